@@ -1,0 +1,3 @@
+from zslray.cli import main
+
+main()

@@ -1,0 +1,186 @@
+"""The one loop that drives any trainer: under Ray Train, in a Tune trial, or in process."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from zslray.data.dataset import Dataset, Floats
+from zslray.errors import InputError, TrainingError
+from zslray.experiment.checkpoints import Checkpoints
+from zslray.experiment.hardware import describe_hardware
+from zslray.experiment.model_files import write_model
+from zslray.experiment.protocol import build_problem
+from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.scoring import METRICS, predict, score, score_arrays
+from zslray.methods.trainer import OPTIMISER
+from zslray.methods.workers import Workers
+from zslray.storage import Workspace
+
+
+class Run:
+    """One worker's part in a run whose record exists. Only rank 0 scores and writes."""
+
+    def __init__(
+        self,
+        record: RunRecord,
+        dataset: Dataset,
+        workspace: Workspace,
+        device: torch.device,
+        workers: Workers | None = None,
+    ) -> None:
+        self._clock = time.monotonic()
+        self.record, self.dataset, self.workspace = record, dataset, workspace
+        self.spec = spec = record.spec
+        self.config = spec.config
+        self.workers = workers or Workers()
+        self.leads = self.workers.rank == 0
+        method = spec.trainer_type
+        self.problem = build_problem(
+            dataset, method.features, self.config, spec.seed, spec.fold, spec.shares
+        )
+        self.trainer = method(self.config, self.problem.task, device, self.workers, spec.seed)
+        self.total = method.rounds(self.config)
+        self.shared = method.shared_rounds(self.config) if spec.is_trial else 0
+        self.stage = Checkpoints(workspace.stages / spec.stage_key())
+        self.done = self._resume()
+        # The running totals that a resumed run carries on from.
+        self._totals: dict[str, float] = {}
+        for entry in record.rounds() if self.leads else []:
+            if entry.number <= self.done:
+                self._totals |= entry.metrics
+        self._saved = time.monotonic()
+
+    def rounds(self) -> Iterator[Round]:
+        """Train the remaining rounds, yielding after each on every rank.
+
+        When the last is yielded, the record is finished.
+        """
+        while self.done < self.total - 1:
+            losses = self._train_round()
+            entry = self._log(losses) if self.leads else Round(number=self.done, metrics=losses)
+            if self.leads and time.monotonic() - self._saved >= self.config.checkpoint_seconds:
+                self.record.checkpoints.save(self.done, self.trainer.state())
+                self._saved = time.monotonic()
+            yield entry
+        losses = self._train_round() if self.done < self.total else {}
+        yield self._finish(losses) if self.leads else Round(number=self.done, metrics=losses)
+
+    def train_shared_stage(self) -> None:
+        """Train, unless it is stored, only the stage that a search's trials have in common."""
+        while self.done < self.shared:
+            self._train_round()
+
+    def _resume(self) -> int:
+        """Restore the furthest state at hand, on every worker, and return its rounds."""
+        done, saved = self._starting_point() if self.leads else (0, {})
+        self.trainer.restore(saved)
+        if self.workers.count > 1:
+            state, count = self.trainer.state(), torch.tensor(done, device=self.trainer.device)
+            for tensor in (count, *state.values()):
+                self.workers.broadcast(tensor.detach())
+            self.trainer.restore(state)
+            done = int(count)
+        return done
+
+    def _starting_point(self) -> tuple[int, dict[str, Tensor]]:
+        if self.spec.refit_of is not None:
+            done, saved = RunRecord.open(self.workspace, self.spec.refit_of).checkpoints.latest()
+            if done != self.total:
+                raise InputError(f"The run {self.spec.refit_of!r} has no final checkpoint.")
+            return done, saved
+        done, saved = self.record.checkpoints.latest()
+        return self.stage.latest() if done < self.shared and not saved else (done, saved)
+
+    def _train_round(self) -> dict[str, float]:
+        losses = self.trainer.train_round(self.done)
+        self.done += 1
+        # Averaged first, so that all workers fail together.
+        means = torch.tensor(list(losses.values()), device=self.trainer.device)
+        self.workers.average(means)
+        named = dict(zip(losses, means.tolist(), strict=True))
+        for name, value in named.items():
+            if not math.isfinite(value):
+                raise TrainingError(
+                    f"Training diverged: the loss {name!r} became {value} in round {self.done}. "
+                    "Try a lower learning rate."
+                )
+        if self.leads and self.done == self.shared:
+            self.stage.save(self.done, self.trainer.state())
+        return {f"loss/{name}": value for name, value in named.items()}
+
+    def _log(self, losses: dict[str, float], scores: dict[str, float] | None = None) -> Round:
+        """Record a round. Test scores appear under `test/` only when the run ends."""
+        split, metrics = self.spec.split, dict(losses)
+        due = self.done % self.config.eval_every == 0
+        if scores is None and due and (split == "val" or self.spec.oracle):
+            problem = self.problem
+            scores = score(predict(self.trainer.model(), problem.held_out, problem.held_out_labels))
+        for name, value in (scores or {}).items():
+            if split == "val" or self.done == self.total:
+                metrics[f"{split}/{name}"] = value
+            if self.spec.oracle:
+                metrics[f"oracle/{name}"] = max(value, self._totals.get(f"oracle/{name}", 0.0))
+
+        prior, truth = self.trainer.prior(), self.problem.true_prior
+        shares = None if prior is None else prior.cpu().numpy()
+        if shares is not None and truth is not None:
+            metrics["prior/tv"] = float(abs(shares - truth).sum() / 2)
+        elapsed, self._clock = time.monotonic() - self._clock, time.monotonic()
+        metrics["time/seconds"] = self._totals.get("time/seconds", 0.0) + elapsed
+        self._totals |= metrics
+        entry = Round(number=self.done, metrics=metrics, prior=self._by_class(shares))
+        self.record.add_round(entry)
+        return entry
+
+    def _finish(self, losses: dict[str, float]) -> Round:
+        record, problem, state = self.record, self.problem, self.trainer.state()
+        weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
+        if self.spec.refit_of is None:
+            record.checkpoints.save(self.done, weights, keep=1)
+        model = self.trainer.model()
+        predictions = predict(model, problem.held_out, problem.held_out_labels)
+        arrays = score_arrays(predictions)
+        # A trial keeps its weights, from which a refit makes the model and the figures.
+        if not self.spec.is_trial:
+            write_model(record.model_folder, self.spec.method, model)
+            arrays |= self.trainer.arrays()
+        record.write_arrays(arrays)
+        scores = score(predictions)
+        entry = self._log(losses, scores)
+        outcome = Outcome(
+            state="finished",
+            metrics={k: v for k, v in entry.metrics.items() if not k.startswith("loss/")},
+            prior=entry.prior,
+            true_prior=self._by_class(problem.true_prior),
+            model_schema=problem.task.schema,
+            notes=self._notes(scores),
+            hardware=describe_hardware(self.trainer.device),
+        )
+        record.end(outcome)
+        return entry
+
+    def _by_class(self, shares: Floats | None) -> dict[str, float] | None:
+        task = self.problem.task
+        names = task.schema.classes[task.pool_classes]
+        return None if shares is None else dict(zip(names, shares.tolist(), strict=True))
+
+    def _notes(self, scores: dict[str, float]) -> list[str]:
+        notes = []
+        pool = self.problem.task.pool_kind
+        if pool == "none" and self.config.model_copy(update={"pool": "auto"}).uses_pool:
+            notes.append("There is no unlabelled pool, so the method ran inductively.")
+        if pool == "unseen" and "harmonic" in scores:
+            notes.append(
+                "pool=unseen tells the method which samples are unseen, which flatters harmonic."
+            )
+        if pool != "none" and self.config.given_prior == "oracle":
+            notes.append("prior=oracle gave the method the pool's true class shares.")
+        if missing := [name for name in METRICS if name not in scores]:
+            notes.append(
+                f"No labelled test samples can give {', '.join(missing)}; "
+                "train --validate estimates them."
+            )
+        return notes

@@ -1,0 +1,167 @@
+"""The evaluation protocol: which samples a method gets, and which it is scored on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
+from zslray.errors import InputError
+from zslray.methods.config import Config
+from zslray.methods.task import PoolKind, Samples, Schema, Task
+
+HELD_OUT_EVERY = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A Task, and the answers that are kept from the method."""
+
+    task: Task
+    held_out: Samples
+    held_out_labels: Indices
+    """Positions in `task.schema.classes`."""
+    true_prior: Floats | None
+    """The shares of the task's `pool_classes`, where the pool has labels."""
+    train_rows: Indices
+    held_out_rows: Indices
+    """Where the samples are in the data set, to find their images."""
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The classes and the rows that play each part."""
+
+    seen: Indices
+    unseen: Indices
+    train: Indices
+    held_seen: Indices
+    held_unseen: Indices
+    unlabelled: Indices
+
+
+def choose_pool(dataset: Dataset, config: Config, fold: int | None) -> PoolKind:
+    """The pool that a run really gets. A validation run imitates the final one."""
+    if not config.uses_pool:
+        return "none"
+    own, tested = len(dataset.splits["unlabelled"]), len(dataset.splits["test_unseen"])
+    if config.pool == "auto":
+        return "mixed" if own else "unseen" if tested else "none"
+    return config.pool if own or tested or fold is not None else "none"
+
+
+def validation_classes(dataset: Dataset, fold: int) -> Indices:
+    """The seen classes that play the unseen ones. Folds overlap only when they must."""
+    given, seen = dataset.validation_classes, dataset.seen_classes
+    if len(seen) < 4:
+        raise InputError(f"Validation needs 4 seen classes, and this data set has {len(seen)}.")
+    count = len(given) or max(2, min(len(dataset.unseen_classes), len(seen) // 3))
+    lap, place = divmod(fold, len(seen) // count)
+    first = given if lap == 0 else given[:0]
+    rest = np.random.default_rng(lap).permutation(np.setdiff1d(seen, first))
+    return np.sort(np.concatenate([first, rest])[place * count :][:count])
+
+
+def build_problem(
+    dataset: Dataset,
+    kind: Literal["pooled", "regions"],
+    config: Config,
+    seed: int,
+    fold: int | None = None,
+    shares: Mapping[str, float] | None = None,
+) -> Problem:
+    """The final problem, or a validation fold's. No features are read."""
+    features = _features(dataset, kind)
+    roles = _final_roles(dataset) if fold is None else _validation_roles(dataset, fold)
+    classes = np.concatenate([roles.seen, roles.unseen])
+    position = np.full(len(dataset.class_names), UNLABELLED)
+    position[classes] = np.arange(len(classes))
+    schema = Schema(
+        classes=tuple(dataset.class_names[label] for label in classes),
+        seen_count=len(roles.seen),
+        attributes=dataset.attribute_names,
+        feature_shape=features.shape[1:],
+        source=dataset.source,
+    )
+
+    pool_kind = choose_pool(dataset, config, fold)
+    held_out = np.sort(np.concatenate([roles.held_seen, roles.held_unseen]))
+    pool = {"unseen": roles.held_unseen, "mixed": held_out, "none": held_out[:0]}[pool_kind]
+    true_prior = None
+    if pool_kind != "none" and len(roles.unlabelled):
+        pool = roles.unlabelled
+    elif pool_kind != "none":
+        counts = np.bincount(position[dataset.labels[pool]], minlength=len(classes))
+        true_prior = (counts if pool_kind == "mixed" else counts[schema.unseen]) / len(pool)
+
+    prior = None
+    if config.given_prior is not None and pool_kind != "none":
+        # A prior file names the real unseen classes, so validation takes its own true shares.
+        prior = (
+            true_prior if shares is None or fold is not None else _listed(shares, schema, pool_kind)
+        )
+        if prior is None:
+            raise InputError(
+                "prior=oracle needs the pool's labels, and this pool has none. "
+                "Give a file of shares, or let the method estimate them."
+            )
+
+    task = Task(
+        schema=schema,
+        train=Samples(features, roles.train),
+        labels=position[dataset.labels[roles.train]],
+        class_vectors=dataset.class_vectors[classes],
+        attribute_embeddings=dataset.attribute_embeddings,
+        # Files are often sorted by class, which would give the labels away.
+        pool=Samples(features, np.random.default_rng(seed).permutation(np.sort(pool))),
+        pool_kind=pool_kind,
+        prior=prior,
+    )
+    answers = position[dataset.labels[held_out]]
+    return Problem(task, Samples(features, held_out), answers, true_prior, roles.train, held_out)
+
+
+def _features(dataset: Dataset, kind: str) -> Floats:
+    features = dataset.pooled if kind == "pooled" else dataset.regions
+    if features is None:
+        raise InputError(
+            f"This method needs {kind.removesuffix('s')} features, and the data set has none. "
+            "Make them from its images: zslray data extract SOURCE --images DIR --name NEW"
+        )
+    return features
+
+
+def _final_roles(dataset: Dataset) -> _Roles:
+    splits = dataset.splits
+    rows = (splits["train"], splits["test_seen"], splits["test_unseen"], splits["unlabelled"])
+    return _Roles(dataset.seen_classes, dataset.unseen_classes, *rows)
+
+
+def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
+    """Made from the training split alone, and the same for every seed, so scores compare."""
+    unseen = validation_classes(dataset, fold)
+    rows = dataset.splits["train"]
+    plays_unseen = np.isin(dataset.labels[rows], unseen)
+    held_unseen = rows[plays_unseen]
+    if dataset.skew is not None:
+        held_unseen = dataset.skew.thin(held_unseen, dataset.labels)
+
+    # Shuffled within each class, so every fifth row is a fifth of every class.
+    others = np.random.default_rng(fold).permutation(rows[~plays_unseen])
+    others = others[np.argsort(dataset.labels[others], kind="stable")]
+    labels = dataset.labels[others]
+    held = (np.arange(len(others)) - np.searchsorted(labels, labels) + 1) % HELD_OUT_EVERY == 0
+    seen = np.setdiff1d(dataset.seen_classes, unseen)
+    return _Roles(seen, unseen, np.sort(others[~held]), others[held], held_unseen, rows[:0])
+
+
+def _listed(shares: Mapping[str, float], schema: Schema, pool_kind: PoolKind) -> Floats:
+    """A file's shares. If a mixed pool's file lists no seen class, each gets the average share."""
+    listed = np.array([shares.get(name, 0.0) for name in schema.classes])
+    if pool_kind == "unseen":
+        listed = listed[schema.unseen]
+    elif not shares.keys() & schema.classes[schema.seen]:
+        listed[schema.seen] = listed[schema.unseen].mean()
+    normalised: Floats = listed / listed.sum()
+    return normalised

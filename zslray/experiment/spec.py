@@ -1,0 +1,106 @@
+"""What a run is asked to do, checked before anything starts."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from zslray.data.dataset import Dataset
+from zslray.data.shares import read_shares
+from zslray.errors import InputError
+from zslray.experiment.protocol import build_problem, choose_pool
+from zslray.methods.config import Config
+from zslray.methods.registry import find_method
+from zslray.methods.trainer import Trainer
+from zslray.storage import check_name
+
+
+class RunSpec(BaseModel):
+    """All that decides a run's result. It is plain JSON, so it travels to any worker."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    method: str
+    settings: dict[str, Any]
+    """Every setting, with `pool` resolved."""
+    data: str
+    fingerprint: str
+    seed: int = 0
+    workers: int = 1
+    fold: int | None = None
+    """The validation fold that the run trains and is scored on; None for a final run."""
+    oracle: bool = False
+    """Whether to log the best test scores over the rounds as well."""
+    shares: dict[str, float] | None = None
+    """The prior file's content."""
+    study: str | None = None
+    """The search that this run belongs to, as a trial or as a final run."""
+    refit_of: str | None = None
+    """The finished run whose trained state this one scores under other settings."""
+
+    @property
+    def trainer_type(self) -> type[Trainer[Any]]:
+        return find_method(self.method)
+
+    @property
+    def config(self) -> Config:
+        return self.trainer_type.config_type.parse(self.settings)
+
+    @property
+    def rounds(self) -> int:
+        return self.trainer_type.rounds(self.config)
+
+    @property
+    def split(self) -> Literal["test", "val"]:
+        return "test" if self.fold is None else "val"
+
+    @property
+    def is_trial(self) -> bool:
+        return self.study is not None and self.fold is not None
+
+    def differences(self, other: "RunSpec") -> list[str]:
+        """What this spec has otherwise than `other`, as in "seed is 1, not 0"."""
+        mine, theirs = (
+            spec.model_dump(exclude={"settings"}) | spec.config.model_dump()
+            for spec in (self, other)
+        )
+        keys = mine if self.method == other.method else ["method"]
+        return [f"{k} is {mine[k]!r}, not {theirs[k]!r}" for k in keys if mine[k] != theirs[k]]
+
+    def stage_key(self) -> str:
+        """Equal for runs whose shared rounds end in the same state.
+
+        The fold is part of it: a final run has seen the validation classes.
+        """
+        ignored = self.trainer_type.late_settings | {"eval_every", "checkpoint_seconds"}
+        early = {key: value for key, value in self.settings.items() if key not in ignored}
+        task = self.model_dump(exclude={"name", "settings", "data", "oracle", "study", "refit_of"})
+        return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]
+
+
+def plan_run(
+    method: str, dataset: Dataset, settings: Mapping[str, Any], *, name: str, data: str, **more: Any
+) -> RunSpec:
+    """Check a request against its data set, and fill in the defaults. `more` goes to RunSpec."""
+    trainer_type = find_method(method)
+    config = trainer_type.config_type.parse(settings)
+    pool = choose_pool(dataset, config, more.get("fold"))
+    if config.given_prior not in (None, "oracle") and more.get("shares") is None:
+        more["shares"] = read_shares(str(config.given_prior), dataset)
+    spec = RunSpec(
+        name=check_name("run", name),
+        method=method,
+        settings=config.model_dump(mode="json") | {"pool": pool},
+        data=data,
+        fingerprint=dataset.fingerprint,
+        **more,
+    )
+    if spec.seed < 0:
+        raise InputError(f"A seed is 0 or more, not {spec.seed}.")
+    if spec.oracle and spec.fold is not None:
+        raise InputError("A validation run never sees test scores: drop --oracle or --validate.")
+    build_problem(dataset, trainer_type.features, spec.config, spec.seed, spec.fold, spec.shares)
+    return spec

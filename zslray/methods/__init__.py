@@ -1,0 +1,1 @@
+"""The methods, and the contracts that they keep."""

@@ -1,0 +1,52 @@
+"""The settings that every method has, and how users' values become a config."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from zslray.errors import InputError, unknown
+
+Recipes = Mapping[str, Mapping[str, Any]]
+
+
+class Config(BaseModel):
+    """A method's settings. The docstring under each is its help text."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    pool: Literal["auto", "unseen", "mixed", "none"] = "auto"
+    """What the unlabelled pool holds; auto is mixed for your own unlabelled samples, else unseen."""
+    margin: float = 0.0
+    """Added to the unseen classes' scores and taken from the seen ones'."""
+    eval_every: PositiveInt = 5
+    """Rounds between two scorings of a validation run."""
+    checkpoint_seconds: float = Field(30.0, ge=0)
+    """The least time between two checkpoints."""
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        """Validate settings, which may be text, and name the first mistake."""
+        for name in settings:
+            if name not in cls.model_fields:
+                raise unknown("setting", str(name), cls.model_fields)
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+            reason = mistake["msg"].removeprefix("Value error, ")
+            if mistake["loc"]:
+                reason = f"The setting {mistake['loc'][0]} can't be {mistake['input']!r}. {reason}"
+            raise InputError(f"{reason.rstrip('.')}.") from None
+
+    @property
+    def uses_pool(self) -> bool:
+        """Whether the method, so configured, learns from unlabelled samples."""
+        return False
+
+    @property
+    def given_prior(self) -> str | None:
+        """`oracle` or a file's path, when the pool's class shares come from outside."""
+        return None

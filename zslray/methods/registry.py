@@ -1,0 +1,26 @@
+"""Methods by name."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from zslray.errors import InputError, unknown
+from zslray.methods.trainer import Trainer
+
+METHODS = {
+    "bivaegan": "zslray.methods.bivaegan.trainer:BiVAEGAN",
+    "eszsl": "zslray.methods.eszsl:ESZSL",
+    "prototypes": "zslray.methods.prototypes:Prototypes",
+}
+
+
+def find_method(name: str) -> type[Trainer[Any]]:
+    """The trainer of a built-in method, or of `module:Class` from the user's own code."""
+    if name not in METHODS and ":" not in name:
+        raise unknown("method", name, METHODS)
+    try:
+        found = resolve_name(METHODS.get(name, name))
+    except (AttributeError, ImportError, ValueError) as error:
+        raise InputError(f"Can't import {name}: {error}. Is it on PYTHONPATH?") from None
+    if not (isinstance(found, type) and issubclass(found, Trainer)):
+        raise InputError(f"{name} is not a subclass of zslray.Trainer.")
+    return found

@@ -1,0 +1,70 @@
+"""The Task: all that a method may see."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from zslray.data.dataset import Floats, Indices, Source
+
+PoolKind = Literal["unseen", "mixed", "none"]
+
+
+class Schema(BaseModel):
+    """What a model's inputs and outputs mean. The seen classes come first."""
+
+    model_config = ConfigDict(frozen=True)
+
+    classes: tuple[str, ...]
+    seen_count: int
+    attributes: tuple[str, ...]
+    feature_shape: tuple[int, ...]
+    """One sample's: (d,) when pooled, (r, d) for regions."""
+    source: Source
+
+    @property
+    def seen(self) -> slice:
+        return slice(0, self.seen_count)
+
+    @property
+    def unseen(self) -> slice:
+        return slice(self.seen_count, len(self.classes))
+
+
+class Samples:
+    """Some samples' features, read from a memory-mapped array only when indexed."""
+
+    def __init__(self, features: Floats, rows: Indices) -> None:
+        self._features = features
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, positions: slice | Indices) -> Floats:
+        return np.asarray(self._features[self._rows[positions]])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Labelled samples of seen classes, every class's vector, and a pool without labels."""
+
+    schema: Schema
+    train: Samples
+    labels: Indices
+    """[len(train)] positions in `schema.classes`."""
+    class_vectors: Floats
+    """[classes, attributes]"""
+    attribute_embeddings: Floats | None
+    pool: Samples
+    """In a seeded order; empty when `pool_kind` is `none`."""
+    pool_kind: PoolKind
+    prior: Floats | None
+    """The shares of `pool_classes`, if they were given."""
+
+    @property
+    def pool_classes(self) -> slice:
+        """The classes that the pool's samples may belong to."""
+        everything = slice(0, len(self.schema.classes))
+        return everything if self.pool_kind == "mixed" else self.schema.unseen

@@ -1,0 +1,97 @@
+"""The Trainer: what a method is to the one loop that drives them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from zslray.methods.config import Config, Recipes
+from zslray.methods.model import ConfigT, Model
+from zslray.methods.task import Task
+from zslray.methods.workers import Workers
+
+OPTIMISER = "optimiser."
+"""State under this prefix is needed only to train on, so a finished run drops it."""
+
+
+class Trainer(ABC, Generic[ConfigT]):
+    """Trains one method, a round at a time. It never scores itself.
+
+    The first line of a subclass's docstring describes the method to users.
+    """
+
+    config_type: ClassVar[type[Config]]
+    model_type: ClassVar[type[Model[Any]]]
+    recipes: ClassVar[Recipes] = {}
+    features: ClassVar[Literal["pooled", "regions"]] = "pooled"
+    refit_settings: ClassVar[frozenset[str]] = frozenset({"margin"})
+    """Settings that `model` can apply to a trained state."""
+    late_settings: ClassVar[frozenset[str]] = frozenset()
+    """Settings that the first `shared_rounds` rounds never read."""
+
+    def __init__(
+        self, config: ConfigT, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        self.config = config
+        self.task = task
+        self.device = device
+        self.workers = workers
+        self.seed = seed
+
+    @classmethod
+    def rounds(cls, config: ConfigT) -> int:
+        return 1
+
+    @classmethod
+    def shared_rounds(cls, config: ConfigT) -> int:
+        """How many first rounds a search's trials can share, if only `late_settings` differ."""
+        return 0
+
+    @abstractmethod
+    def train_round(self, index: int) -> dict[str, float]:
+        """Train round `index`, counted from 0, and return its mean losses."""
+
+    @abstractmethod
+    def model(self) -> Model[ConfigT]:
+        """The model so far, sharing no changing tensor with the trainer.
+
+        Like `prior` and `arrays`, it is called on rank 0 alone and must not alter the training.
+        """
+
+    @abstractmethod
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that training changes, live, with the same keys and shapes throughout."""
+
+    @torch.no_grad()
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        state = self.state()
+        for name, tensor in saved.items():
+            state[name].copy_(tensor)
+
+    def prior(self) -> Tensor | None:
+        """The shares of the task's `pool_classes` that the method now assumes."""
+        return None
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Arrays for the method's own figures."""
+        return {}
+
+    def seed_for(self, *purpose: int | str) -> int:
+        """A seed of its own for each purpose.
+
+        Generators are seeded anew each round, from the round and the rank. So a checkpoint needs
+        no generator's state, and a run can resume on another device.
+        """
+        words = [int.from_bytes(str(part).encode()) for part in (self.seed, *purpose)]
+        return int(np.random.SeedSequence(words).generate_state(1)[0])
+
+    def generator(self, *purpose: int | str) -> torch.Generator:
+        return torch.Generator(self.device).manual_seed(self.seed_for(*purpose))
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        """A copy of an array on this trainer's device."""
+        return torch.tensor(array, device=self.device)

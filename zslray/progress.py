@@ -1,0 +1,53 @@
+"""The progress bar that all long work shows on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+
+LOG_SECONDS = 30
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Show a bar, and yield a function that takes the number of units done so far.
+
+    Where standard error is no terminal, as in a job's log, a line is printed now and then.
+    """
+    console = Console(stderr=True)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=600,
+        disable=not (console.is_terminal or console.is_jupyter),
+    )
+    task = bar.add_task(description, total=total)
+    logged = time.monotonic()
+
+    def update(done: int) -> None:
+        nonlocal logged
+        bar.update(task, completed=done)
+        if bar.disable and time.monotonic() - logged > LOG_SECONDS:
+            logged = time.monotonic()
+            left = bar.tasks[0].time_remaining
+            estimate = "" if left is None else f", {timedelta(seconds=left)} left"
+            console.out(f"{description}: {done}/{total or '?'}{estimate}", highlight=False)
+
+    with bar:
+        yield update

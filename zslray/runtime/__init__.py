@@ -1,0 +1,1 @@
+"""Starting Ray, and running Train, Tune, Data and jobs on it."""

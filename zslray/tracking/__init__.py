@@ -1,0 +1,1 @@
+"""Uploads run records to MLflow, and reads them back."""

@@ -1,0 +1,1 @@
+"""One module per job that a user has."""
