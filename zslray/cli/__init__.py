@@ -1,1 +1,66 @@
 """Argument parsing and printing."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+
+from zslray.errors import InputError, TrainingError
+
+# Each command's function, or its group's Typer, in the order that --help shows.
+COMMANDS: dict[str, str] = {
+    # "name": "module:function",
+}
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, since a progress bar replaces it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"zslray {metadata.version('zslray')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Zero-shot learning on Ray, Optuna and MLflow. Start with: zslray demo"""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root, no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False
+    )
+    for name, place in COMMANDS.items():
+        command = resolve_name(f"zslray.cli.{place}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit with 0, with 1 if work failed, 2 for a mistake in the input, or 130 after Ctrl-C."""
+    log, handler = logging.getLogger("zslray"), _StandardError()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        build_app()(args=arguments, prog_name="zslray")
+    except (InputError, TrainingError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,96 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from zslray.cli import main
+from zslray.storage import Workspace
+
+# Set before any library is imported, and inherited by every process that a test starts.
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+for name in ("MLFLOW_EXPERIMENT_NAME", "MLFLOW_TRACKING_URI", "RAY_ADDRESS", "ZSLRAY_STORAGE"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    """Fixtures wider than one test must not reach the user's home either."""
+    os.environ["ZSLRAY_HOME"] = str(tmp_path_factory.mktemp("session-home"))
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path_factory, monkeypatch):
+    """Every test has an empty ZSLRAY_HOME of its own."""
+    monkeypatch.setenv("ZSLRAY_HOME", str(tmp_path_factory.mktemp("home")))
+    return Workspace.from_environment()
+
+
+@pytest.fixture(scope="session")
+def mlflow_template(request, tmp_path_factory):
+    """An empty MLflow database. Making one takes five seconds, so pytest's cache keeps it."""
+    template = request.config.cache.mkdir("mlflow") / f"{metadata.version('mlflow')}.db"
+    if not template.exists():
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        folder = tmp_path_factory.mktemp("mlflow")
+        SqlAlchemyStore(f"sqlite:///{folder}/mlflow.db", str(folder))
+        shutil.move(folder / "mlflow.db", template)
+    return template
+
+
+@pytest.fixture
+def mlflow_db(workspace, mlflow_template):
+    """Ask for this in any test that trains: it puts an empty database in the workspace."""
+    return shutil.copy(mlflow_template, workspace.home / "mlflow.db")
+
+
+@pytest.fixture(scope="session")
+def private_ray(_session_home):
+    """One private Ray for all tests that run on it in this process."""
+    from zslray.runtime.session import ray_session
+
+    with ray_session(Workspace.from_environment()):
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the benchmark data is not in ../shared/data")
+    return folder
+
+
+@dataclass
+class Printed:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process: cli("data", "list", "--json").json"""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return Printed(ended.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,37 @@
+"""What commands print on standard output. Users' text is never read as markup."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=1, allow_nan=False))
+
+
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None
+) -> None:
+    """Numbers are aligned to the right, floats have two decimals, and None is blank."""
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(columns):
+        numeric = any(isinstance(row[place], int | float) for row in rows)
+        table.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    console = Console()
+    if not console.is_terminal:
+        # A pipe or a log gets each row on one line.
+        console.width = 10_000
+    if title:
+        console.print(Text(title, style="bold"))
+    console.print(table)
+
+
+def _cell(value: object) -> Text:
+    return Text("" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value))
