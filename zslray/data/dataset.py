@@ -1,17 +1,42 @@
 """The Dataset: what every reader produces and every run starts from."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from zslray.data.names import fold
+from zslray.errors import InputError
+
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.int64]
 Split = Literal["train", "test_seen", "test_unseen", "unlabelled"]
 
+SPLITS: tuple[Split, ...] = get_args(Split)
+ARRAYS = ("class_vectors", "attribute_embeddings", "pooled", "regions")
 UNLABELLED = -1
+CHUNK_NUMBERS = 1 << 23
+
+
+def chunks(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Runs of rows small enough that a pass over an array of any size needs little memory."""
+    size = max(1, CHUNK_NUMBERS // max(1, prod(shape[1:])))
+    return (slice(start, min(start + size, shape[0])) for start in range(0, shape[0], size))
+
+
+def unit_regions(regions: Floats) -> Floats:
+    """[n, r, d] regions as they are stored: float16, each of length 1 (or 0)."""
+    lengths = np.linalg.norm(regions, axis=-1, keepdims=True)
+    stored: Floats = (regions / lengths.clip(min=1e-12)).astype(np.float16)
+    return stored
 
 
 class Source(BaseModel):
@@ -24,6 +49,15 @@ class Source(BaseModel):
     preprocessing: dict[str, Any] = {}
     columns: tuple[str, ...] | None = None
     text_encoder: str | None = None
+
+    def prepare(self, features: Floats) -> Floats:
+        """Raw [n, d] feature rows as the data set holds them: a table's are standardised."""
+        if "column_means" not in self.preprocessing:
+            return features
+        means, scales = (self.preprocessing[key] for key in ("column_means", "column_scales"))
+        # In float64, so that a small spread around a large mean survives.
+        prepared: Floats = ((np.asarray(features, np.float64) - means) / scales).astype(np.float32)
+        return prepared
 
 
 @dataclass(frozen=True)
@@ -60,7 +94,7 @@ class Dataset:
     pooled: Floats | None = None
     """[n, d] float32"""
     regions: Floats | None = None
-    """[n, r, d] float16"""
+    """[n, r, d] float16, each region of length 1."""
     validation_classes: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     """Seen classes that play the unseen ones in a search."""
     attribute_embeddings: Floats | None = None
@@ -72,6 +106,123 @@ class Dataset:
     skew: Skew | None = None
     """How the unseen test samples were thinned. Validation pools are thinned likewise."""
 
+    def __post_init__(self) -> None:
+        """Check all that can be checked without reading the features."""
+        splits = {name: np.sort(np.asarray(self.splits.get(name, ()), np.int64)) for name in SPLITS}
+        object.__setattr__(self, "splits", splits)
+        for name in ("unseen_classes", "validation_classes"):
+            object.__setattr__(self, name, np.unique(getattr(self, name)).astype(np.int64))
+        self._check_shapes()
+        self._check_splits()
+
     @property
     def seen_classes(self) -> Indices:
         return np.setdiff1d(np.arange(len(self.class_names)), self.unseen_classes)
+
+    @property
+    def arrays(self) -> dict[str, Floats]:
+        """The arrays of real numbers that this data set has, by field name."""
+        return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides a run's result: not of paths, nor of names' spelling."""
+        numbers = {
+            "labels": self.labels.astype(np.int64),
+            "unseen": self.unseen_classes,
+            "validation": self.validation_classes,
+            **self.splits,
+            **self.arrays,
+        }
+        header = [
+            [fold(name) for name in (*self.class_names, *self.attribute_names)],
+            self.source.model_dump(mode="json", exclude_defaults=True),
+            self.skew and asdict(self.skew),
+            [(name, array.dtype.str, array.shape) for name, array in numbers.items()],
+        ]
+        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+        for array in numbers.values():
+            for rows in chunks(array.shape):
+                digest.update(np.ascontiguousarray(array[rows]).data)
+        return digest.hexdigest()[:32]
+
+    def check_finite(self) -> None:
+        """Read every array, and refuse a value that is missing or infinite."""
+        for name, array in self.arrays.items():
+            for rows in chunks(array.shape):
+                if not (finite := np.isfinite(array[rows])).all():
+                    row = rows.start + np.argwhere(~finite)[0, 0] + 1
+                    what = "features" if name in ("pooled", "regions") else name.replace("_", " ")
+                    raise InputError(
+                        f"The {what} are not finite: number {row} of {len(array)} holds NaN or "
+                        "infinity. Mend it or leave it out."
+                    )
+
+    def _check_shapes(self) -> None:
+        samples, classes, attributes = map(
+            len, (self.labels, self.class_names, self.attribute_names)
+        )
+        if self.pooled is None and self.regions is None:
+            raise InputError("A data set needs pooled features, region features or both.")
+        expected = {
+            "class_vectors": (classes, attributes),
+            "attribute_embeddings": (attributes, "e"),
+            "pooled": (samples, "d"),
+            "regions": (samples, "r", "d"),
+        }
+        for name, array in self.arrays.items():
+            shape = expected[name]
+            fits = all(
+                size > 0 and (isinstance(wanted, str) or size == wanted)
+                for size, wanted in zip(array.shape, shape, strict=False)
+            )
+            if array.ndim != len(shape) or not fits:
+                raise InputError(
+                    f"With {samples} labels, {classes} classes and {attributes} attributes, {name} "
+                    f"needs the shape ({', '.join(map(str, shape))}), not {array.shape}."
+                )
+        if self.image_paths is not None and len(self.image_paths) != samples:
+            raise InputError(f"There are {len(self.image_paths)} image paths for {samples} labels.")
+        for name, count in Counter(self.class_names).most_common(1):
+            if count > 1:
+                raise InputError(f"{count} classes are named {name!r}. Give each its own name.")
+
+    def _check_splits(self) -> None:
+        _check_range("The labels", self.labels, UNLABELLED, len(self.class_names))
+        _check_range("The unseen classes", self.unseen_classes, 0, len(self.class_names))
+        owners = np.full(len(self.labels), -1)
+        for number, (split, rows) in enumerate(self.splits.items()):
+            _check_range(f"The rows of {split}", rows, 0, len(self.labels))
+            if len(shared := rows[owners[rows] >= 0]):
+                raise InputError(
+                    f"Sample {shared[0] + 1} is in both {SPLITS[owners[shared[0]]]} and {split} "
+                    f"({len(shared)} in all). A test sample can't be used for training."
+                )
+            if len(repeated := rows[1:][np.diff(rows) == 0]):
+                raise InputError(f"Sample {repeated[0] + 1} is listed twice in {split}.")
+            owners[rows] = number
+            if ((self.labels[rows] == UNLABELLED) != (split == "unlabelled")).any():
+                raise InputError(
+                    "The unlabelled split, and no other, holds samples without labels."
+                )
+
+        train, test_seen, test_unseen = (self.labels[self.splits[split]] for split in SPLITS[:3])
+        seen, unseen = self.seen_classes, self.unseen_classes
+        if not len(seen) or not len(unseen):
+            raise InputError("A data set needs both seen and unseen classes.")
+        faults = {
+            "is among the unseen classes, yet has training samples": np.intersect1d(train, unseen),
+            "is unseen, yet has samples in test_seen": np.intersect1d(test_seen, unseen),
+            "is seen, yet has samples in test_unseen": np.intersect1d(test_unseen, seen),
+            "is seen, yet has no training sample": np.setdiff1d(seen, train),
+        }
+        for fault, classes in faults.items():
+            if len(classes):
+                raise InputError(f"The class {self.class_names[classes[0]]!r} {fault}.")
+        if not np.isin(self.validation_classes, seen).all():
+            raise InputError("The validation classes must be seen classes.")
+
+
+def _check_range(what: str, numbers: Indices, first: int, end: int) -> None:
+    if len(outside := numbers[(numbers < first) | (numbers >= end)]):
+        raise InputError(f"{what} hold {outside[0]}, out of the range {first} to {end - 1}.")
