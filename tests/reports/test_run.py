@@ -1,0 +1,28 @@
+import pandas as pd
+import pytest
+
+from tests.finished_runs import finished_run
+from zslray.reports.run import run_artifacts
+
+SCORES = {"accuracy", "confusion-all", "confusion-unseen"}
+
+
+def names(folder):
+    return {path.stem for path in folder.glob("*")}
+
+
+def test_the_tables_give_the_logged_metrics(workspace, tmp_path):
+    record = finished_run(workspace)
+    run_artifacts(record, tmp_path)
+    assert names(tmp_path / "tables") == names(tmp_path / "figures") == SCORES
+    metrics = record.outcome().metrics
+    accuracy = pd.read_csv(tmp_path / "tables/accuracy.csv")
+    means = accuracy.groupby("group")["generalised"].mean()
+    assert [accuracy["zsl"].mean(), means["seen"], means["unseen"]] == pytest.approx(
+        [metrics["test/zsl"], metrics["test/seen"], metrics["test/unseen"]], abs=1e-3
+    )
+
+
+def test_a_trial_gets_tables_only(workspace, tmp_path):
+    run_artifacts(finished_run(workspace, study="search", fold=0), tmp_path)
+    assert names(tmp_path) == {"tables"}

@@ -1,0 +1,117 @@
+"""Which classes a model gets right, and what it takes the others for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from zslray.data.dataset import Indices
+from zslray.reports.canvas import BLUE, GREY, ORANGE, ROW_INCHES, canvas, label, name_rows, tidy
+
+LISTED = 20
+NAMED_CELLS = 50
+
+
+def accuracy_table(
+    names: Sequence[str], seen_count: int, labels: Indices, zsl: Indices, generalised: Indices
+) -> pd.DataFrame:
+    """A row for each class that has samples: its accuracy among unseen classes and among all."""
+    unseen = labels >= seen_count
+    hits = pd.DataFrame(
+        {
+            "zsl": np.where(unseen, 100.0 * (zsl == labels), np.nan),
+            "generalised": 100.0 * (generalised == labels),
+        }
+    ).groupby(labels)
+    table = hits.mean()
+    table.insert(0, "class", [names[number] for number in table.index])
+    table.insert(1, "group", np.where(table.index >= seen_count, "unseen", "seen"))
+    table.insert(2, "samples", hits.size())
+    return table.reset_index(drop=True)
+
+
+def confusion_table(names: Sequence[str], labels: Indices, predicted: Indices) -> pd.DataFrame:
+    """The confusion matrix's cells that are not zero; `share` is of the class's samples."""
+    (rows, columns), counts = np.unique(np.stack([labels, predicted]), axis=1, return_counts=True)
+    return pd.DataFrame(
+        {
+            "class": [names[row] for row in rows],
+            "predicted": [names[column] for column in columns],
+            "samples": counts,
+            "share": counts / np.bincount(labels)[rows],
+        }
+    )
+
+
+def accuracy_chart(table: pd.DataFrame) -> Figure:
+    """From `accuracy_table`: every class in rank order, and the hardest by name."""
+    groups = [group for group in ("unseen", "seen") if (table["group"] == group).any()]
+    listed = min(LISTED, table["group"].value_counts().max())
+    figure = canvas(6 * len(groups), 3.6 + ROW_INCHES * listed, "Accuracy by class")
+    panels = figure.subplots(2, len(groups), squeeze=False, height_ratios=[8, listed + 1])
+    for group, (profile, hardest) in zip(groups, panels.T, strict=True):
+        series = [("generalised", BLUE, "among all classes")]
+        if group == "unseen":
+            series.insert(0, ("zsl", GREY, "among unseen classes"))
+        rows = table[table["group"] == group].sort_values([column for column, *_ in series])
+        worst = rows.head(LISTED)
+        for place, (column, colour, text) in enumerate(series):
+            # The seen panel's one series is in the legend already, if there is an unseen panel.
+            legend = text if group == groups[0] else None
+            profile.stairs(np.sort(rows[column]), fill=True, color=colour, label=legend)
+            width = 0.8 / len(series)
+            offset = width * (place + 0.5) - 0.4
+            bars = hardest.barh(np.arange(len(worst)) + offset, worst[column], width, color=colour)
+            if place == 0:
+                hardest.bar_label(bars, fmt="%.0f", padding=2, fontsize=7)
+        profile.set(xlim=(0, len(rows)), ylim=(0, 100), ylabel="accuracy (%)", xticks=[])
+        profile.set_title(f"{len(rows)} {group} classes, hardest first", fontsize=10)
+        tidy(profile)
+        name_rows(hardest, map(label, worst["class"]))
+        hardest.set(xlim=(0, 100), xlabel="accuracy (%)")
+        hardest.set_title(f"The {len(worst)} hardest", fontsize=10)
+        hardest.grid(axis="x", alpha=0.3)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def confusion_chart(table: pd.DataFrame, names: Sequence[str], title: str) -> Figure:
+    """From `confusion_table`: the matrix over `names`, and its largest mistakes by name."""
+    position = {name: number for number, name in enumerate(names)}
+    matrix = np.zeros((len(names), len(names)))
+    matrix[table["class"].map(position), table["predicted"].map(position)] = 100 * table["share"]
+    figure = canvas(14, 8, title)
+    left, right = figure.subfigures(1, 2, width_ratios=[3, 2])
+
+    cells = left.subplots()
+    # Whole cells, even where there are more classes than pixels: each block shows its largest.
+    block = -(-len(names) // 250)
+    starts = np.arange(0, len(names), block)
+    shown = np.maximum.reduceat(np.maximum.reduceat(matrix, starts, 0), starts, 1)
+    edge = len(starts) * block - 0.5
+    image = cells.imshow(
+        shown, "Blues", vmin=0, vmax=100, extent=(-0.5, edge, edge, -0.5), interpolation="nearest"
+    )
+    left.colorbar(image, shrink=0.5, label="% of the class's samples")
+    cells.set(xlabel="predicted class", ylabel="true class")
+    if len(names) <= NAMED_CELLS:
+        short = [label(name, 24) for name in names]
+        cells.set_xticks(range(len(names)), short, fontsize=7, rotation=90)
+        cells.set_yticks(range(len(names)), short, fontsize=7)
+    _mistakes(right.subplots(), table)
+    return figure
+
+
+def _mistakes(axes: Axes, table: pd.DataFrame) -> None:
+    wrong = table[table["class"] != table["predicted"]].nlargest(LISTED, ["share", "samples"])
+    if wrong.empty:
+        axes.text(0.5, 0.5, "No sample was misclassified.", ha="center")
+        axes.set_axis_off()
+        return
+    axes.barh(range(len(wrong)), 100 * wrong["share"], color=ORANGE)
+    pairs = zip(wrong["class"], wrong["predicted"], strict=True)
+    name_rows(axes, (f"{label(true)}\n→ {label(predicted)}" for true, predicted in pairs))
+    axes.set(ylim=(LISTED - 0.4, -0.6), xlabel="% of the class's samples")
+    axes.set_title("The largest mistakes", fontsize=10)

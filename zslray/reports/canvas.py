@@ -1,0 +1,49 @@
+"""What all figures share. None touches pyplot, so they can be drawn in any thread."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#b8bec6"
+NAME_WIDTH = 34
+NAME_SIZE = 8
+ROW_INCHES = 0.19
+
+
+def canvas(width: float, height: float, title: str) -> Figure:
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
+    figure.suptitle(title, fontsize=12, fontweight="bold")
+    return figure
+
+
+def label(name: str, width: int = NAME_WIDTH) -> str:
+    """A user's name as literal text on one line. Long names often differ only at one end."""
+    text = " ".join(name.split())
+    if len(text) > width:
+        text = f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+    return text.replace("$", r"\$")
+
+
+def name_rows(axes: Axes, labels: Iterable[str]) -> None:
+    """Label the rows of a horizontal chart, the first on top."""
+    texts = list(labels)
+    axes.set_yticks(range(len(texts)), texts, fontsize=NAME_SIZE)
+    axes.set_ylim(len(texts) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    tidy(axes)
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_axisbelow(True)
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is still whole in the tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(path)

@@ -1,0 +1,54 @@
+"""The class shares that a method assumed, against the true ones."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from zslray.reports.canvas import BLUE, GREY, ROW_INCHES, canvas, label, name_rows, tidy
+
+LISTED = 25
+
+
+def prior_table(prior: Mapping[str, float], truth: Mapping[str, float] | None) -> pd.DataFrame:
+    """The columns `class`, `share` and, where the pool has labels, `true_share`."""
+    table = pd.DataFrame({"class": list(prior), "share": list(prior.values())})
+    if truth is not None:
+        table["true_share"] = table["class"].map(truth)
+    return table
+
+
+def prior_history(priors: Mapping[int, Mapping[str, float]]) -> pd.DataFrame:
+    """A row for each class and a column for each round."""
+    table = pd.DataFrame({f"round {number}": prior for number, prior in priors.items()})
+    return table.rename_axis("class").reset_index()
+
+
+def prior_chart(table: pd.DataFrame) -> Figure:
+    """From `prior_table`: every class as a point, and those furthest off by name."""
+    height = max(4.5, 1.5 + ROW_INCHES * min(LISTED, len(table)))
+    if "true_share" not in table:
+        figure = canvas(7, height, "Class shares that the method assumed")
+        bars, rows = figure.subplots(), table.nlargest(LISTED, "share")
+        bars.barh(range(len(rows)), 100 * rows["share"], color=BLUE)
+        bars.set_title(f"The {len(rows)} largest of {len(table)} classes", fontsize=10)
+    else:
+        error = (table["share"] - table["true_share"]).abs()
+        title = f"Assumed against true class shares (total variation {error.sum() / 2:.3f})"
+        figure = canvas(12, height, title)
+        points, bars = figure.subplots(1, 2)
+        top = 105 * table[["share", "true_share"]].to_numpy().max()
+        points.axline((0, 0), slope=1, color=GREY, zorder=0)
+        points.scatter(100 * table["true_share"], 100 * table["share"], 18, BLUE, alpha=0.6)
+        points.set(xlim=(0, top), xlabel="true share (%)", ylim=(0, top))
+        points.set_ylabel("assumed share (%)")
+        points.set_title(f"All {len(table)} classes", fontsize=10)
+        tidy(points)
+        rows = table.loc[error.nlargest(LISTED).index].sort_values("true_share", ascending=False)
+        bars.barh(range(len(rows)), 100 * rows["true_share"], color=GREY, label="true")
+        bars.scatter(100 * rows["share"], range(len(rows)), 22, BLUE, label="assumed", zorder=2)
+        bars.set_title(f"The {len(rows)} furthest off", fontsize=10)
+        figure.legend(loc="outside lower right", ncols=2, frameon=False)
+    name_rows(bars, map(label, rows["class"]))
+    bars.set_xlabel("share of the pool (%)")
+    return figure

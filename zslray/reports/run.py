@@ -1,0 +1,96 @@
+"""A finished run's tables and figures."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from zslray.experiment.record import RunRecord
+from zslray.methods.task import Schema
+from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_chart, confusion_table
+from zslray.reports.attention import attention_chart, composition_chart
+from zslray.reports.canvas import save
+from zslray.reports.embeddings import generated_chart, pretuning_chart
+from zslray.reports.priors import prior_chart, prior_history, prior_table
+from zslray.reports.tables import write_table
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def run_artifacts(record: RunRecord, directory: Path) -> None:
+    """Write `tables/*.csv` and, unless the run is a trial, `figures/*.png`."""
+    outcome = record.outcome()
+    if outcome is None or outcome.model_schema is None:
+        return
+    schema, arrays = outcome.model_schema, record.arrays()
+    tables = _score_tables(schema, arrays)
+    if outcome.prior is not None:
+        tables["prior"] = prior_table(outcome.prior, outcome.true_prior)
+        priors = {entry.number: entry.prior for entry in record.rounds() if entry.prior}
+        tables["prior-by-round"] = prior_history(priors)
+    for name, table in tables.items():
+        write_table(table, directory / "tables" / f"{name}.csv")
+    if not record.spec.is_trial:
+        for name, figure in (*_score_figures(schema, tables), *_method_figures(schema, arrays)):
+            save(figure, directory / "figures" / f"{name}.png")
+
+
+def _score_tables(schema: Schema, arrays: Arrays) -> dict[str, pd.DataFrame]:
+    labels, zsl, chosen = (arrays[f"scores.{name}"] for name in ("labels", "zsl", "generalised"))
+    unseen, tables = labels >= schema.seen_count, {}
+    if len(labels):
+        tables["accuracy"] = accuracy_table(schema.classes, schema.seen_count, labels, zsl, chosen)
+        tables["confusion-all"] = confusion_table(schema.classes, labels, chosen)
+    if unseen.any():
+        tables["confusion-unseen"] = confusion_table(schema.classes, labels[unseen], zsl[unseen])
+    return tables
+
+
+def _score_figures(
+    schema: Schema, tables: Mapping[str, pd.DataFrame]
+) -> Iterator[tuple[str, Figure]]:
+    if "accuracy" in tables:
+        yield "accuracy", accuracy_chart(tables["accuracy"])
+    for name, classes, title in (
+        ("confusion-unseen", schema.classes[schema.unseen], "Confusion among unseen classes"),
+        ("confusion-all", schema.classes, "Confusion among all classes, the seen ones first"),
+    ):
+        if name in tables:
+            yield name, confusion_chart(tables[name], classes, title)
+    if "prior" in tables:
+        yield "prior", prior_chart(tables["prior"])
+
+
+def _method_figures(schema: Schema, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    def group(prefix: str) -> Arrays:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    classes, attributes = schema.classes, schema.attributes
+    if own := group("generated."):
+        real = own["real"], own["real_labels"]
+        yield "generated", generated_chart(*real, own["features"], own["labels"], classes)
+    if own := group("pretuning."):
+        yield "pretuning", pretuning_chart(own["before"], own["after"], own["labels"], classes)
+    if own := group("attention."):
+        figure = attention_chart(
+            [classes[number] for number in own["classes"]],
+            [[attributes[number] for number in row] for row in own["attributes"]],
+            own["present"],
+            own["maps"],
+            own.get("images"),
+        )
+        yield "attention", figure
+    if own := group("composed."):
+        figure = composition_chart(
+            classes[own["target"].item()],
+            [classes[number] for number in own["classes"]],
+            own["weights"],
+            attributes,
+            own["donors"],
+            own["strength"],
+            own.get("images"),
+        )
+        yield "composed", figure
