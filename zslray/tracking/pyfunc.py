@@ -1,0 +1,96 @@
+"""A run's model as an MLflow pyfunc model: code and safetensors, and no pickle."""
+
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, TensorSpec
+from mlflow.types import Schema as Columns
+
+from zslray.experiment.model_files import MODEL
+from zslray.experiment.record import RunRecord
+from zslray.methods.task import Schema
+from zslray.storage import Folder
+
+NAME = "model"
+FILES = f"artifacts/{NAME}"
+"""Where zslray's own model folder lies inside the MLflow model."""
+LIBRARIES = (
+    *("mlflow", "numpy", "pandas", "pillow", "psutil", "pyarrow", "pydantic", "rich"),
+    *("safetensors", "scikit-learn", "scipy", "torch"),
+)
+PARAMETERS = {"top": 1, "among": "all"}
+
+
+def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> None:
+    """Log a finished run's model under the name `model`, unless that has been done."""
+    if not MODEL.exists(record.model_folder):
+        return
+    run = client.get_run(run_id)
+    logged = find_model(client, run_id, NAME) or client.create_logged_model(
+        run.info.experiment_id, NAME, run_id, params=run.data.params
+    )
+    if logged.status == LoggedModelStatus.READY:
+        return
+    description = Model(
+        artifact_path=logged.artifact_location,
+        run_id=run_id,
+        model_uuid=logged.model_id,
+        model_id=logged.model_id,
+    )
+    with TemporaryDirectory() as scratch:
+        client.log_model_artifacts(logged.model_id, _save(record, description, Path(scratch)))
+    if not (run.outputs and run.outputs.model_outputs):
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, record.spec.rounds)])
+    client.finalize_logged_model(logged.model_id, "READY")
+
+
+def find_model(client: MlflowClient, run_id: str, name: str) -> LoggedModel | None:
+    info = client.get_run(run_id).info
+    found = client.search_logged_models([info.experiment_id], f"source_run_id = '{info.run_id}'")
+    return next((model for model in found if model.name == name), None)
+
+
+def _save(record: RunRecord, description: Model, scratch: Path) -> str:
+    for name in record.model_folder.names():
+        record.model_folder.copy_to(name, Folder.at(scratch / NAME))
+    schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
+    inputs, example = _inputs(schema)
+    outputs = {"sample": "long", "rank": "long", "class": "string", "probability": "double"}
+    parameters = [
+        ParamSpec(name, "long" if isinstance(default, int) else "string", default)
+        for name, default in PARAMETERS.items()
+    ]
+    mlflow.pyfunc.save_model(
+        scratch / "pyfunc",
+        mlflow_model=description,
+        python_model=Path(__file__).with_name("pyfunc_code.py"),
+        artifacts={NAME: str(scratch / NAME)},
+        # zslray is on no package index, so its code travels with the model.
+        code_paths=[str(Path(__file__).parents[1])],
+        # Without a build's label, such as +cpu, which no index has.
+        pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in LIBRARIES],
+        signature=ModelSignature(
+            inputs,
+            Columns([ColSpec(kind, name) for name, kind in outputs.items()]),
+            ParamSchema(parameters),
+        ),
+        input_example=example,
+    )
+    return str(scratch / "pyfunc")
+
+
+def _inputs(schema: Schema) -> tuple[Columns, Any]:
+    """What the model takes, and an example of it."""
+    if columns := schema.source.columns:
+        example = pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
+        return Columns([ColSpec("double", name) for name in columns]), example
+    tensor = TensorSpec(np.dtype(np.float32), (-1, *schema.feature_shape))
+    return Columns([tensor]), np.zeros((1, *schema.feature_shape), np.float32)
