@@ -52,12 +52,18 @@ class Source(BaseModel):
 
     def prepare(self, features: Floats) -> Floats:
         """Raw [n, d] feature rows as the data set holds them: a table's are standardised."""
-        if "column_means" not in self.preprocessing:
-            return features
-        means, scales = (self.preprocessing[key] for key in ("column_means", "column_scales"))
+        return self._rescale("features", features)
+
+    def prepare_attributes(self, class_vectors: Floats) -> Floats:
+        """Raw attribute rows as the data set holds them: mixed units are put on one scale."""
+        return self._rescale("attributes", class_vectors)
+
+    def _rescale(self, key: str, rows: Floats) -> Floats:
+        if (step := self.preprocessing.get(key)) is None:
+            return rows
         # In float64, so that a small spread around a large mean survives.
-        prepared: Floats = ((np.asarray(features, np.float64) - means) / scales).astype(np.float32)
-        return prepared
+        scaled: Floats = (np.asarray(rows, np.float64) - step["offsets"]) * step["factors"]
+        return scaled.astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 
 def fold(name: str) -> str:
@@ -9,3 +11,28 @@ def fold(name: str) -> str:
     # NFKC, since macOS decomposes the accents in folder names.
     plain = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\s_]+|(?<=[^\W\d])\+(?=[^\W\d])", " ", plain).strip()
+
+
+class Names:
+    """A list of names in which one can be looked up however it is spelt."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._positions: dict[object, set[int]] = defaultdict(set)
+        for position, name in enumerate(names):
+            for key in _keys(name):
+                self._positions[key].add(position)
+
+    def find(self, name: str) -> int | None:
+        """The position of the closest match, or None where there is none or more than one."""
+        for key in _keys(name):
+            if len(positions := self._positions.get(key, ())) == 1:
+                return next(iter(positions))
+        return None
+
+
+def _keys(name: str) -> Iterator[object]:
+    yield "exact", name
+    yield "folded", fold(name)
+    # Spreadsheets and data frames turn the class 007 into 7 or 7.0.
+    if number := re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name):
+        yield "number", number[1]

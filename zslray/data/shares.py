@@ -1,20 +1,65 @@
 """A file of class shares, for `prior=FILE`."""
 
-import csv
 import json
 from pathlib import Path
 
-from zslray.data.dataset import Dataset
+import numpy as np
+
+from zslray.data.classes import open_classes, read_rows
+from zslray.data.dataset import Dataset, Floats
+from zslray.data.names import Names
+from zslray.data.tables import read_text
 from zslray.errors import InputError, suggest
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls")
 
 
 def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
-    """Shares that sum to 1, by the data set's class names."""
-    if not Path(path).is_file():
+    """Shares that sum to 1, by the data set's class names. Counts and percentages will do."""
+    if not Path(path).expanduser().is_file():
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
-    text = Path(path).read_text()
-    rows = json.loads(text).items() if path.endswith(".json") else csv.reader(text.splitlines())
-    shares = {name: float(share) for name, share in rows if name in dataset.class_names}
-    return {name: share / sum(shares.values()) for name, share in shares.items()}
+    names, numbers = _read_json(path) if path.lower().endswith(".json") else _read_table(path)
+
+    index, shares = Names(dataset.class_names), np.full(len(dataset.class_names), np.nan)
+    for name, share in zip(names, numbers, strict=True):
+        if (label := index.find(name)) is None:
+            nearest = suggest(name, dataset.class_names)
+            raise InputError(f"{path}: the data set has no class {name!r}. {nearest}")
+        if not np.isnan(shares[label]):
+            raise InputError(f"{path} lists {name!r} twice.")
+        if not 0 <= share < np.inf:
+            raise InputError(f"{path}: the share of {name!r} must be 0 or more, not {share:g}.")
+        shares[label] = share
+
+    listed = ~np.isnan(shares)
+    lists_seen = listed[dataset.seen_classes].any()
+    needed = np.arange(len(shares)) if lists_seen else dataset.unseen_classes
+    if len(missing := needed[~listed[needed]]):
+        raise InputError(
+            f"{path} lacks {dataset.class_names[missing[0]]!r} ({len(missing)} classes in all). "
+            "List every unseen class, and either all the seen ones or none."
+        )
+    if not shares[dataset.unseen_classes].any():
+        raise InputError(f"{path} gives every unseen class a share of 0.")
+    total = shares[needed].sum()
+    return {dataset.class_names[label]: float(shares[label] / total) for label in needed}
+
+
+def _read_table(path: str) -> tuple[tuple[str, ...], Floats]:
+    table, key = open_classes(path, header_optional=True)
+    columns = [column for column in table.named if column != key]
+    if len(columns) != 1:
+        raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
+    names, numbers = read_rows(table, key, columns)
+    return names, numbers[:, 0]
+
+
+def _read_json(path: str) -> tuple[tuple[str, ...], Floats]:
+    try:
+        # As pairs, since a dict would hide a class that is listed twice.
+        pairs = json.loads(read_text(path), object_pairs_hook=tuple, parse_int=float)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} isn't valid JSON: {error}") from None
+    if not isinstance(pairs, tuple) or not all(isinstance(share, float) for _, share in pairs):
+        raise InputError(f'{path} must hold one object of numbers, like {{"zebra": 0.2, …}}.')
+    return tuple(name for name, _ in pairs), np.array([share for _, share in pairs])

@@ -92,7 +92,7 @@ def push_dataset(workspace: Workspace, name: str) -> None:
         return
     if DATASET.exists(target):
         raise InputError(
-            f"{target} already holds another data set named {name!r}. Import yours under a new name."
+            f"{target} already holds another data set named {name!r}. Give yours a new name."
         )
     target.remove()
     _copy(source, target, f"Pushing {name}")

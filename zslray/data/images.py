@@ -1,0 +1,98 @@
+"""Finding image files, and reading them as a backbone sees them."""
+
+import io
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from zslray.data.limits import check_limit
+from zslray.errors import InputError
+from zslray.progress import progress
+
+SIZE = 224
+# HEIC needs a plug-in. It is listed so that such photographs are named, not passed over.
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
+}
+CHECK_BATCH = 256
+
+ImageFile = str | Path | bytes
+"""A path, or a file's content."""
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is the operating system's, not the user's."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def list_images(path: Path) -> list[Path]:
+    """The file itself, or the images in and below a folder, sorted."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_file():
+        return [path]
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, files in os.walk(path, followlinks=True):
+        # Links are followed, but not round in circles.
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        visible = (Path(parent, name) for name in files if not is_hidden(name))
+        found += [file for file in visible if file.suffix.lower() in SUFFIXES]
+        check_limit(path, "samples", len(found))
+    return sorted(found)
+
+
+def load_square(path: ImageFile, size: int = SIZE) -> NDArray[np.uint8]:
+    """[size, size, 3]: the whole centre square, upright, in RGB, on white where transparent."""
+    try:
+        with Image.open(io.BytesIO(path) if isinstance(path, bytes) else path) as file:
+            # A large JPEG is decoded at a fraction of its size, still twice what is needed.
+            file.draft(None, (2 * size, 2 * size))
+            image = _rgb(ImageOps.exif_transpose(file))
+        return np.array(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
+    except UnidentifiedImageError:
+        cause = "not an image, or in a format that Pillow can't read"
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"{'An image' if isinstance(path, bytes) else path}: {cause}")
+
+
+def check_images(paths: Sequence[str | Path]) -> None:
+    """Decode every image, at the smallest size, and name all that fail."""
+    faults: list[str] = []
+    with ThreadPoolExecutor() as pool, progress("Checking images", len(paths)) as update:
+        for start in range(0, len(paths), CHECK_BATCH):
+            faults += filter(None, pool.map(_fault, paths[start : start + CHECK_BATCH]))
+            update(min(start + CHECK_BATCH, len(paths)))
+    if faults:
+        heading = f"{len(faults)} of {len(paths)} images can't be read. Replace or remove them:"
+        raise InputError("\n  ".join([heading, *faults]))
+
+
+def _fault(path: str | Path) -> str | None:
+    try:
+        load_square(path, 1)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep greyscale to white instead of scaling it.
+        grey = np.asarray(image, np.float32)
+        white = 65535 if image.mode.startswith("I") else 1 if grey.max() <= 1 else 255
+        image = Image.fromarray((grey * (255 / white)).clip(0, 255).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

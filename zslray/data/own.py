@@ -1,0 +1,125 @@
+"""What users' tables, arrays and image folders share: labels and classes become splits."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from zslray.data.classes import Classes
+from zslray.data.dataset import UNLABELLED, Floats, Indices, Source
+from zslray.data.tables import read_lines
+from zslray.data.tables.cells import text_of
+from zslray.errors import InputError
+
+Unseen: TypeAlias = str | Path | Collection[str] | None
+
+HELD_OUT_EVERY = 5
+MIXED_SCALES = 50
+
+log = logging.getLogger(__name__)
+
+
+def arrange(classes: Classes, labels: Indices, unseen: Unseen) -> dict[str, Any]:
+    """A Dataset's fields, but for its features. Classes without a sample are unseen."""
+    everything, rows = np.arange(len(classes.names)), np.arange(len(labels))
+    seen = np.setdiff1d(np.intersect1d(everything, labels), _listed(classes, unseen))
+    if len(seen) < 2:
+        raise InputError(
+            f"Training needs labelled samples of two seen classes or more, and has {len(seen)}."
+        )
+    if len(seen) == len(everything):
+        raise InputError(
+            f"Every class in {classes.file} has samples, so none is unseen. Add rows for the "
+            "classes to recognise, or set some apart for testing with --unseen FILE."
+        )
+    is_seen = np.isin(labels, seen)
+    train, test_seen = hold_out(rows[is_seen], labels, seed=0)
+
+    source = classes.source
+    if source.text_encoder is None and _has_mixed_units(classes.vectors):
+        log.info(f"The attributes in {classes.file} differ in scale. Each now runs from 0 to 1.")
+        source = rescaling(source, "attributes", classes.vectors.min(0), np.ptp(classes.vectors, 0))
+    _warn(classes, seen)
+    return {
+        "class_names": classes.names,
+        "class_vectors": source.prepare_attributes(classes.vectors).astype(np.float32),
+        "attribute_names": classes.attributes,
+        "unseen_classes": np.setdiff1d(everything, seen),
+        "labels": labels,
+        "splits": {
+            "train": train,
+            "test_seen": test_seen,
+            "test_unseen": rows[~is_seen & (labels != UNLABELLED)],
+            "unlabelled": rows[labels == UNLABELLED],
+        },
+        "source": source,
+    }
+
+
+def hold_out(rows: Indices, labels: Indices, seed: int) -> tuple[Indices, Indices]:
+    """Four fifths of each class's rows and the remaining fifth, given every sample's label."""
+    rows = np.random.default_rng(seed).permutation(rows)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    place_in_class = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
+    held = (place_in_class + 1) % HELD_OUT_EVERY == 0
+    return np.sort(rows[~held]), np.sort(rows[held])
+
+
+def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Source:
+    """The source with a step that shifts and scales columns. A constant column becomes 0."""
+    varies = spreads > 1e-12 * np.abs(offsets)
+    factors = np.divide(1, spreads, out=np.zeros_like(spreads), where=varies)
+    step = {"offsets": offsets.tolist(), "factors": factors.tolist()}
+    return source.model_copy(update={"preprocessing": source.preprocessing | {key: step}})
+
+
+def _listed(classes: Classes, unseen: Unseen) -> Indices:
+    if isinstance(unseen, str | Path):
+        entries = [(name, f"{unseen}, row {number}") for number, name in read_lines(unseen)]
+        if not entries:
+            raise InputError(f"{unseen} is empty. It needs one class name on each line.")
+    else:
+        entries = [(text_of(name), "unseen") for name in (() if unseen is None else unseen)]
+    return np.array([classes.find(*entry) for entry in entries], np.int64)
+
+
+def _has_mixed_units(vectors: Floats) -> bool:
+    """Whether a few columns would drown the rest, as grams do beside yes-or-no attributes.
+
+    Columns in one unit are left alone: there a small column is a rare attribute, and noisy.
+    """
+    vectors = vectors[:, vectors.any(0)]
+    if not vectors.size:
+        return False
+    peaks, binary = np.abs(vectors).max(0), np.isin(vectors, (0, 1)).all(0)
+    beside_binary = binary.mean() >= 0.1 and peaks.max() > 2
+    return bool(
+        beside_binary or peaks.max() > MIXED_SCALES * np.quantile(peaks, 0.25, method="lower")
+    )
+
+
+def _warn(classes: Classes, seen: Indices) -> None:
+    names, present = classes.names, classes.vectors != 0
+    first: dict[bytes, str] = {}
+    owners = [
+        first.setdefault((vector + 0.0).tobytes(), name)
+        for name, vector in zip(names, classes.vectors, strict=True)
+    ]
+    twins = [f"{a!r} and {b!r}" for a, b in zip(owners, names, strict=True) if a != b]
+    untaught = [
+        f"{classes.attributes[column]!r} (of {names[present[:, column].argmax()]!r})"
+        for column in np.flatnonzero(present.any(0) & ~present[seen].any(0))
+    ]
+    warnings = {
+        "These classes have the same vector, so no method can tell them apart": twins,
+        "Unseen classes rely on attributes that no seen class has, which can't be learnt": untaught,
+        "These classes have no attribute at all": [
+            repr(names[label]) for label in np.flatnonzero(~present.any(1))
+        ],
+    }
+    for warning, cases in warnings.items():
+        if cases:
+            more = f" and {len(cases) - 5} more" if cases[5:] else ""
+            log.warning(f"{warning}: {', '.join(cases[:5])}{more}.")
