@@ -1,7 +1,8 @@
-"""The hardware behind a measured time, in words."""
+"""The hardware behind a measured time, and the memory in use."""
 
 import platform
 
+import psutil
 import torch
 
 
@@ -10,3 +11,16 @@ def describe_hardware(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{name}, {torch.get_num_threads()} threads"
+
+
+def memory_gb(device: torch.device) -> float:
+    """The most that tensors took on a GPU since the last call, or else private memory now.
+
+    Memory-mapped data sets don't count: the system shares them, and frees them when it must.
+    """
+    if device.type == "cuda":
+        peak = torch.cuda.max_memory_allocated(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        return peak / 1e9
+    memory = psutil.Process().memory_info()
+    return float(memory.rss - getattr(memory, "shared", 0)) / 1e9

@@ -10,8 +10,9 @@ from torch import Tensor
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.hardware import describe_hardware
+from zslray.experiment.hardware import describe_hardware, memory_gb
 from zslray.experiment.model_files import write_model
+from zslray.experiment.pictures import with_pictures
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import METRICS, predict, score, score_arrays
@@ -130,6 +131,9 @@ class Run:
             metrics["prior/tv"] = float(abs(shares - truth).sum() / 2)
         elapsed, self._clock = time.monotonic() - self._clock, time.monotonic()
         metrics["time/seconds"] = self._totals.get("time/seconds", 0.0) + elapsed
+        metrics["memory/peak_gb"] = max(
+            memory_gb(self.trainer.device), self._totals.get("memory/peak_gb", 0.0)
+        )
         self._totals |= metrics
         entry = Round(number=self.done, metrics=metrics, prior=self._by_class(shares))
         self.record.add_round(entry)
@@ -146,7 +150,7 @@ class Run:
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
             write_model(record.model_folder, self.spec.method, model)
-            arrays |= self.trainer.arrays()
+            arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
         record.write_arrays(arrays)
         scores = score(predictions)
         entry = self._log(losses, scores)

@@ -7,6 +7,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
+from zslray.methods.calibration import fit_scale
 from zslray.methods.config import Config, Recipes
 from zslray.methods.model import Model, Scores
 from zslray.methods.trainer import Trainer
@@ -52,10 +53,9 @@ class ESZSL(Trainer[ESZSLConfig]):
 
         # Least squares gives no logits. One scale makes them so, and changes no ranking.
         scores = features @ bilinear @ vectors.T
-        scales = torch.logspace(-1, 1, 9, device=self.device) / scores.std().clamp(min=1e-12)
-        loss, best = torch.stack([cross_entropy(scores * s, labels) for s in scales]).min(0)
-        self.map.copy_(bilinear * scales[best])
-        return {"cross_entropy": loss.item()}
+        scale = fit_scale(scores, labels)
+        self.map.copy_(scale * bilinear)
+        return {"cross_entropy": cross_entropy(scale * scores, labels).item()}
 
     def model(self) -> ESZSLModel:
         tensors = {"map": self.map.clone(), "class_vectors": self.class_vectors}

@@ -62,12 +62,7 @@ class Model(ABC, Generic[ConfigT]):
 
     def scores(self, features: ArrayLike, among: Among = "all") -> Floats:
         """[n, classes] logits; their softmax gives probabilities."""
-        array = np.asarray(features)
-        if array.shape[1:] != self.schema.feature_shape:
-            expected = ", ".join(map(str, self.schema.feature_shape))
-            raise InputError(
-                f"This model takes features of shape (n, {expected}), not {array.shape}."
-            )
+        array = self._checked(features)
         scores = np.empty((len(array), len(self.classes(among))), np.float32)
         done = 0
         for batch in self.stream(array):
@@ -106,3 +101,13 @@ class Model(ABC, Generic[ConfigT]):
             batch = torch.from_numpy(np.array(features[start : start + size], order="C"))
             scores = self.forward(batch.to(self.device).float())
             yield Scores(scores.all + margin, scores.unseen)
+
+    def _checked(self, features: ArrayLike) -> Floats:
+        """A user's features as a data set would hold them."""
+        array = np.asarray(features)
+        if array.shape[1:] != self.schema.feature_shape:
+            expected = ", ".join(map(str, self.schema.feature_shape))
+            raise InputError(
+                f"This model takes features of shape (n, {expected}), not {array.shape}."
+            )
+        return self.schema.source.prepare(array)

@@ -8,6 +8,8 @@ from zslray.methods.trainer import Trainer
 
 METHODS = {
     "bivaegan": "zslray.methods.bivaegan.trainer:BiVAEGAN",
+    "composition": "zslray.methods.composition.trainer:Composition",
+    "dazle": "zslray.methods.composition.dazle:DAZLE",
     "eszsl": "zslray.methods.eszsl:ESZSL",
     "prototypes": "zslray.methods.prototypes:Prototypes",
 }

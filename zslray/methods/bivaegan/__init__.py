@@ -1,0 +1,1 @@
+"""Bi-VAEGAN (Wang et al., CVPR 2023)."""

@@ -1,0 +1,132 @@
+"""Bi-VAEGAN's settings and recipes."""
+
+from typing import Literal, Self
+
+from pydantic import (
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from zslray.methods.config import Recipes
+from zslray.methods.precision import Precision
+from zslray.methods.transductive import TransductiveConfig
+
+FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
+
+
+class BiVAEGANConfig(TransductiveConfig):
+    prior: str = "cpe"
+    """The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."""
+    variant: Literal["full", "inductive", "simple-gan"] = "full"
+    """inductive ignores the pool; simple-gan has no encoder and no regressor."""
+    epochs: PositiveInt = 30
+    """Passes over the seen samples; each is one round."""
+    epoch_steps: NonNegativeInt = 0
+    """A fixed number of steps for each epoch, whatever the data set's size; 0 is one pass."""
+    warmup_epochs: NonNegativeInt = 3
+    """Inductive epochs before the prior is first estimated."""
+    batch_size: PositiveInt = 64
+    """Samples in a step, on each worker."""
+    hidden: PositiveInt = 1024
+    """The width of the hidden layers."""
+    learning_rate: PositiveFloat = 1e-3
+    """AdamW's rate, for all six networks."""
+    critic_updates: PositiveInt = 5
+    """Critic updates for each generator update."""
+    radius: PositiveFloat = 1.0
+    """r, the L2 norm that features are scaled to."""
+    alpha: NonNegativeFloat = 10.0
+    """α, the weight of the seen classes' critic."""
+    beta: NonNegativeFloat = 10.0
+    """β, the weight of the regressor's error on generated samples."""
+    gamma: NonNegativeFloat = 10.0
+    """γ, the weight of the pool's critic."""
+    lambda_: NonNegativeFloat = 0.1
+    """λ, the weight of the class vectors' critic."""
+    whiten: bool = True
+    """Whiten the features by the within-class covariance, and centre the class vectors."""
+    shrinkage: PositiveFloat = 1.0
+    """Added to that covariance, in units of its mean eigenvalue."""
+    components: NonNegativeInt = 256
+    """Principal components kept after whitening; 0 keeps all."""
+    pretune: bool = False
+    """Replace the features by the latent of a supervised auto-encoder."""
+    pretune_epochs: PositiveInt = 15
+    """That auto-encoder's epochs."""
+    feature_space: FeatureSpace = "all"
+    """Where the classifier works; regressor takes the class vector nearest to R(v) instead."""
+    synthesis_count: PositiveInt = 100
+    """Samples generated for each unseen class, to fit the classifier on."""
+    classifier_steps: PositiveInt = 300
+    """The classifier's Adam steps."""
+    classifier_batch: PositiveInt = 200
+    """Samples in each of them."""
+    classifier_rate: PositiveFloat = 1e-3
+    """Their learning rate."""
+    precision: Precision = "auto"
+    """The format of matrix products; weights stay float32."""
+    cuda_graphs: bool = True
+    """Replay each step as a CUDA graph, on one GPU."""
+
+    @model_validator(mode="after")
+    def _check_space(self) -> Self:
+        if self.variant == "simple-gan" and self.feature_space not in ("visual", "all"):
+            raise ValueError("simple-gan has no regressor, so its only feature_space is visual")
+        return self
+
+    @property
+    def uses_pool(self) -> bool:
+        return super().uses_pool and self.variant != "inductive"
+
+    @property
+    def space(self) -> FeatureSpace:
+        """For simple-gan, all of the spaces is the visual one."""
+        return "visual" if self.variant == "simple-gan" else self.feature_space
+
+
+# The supplement's settings. Its classifier takes 25 epochs in batches of `synthesis_count`,
+# which is 25 steps for each unseen class.
+_PAPER = {
+    "prior": "oracle",
+    "hidden": 4096,
+    "learning_rate": 1e-3,
+    "radius": 1.0,
+    "alpha": 1.0,
+    "beta": 10.0,
+    "gamma": 10.0,
+    "lambda_": 1.0,
+    "whiten": False,
+    "synthesis_count": 400,
+    "classifier_batch": 400,
+    "eval_every": 10,
+}
+_AWA = _PAPER | {
+    "epochs": 300,
+    "synthesis_count": 3000,
+    "classifier_batch": 3000,
+    "classifier_steps": 250,
+}
+
+RECIPES: Recipes = {
+    "awa1": _AWA | {"classifier_rate": 5e-4},
+    "awa2": _AWA | {"classifier_rate": 1e-4},
+    "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
+    "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
+    "cub-cpu": {"prior": "uniform"},
+    "demo": {"epochs": 10, "hidden": 256, "components": 32, "eval_every": 2},
+    "tiny": {
+        "epochs": 3,
+        "epoch_steps": 6,
+        "warmup_epochs": 1,
+        "hidden": 32,
+        "components": 16,
+        "critic_updates": 2,
+        "pretune_epochs": 1,
+        "synthesis_count": 20,
+        "classifier_steps": 20,
+        "eval_every": 1,
+    },
+}

@@ -1,0 +1,67 @@
+"""Batches of regions, from a data set of any size."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zslray.data.dataset import Indices
+from zslray.methods.task import Task
+
+READ_AHEAD = 4
+UPLOAD_ROWS = 256
+GPU_SHARE = 0.4
+"""The most of a GPU's free memory that the regions may take, leaving room for other trials."""
+
+
+class RegionBatches:
+    """Keeps the regions on the GPU when they fit, and else reads them ahead of the steps."""
+
+    def __init__(self, task: Task, batch_size: int, device: torch.device) -> None:
+        self._samples, self._labels, self._device = task.train, task.labels, device
+        self._by_class = np.argsort(task.labels, kind="stable")
+        _, self._starts, self._sizes = np.unique(
+            task.labels[self._by_class], return_index=True, return_counts=True
+        )
+        self.size = min(batch_size, len(self._sizes))
+        self._resident: Tensor | None = None
+        shape = (len(task.train), *task.schema.feature_shape)
+        if (
+            device.type == "cuda"
+            and 2 * prod(shape) < GPU_SHARE * torch.cuda.mem_get_info(device)[0]
+        ):
+            self._resident = torch.empty(shape, dtype=torch.float16, device=device)
+            for start in range(0, len(task.train), UPLOAD_ROWS):
+                part = slice(start, start + UPLOAD_ROWS)
+                self._resident[part] = torch.from_numpy(task.train[part])
+
+    def draw(self, steps: int, seed: int) -> Indices:
+        """[steps, size] samples: in each step, one from each of `size` different classes."""
+        random = np.random.default_rng(seed)
+        classes = random.random((steps, len(self._sizes))).argsort(1)[:, : self.size]
+        return self._by_class[self._starts[classes] + random.integers(self._sizes[classes])]
+
+    def read(self, plan: Indices) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each step's regions and labels, on the device."""
+        labels = torch.from_numpy(self._labels[plan]).to(self._device)
+        if self._resident is None:
+            return zip(self._read_ahead(plan), labels, strict=True)
+        regions = self._resident
+        rows = torch.from_numpy(plan).to(self._device)
+        return ((regions[part], answers) for part, answers in zip(rows, labels, strict=True))
+
+    def _read_ahead(self, plan: Indices) -> Iterator[Tensor]:
+        pending: deque[Future[Tensor]] = deque()
+        with ThreadPoolExecutor(2) as readers:
+            for step in range(len(plan)):
+                ahead = plan[step + len(pending) : step + READ_AHEAD]
+                pending.extend(readers.submit(self._load, rows) for rows in ahead)
+                yield pending.popleft().result().to(self._device, non_blocking=True)
+
+    def _load(self, rows: Indices) -> Tensor:
+        regions = torch.from_numpy(self._samples[rows])
+        return regions.pin_memory() if self._device.type == "cuda" else regions

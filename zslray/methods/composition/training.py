@@ -1,0 +1,103 @@
+"""What composition and DAZLE share in training: the weights, the batches and RMSprop."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+from torch.optim.rmsprop import rmsprop
+
+from zslray.methods.composition.attention import Attended, attend, unit_class_vectors
+from zslray.methods.composition.batches import RegionBatches
+from zslray.methods.composition.config import AttentionConfig
+from zslray.methods.composition.model import AttentionModel
+from zslray.methods.losses import Losses
+from zslray.methods.precision import product_dtype
+from zslray.methods.trainer import OPTIMISER, Trainer
+
+AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
+
+
+class AttentionTrainer(Trainer[AttentionConfigT]):
+    """A subclass supplies steps, which read `regions` and `labels` and call `descend`."""
+
+    model_type = AttentionModel
+    features = "regions"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        config, task, device = self.config, self.task, self.device
+        self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
+        self.margins = torch.full_like(self.class_vectors[:, 0], config.margin)
+        self.margins[task.schema.seen] *= -1
+        self.random = self.generator("weights")
+        self.weights = {name: w.requires_grad_() for name, w in self.initial_weights().items()}
+        # RMSprop's mean square and momentum.
+        self.moments = {name: w.new_zeros(2, *w.shape) for name, w in self.weights.items()}
+
+        self.losses = Losses()
+        self.batches = RegionBatches(task, config.batch_size, device)
+        shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
+        self.regions = torch.empty(self.batches.size, *shape, dtype=dtype, device=device)
+        self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
+
+    def initial_weights(self) -> dict[str, Tensor]:
+        def normal(*shape: int) -> Tensor:
+            return torch.randn(shape, generator=self.random, device=self.device)
+
+        given, schema = self.task.attribute_embeddings, self.task.schema
+        if given is None:
+            embeddings = normal(len(schema.attributes), self.config.embedding_size)
+        else:
+            embeddings = self.tensor(given).float()
+        score_map = normal(embeddings.shape[1], schema.feature_shape[1])
+        return {
+            "embeddings": normalize(embeddings),
+            "attention_map": torch.zeros_like(score_map),
+            "score_map": score_map,
+        }
+
+    def run_steps(self, step: Callable[[], None], count: int, index: int) -> dict[str, float]:
+        """Take round `index`'s steps, each on a new batch, and return their mean losses."""
+        self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
+        plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
+        for regions, labels in self.batches.read(plan):
+            self.regions.copy_(regions)
+            self.labels.copy_(labels)
+            step()
+        return self.losses.take()
+
+    def attend(self, frozen: str | None = None) -> Attended:
+        weights = {name: w.detach() if name == frozen else w for name, w in self.weights.items()}
+        return attend(self.regions, weights, self.config)
+
+    def descend(self, loss: Tensor, momentum: float) -> None:
+        """One RMSprop update of the weights that the loss depends on."""
+        found = torch.autograd.grad(loss, list(self.weights.values()), allow_unused=True)
+        gradients = {n: g for n, g in zip(self.weights, found, strict=True) if g is not None}
+        for gradient in gradients.values():
+            self.workers.average(gradient)
+        # The functional form, since a checkpoint's tensors must exist before the first step.
+        rmsprop(
+            [self.weights[name].detach() for name in gradients],
+            list(gradients.values()),
+            [self.moments[name][0] for name in gradients],
+            [],
+            [self.moments[name][1] for name in gradients],
+            [torch.zeros(()) for _ in gradients],
+            lr=self.config.learning_rate,
+            alpha=0.99,
+            eps=1e-8,
+            weight_decay=self.config.weight_decay,
+            momentum=momentum,
+            centered=False,
+        )
+
+    def model(self) -> Any:
+        tensors = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        tensors["class_vectors"] = self.class_vectors
+        return AttentionModel(self.config, self.task.schema, tensors)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.weights | {OPTIMISER + name: both for name, both in self.moments.items()}

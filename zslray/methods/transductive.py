@@ -1,0 +1,66 @@
+"""What methods that learn from the pool have in common: its class prior."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from zslray.methods import priors
+from zslray.methods.calibration import fit_scale
+from zslray.methods.config import Config
+from zslray.methods.task import Task
+
+ESTIMATORS = ("counts", "cpe", "bbse", "mlls")
+FLOOR = 0.02
+"""The part of an estimate that stays uniform, so that a share of zero is never final."""
+
+
+class TransductiveConfig(Config):
+    prior: str = "mlls"
+    """The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."""
+
+    @property
+    def uses_pool(self) -> bool:
+        return self.pool != "none"
+
+    @property
+    def given_prior(self) -> str | None:
+        return None if self.prior == "uniform" or self.estimates_prior else self.prior
+
+    @property
+    def estimates_prior(self) -> bool:
+        return self.prior in ESTIMATORS
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Samples in a classifier's feature space, with its scores of the pool's classes."""
+
+    features: Tensor
+    scores: Tensor
+
+
+def starting_prior(task: Task, device: torch.device) -> Tensor:
+    """The given shares of the pool's classes, or else equal ones."""
+    count = len(task.schema.classes[task.pool_classes])
+    if task.prior is None:
+        return torch.full((count,), 1 / count, device=device)
+    return torch.tensor(task.prior, dtype=torch.float32, device=device)
+
+
+def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: Tensor) -> Tensor:
+    """The pool's shares, judged beside generated samples that the classifier was not fitted on."""
+    count = pool.scores.shape[1]
+    members = one_hot(labels, count).float()
+    averaging = (members / members.sum(0)).T
+    if estimator == "counts":
+        shares = priors.counts(pool.scores)
+    elif estimator == "cpe":
+        shares = priors.cpe(pool.features, pool.scores, averaging @ generated.features.float())
+    elif estimator == "bbse":
+        confusion = (averaging @ one_hot(generated.scores.argmax(1), count).float()).T
+        shares = priors.bbse(confusion, priors.counts(pool.scores))
+    else:
+        shares = priors.mlls((fit_scale(generated.scores, labels) * pool.scores).softmax(1))
+    return (1 - FLOOR) * shares + FLOOR / count

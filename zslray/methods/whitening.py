@@ -1,0 +1,45 @@
+"""Whitening by the seen classes' within-class covariance, with PCA as an option."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+
+def class_means(features: Tensor, labels: Tensor, count: int) -> Tensor:
+    sums = features.new_zeros(count, features.shape[1]).index_add_(0, labels, features)
+    return sums / torch.bincount(labels, minlength=count).clamp(min=1)[:, None]
+
+
+def whitened_width(width: int, components: int) -> int:
+    return min(components or width, width)
+
+
+def fit_whitening(
+    train: Tensor, labels: Tensor, pool: Tensor, shrinkage: float, components: int
+) -> tuple[Tensor, Tensor]:
+    """The centre [d] and the projection [d, k] for `whiten`.
+
+    The covariance is shrunk by `shrinkage` times its mean eigenvalue. With `components`, only so
+    many leading principal directions of the whitened samples, the pool's included, are kept.
+    """
+    train, width = normalize(train), train.shape[1]
+    centre = train.mean(0)
+    residuals = train - class_means(train, labels, int(labels.max()) + 1)[labels]
+    covariance = (residuals.T @ residuals).double() / len(train)
+    covariance.diagonal().add_(shrinkage * covariance.diagonal().mean() + 1e-12)
+    # Any square root will do, since only cosines follow, and Cholesky's is the cheapest.
+    identity = torch.eye(width, dtype=torch.float64, device=train.device)
+    factor = torch.linalg.cholesky(covariance, upper=True)
+    projection = torch.linalg.solve_triangular(factor, identity, upper=True).float()
+    if whitened_width(width, components) < width:
+        spread = torch.zeros_like(projection)
+        for samples in (*train.split(4096), *pool.split(4096)):
+            white = whiten(samples, centre, projection)
+            spread.addmm_(white.T, white)
+        projection = projection @ torch.linalg.eigh(spread).eigenvectors[:, -components:]
+    return centre, projection
+
+
+def whiten(features: Tensor, centre: Tensor, projection: Tensor) -> Tensor:
+    """Features at norm 1, centred, projected, and at norm 1 again."""
+    return normalize((normalize(features) - centre) @ projection)
