@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zslray.data.arrays import make_dataset as make_dataset
     from zslray.data.dataset import Dataset as Dataset
     from zslray.errors import InputError as InputError
     from zslray.errors import TrainingError as TrainingError
@@ -14,6 +15,21 @@ if TYPE_CHECKING:
     from zslray.methods.model import Model as Model
     from zslray.methods.model import Scores as Scores
     from zslray.methods.trainer import Trainer as Trainer
+    from zslray.workflows.data import DataInfo as DataInfo
+    from zslray.workflows.data import list_data as list_data
+    from zslray.workflows.data import load_data as load_data
+    from zslray.workflows.data import push_data as push_data
+    from zslray.workflows.data import remove_data as remove_data
+    from zslray.workflows.data import save_data as save_data
+    from zslray.workflows.data import show_data as show_data
+    from zslray.workflows.data import skew_data as skew_data
+    from zslray.workflows.data_import import download_data as download_data
+    from zslray.workflows.data_import import import_dazle as import_dazle
+    from zslray.workflows.data_import import import_table as import_table
+    from zslray.workflows.data_import import import_xlsa17 as import_xlsa17
+    from zslray.workflows.extract import extract_features as extract_features
+    from zslray.workflows.extract import import_deepfashion as import_deepfashion
+    from zslray.workflows.extract import import_images as import_images
 
 _MODULES = {
     "Config": "methods.config",
@@ -23,6 +39,22 @@ _MODULES = {
     "Scores": "methods.model",
     "Trainer": "methods.trainer",
     "TrainingError": "errors",
+    "DataInfo": "workflows.data",
+    "download_data": "workflows.data_import",
+    "extract_features": "workflows.extract",
+    "import_dazle": "workflows.data_import",
+    "import_deepfashion": "workflows.extract",
+    "import_images": "workflows.extract",
+    "import_table": "workflows.data_import",
+    "import_xlsa17": "workflows.data_import",
+    "list_data": "workflows.data",
+    "load_data": "workflows.data",
+    "make_dataset": "data.arrays",
+    "push_data": "workflows.data",
+    "remove_data": "workflows.data",
+    "save_data": "workflows.data",
+    "show_data": "workflows.data",
+    "skew_data": "workflows.data",
 }
 __all__ = list(_MODULES)
 

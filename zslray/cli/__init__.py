@@ -13,6 +13,7 @@ from zslray.errors import InputError, TrainingError
 
 # Each command's function, or its group's Typer, in the order that --help shows.
 COMMANDS: dict[str, str] = {
+    "data": "data:app",
     # "name": "module:function",
 }
 

@@ -1,7 +1,8 @@
 """What the benchmark's .mat files and DAZLE's HDF5 files share: splits as lists of `_loc`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,15 @@ SPLIT_KEYS: dict[Split, str] = {
 }
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def blaming(files: object) -> Iterator[None]:
+    """Name the files in what a Dataset has to say against their content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{files}: {error}") from None
 
 
 def matrix(file: Path, key: str, values: NDArray[Any]) -> Floats:

@@ -16,8 +16,8 @@ from zslray.data.tables.cells import number_of
 from zslray.data.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError, suggest
 
-CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label", "category", "name")
-TEXT_HEADINGS = ("description", "descriptions", "text")
+CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")
+TEXT_HEADINGS = ("description", "descriptions")
 SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 AWA_MATRIX = "predicate-matrix-continuous.txt"
 
@@ -50,7 +50,7 @@ def read_classes(attributes: TableLike, text_encoder: str | None = None) -> Clas
         return _read_awa(matrix)
     table, key = open_classes(attributes)
     text = table.find(*TEXT_HEADINGS)
-    columns = [column for column in table.named if column not in (key, text)]
+    columns = [column for column in table.named if column not in (key, text, table.index)]
     if columns:
         check_limit(table.name, "attributes", len(columns))
         names, vectors = read_rows(table, key, columns)
@@ -83,7 +83,9 @@ def open_classes(file: TableLike, *, header_optional: bool = False) -> tuple[Tab
     """A table of classes, and the column that names them."""
     known = (*CLASS_HEADINGS, *TEXT_HEADINGS)
     table = Table(file, "classes", known, header_optional=header_optional)
-    for key in (table.find(*CLASS_HEADINGS), table.index, *table.named[:1]):
+    others = [at for at in table.named if at not in (table.index, table.find(*TEXT_HEADINGS))][:1]
+    worded = filter(table.holds_text, others)
+    for key in (table.find(*CLASS_HEADINGS), *worded, table.index, *others):
         if key is not None:
             return table, key
     raise InputError(f"{table.name} has no columns.")

@@ -1,13 +1,17 @@
 """A Dataset as files: `.npy` arrays, Parquet tables and a manifest."""
 
 import mmap
+import shutil
 from contextlib import suppress
 from dataclasses import asdict
+from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.lib.format import open_memmap
 
 from zslray.data.dataset import SPLITS, Dataset, Floats, Skew, Source
 from zslray.errors import InputError
@@ -78,6 +82,23 @@ def read_dataset(directory: Path) -> Dataset:
     )
     vars(dataset)["fingerprint"] = manifest["fingerprint"]
     return dataset
+
+
+def allocate_features(
+    directory: Path, samples: int, region_shape: tuple[int, ...]
+) -> tuple["np.memmap[Any, Any]", "np.memmap[Any, Any]"]:
+    """Empty pooled and region arrays on disk, to be filled a part at a time."""
+    # A mapped file that outgrows its disk kills the process without a word.
+    needed = samples * (2 * prod(region_shape) + 4 * region_shape[-1])
+    if needed > (free := shutil.disk_usage(directory).free):
+        raise InputError(
+            f"The features need {needed / 1e9:.1f} GB, and {directory.parent} has "
+            f"{free / 1e9:.1f} GB free. Make room, or set ZSLRAY_HOME to a larger disk."
+        )
+    return (
+        open_memmap(directory / "pooled.npy", "w+", np.float32, (samples, region_shape[-1])),
+        open_memmap(directory / "regions.npy", "w+", np.float16, (samples, *region_shape)),
+    )
 
 
 def _write_array(path: Path, array: Floats, home: Path) -> None:

@@ -67,7 +67,8 @@ def feature_columns(table: Table, label: int | None) -> list[int]:
     ids = {table.find(heading) for heading in ID_HEADINGS}.intersection(table.named) - {label}
     for column in ids:
         log.info(f"The column {table.header[column]!r} names the samples, and is not a feature.")
-    if not (columns := [column for column in table.named if column not in {label, *ids}]):
+    left_out = {label, table.index, *ids}
+    if not (columns := [column for column in table.named if column not in left_out]):
         raise InputError(f"{table.name} has no feature columns.")
     return columns
 

@@ -47,7 +47,7 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
 
 def _read_table(path: str) -> tuple[tuple[str, ...], Floats]:
     table, key = open_classes(path, header_optional=True)
-    columns = [column for column in table.named if column != key]
+    columns = [column for column in table.named if column not in (key, table.index)]
     if len(columns) != 1:
         raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
     names, numbers = read_rows(table, key, columns)

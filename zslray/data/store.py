@@ -74,12 +74,17 @@ def remove_dataset(workspace: Workspace, name: str) -> None:
     """Delete a data set, and its pushed copy. Other content under that name is left alone."""
     if name == EMBEDDED:
         raise InputError(f"{EMBEDDED} is embedded in zslray, and can't be removed.")
+    if (unfinished := extraction_directory(workspace, name)).exists():
+        shutil.rmtree(unfinished)
+        if name not in dataset_names(workspace):
+            return
     first = _find(workspace, name)
     try:
         fingerprint = _fingerprint(first)
     except InputError:
         # A damaged data set is the very one that has to go.
-        return DATASET.remove(first)
+        DATASET.remove(first)
+        return
     for folder in [*_places(workspace, name), Folder.at(workspace.home / f"copies/{fingerprint}")]:
         if _fingerprint(folder) == fingerprint:
             DATASET.remove(folder)
@@ -98,6 +103,11 @@ def push_dataset(workspace: Workspace, name: str) -> None:
     _copy(source, target, f"Pushing {name}")
 
 
+def extraction_directory(workspace: Workspace, name: str) -> Path:
+    """Where the features of a data set that is still being extracted are kept."""
+    return workspace.home / "extractions" / check_name("data set", name)
+
+
 @contextmanager
 def scratch(workspace: Workspace) -> Iterator[Path]:
     """A temporary folder on the home's disk, from which arrays are stored without a copy."""
@@ -114,7 +124,7 @@ def _publishing(workspace: Workspace, directory: Path) -> Iterator[Path]:
     """A draft that becomes `directory` once it is whole."""
     with scratch(workspace) as draft:
         yield draft
-        with _lock(workspace, "publishing"):
+        with lock(workspace, "publishing"):
             if (present := _fingerprint(Folder.at(directory))) is None:
                 shutil.rmtree(directory, ignore_errors=True)
                 directory.parent.mkdir(exist_ok=True)
@@ -123,7 +133,7 @@ def _publishing(workspace: Workspace, directory: Path) -> Iterator[Path]:
                 raise InputError(f"Another import has just taken the name {directory.name!r}.")
 
 
-def _lock(workspace: Workspace, name: str) -> FileLock:
+def lock(workspace: Workspace, name: str) -> FileLock:
     return FileLock(workspace.home / ".locks" / name)
 
 
@@ -154,7 +164,7 @@ def _fingerprint(folder: Folder) -> str | None:
 def _fetch(workspace: Workspace, shared: Folder, fingerprint: str) -> Path:
     """Copies are kept by fingerprint, so a name that is pushed anew never finds a stale one."""
     directory = workspace.home / "copies" / check_name("fingerprint", fingerprint)
-    with _lock(workspace, fingerprint):
+    with lock(workspace, fingerprint):
         if not DATASET.exists(Folder.at(directory)):
             with _publishing(workspace, directory) as draft:
                 _copy(shared, Folder.at(draft), "Fetching the data set")

@@ -1,9 +1,9 @@
 """The benchmark of Xian, Lampert, Schiele and Akata: a features file and a splits file."""
 
-import re
 from pathlib import Path
 
-from zslray.data.benchmark import SPLIT_KEYS, indices, matrix, numbered, read_splits
+from zslray.data.benchmark import SPLIT_KEYS, blaming, indices, matrix, numbered, read_splits
+from zslray.data.classes import read_numbered
 from zslray.data.dataset import Dataset
 from zslray.data.matlab import read_mat
 from zslray.errors import InputError, suggest
@@ -35,9 +35,13 @@ def read_xlsa17(
         )
     attributes = numbered("attribute", vectors.shape[1])
     if attribute_names is not None:
-        beside = directory / attribute_names
-        file = Path(attribute_names) if Path(attribute_names).exists() else beside
-        attributes = tuple(re.sub(r"^\s*\d+\s+", "", n) for n in file.read_text().splitlines())
+        file = Path(attribute_names).expanduser()
+        attributes = read_numbered(file := file if file.exists() else directory / file)
+        if len(attributes) != vectors.shape[1]:
+            raise InputError(
+                f"{file} has {len(attributes)} names, and {splits_file.name} has "
+                f"{vectors.shape[1]} attributes. Give one name on each line, and nothing else."
+            )
 
     samples = read_mat(samples_file, ["features", "labels"], ["image_files"])
     labels = indices(samples_file, "labels", samples["labels"], len(names), first=1)
@@ -49,7 +53,7 @@ def read_xlsa17(
         )
     roles = read_splits(splits_file, classes, labels, 1, "val_loc")
     images = samples.get("image_files")
-    try:
+    with blaming(f"{samples_file} with {splits_file.name}"):
         dataset = Dataset(
             class_names=names,
             class_vectors=vectors,
@@ -65,8 +69,6 @@ def read_xlsa17(
             **roles,
         )
         dataset.check_finite()
-    except InputError as error:
-        raise InputError(f"{samples_file} with {splits_file.name}: {error}") from None
     return dataset
 
 

@@ -36,6 +36,8 @@ class Sheet:
     delimiter: str | None = None
     typed: bool = False
     """Whether the first row is sure to be the header, and numbers to be numbers."""
+    index: int | None = None
+    """The column that holds a data frame's index."""
 
 
 def open_sheet(table: TableLike) -> Sheet:
@@ -53,10 +55,10 @@ def read_text(file: str | Path) -> str:
         return stream.read()
 
 
-def read_lines(file: str | Path) -> list[tuple[int, str]]:
+def read_lines(file: str | Path) -> Iterator[tuple[int, str]]:
     """The lines that aren't empty, stripped, with their numbers."""
-    lines = enumerate(map(str.strip, read_text(file).splitlines()), 1)
-    return [(number, line) for number, line in lines if line]
+    with _text(_existing(file)) as stream:
+        yield from ((number, line) for number, line in enumerate(map(str.strip, stream), 1) if line)
 
 
 def _existing(file: str | Path) -> Path:
@@ -144,7 +146,9 @@ def _workbook(path: Path) -> Sheet:
 def _parquet(path: Path) -> Sheet:
     with _reading(path, "Parquet"):
         file = pq.ParquetFile(path)
-    names = file.schema_arrow.names
+        names = file.schema_arrow.names
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    index = next((at for at, name in enumerate(names) if name in indexes), None)
 
     def rows() -> Iterator[Row]:
         yield 0, ["" if name == "__index_level_0__" else name for name in names]
@@ -152,7 +156,7 @@ def _parquet(path: Path) -> Sheet:
             batches = file.iter_batches(max(1, FRAME_CELLS // max(1, len(names))))
             yield from _frame_rows(batch.to_pandas(ignore_metadata=True) for batch in batches)
 
-    return Sheet(str(path), rows, file.metadata.num_rows, typed=True)
+    return Sheet(str(path), rows, file.metadata.num_rows, typed=True, index=index)
 
 
 def _frame(frame: "pd.DataFrame") -> Sheet:
@@ -161,12 +165,12 @@ def _frame(frame: "pd.DataFrame") -> Sheet:
     size = max(1, FRAME_CELLS // max(1, frame.shape[1]))
 
     def rows() -> Iterator[Row]:
-        yield 0, [frame.index.name, *frame.columns]
+        yield 0, [*frame.index.names, *frame.columns]
         starts = range(0, len(frame), size)
         parts = (frame.iloc[start : start + size] for start in starts)
         yield from _frame_rows(part.reset_index(allow_duplicates=True) for part in parts)
 
-    return Sheet("The DataFrame", rows, len(frame), typed=True)
+    return Sheet("The DataFrame", rows, len(frame), typed=True, index=0)
 
 
 def _frame_rows(frames: Iterator["pd.DataFrame"]) -> Iterator[Row]:

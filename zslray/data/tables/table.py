@@ -38,7 +38,7 @@ class Table:
     named: list[int]
     """The columns that have a heading."""
     index: int | None
-    """The column without a heading that names the rows."""
+    """The column that holds a data frame's index, which is never a feature or an attribute."""
 
     def __init__(
         self,
@@ -99,35 +99,39 @@ class Table:
             raise InputError(f"{self.name} has a header and no rows.")
         return Columns(rows, words, np.array(values, copy=False).reshape(len(rows), len(numbers)))
 
+    def holds_text(self, column: int) -> bool:
+        """Whether the first row has words in this column."""
+        first = [text_of(cells[column]) for _, cells in islice(self._body(), 1)]
+        return any(text and not is_number(text) for text in first)
+
     def _find_header(self, head: list[Row], known: set[str], optional: bool) -> None:
         rows = {row: [text_of(cell) for cell in cells] for row, cells in head}
         filled = {row: [at for at, text in enumerate(rows[row]) if text] for row in rows}
         # A title has one cell, or at least stops short of the table's last column.
         ends = {row: columns[-1] for row, columns in filled.items() if len(columns) > 1}
         wide = [row for row, end in ends.items() if end >= median_low(ends.values())]
-        named = [row for row in wide if known.intersection(map(fold, rows[row]))]
-        top = next(iter(named or wide), head[0][0])
-        if top - 1 in filled and filled[top - 1][0] == filled[top][-1] == filled[top][0] + 1:
-            top -= not named  # Two columns, the first without a heading.
+        recognised = [row for row in wide if known.intersection(map(fold, rows[row]))]
+        top = next(iter(recognised or wide), head[0][0])
+        if not recognised and len(filled[top]) == 2 and filled.get(top - 1) == filled[top][1:]:
+            top -= 1  # Two columns, the first without a heading.
         self._header_row, self.header, self.named = top, rows[top], filled[top]
+        if self._sheet.typed:
+            self.index = self._sheet.index
+            return
 
+        # A data frame saves its index under an empty heading.
+        before = self.named[0] - 1
+        self.index = before if any(before in filled[row] for row in rows if row > top) else None
         numeric = [text for text in self.header if is_number(text)]
-        if self._sheet.typed or named:
-            pass
-        elif optional and numeric:
+        if recognised or self.index is not None:
+            return
+        if optional and numeric:
             self._header_row -= 1
             self.header = [text and f"{at + 1}" for at, text in enumerate(self.header)]
         elif 2 * len(numeric) >= len(self.named) and not _counts_up(numeric):
             raise InputError(
                 f"{self.name}, row {top}: here are values, where a header should name every column."
             )
-        # A data frame saves its index under an empty heading.
-        unnamed = [at for at, text in enumerate(self.header) if not text]
-        used = {at for row in rows if row > top for at in filled[row]}
-        if self._sheet.typed:
-            self.index = next(iter(unnamed), None)
-        else:
-            self.index = self.named[0] - 1 if self.named[0] - 1 in used else None
 
     def _filled_rows(self) -> Iterator[Row]:
         rows = self._sheet.rows()

@@ -1,0 +1,96 @@
+"""Listing, loading, saving, skewing, pushing and removing data sets."""
+
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from zslray.data import store
+from zslray.data.dataset import Dataset, Skew, Source
+from zslray.errors import InputError
+from zslray.storage import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataInfo:
+    """What a stored data set holds."""
+
+    name: str
+    fingerprint: str
+    classes: dict[str, int]
+    """How many are `seen` and `unseen`."""
+    samples: dict[str, int]
+    """How many are in each split."""
+    shapes: dict[str, tuple[int, ...]]
+    """Of `class_vectors`, and of `pooled`, `regions` and `attribute_embeddings` where present."""
+    source: Source
+    origin: dict[str, str]
+    skew: Skew | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("name", "fingerprint", "classes", "samples")}
+
+    def __repr__(self) -> str:
+        return f"DataInfo({self.name!r}, classes={self.classes}, samples={self.samples})"
+
+
+def show_data(name: str) -> DataInfo:
+    """Describe a data set, without reading its samples."""
+    manifest = store.read_manifest(Workspace.from_environment(), name)
+    return DataInfo(
+        name=name,
+        **{key: manifest[key] for key in ("fingerprint", "classes", "samples", "origin")},
+        shapes={array: tuple(shape) for array, shape in manifest["arrays"].items()},
+        source=Source.model_validate(manifest["source"]),
+        skew=manifest["skew"] and Skew(**manifest["skew"]),
+    )
+
+
+def list_data() -> list[DataInfo]:
+    """The data sets in the home and in the shared storage."""
+    return [show_data(name) for name in store.dataset_names(Workspace.from_environment())]
+
+
+def load_data(name: str) -> Dataset:
+    """A stored data set, with its features memory-mapped."""
+    return store.open_dataset(Workspace.from_environment(), name)
+
+
+def save_data(dataset: Dataset, *, name: str) -> DataInfo:
+    """Store a data set under a name that is free, or that already has this very content."""
+    store.save_dataset(Workspace.from_environment(), name, dataset)
+    return show_data(name)
+
+
+def remove_data(name: str) -> None:
+    """Delete a data set and its pushed copy. Runs that used it are kept."""
+    store.remove_dataset(Workspace.from_environment(), name)
+
+
+def push_data(name: str) -> DataInfo:
+    """Copy a data set to ZSLRAY_STORAGE, where every node of a cluster can fetch it."""
+    workspace = Workspace.from_environment()
+    if workspace.location is None:
+        raise InputError("There is nowhere to push to. Set ZSLRAY_STORAGE to a shared path or URI.")
+    store.push_dataset(workspace, name)
+    return show_data(name)
+
+
+def skew_data(source: str, *, ratio: float, name: str, seed: int = 0) -> DataInfo:
+    """A data set whose unseen classes' test sizes fall geometrically by `ratio`."""
+    if not (isfinite(ratio) and ratio >= 1):
+        raise InputError(
+            f"The ratio of the largest class to the smallest is 1 or more, not {ratio}."
+        )
+    if seed < 0:
+        raise InputError(f"A seed is 0 or more, not {seed}.")
+    dataset, skew = load_data(source), Skew(float(ratio), seed)
+    rows = dataset.splits["test_unseen"]
+    if dataset.skew is not None:
+        # The samples that an earlier skew left out are still there, in no split.
+        rows = np.flatnonzero(np.isin(dataset.labels, dataset.unseen_classes))
+    if not len(rows):
+        raise InputError(f"{source} has no labelled samples of unseen classes to skew.")
+    splits = dataset.splits | {"test_unseen": skew.thin(rows, dataset.labels)}
+    return save_data(replace(dataset, splits=splits, skew=skew), name=name)

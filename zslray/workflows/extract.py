@@ -1,0 +1,183 @@
+"""Making features from images."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from filelock import Timeout
+
+from zslray.data import BACKBONE, store
+from zslray.data.benchmark import numbered
+from zslray.data.classes import read_classes
+from zslray.data.dataset import Dataset, Floats, Source
+from zslray.data.deepfashion import read_deepfashion
+from zslray.data.folders import match_images, read_folders
+from zslray.data.images import check_images
+from zslray.data.names import fold
+from zslray.data.own import Unseen
+from zslray.data.samples import read_npy
+from zslray.data.tables import TableLike
+from zslray.data.text import TEXT_ENCODER, embed_texts
+from zslray.errors import InputError
+from zslray.progress import progress
+from zslray.storage import Workspace
+from zslray.workflows.data import DataInfo, load_data, save_data
+
+if TYPE_CHECKING:
+    from zslray.data.encoder import ImageEncoder
+    from zslray.data.extraction import Extraction
+
+log = logging.getLogger(__name__)
+
+
+def extract_features(
+    source: str,
+    *,
+    images: str | Path,
+    name: str,
+    backbone: str = BACKBONE,
+    attribute_vectors: str | Path | None = None,
+    text_encoder: str | None = None,
+    gpus: float | None = None,
+) -> DataInfo:
+    """A data set with the classes and splits of `source`, and features made from its images."""
+    _check_request(name, gpus)
+    dataset = load_data(source)
+    if dataset.image_paths is None:
+        raise InputError(f"{source} doesn't record its images. Use: zslray data import images")
+    if attribute_vectors is not None:
+        embeddings = _read_embeddings(attribute_vectors, len(dataset.attribute_names))
+        dataset = replace(dataset, attribute_embeddings=embeddings)
+    paths = tuple(map(str, match_images(dataset.image_paths, Path(images).expanduser())))
+    return _extract(replace(dataset, image_paths=paths), name, backbone, text_encoder, gpus)
+
+
+def import_images(
+    directory: str | Path,
+    *,
+    attributes: TableLike,
+    name: str,
+    unseen: Unseen = None,
+    pool: str | Path | None = None,
+    backbone: str = BACKBONE,
+    text_encoder: str | None = None,
+    gpus: float | None = None,
+) -> DataInfo:
+    """Import a folder of images for each class, with a row of attributes or a description each.
+
+    Classes without a folder are unseen, and so are those in `unseen` (names, or a file of them),
+    whose images are kept for testing. `pool` is a folder of unlabelled images.
+    """
+    _check_request(name, gpus)
+    classes = read_classes(attributes, text_encoder)
+    pool = None if pool is None else Path(pool).expanduser()
+    dataset = read_folders(Path(directory).expanduser(), classes, unseen, pool)
+    return _extract(dataset, name, backbone, text_encoder, gpus)
+
+
+def import_deepfashion(
+    directory: str | Path,
+    *,
+    name: str,
+    backbone: str = BACKBONE,
+    text_encoder: str | None = None,
+    gpus: float | None = None,
+) -> DataInfo:
+    """Import DeepFashion's category and attribute benchmark: its Anno, Eval and img folders."""
+    _check_request(name, gpus)
+    dataset = read_deepfashion(Path(directory).expanduser())
+    return _extract(dataset, name, backbone, text_encoder, gpus)
+
+
+def _check_request(name: str, gpus: float | None) -> None:
+    store.check_free(Workspace.from_environment(), name)
+    if gpus is not None and not 0 <= gpus <= 1:
+        raise InputError(f"--gpus is each encoder's share of a GPU, from 0 to 1, not {gpus}.")
+
+
+def _extract(
+    dataset: Dataset, name: str, backbone: str, text_encoder: str | None, gpus: float | None
+) -> DataInfo:
+    workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
+    check_images(paths)
+
+    from zslray.data.encoder import ImageEncoder
+    from zslray.data.extraction import Extraction
+
+    # What the source says of its classes still holds; what it says of its features doesn't.
+    steps = dataset.source.preprocessing
+    kept = {key: steps[key] for key in steps if key not in ("images", "features")}
+    source = Source(backbone=backbone, preprocessing=kept, text_encoder=dataset.source.text_encoder)
+    encoder = ImageEncoder(source)
+    embeddings = _embed_attributes(dataset, text_encoder)
+    directory = store.extraction_directory(workspace, name)
+    try:
+        with store.lock(workspace, f"extracting-{name}").acquire(blocking=False):
+            extraction = Extraction(directory, paths, encoder.source, encoder.region_shape)
+            _encode(workspace, extraction, encoder, gpus)
+            finished = replace(
+                dataset,
+                pooled=extraction.pooled,
+                regions=extraction.regions,
+                attribute_embeddings=embeddings,
+                source=encoder.source,
+                origin=dataset.origin | {"features": str(encoder.source.backbone)},
+            )
+            info = save_data(finished, name=name)
+            shutil.rmtree(directory)
+    except Timeout:
+        raise InputError(f"Another process is extracting {name!r}. Let it finish.") from None
+    return info
+
+
+def _encode(
+    workspace: Workspace, extraction: "Extraction", encoder: "ImageEncoder", gpus: float | None
+) -> None:
+    from zslray.runtime.extract import encode_batches
+    from zslray.runtime.session import ray_session
+
+    batches, total = extraction.remaining(), len(extraction.pooled)
+    if done := total - sum(map(len, batches.values())):
+        log.info(f"Resuming after {done:,} of {total:,} images.")
+    if not batches:
+        return
+    with ray_session(workspace), progress("Extracting features", total) as update:
+        update(done)
+        try:
+            for row, encoded in encode_batches(encoder, batches, gpus):
+                extraction.add(row, *encoded)
+                update(done := done + len(encoded.pooled))
+        finally:
+            extraction.save()
+
+
+def _read_embeddings(file: str | Path, attributes: int) -> Floats:
+    vectors = read_npy(file)
+    if vectors.ndim != 2 or len(vectors) != attributes or not np.isfinite(vectors).all():
+        raise InputError(
+            f"{file} needs a finite vector for each of {attributes} attributes, "
+            f"and has the shape {vectors.shape}."
+        )
+    return np.array(vectors, np.float32)
+
+
+def _embed_attributes(dataset: Dataset, text_encoder: str | None) -> Floats | None:
+    """Vectors of the attributes' names, where they have names that mean something."""
+    names = dataset.attribute_names
+    unnamed = dataset.source.text_encoder is not None or names == numbered("attribute", len(names))
+    if unnamed or dataset.attribute_embeddings is not None:
+        return dataset.attribute_embeddings
+    phrases = [fold(name.replace(":", " ")) for name in names]
+    try:
+        return embed_texts(phrases, text_encoder or TEXT_ENCODER)[0]
+    except InputError:
+        if text_encoder is not None:
+            raise
+        log.warning(
+            f"{TEXT_ENCODER} can't be loaded, so attention will start from random attribute "
+            "vectors. Name another sentence encoder with --text-encoder."
+        )
+        return None
