@@ -26,3 +26,20 @@ def test_the_tables_give_the_logged_metrics(workspace, tmp_path):
 def test_a_trial_gets_tables_only(workspace, tmp_path):
     run_artifacts(finished_run(workspace, study="search", fold=0), tmp_path)
     assert names(tmp_path) == {"tables"}
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "figures"),
+    [
+        ("bivaegan", {"pretune": True}, {"prior", "generated", "pretuning"}),
+        ("composition", {}, {"attention", "composed"}),
+    ],
+)
+def test_a_method_gets_its_own_figures(workspace, tmp_path, method, settings, figures):
+    record = finished_run(workspace, method, settings)
+    run_artifacts(record, tmp_path)
+    assert names(tmp_path / "figures") == SCORES | figures
+    if "prior" in figures:
+        history = pd.read_csv(tmp_path / "tables/prior-by-round.csv", index_col="class")
+        assert list(history) == [f"round {entry.number}" for entry in record.rounds()]
+        assert history.iloc[:, -1].to_dict() == pytest.approx(record.outcome().prior, abs=1e-5)

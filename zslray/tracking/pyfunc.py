@@ -1,6 +1,7 @@
 """A run's model as an MLflow pyfunc model: code and safetensors, and no pickle."""
 
 from importlib import metadata
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, TensorSpec
 from mlflow.types import Schema as Columns
+from PIL import Image
 
 from zslray.experiment.model_files import MODEL
 from zslray.experiment.record import RunRecord
@@ -63,6 +65,7 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         record.model_folder.copy_to(name, Folder.at(scratch / NAME))
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
+    libraries = (*LIBRARIES, "transformers") if schema.source.backbone else LIBRARIES
     outputs = {"sample": "long", "rank": "long", "class": "string", "probability": "double"}
     parameters = [
         ParamSpec(name, "long" if isinstance(default, int) else "string", default)
@@ -75,8 +78,7 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         artifacts={NAME: str(scratch / NAME)},
         # zslray is on no package index, so its code travels with the model.
         code_paths=[str(Path(__file__).parents[1])],
-        # Without a build's label, such as +cpu, which no index has.
-        pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in LIBRARIES],
+        pip_requirements=[_pinned(name) for name in libraries],
         signature=ModelSignature(
             inputs,
             Columns([ColSpec(kind, name) for name, kind in outputs.items()]),
@@ -87,8 +89,20 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
     return str(scratch / "pyfunc")
 
 
+def _pinned(library: str) -> str:
+    try:
+        # Without a build's label, such as +cpu, which no index has.
+        return f"{library}=={metadata.version(library).partition('+')[0]}"
+    except metadata.PackageNotFoundError:
+        # The machine that trains on extracted features need not have the images extra.
+        return library
+
+
 def _inputs(schema: Schema) -> tuple[Columns, Any]:
     """What the model takes, and an example of it."""
+    if schema.source.backbone:
+        Image.new("RGB", (8, 8), "grey").save(file := BytesIO(), "PNG")
+        return Columns([ColSpec("binary", "image")]), pd.DataFrame({"image": [file.getvalue()]})
     if columns := schema.source.columns:
         example = pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
         return Columns([ColSpec("double", name) for name in columns]), example

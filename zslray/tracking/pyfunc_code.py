@@ -2,20 +2,24 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
+from zslray.experiment.encoding import image_batches
 from zslray.experiment.model_files import read_model
 from zslray.reports.predictions import top_classes
 from zslray.storage import Folder
 
 
 class Classifier(PythonModel):
-    """Features in, each sample's most likely classes out, as `zslray predict` writes them."""
+    """Images or features in, and the table that `zslray predict` writes out."""
 
     def load_context(self, context: PythonModelContext) -> None:
         self.model = read_model(Folder.at(context.artifacts["model"]))
+        schema = self.model.schema
+        self.encode = image_batches(schema) if schema.source.backbone else None
 
     def predict(
         self,
@@ -25,9 +29,10 @@ class Classifier(PythonModel):
     ) -> pd.DataFrame:
         # MLflow has put the columns in the signature's order, and filled in default parameters.
         assert params is not None
-        scores = self.model.scores(model_input, params["among"])
+        batches = [model_input] if self.encode is None else self.encode(list(model_input["image"]))
+        scores = np.concatenate([self.model.scores(batch, params["among"]) for batch in batches])
         names = self.model.classes(params["among"])
-        return top_classes(scores, names, range(len(scores)), params["top"])
+        return top_classes(scores, names, range(1, len(scores) + 1), params["top"])
 
 
 set_model(Classifier())

@@ -1,0 +1,42 @@
+import pytest
+
+from zslray.experiment.scoring import METRICS
+from zslray.methods.registry import find_method
+from zslray.reports.benchmarks import BENCHMARKS
+from zslray.reports.papers import read_table, table_names
+from zslray.reports.results import DECIMALS
+
+
+@pytest.mark.parametrize("name", table_names())
+def test_a_table_is_valid_under_every_recipe(name):
+    table = read_table(name)
+    assert set(table.metrics) <= {*METRICS, *DECIMALS}
+    assert len({row.name for row in table.rows}) == len(table.rows)
+    recipe_of = {benchmark.name: benchmark.recipe for benchmark in BENCHMARKS}
+    for row in table.rows:
+        method = find_method(row.method)
+        assert set(row.refit) <= method.refit_settings
+        for recipe in method.recipes.values():
+            method.config_type.parse({**recipe, **row.full_size, **row.settings, **row.refit})
+        for metric, figures in row.published.items():
+            assert metric in table.metrics
+            assert all(recipe_of[benchmark] in method.recipes for benchmark in figures)
+            assert all(0 < figure <= 100 for figure in figures.values())
+
+
+def test_published_figures_agree_with_each_other():
+    rows = [row for name in table_names() for row in read_table(name).rows]
+    known = {}
+    for row in rows:
+        config = find_method(row.method).config_type.parse(row.settings | row.refit)
+        for metric, figures in row.published.items():
+            for benchmark, figure in figures.items():
+                assert known.setdefault((config, metric, benchmark), figure) == figure
+        for benchmark, seen in row.published.get("seen", {}).items():
+            unseen, harmonic = (row.published[key][benchmark] for key in ("unseen", "harmonic"))
+            assert 2 * seen * unseen / (seen + unseen) == pytest.approx(harmonic, abs=0.11)
+
+
+def test_the_help_names_every_table(cli):
+    words = cli("reproduce", "--help").out.replace(",", " ").replace(".", " ").split()
+    assert set(table_names()) <= set(words)

@@ -1,0 +1,48 @@
+import pytest
+
+from zslray.reports.results import Result, results_report
+
+
+def result(name, zsl, *, seed=0, fingerprint="aaa", fold=None, more=None, refit=False, **settings):
+    metrics = {"test/zsl" if fold is None else "val/zsl": zsl, **(more or {})}
+    settings = {"pool": "none", "prior": "cpe", "hidden": "8"} | settings
+    scored_on = "test" if fold is None else f"validation fold {fold}"
+    return Result(
+        name, name, "method", "data", fingerprint, seed, scored_on, settings, metrics, refit
+    )
+
+
+def test_seeds_of_the_same_settings_are_one_row_and_count_once():
+    runs = [result("a", 50), result("b", 60, seed=1, eval_every="2"), result("again", 50)]
+    [row] = results_report(runs).table.to_dict("records")
+    assert (row["run"], row["seeds"], row["mean"]) == ("a and 1 more", 2, 55)
+    assert row["std"] == pytest.approx(50**0.5)
+
+
+def test_other_data_and_other_splits_never_share_a_table():
+    runs = [result("a", 1), result("b", 2, fingerprint="bbb"), result("c", 3, fold=0)]
+    titles = [line for line in results_report(runs).render().splitlines() if line[:3] == "## "]
+    assert titles == [
+        "## data (aaa), test",
+        "## data (aaa), validation fold 0",
+        "## data (bbb), test",
+    ]
+
+
+def test_oracle_results_are_marked_and_never_top_a_table():
+    report = results_report(
+        [
+            result("told", 90, pool="unseen", prior="oracle"),
+            result("peeked", 40, more={"oracle/zsl": 99}),
+            result("refitted", 60, pool="mixed", refit=True),
+        ]
+    )
+    assert report.table[["run", "settings", "marks", "metric", "mean"]].to_numpy().tolist() == [
+        ["refitted", "prior=cpe", "pool=mixed, refit", "test/zsl", 60],
+        ["peeked", "prior=cpe", "", "test/zsl", 40],
+        ["peeked", "prior=cpe", "", "oracle/zsl", 99],
+        ["told", "prior=oracle", "oracle prior, pool=unseen", "test/zsl", 90],
+    ]
+    for format in ("markdown", "latex", "html"):
+        assert "is an oracle figure" in report.render(format)
+        assert "true class shares" in report.render(format)

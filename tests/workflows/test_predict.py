@@ -1,0 +1,152 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zslray
+from tests.finished_runs import finished_run
+from tests.own_data import colours, sensors
+from zslray.data.store import open_dataset
+from zslray.methods.registry import METHODS, find_method
+
+
+@pytest.fixture
+def tables(workspace):
+    tables = sensors(workspace)
+    finished_run(workspace, data="sensors")
+    return tables
+
+
+def accuracy(predictions, truth):
+    return 100 * (predictions["class"] == truth).groupby(truth).mean().mean()
+
+
+def features_of(dataset, method, rows):
+    return getattr(dataset, find_method(method).features)[rows]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_predictions_give_the_logged_accuracy_and_take_new_classes(workspace, method):
+    metrics = finished_run(workspace, method).outcome().metrics
+    dataset = open_dataset(workspace, "digit-sets")
+    for metric, split, among in [
+        ("seen", "test_seen", "all"),
+        ("unseen", "test_unseen", "all"),
+        ("zsl", "test_unseen", "unseen"),
+    ]:
+        features = features_of(dataset, method, rows := dataset.splits[split])
+        truth = np.array(dataset.class_names)[dataset.labels[rows]]
+        predictions = zslray.predict(method, features, among=among)
+        assert accuracy(predictions, truth) == pytest.approx(metrics[f"test/{metric}"])
+
+    added = pd.DataFrame([[1] * 4 + [0] * 6], columns=dataset.attribute_names)
+    added.insert(0, "class", "new")
+    everything = zslray.predict(method, features[:1], top=999, classes=added)
+    assert set(everything["class"]) == {*dataset.class_names, "new"}
+    assert everything["probability"].sum() == pytest.approx(1)
+    assert everything["probability"].is_monotonic_decreasing
+
+
+def test_a_benchmarks_test_samples_give_the_logged_accuracy(workspace, shared_data, cli, tmp_path):
+    cli("data", "import", "xlsa17", shared_data / "CUB", "--features", "dinov2s", "--name", "cub")
+    logged = finished_run(workspace, data="cub").outcome().metrics["test/zsl"]
+    dataset = open_dataset(workspace, "cub")
+    rows = dataset.splits["test_unseen"]
+    pd.DataFrame(dataset.pooled[rows]).add_prefix("f").to_parquet(tmp_path / "test.parquet")
+    printed = cli("predict", "eszsl", tmp_path / "test.parquet", "--among", "unseen")
+    truth = np.array(dataset.class_names)[dataset.labels[rows]]
+    assert accuracy(pd.read_csv(io.StringIO(printed.out)), truth) == pytest.approx(logged)
+
+
+def test_columns_are_matched_by_name_and_names_stay_text(tables, cli, tmp_path):
+    samples = tables[1].query("label in ['=cmd', '<b>']")[::20].assign(id=["@one", "two"])
+    samples[samples.columns[::-1]].to_csv(tmp_path / "in.csv", index=False)
+    command = "predict", "eszsl", tmp_path / "in.csv", "--among", "unseen"
+    lines = [line.rsplit(",", 1)[0] for line in cli(*command).out.splitlines()]
+    assert lines == ["sample,rank,class", "'@one,1,'=cmd", "two,1,<b>"]
+
+    printed = cli(*command, "--top", 2, "--out", tmp_path / "out.parquet", "--json")
+    stored = pd.read_parquet(tmp_path / "out.parquet")
+    assert stored["class"].tolist() == ["=cmd", "<b>", "<b>", "=cmd"]
+    assert stored.to_dict("records") == printed.json["predictions"]
+
+
+def test_a_class_added_from_the_users_own_table_is_recognised(tables, caplog):
+    classes, samples = tables
+    late = samples[samples["label"] == "late"]
+    predictions = zslray.predict("eszsl", late, among="unseen", classes=classes.iloc[:, ::-1])
+    assert set(predictions["class"]) == {"late"}
+    assert "10 of these classes already" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("eszl in.csv", "Did you mean 'eszsl'"),
+        ("eszsl absent.csv", "absent.csv"),
+        ("eszsl short.csv", "sensor 3"),
+        ("eszsl narrow.npy", "shape (n, 6)"),
+        ("eszsl nan.npy", "Sample 2 has a non-finite"),
+        ("eszsl .", "no backbone"),
+        ("eszsl in.csv --top 0", "1 or more"),
+        ("eszsl in.csv --out in.csv", "would be overwritten"),
+        ("eszsl in.csv --out out.txt", ".parquet"),
+        ("eszsl in.csv --out nan.npy/out.csv", "can't be written"),
+        ("eszsl in.csv --classes in.csv", "'w'"),
+        ("eszsl in.csv --explain why", "Only a composition"),
+    ],
+)
+def test_mistakes_are_named_and_write_nothing(
+    tables, cli, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    tables[1].to_csv("in.csv", index=False)
+    tables[1].drop(columns="sensor 3").to_csv("short.csv", index=False)
+    np.save("narrow.npy", np.zeros((2, 5)))
+    np.save("nan.npy", np.array([[0] * 6, [np.nan] * 6]))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    printed = cli("predict", *arguments.split())
+    assert (printed.status, printed.out) == (2, "")
+    assert message in printed.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_images_are_classified_as_their_stored_features_are(workspace, tmp_path):
+    pytest.importorskip("transformers")
+    dataset = colours(workspace, tmp_path)
+    finished_run(workspace, data="colours")
+    predictions = zslray.predict("eszsl", tmp_path / "images")
+    assert tuple(predictions["sample"]) == dataset.image_paths
+    expected = zslray.predict("eszsl", dataset.pooled)
+    assert predictions["probability"].tolist() == pytest.approx(expected["probability"], abs=0.05)
+
+    finished_run(workspace, "composition", data="colours")
+    zslray.predict("composition", dataset.image_paths[:2], explain=tmp_path / "why")
+    written = sorted(path.name for path in (tmp_path / "why").iterdir())
+    assert written == ["01-00.png", "02-01.png", "explanations.csv"]
+
+    (tmp_path / "images" / "broken.jpg").write_text("no image")
+    with pytest.raises(zslray.InputError, match=r"broken\.jpg"):
+        zslray.predict("eszsl", tmp_path / "images")
+
+
+def test_explanations_list_the_strongest_reasons_and_their_regions(
+    workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("zslray.workflows.explain.PICTURES", 1)
+    monkeypatch.setattr("zslray.workflows.explain.LISTED", 2)
+    finished_run(workspace, "composition")
+    model, regions = zslray.load_model("composition"), open_dataset(workspace, "digit-sets").regions
+    best = zslray.predict(model, regions[:3], top=2, explain=tmp_path)["class"][::2].tolist()
+    expected = []
+    for sample, (parts, maps) in enumerate(zip(*model.explain(regions[:3], best), strict=True)):
+        order = sorted(range(10), key=lambda attribute: -parts[attribute])
+        for a in [a for a in order[:2] if parts[a] > 0] + [a for a in order[-2:] if parts[a] < 0]:
+            row, column = divmod(maps[a].argmax(), 3)
+            expected.append(
+                [sample + 1, best[sample], model.schema.attributes[a], row + 1, column + 1]
+            )
+    table = pd.read_csv(tmp_path / "explanations.csv", dtype={"attribute": str})
+    assert table.drop(columns="contribution").to_numpy().tolist() == expected
+    assert len(list(tmp_path.glob("*.png"))) == 1

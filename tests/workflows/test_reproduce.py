@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import zslray
+from zslray.data.dataset import Dataset, Source
+from zslray.data.store import open_dataset, save_dataset
+from zslray.experiment.record import Outcome, RunRecord
+from zslray.reports.benchmarks import find_benchmark
+from zslray.reports.papers import read_table, table_names
+from zslray.reports.reproduction import reproduced_report
+from zslray.workflows.reproduce import _plan
+
+TINY = ("--data", "digit-sets", "--recipe", "tiny")
+
+
+def planned(table, **options):
+    return zslray.reproduce(table, "digit-sets", recipe="tiny", dry_run=True, **options).table
+
+
+@pytest.mark.parametrize("table", table_names())
+def test_a_dry_run_lists_the_runs_and_starts_none(workspace, table):
+    runs = planned(table, seeds=2)
+    assert len(set(runs["run"])) == len(runs) == 2 * len(read_table(table).rows)
+    assert set(runs["state"]) == {"to run"}
+    assert not workspace.runs.names()
+
+
+def test_tables_share_their_trainings():
+    spaces = planned("feature-spaces", seeds=1)
+    [training] = spaces["run"][spaces["refit_of"] == ""]
+    assert set(spaces["refit_of"]) == {"", training}
+    assert training in set(planned("bivaegan")["run"]) & set(planned("pretuning")["run"])
+
+
+def test_several_data_sets_follow_one_option(workspace, cli):
+    save_dataset(workspace, "twin", open_dataset(workspace, "digit-sets"))
+    rows = cli("reproduce", "composition", "--data", "twin", "digit-sets", "--dry-run", "--json")
+    assert {row["data"] for row in rows.json["rows"]} == {"twin", "digit-sets"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("feature-space", *TINY), "Did you mean 'feature-spaces'"),
+        (("bivaegan", *TINY, "--seeds", 0), "1 or more"),
+        (("bivaegan", "--data", "digits"), "no data set"),
+    ],
+)
+def test_mistakes_are_named(cli, arguments, message):
+    printed = cli("reproduce", *arguments)
+    assert printed.status == 2
+    assert message in printed.err
+
+
+def test_a_table_runs_once_and_reports_its_runs(
+    workspace, mlflow_db, private_ray, cli, monkeypatch
+):
+    # Five runs' figures would take most of this test's time.
+    monkeypatch.setattr("zslray.reports.run.run_artifacts", lambda *_: None)
+    command = "reproduce", "feature-spaces", *TINY, "--seeds", 1
+    result = cli(*command, "--json").json
+    outcomes = [RunRecord.open(workspace, name).outcome() for name in result["runs"]]
+    *refits, whole = result["rows"]
+    assert [row["last_round"] for row in (whole, *refits)] == [
+        outcome.metrics["test/zsl"] for outcome in outcomes
+    ]
+    assert whole["best_on_test"] == outcomes[0].metrics["oracle/zsl"] >= whole["last_round"]
+    assert {(row["best_on_test"], row["published"], row["marks"]) for row in refits} == {
+        (None, None, "oracle prior, pool=unseen, refit")
+    }
+    assert set(planned("feature-spaces", seeds=1)["state"]) == {"finished"}
+    assert "the features differ" in cli(*command).out
+    assert [RunRecord.open(workspace, name).outcome() for name in result["runs"]] == outcomes
+
+
+@pytest.fixture
+def cub_sized():
+    labels = np.concatenate([np.arange(7057 + 1764) % 150, 150 + np.arange(2967) % 50])
+    rows = np.split(np.arange(11788), [7057, 7057 + 1764])
+    return Dataset(
+        class_names=tuple(map(str, range(200))),
+        class_vectors=np.random.default_rng(0).random((200, 312), np.float32),
+        attribute_names=tuple(map(str, range(312))),
+        unseen_classes=np.arange(150, 200),
+        labels=labels,
+        splits=dict(zip(("train", "test_seen", "test_unseen"), rows, strict=True)),
+        pooled=np.ones((11788, 2048), np.float32),
+        origin={"reader": "xlsa17", "features": "res101.mat", "semantics": "att_splits.mat"},
+    )
+
+
+def test_only_the_benchmarks_own_files_and_sizes_compare(cub_sized):
+    cub = find_benchmark(cub_sized)
+    assert cub.name == "cub"
+    assert cub.has_features(cub_sized, "pooled")
+    assert not cub.has_features(cub_sized, "regions")
+    for change in (
+        {"origin": cub_sized.origin | {"features": "res50.mat"}},
+        {"origin": cub_sized.origin | {"semantics": "binaryAtt_splits.mat"}},
+        {"source": Source(backbone="microsoft/resnet-50")},
+        {"pooled": cub_sized.pooled[:, :384]},
+    ):
+        assert not cub.has_features(replace(cub_sized, **change), "pooled")
+    fewer = cub_sized.splits | {"test_unseen": cub_sized.splits["test_unseen"][:-1]}
+    assert find_benchmark(replace(cub_sized, splits=fewer)) is None
+
+
+def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
+    save_dataset(workspace, "birds", cub_sized)
+    table = read_table("pretuning")
+    grid = _plan(workspace, table, "birds", None, 2)
+    assert {(spec.settings["epochs"], spec.settings["hidden"]) for spec in grid.specs} == {
+        (600, 4096)
+    }
+    outcomes = {
+        spec.name: Outcome(state="finished", metrics={"test/zsl": 70 + spec.seed, "oracle/zsl": 75})
+        for spec in grid.specs
+    }
+    report = reproduced_report(table, [grid], outcomes)
+    assert report.table["published"].tolist() == [68.1, 76.8, 76.9, 78.0]
+    assert "| 70.5 ± 0.7 | 75.0 ± 0.0   | 68.1 " in report.render()
+    assert (
+        "68.1" not in reproduced_report(table, [replace(grid, comparable=False)], outcomes).render()
+    )

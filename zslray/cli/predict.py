@@ -1,0 +1,52 @@
+"""zslray predict"""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from zslray.cli.options import Json
+from zslray.cli.output import print_json
+
+log = logging.getLogger(__name__)
+
+
+def predict(
+    run: Annotated[
+        str,
+        Argument(metavar="RUN", help="A run, a search, a model's folder, or an MLflow model URI."),
+    ],
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help="Images, folders of images, or one feature table."),
+    ],
+    out: Annotated[
+        Path | None,
+        Option("--out", metavar="FILE", help="A .csv or .parquet file.", show_default="print CSV"),
+    ] = None,
+    top: Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")] = 1,
+    among: Annotated[
+        Literal["unseen", "all"], Option("--among", help="The classes to choose from.")
+    ] = "all",
+    classes: Annotated[
+        Path | None,
+        Option("--classes", metavar="FILE", help="Add this table's classes, without training."),
+    ] = None,
+    explain: Annotated[
+        Path | None,
+        Option("--explain", metavar="DIR", help="Write the reasons here (composition and dazle)."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Classify images or feature rows with a trained model."""
+    from zslray.reports.tables import csv_text
+    from zslray.workflows.predict import predict
+
+    table = predict(run, inputs, out=out, top=top, among=among, classes=classes, explain=explain)
+    if out is not None:
+        log.info("Wrote the predictions for %d samples to %s.", (table["rank"] == 1).sum(), out)
+    if as_json:
+        print_json({"predictions": table.to_dict("records")})
+    elif out is None:
+        print(csv_text(table), end="")

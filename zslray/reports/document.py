@@ -1,0 +1,140 @@
+"""A report, and its text as Markdown, LaTeX, CSV or one self-contained HTML page."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+
+import pandas as pd
+
+from zslray.errors import unknown
+from zslray.reports.tables import csv_text
+
+FORMATS = ("markdown", "latex", "csv", "html")
+LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    # After a line's end, a bare one would be read as that command's argument.
+    | {"[": "{[}", "*": "{*}"}
+)
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem .7rem; text-align: left; border-bottom: 1px solid #d5d9de }
+td.number { white-space: nowrap }
+tbody tr:hover { background: #f2f5f8 }
+p { color: #4a5159; margin: .4rem 0 }
+summary { cursor: pointer; margin: .4rem 0 }
+img { display: block; max-width: 100%; margin: 1.5rem 0 }
+"""
+
+
+@dataclass(frozen=True)
+class Section:
+    """One table of text, with what a reader of it should know."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    figures: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
+    """PNG files, by run and then by name."""
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        rows: Sequence[Mapping[str, str]],
+        notes: Sequence[str] = (),
+        figures: Mapping[str, Mapping[str, bytes]] | None = None,
+    ) -> "Section":
+        """From rows with the same keys. Columns that are empty throughout are left out."""
+        columns = [column for column in rows[0] if any(row[column] for row in rows)]
+        cells = [[" ".join(row[column].split()) for column in columns] for row in rows]
+        return cls(title, columns, cells, list(dict.fromkeys(notes)), figures or {})
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """Results as numbers in `table`, and as text from `render`."""
+
+    title: str
+    table: pd.DataFrame = field(repr=False)
+    runs: tuple[str, ...]
+    """The names of the runs behind it."""
+    _sections: Sequence[Section] = field(repr=False)
+
+    def render(self, format: str = "markdown") -> str:
+        """The report as `markdown`, `latex`, `csv` or `html`."""
+        if check_format(format) == "csv":
+            return csv_text(self.table)
+        write = {"markdown": _markdown, "latex": _latex, "html": _html}[format]
+        return "\n".join(write(self.title, self._sections)).rstrip() + "\n"
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _repr_markdown_(self) -> str:
+        return self.render()
+
+
+def check_format(format: str) -> str:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    return format
+
+
+def _markdown(title: str, sections: Sequence[Section]) -> Iterator[str]:
+    def text(words: str) -> str:
+        # An underscore inside a word is no emphasis, and names are full of them.
+        marked = re.sub(r"[\\`*|\[\]$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
+        return escape(marked, quote=False)
+
+    yield f"# {text(title)}\n"
+    for section in sections:
+        yield f"## {text(section.title)}\n"
+        lines = [list(map(text, line)) for line in (section.columns, *section.rows)]
+        widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        for line in lines:
+            yield f"| {' | '.join(map(str.ljust, line, widths))} |"
+        yield ""
+        yield from (f"- {text(note)}" for note in section.notes)
+        yield from [""] if section.notes else []
+
+
+def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+
+    yield r"% Needs \usepackage{booktabs}."
+    for section in sections:
+        caption = " ".join([f"{title}. {section.title}.", *section.notes]).translate(LATEX)
+        yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{caption}}}")
+        yield rf"\begin{{tabular}}{{{'l' * len(section.columns)}}}"
+        yield from (r"\toprule", line(section.columns), r"\midrule", *map(line, section.rows))
+        yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}", "")
+
+
+def _html(title: str, sections: Sequence[Section]) -> Iterator[str]:
+    def cell(text: str) -> str:
+        return ('<td class="number">' if "±" in text else "<td>") + f"{escape(text)}</td>"
+
+    yield '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    yield f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>"
+    for section in sections:
+        head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
+        yield f"<h2>{escape(section.title)}</h2>\n<table>\n<thead><tr>{head}</tr></thead>\n<tbody>"
+        yield from (f"<tr>{''.join(map(cell, row))}</tr>" for row in section.rows)
+        yield "</tbody>\n</table>"
+        yield from (f"<p>{escape(note)}</p>" for note in section.notes)
+        for place, (run, pictures) in enumerate(section.figures.items()):
+            yield f"<details{'' if place else ' open'}><summary>Figures of {escape(run)}</summary>"
+            for name, png in pictures.items():
+                source = f"data:image/png;base64,{b64encode(png).decode()}"
+                yield f'<img alt="{escape(name)}" src="{source}">'
+            yield "</details>"
+    yield "</html>"

@@ -1,0 +1,146 @@
+"""A paper's table as it came out here, beside the published figures."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from zslray.experiment.record import Outcome
+from zslray.experiment.spec import RunSpec
+from zslray.reports.benchmarks import Benchmark
+from zslray.reports.document import Report, Section
+from zslray.reports.papers import PaperTable
+from zslray.reports.results import ORACLE_NOTE, legend, marks, mean_text, spread
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table's runs on one data set."""
+
+    data: str
+    benchmark: Benchmark | None
+    comparable: bool
+    """Whether the features are those that the published figures were measured on."""
+    recipe: str | None
+    """The one that the user named."""
+    scored: list[list[RunSpec]]
+    """By row, then by seed."""
+    trainings: list[RunSpec]
+    """The runs that those are, or are refitted from."""
+
+    @property
+    def specs(self) -> list[RunSpec]:
+        """Every run once, the trainings first."""
+        every = [*self.trainings, *(spec for row in self.scored for spec in row)]
+        return list({spec.name: spec for spec in every}.values())
+
+
+def planned_report(table: PaperTable, grids: Sequence[Grid], finished: Collection[str]) -> Report:
+    """The runs that a table needs, and which of them are done."""
+    sections, records = [], []
+    for grid in grids:
+        rows = zip(table.rows, grid.scored, strict=True)
+        row_of = {spec.name: row.name for row, specs in rows for spec in specs}
+        lines = [
+            {
+                "run": spec.name,
+                "row": row_of.get(spec.name, ""),
+                "seed": spec.seed,
+                "state": "finished" if spec.name in finished else "to run",
+                "refit_of": spec.refit_of or "",
+            }
+            for spec in grid.specs
+        ]
+        records += [{"data": grid.data} | line for line in lines]
+        texts = [{column: str(value) for column, value in line.items()} for line in lines]
+        sections.append(Section.of(grid.data, texts, _standing(table, grid)))
+    names = tuple(spec.name for grid in grids for spec in grid.specs)
+    return Report(table.title, pd.DataFrame(records), names, sections)
+
+
+def reproduced_report(
+    table: PaperTable, grids: Sequence[Grid], outcomes: Mapping[str, Outcome]
+) -> Report:
+    sections, records = [], []
+    for grid in grids:
+        numbers = _numbers(table, grid, outcomes)
+        records += numbers
+        used = [mark for record in numbers for mark in record["marks"].split(", ")]
+        hardware = sorted({str(outcomes[spec.name].hardware) for spec in grid.specs})
+        notes = [
+            f"Mean ± standard deviation over seeds: {len(grid.scored[0])}. "
+            f"Trained on {'; '.join(hardware)}.",
+            *_standing(table, grid),
+            *(ORACLE_NOTE for record in numbers if pd.notna(record["best_on_test"])),
+            *legend(used),
+            *([table.note] if table.note else []),
+        ]
+        lines = [_line(table, record) for record in numbers]
+        sections.append(Section.of(grid.data, lines, notes))
+    names = tuple(spec.name for grid in grids for spec in grid.specs)
+    return Report(table.title, pd.DataFrame(records).drop(columns="each"), names, sections)
+
+
+def _numbers(
+    table: PaperTable, grid: Grid, outcomes: Mapping[str, Outcome]
+) -> list[dict[str, Any]]:
+    """A record for each row and metric."""
+    records = []
+    benchmark = grid.benchmark.name if grid.benchmark and grid.comparable else ""
+    for row, specs in zip(table.rows, grid.scored, strict=True):
+        runs = [outcomes[spec.name].metrics for spec in specs]
+        for metric in table.metrics:
+            key = metric if "/" in metric else f"test/{metric}"
+            last, best = spread(runs, key), spread(runs, f"oracle/{metric}")
+            records.append(
+                {
+                    "data": grid.data,
+                    "row": row.name,
+                    "metric": metric,
+                    "seeds": len(specs),
+                    "last_round": last[0],
+                    "last_round_std": last[1],
+                    "best_on_test": best[0],
+                    "best_on_test_std": best[1],
+                    "published": row.published.get(metric, {}).get(benchmark, float("nan")),
+                    "marks": ", ".join(marks(specs[0].settings, specs[0].refit_of is not None)),
+                    "each": [run[key] for run in runs if key in run],
+                }
+            )
+    return records
+
+
+def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
+    metric = record["metric"]
+    leads = metric == table.metrics[0]
+    each = record["each"] if table.each_seed else []
+    return {
+        "row": record["row"] if leads else "",
+        "metric": metric,
+        "last round": mean_text(metric, record["last_round"], record["last_round_std"]),
+        "each seed": ", ".join(mean_text(metric, value) for value in each),
+        "best on test": mean_text(metric, record["best_on_test"], record["best_on_test_std"]),
+        "published": mean_text(metric, record["published"]),
+        "marks": record["marks"] if leads else "",
+    }
+
+
+def _standing(table: PaperTable, grid: Grid) -> list[str]:
+    """How these runs stand to the paper's."""
+    if grid.benchmark is None:
+        notes = ["No published figures: the features differ, and these are no benchmark's sizes."]
+    elif not grid.comparable:
+        notes = [
+            f"No published figures: this has the sizes of {grid.benchmark.name}, but the features "
+            "differ from those in the benchmark's own files."
+        ]
+    else:
+        notes = [f"Published figures are best on test ({table.source})."]
+    if grid.recipe is not None:
+        notes.append(f"Settings start from the recipe {grid.recipe}.")
+    elif grid.benchmark is None:
+        notes.append("Settings start from each method's defaults.")
+    else:
+        notes.append(f"Settings start from the paper's, for {grid.benchmark.name}.")
+    return notes

@@ -1,0 +1,91 @@
+"""The reasons behind an attention model's predictions, as a table and as pictures."""
+
+import logging
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslray.data.dataset import Floats, chunks
+from zslray.data.images import load_square
+from zslray.errors import InputError
+from zslray.methods.composition.model import AttentionModel, Explanation
+from zslray.methods.model import Model
+from zslray.reports.tables import write_table
+
+log = logging.getLogger(__name__)
+
+LISTED = 5
+PICTURES = 20
+
+
+class Explainer:
+    """Takes predictions a batch at a time, and writes into one folder."""
+
+    def __init__(self, model: Model[Any], folder: Path) -> None:
+        if not isinstance(model, AttentionModel):
+            raise InputError("Only a composition or dazle model can explain its predictions.")
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"Explanations go into a folder, and {folder} is a file.")
+        self.model, self.folder = model, folder
+        self.tables: list[pd.DataFrame] = []
+        self.count = 0
+
+    def add(
+        self,
+        samples: Sequence[str],
+        features: Floats,
+        classes: Sequence[str],
+        images: Sequence[Path],
+    ) -> None:
+        attributes = self.model.schema.attributes
+        for rows in chunks((*features.shape[:2], len(attributes))):
+            names, best, files = samples[rows], classes[rows], images[rows]
+            explanation = self.model.explain(features[rows], best)
+            self.tables.append(_reasons(names, best, attributes, explanation))
+            for row in range(min(len(names), PICTURES - self.count)):
+                # Imported here: matplotlib takes a second, and few predictions need it.
+                from zslray.reports.attention import explanation_chart
+                from zslray.reports.canvas import save
+
+                image = load_square(files[row]) if files else None
+                parts = explanation.contributions[row], explanation.attention[row]
+                name = Path(names[row]).name
+                figure = explanation_chart(name, best[row], attributes, *parts, image)
+                stem = re.sub(r"\W+", "_", Path(name).stem)[:60]
+                save(figure, self.folder / f"{self.count + row + 1:02}-{stem}.png")
+            self.count += len(names)
+
+    def finish(self) -> None:
+        write_table(pd.concat(self.tables), self.folder / "explanations.csv")
+        drawn = min(self.count, PICTURES)
+        log.info("%s holds explanations.csv, and pictures of the first %d.", self.folder, drawn)
+
+
+def _reasons(
+    samples: Sequence[str], classes: Sequence[str], names: Sequence[str], explanation: Explanation
+) -> pd.DataFrame:
+    """For each sample, the attributes most for its class and then those most against it."""
+    contributions, attention = explanation
+    order = np.argsort(-contributions, axis=1, kind="stable")
+    ordered = np.take_along_axis(contributions, order, axis=1)
+    place = np.arange(len(names))
+    listed = np.where(ordered > 0, place < LISTED, (ordered < 0) & (place[::-1] < LISTED))
+    rows, attributes = listed.nonzero()[0], order[listed]
+    regions = attention.shape[2]
+    side = math.isqrt(regions) if math.isqrt(regions) ** 2 == regions else regions
+    region_row, region_column = np.divmod(attention[rows, attributes].argmax(1), side)
+    return pd.DataFrame(
+        {
+            "sample": pd.Index(samples)[rows],
+            "class": pd.Index(classes)[rows],
+            "attribute": pd.Index(names)[attributes],
+            "contribution": ordered[listed],
+            "region_row": region_row + 1,
+            "region_column": region_column + 1,
+        }
+    )

@@ -1,0 +1,63 @@
+"""Find a trained model by any of its names."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from zslray.errors import InputError, suggest
+from zslray.experiment.model_files import MODEL, read_model
+from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.study import STUDY, StudyRecord
+from zslray.methods.model import Model
+from zslray.storage import Folder, Workspace
+
+# In a model's own folder, in a run's, and in an MLflow model's.
+PLACES = (".", "model", "artifacts/model")
+
+
+def load_model(source: str | Path) -> Model[Any]:
+    """The model of a run or a search, in a folder, or at an MLflow `runs:/` or `models:/` URI.
+
+    A search, or a name that was trained with several seeds, gives its first seed's model.
+    """
+    workspace = Workspace.from_environment()
+    if isinstance(source, str):
+        if source.startswith(("runs:/", "models:/")):
+            from zslray.tracking.read_model import fetch_model
+
+            return fetch_model(workspace, source)
+        if record := _find_run(workspace, source):
+            return _model_of(record)
+    path = Path(source).expanduser()
+    if not path.is_dir():
+        known = RUN.names(workspace.runs) + STUDY.names(workspace.studies)
+        hint = suggest(str(source), known)
+        raise InputError(f"There is no run, study or model folder {str(source)!r}. {hint}")
+    folders = [Folder.at(path / place) for place in PLACES]
+    return read_model(next((f for f in reversed(folders) if MODEL.exists(f)), folders[0]))
+
+
+def _find_run(workspace: Workspace, name: str) -> RunRecord | None:
+    runs = workspace.runs.names()
+    if name in runs and RUN.exists(workspace.runs / name):
+        return RunRecord.open(workspace, name)
+    if name in STUDY.names(workspace.studies):
+        choice = StudyRecord.open(workspace, name).choice()
+        if choice is None or not choice.runs:
+            raise InputError(
+                f"The search {name!r} has no final run yet. Run it again to finish it."
+            )
+        return RunRecord.open(workspace, choice.runs[0])
+    seeds = [run for run in runs if re.fullmatch(rf"{re.escape(name)}-seed\d+", run)]
+    return RunRecord.open(workspace, min(seeds, key=len)) if seeds else None
+
+
+def _model_of(record: RunRecord) -> Model[Any]:
+    name = record.spec.name
+    if not record.finished:
+        raise InputError(f"The run {name!r} has not finished. Train it again to resume it.")
+    if record.spec.is_trial:
+        raise InputError(
+            f"{name!r} is a trial, which keeps no model. Name its search, {record.spec.study!r}."
+        )
+    return read_model(record.model_folder)
