@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from zslray.methods.model import Model as Model
     from zslray.methods.model import Scores as Scores
     from zslray.methods.trainer import Trainer as Trainer
+    from zslray.reports.document import Report as Report
     from zslray.workflows.data import DataInfo as DataInfo
     from zslray.workflows.data import list_data as list_data
     from zslray.workflows.data import load_data as load_data
@@ -27,9 +28,23 @@ if TYPE_CHECKING:
     from zslray.workflows.data_import import import_dazle as import_dazle
     from zslray.workflows.data_import import import_table as import_table
     from zslray.workflows.data_import import import_xlsa17 as import_xlsa17
+    from zslray.workflows.demo import demo as demo
+    from zslray.workflows.evaluate import evaluate as evaluate
     from zslray.workflows.extract import extract_features as extract_features
     from zslray.workflows.extract import import_deepfashion as import_deepfashion
     from zslray.workflows.extract import import_images as import_images
+    from zslray.workflows.load_model import load_model as load_model
+    from zslray.workflows.methods import list_methods as list_methods
+    from zslray.workflows.predict import predict as predict
+    from zslray.workflows.report import report as report
+    from zslray.workflows.reproduce import reproduce as reproduce
+    from zslray.workflows.results import RunResult as RunResult
+    from zslray.workflows.results import StudyResult as StudyResult
+    from zslray.workflows.runs import list_runs as list_runs
+    from zslray.workflows.runs import remove_run as remove_run
+    from zslray.workflows.train import train as train
+    from zslray.workflows.tune import tune as tune
+    from zslray.workflows.ui import ui as ui
 
 _MODULES = {
     "Config": "methods.config",
@@ -55,6 +70,21 @@ _MODULES = {
     "save_data": "workflows.data",
     "show_data": "workflows.data",
     "skew_data": "workflows.data",
+    "train": "workflows.train",
+    "tune": "workflows.tune",
+    "evaluate": "workflows.evaluate",
+    "demo": "workflows.demo",
+    "ui": "workflows.ui",
+    "list_runs": "workflows.runs",
+    "remove_run": "workflows.runs",
+    "list_methods": "workflows.methods",
+    "RunResult": "workflows.results",
+    "StudyResult": "workflows.results",
+    "Report": "reports.document",
+    "load_model": "workflows.load_model",
+    "predict": "workflows.predict",
+    "report": "workflows.report",
+    "reproduce": "workflows.reproduce",
 }
 __all__ = list(_MODULES)
 

@@ -1,6 +1,7 @@
 """Argument parsing and printing."""
 
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -13,8 +14,17 @@ from zslray.errors import InputError, TrainingError
 
 # Each command's function, or its group's Typer, in the order that --help shows.
 COMMANDS: dict[str, str] = {
+    "demo": "train:demo",
     "data": "data:app",
-    # "name": "module:function",
+    "train": "train:train",
+    "tune": "tune:tune",
+    "evaluate": "train:evaluate",
+    "predict": "predict:predict",
+    "report": "report:report",
+    "reproduce": "report:reproduce",
+    "runs": "runs:app",
+    "methods": "runs:methods",
+    "ui": "runs:ui",
 }
 
 
@@ -58,10 +68,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log, handler = logging.getLogger("zslray"), _StandardError()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    # A plain kill, as from a scheduler, then ends runs and servers as tidily as Ctrl-C.
+    on_kill = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build_app()(args=arguments, prog_name="zslray")
     except (InputError, TrainingError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
+        signal.signal(signal.SIGTERM, on_kill)
         log.removeHandler(handler)

@@ -1,0 +1,82 @@
+"""zslray runs, methods and ui."""
+
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+import zslray
+from zslray.cli.options import Json
+from zslray.cli.output import print_json, print_table
+
+app = Typer(help="List or remove runs and searches.")
+
+Trials = Annotated[bool, Option("--trials", help="List searches' trials too.")]
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: Context, trials: Trials = False, as_json: Json = False) -> None:
+    if context.invoked_subcommand is None:
+        list_runs(trials, as_json)
+
+
+@app.command("list")
+def list_runs(trials: Trials = False, as_json: Json = False) -> None:
+    """List runs and searches, oldest first."""
+    runs = zslray.list_runs(trials=trials)
+    if as_json:
+        print_json({"runs": [asdict(run) | {"started": run.started.isoformat()} for run in runs]})
+        return
+    wanted = ("test/zsl", "test/harmonic", "val/zsl")
+    metrics = [name for name in wanted if any(name in run.metrics for run in runs)]
+    rows = [
+        [run.name, run.kind, run.method, run.data, run.state]
+        + [run.metrics.get(name) for name in metrics]
+        + [f"{run.started.astimezone():%Y-%m-%d %H:%M}"]
+        for run in runs
+    ]
+    print_table(["name", "kind", "method", "data", "state", *metrics, "started"], rows)
+
+
+@app.command()
+def remove(run: Annotated[str, Argument(help="A run or a study.")], as_json: Json = False) -> None:
+    """Delete a run, or a study with its trials and final runs."""
+    removed = zslray.remove_run(run)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        print(f"Removed {run}" + (f" and its {len(removed) - 1} runs." if removed[1:] else "."))
+
+
+def methods(
+    names: Annotated[list[str] | None, Argument(help="Only these methods.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the methods, with their settings and recipes."""
+    found = zslray.list_methods(*names or [])
+    if as_json:
+        print_json({"methods": [asdict(method) for method in found]})
+        return
+    for method in found:
+        rows = [
+            [
+                f"{name} *" if setting.refit else name,
+                str(setting.default),
+                setting.description
+                + (f" [{'|'.join(setting.choices)}]" if setting.choices else ""),
+            ]
+            for name, setting in method.settings.items()
+        ]
+        title = f"{method.name}: {method.description}"
+        print_table(["setting", "default", "meaning"], rows, title=title)
+        print(f"Features: {method.features}. Recipes: {', '.join(method.recipes) or 'none'}.\n")
+    print("* zslray evaluate can change it without training again.")
+
+
+def ui(port: Annotated[int, Option(help="The port, on 127.0.0.1.")] = 5000) -> None:
+    """Serve the MLflow dashboard on this machine."""
+    with zslray.ui(port=port) as address, suppress(KeyboardInterrupt):
+        print(f"The dashboard is at {address} (Ctrl-C to end)", flush=True)
+        threading.Event().wait()

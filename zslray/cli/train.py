@@ -1,0 +1,105 @@
+"""zslray train, evaluate and demo."""
+
+import shutil
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import zslray
+from zslray.cli import options
+from zslray.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from zslray.workflows.results import RunResult
+
+Name = Annotated[
+    str | None,
+    Option("--name", metavar="RUN", help="Give it again to resume the run, or print its result."),
+]
+
+
+def train(
+    method: Annotated[str, Argument(help="See zslray methods; or module:Class.")],
+    data: options.Data,
+    recipe: options.Recipe = None,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    seeds: options.Seeds = 1,
+    name: Name = None,
+    workers: options.Workers = 1,
+    gpus: options.Gpus = None,
+    in_process: Annotated[bool, Option("--in-process", help="Train without Ray.")] = False,
+    validate: Annotated[
+        bool, Option("--validate", help="Score on validation classes, not on the test set.")
+    ] = False,
+    oracle: Annotated[
+        bool, Option("--oracle", help="Also log the best test scores over all rounds.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train a method and score it."""
+    result = zslray.train(
+        method,
+        data,
+        recipe=recipe,
+        settings=options.parse_settings(settings),
+        seed=seed,
+        seeds=seeds,
+        name=name,
+        workers=workers,
+        gpus=gpus,
+        in_process=in_process,
+        validate=validate,
+        oracle=oracle,
+    )
+    print_run(result, as_json)
+
+
+def evaluate(
+    run: Annotated[str, Argument(help="A finished run or trial.")],
+    settings: options.Settings = None,
+    name: Name = None,
+    gpus: options.Gpus = None,
+    as_json: options.Json = False,
+) -> None:
+    """Refit a run's classifier under other settings, and score it on the same split."""
+    changes = options.parse_settings(settings)
+    print_run(zslray.evaluate(run, settings=changes, name=name, gpus=gpus), as_json)
+
+
+def demo(as_json: options.Json = False) -> None:
+    """Search and train on the embedded data set, in a few minutes."""
+    results = zslray.demo()
+    if as_json:
+        print_json({method: run_json(result) for method, result in results.items()})
+        return
+    metrics = [f"test/{name}" for name in ("zsl", "unseen", "seen", "harmonic")]
+    rows = [[m, *(r.metrics[name] for name in metrics), r.name] for m, r in results.items()]
+    print_table(["method", *metrics, "run"], rows, title="digit-sets: per-class accuracy in %")
+    print(f"\nTo open the dashboard, run: {_program()} ui")
+
+
+def run_json(result: "RunResult") -> dict[str, Any]:
+    value = {key: getattr(result, key) for key in ("name", "run_id", "metrics", "prior")}
+    if result.runs:
+        value |= {"std": result.std, "runs": [run_json(run) for run in result.runs]}
+    return value
+
+
+def print_run(result: "RunResult", as_json: bool = False) -> None:
+    if as_json:
+        print_json(run_json(result))
+    elif result.runs:
+        rows = [[name, value, result.std[name]] for name, value in result.metrics.items()]
+        title = f"{result.name}, {len(result.runs)} seeds"
+        print_table(["metric", "mean", "std"], rows, title=title)
+    else:
+        print_table(["metric", "value"], result.metrics.items(), title=result.name)
+    for note in result.notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def _program() -> str:
+    """This program as the user called it, which need not be on the PATH."""
+    return "zslray" if shutil.which("zslray") or sys.argv[0].endswith(".py") else sys.argv[0]

@@ -1,0 +1,137 @@
+"""The Optuna study: a search's only lasting state. It needs no Ray."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from zslray.experiment.space import Suggest
+from zslray.experiment.study import JOURNAL, StudyRecord, Trial
+
+State = Literal["running", "finished", "pruned", "failed"]
+STATES: dict[State, TrialState] = {
+    "running": TrialState.RUNNING,
+    "finished": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
+NAMES = {state: name for name, state in STATES.items()}
+
+
+def draw(suggest: Suggest, trial: optuna.Trial | None = None) -> dict[str, Any]:
+    """The settings that a space gives a trial or, without one, a throwaway trial."""
+    with _quiet():
+        trial = trial or optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
+        returned = suggest(trial)
+    return {**trial.params, **(returned or {})}
+
+
+@contextmanager
+def open_journal(record: StudyRecord) -> Iterator["Journal"]:
+    """The study in a local copy, since a journal is appended to and object stores can't."""
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, JOURNAL)
+        if record.folder.has(JOURNAL):
+            path.write_bytes(record.folder.read(JOURNAL))
+        yield Journal(record, path)
+
+
+class Journal:
+    """Each trial's start and end are copied to storage before anything follows from them."""
+
+    def __init__(self, record: StudyRecord, path: Path) -> None:
+        self.record, self._path = record, path
+        self._storage = JournalStorage(JournalFileBackend(str(path)))
+        with _quiet():
+            self._study = optuna.create_study(
+                storage=self._storage,
+                study_name=record.spec.name,
+                direction="maximize",
+                load_if_exists=True,
+            )
+        self._started = time.monotonic() - self._study.user_attrs.get("seconds", 0.0)
+
+    @property
+    def seconds(self) -> float:
+        """The time spent on this search, by earlier commands too."""
+        return float(time.monotonic() - self._started)
+
+    def trials(self) -> list[Trial]:
+        return [_summary(trial) for trial in self._frozen() if trial.state in NAMES]
+
+    def start_from(self, settings: Mapping[str, Any]) -> None:
+        """Make these the first trial's settings."""
+        if settings and not self._frozen():
+            self._study.enqueue_trial(dict(settings))
+
+    def ask(self, suggest: Suggest) -> Trial:
+        # Seeded by the trial's number, so that a resumed search draws nothing twice.
+        seed = np.random.SeedSequence([self.record.spec.base.seed, len(self._frozen())])
+        with _quiet():
+            self._study.sampler = optuna.samplers.TPESampler(
+                seed=int(seed.generate_state(1)[0]), constant_liar=True
+            )
+            trial = self._study.ask()
+        trial.set_user_attr("settings", draw(suggest, trial))
+        trial.set_user_attr("run", self.record.spec.trial_name(trial.number))
+        return self._save(trial.number)
+
+    def report(self, number: int, step: int, metrics: dict[str, float]) -> None:
+        trial = self._trial_id(number)
+        self._storage.set_trial_intermediate_value(trial, step, metrics[self.record.spec.objective])
+        self._storage.set_trial_user_attr(trial, "metrics", metrics)
+
+    def tell(self, number: int, state: State, error: str | None = None) -> Trial:
+        if error:
+            self._storage.set_trial_user_attr(self._trial_id(number), "error", error)
+        scores = _summary(self._frozen()[number]).metrics
+        value = scores[self.record.spec.objective] if state == "finished" else None
+        with _quiet():
+            self._study.tell(number, value, STATES[state])
+        return self._save(number)
+
+    def importances(self) -> dict[str, float]:
+        """Each setting's share in the objective's variation; nothing if trials are too few."""
+        with _quiet():
+            try:
+                return dict(optuna.importance.get_param_importances(self._study))
+            except (RuntimeError, ValueError):
+                return {}
+
+    def _frozen(self) -> list[FrozenTrial]:
+        return self._study.get_trials(deepcopy=False)
+
+    def _trial_id(self, number: int) -> int:
+        study = self._storage.get_study_id_from_name(self.record.spec.name)
+        return self._storage.get_trial_id_from_study_id_trial_number(study, number)
+
+    def _save(self, number: int) -> Trial:
+        self._study.set_user_attr("seconds", self.seconds)
+        self.record.folder.write(JOURNAL, self._path.read_bytes())
+        return _summary(self._frozen()[number])
+
+
+def _summary(trial: FrozenTrial) -> Trial:
+    moment = trial.datetime_complete or trial.datetime_start
+    assert moment
+    kept = {k: v for k, v in trial.user_attrs.items() if k in ("settings", "metrics", "error")}
+    return Trial(number=trial.number, state=NAMES[trial.state], time=moment.timestamp(), **kept)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        optuna.logging.set_verbosity(level)

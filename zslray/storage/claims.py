@@ -1,0 +1,115 @@
+"""One command at a time works under a name, and a killed one gives the name up."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from zslray.background import every
+from zslray.errors import InputError
+from zslray.storage.folder import Folder
+from zslray.storage.workspace import Workspace
+
+BEAT_SECONDS = 2.0
+SILENCE_SECONDS = 12.0
+
+
+@contextmanager
+def claim(workspace: Workspace, names: Sequence[str]) -> Iterator[None]:
+    """Hold the names of runs or studies, or refuse if a living command holds one."""
+    folder = workspace.storage / "claims"
+    with _locks(folder, names) if folder.is_local else _Leases(folder, names).held():
+        yield
+
+
+def is_claimed(workspace: Workspace, name: str) -> bool:
+    """A quick look, for listings: in an object store it trusts the machines' clocks."""
+    folder = workspace.storage / "claims"
+    if not folder.is_local:
+        return any(time.time() - at < SILENCE_SECONDS for at, _ in _beats(folder / name).values())
+    try:
+        with _locks(folder, [name] if folder.has(name) else []):
+            return False
+    except InputError:
+        return True
+
+
+def _taken(name: str) -> InputError:
+    return InputError(f"Another command is running {name!r}. Wait for it, or choose another name.")
+
+
+@contextmanager
+def _locks(folder: Folder, names: Sequence[str]) -> Iterator[None]:
+    with ExitStack() as held:
+        for name in names:
+            try:
+                # The wait outlasts a listing's look.
+                held.enter_context(FileLock(f"{folder.path}/{name}", timeout=0.2))
+            except Timeout:
+                raise _taken(name) from None
+        yield
+
+
+def _beats(folder: Folder) -> dict[str, tuple[float, bool]]:
+    """When each contender last wrote, and whether it held the name."""
+    beats = {}
+    for contender in folder.names():
+        with suppress(FileNotFoundError):
+            beats[contender] = tuple(folder.read_json(contender))
+    return beats
+
+
+class _Leases:
+    """Object stores have no locks. Each contender keeps rewriting a file of its own.
+
+    A rival is alive if its file changes, so no two clocks are compared. Of two that arrive
+    together, at least one sees the other, and the one whose file name sorts later gives way.
+    """
+
+    def __init__(self, folder: Folder, names: Sequence[str]) -> None:
+        self.folders = {name: folder / name for name in names}
+        self.mine = f"{time.time_ns()}-{uuid.uuid4().hex}"
+        self.holding = False
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            self._beat()
+            with every(BEAT_SECONDS, self._beat):
+                self._outwait_rivals()
+                self.holding = True
+                yield
+        finally:
+            for folder in self.folders.values():
+                with suppress(OSError):
+                    folder.delete(self.mine)
+
+    def _beat(self) -> None:
+        for folder in self.folders.values():
+            folder.write_json(self.mine, [time.time(), self.holding])
+
+    def _rivals(self) -> dict[tuple[str, str], tuple[float, bool]]:
+        return {
+            (name, contender): beat
+            for name, folder in self.folders.items()
+            for contender, beat in _beats(folder).items()
+            if contender != self.mine
+        }
+
+    def _outwait_rivals(self) -> None:
+        first = waiting = self._rivals()
+        deadline = time.monotonic() + SILENCE_SECONDS
+        while waiting:
+            time.sleep(BEAT_SECONDS / 4)
+            waiting = {key: beat for key, beat in self._rivals().items() if key in first}
+            for (name, rival), beat in waiting.items():
+                if beat != first[name, rival]:
+                    if beat[1] or rival < self.mine:
+                        raise _taken(name)
+                elif time.monotonic() > deadline:
+                    self.folders[name].delete(rival)
+            # A living rival that should give way, and has died since, is not waited for.
+            if time.monotonic() > deadline + BEAT_SECONDS:
+                return

@@ -1,0 +1,93 @@
+"""Uploads on a thread of its own, so that training never waits for MLflow."""
+
+import logging
+import threading
+import time
+from textwrap import shorten
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from zslray.storage import Workspace
+from zslray.tracking.location import without_credentials
+from zslray.tracking.pages import Page
+
+if TYPE_CHECKING:
+    from zslray.tracking.upload import Uploader
+
+log = logging.getLogger(__name__)
+
+PageT = TypeVar("PageT", bound=Page)
+
+POLL_SECONDS = 2.0
+PATIENCE_SECONDS = 15.0
+"""How long a command that has finished its work waits for MLflow to come back."""
+
+
+class Publisher:
+    """Keeps MLflow in step with the pages that it follows. Leaving its block uploads the rest."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._pages: list[Page] = []
+        self._uploader: Uploader | None = None
+        self._fault: str | None = None
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        if self._fault and self._pages:
+            log.warning(
+                "MLflow did not get everything: %s\nThe results are safe in %s. "
+                "To upload them, run this again with --name %s.",
+                self._fault,
+                self.workspace.storage,
+                self._pages[0].spec.study or (self._pages[0].parent or self._pages[0]).name,
+            )
+
+    def follow(self, page: PageT) -> PageT:
+        """Upload a page until it ends. Follow a parent before its children."""
+        self._pages.append(page)
+        if self._thread.ident is None:
+            self._thread.start()
+        return page
+
+    def _work(self) -> None:
+        self._sync()
+        while not self._closing.wait(POLL_SECONDS):
+            earlier = self._fault
+            if not self._sync() and not earlier:
+                log.warning("MLflow is not taking uploads; the work goes on. %s", self._fault)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._pages and not self._sync() and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+    def _sync(self) -> bool:
+        """One pass over the pages. One that fails is tried again, and holds up no other."""
+        # Importing MLflow takes seconds, which pass here while the work starts.
+        from zslray.tracking.upload import Uploader
+
+        fault = None
+        try:
+            self._uploader = uploader = self._uploader or Uploader(self.workspace)
+            for page in list(self._pages):
+                try:
+                    if (page.parent is None or page.parent.run_id) and uploader.sync(page):
+                        self._pages.remove(page)
+                except Exception as error:
+                    fault = error
+                    # If the store itself is down, this ends the pass.
+                    uploader.client.get_experiment(uploader.experiment)
+        except Exception as error:
+            fault = error
+        self._fault = None if fault is None else _describe(fault)
+        return fault is None
+
+
+def _describe(error: Exception) -> str:
+    text = without_credentials(f"{type(error).__name__}: {error}")
+    return shorten(text, 200, placeholder=" …")

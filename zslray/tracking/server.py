@@ -1,0 +1,56 @@
+"""MLflow's own server, as a dashboard on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from zslray.errors import InputError, TrainingError
+from zslray.storage import Workspace
+from zslray.tracking.connection import connect, experiment_id
+from zslray.tracking.location import tracking_uri
+
+HOST = "127.0.0.1"
+
+
+@contextmanager
+def serve(workspace: Workspace, port: int) -> Iterator[str]:
+    """Yield the address of the runs' page, once it answers."""
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError):
+        raise InputError(f"Port {port} is not free. Choose another with --port.") from None
+    experiment = experiment_id(connect(workspace), workspace)
+    variables = {
+        # Not an argument, where any user of the machine could read its password.
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(workspace),
+        # With its job runners, the server is 16 processes and 2.4 GB.
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--artifacts-destination", str(workspace.home / "artifacts")]
+    log = workspace.home / "ui.log"
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, env=os.environ | variables, stdout=output, stderr=output)
+    try:
+        while not _answers(port):
+            if server.poll() is not None:
+                raise TrainingError(f"The MLflow server did not start. Its log is {log}.")
+            time.sleep(0.2)
+        yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs"
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(server.pid).children(recursive=True):
+                process.terminate()
+        server.terminate()
+        server.wait()
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

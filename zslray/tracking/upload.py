@@ -1,0 +1,146 @@
+"""Brings an MLflow run up to date with its page. Doing so twice changes nothing."""
+
+import json
+import logging
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFLOW_SOURCE_NAME
+
+from zslray.errors import InputError
+from zslray.experiment.record import Outcome, RunRecord
+from zslray.storage import Workspace
+from zslray.tracking import tags
+from zslray.tracking.connection import connect, experiment_id
+from zslray.tracking.location import without_credentials
+from zslray.tracking.pages import Page, RunPage
+
+log = logging.getLogger(__name__)
+
+STATUS = {"finished": "FINISHED", "pruned": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+NOTE_LENGTH = 4000
+
+
+def find_run(client: MlflowClient, experiment: str, record_id: str) -> Run | None:
+    """The MLflow run that shows a record, if it was uploaded."""
+    wanted = f"tags.`{tags.RECORD}` = '{record_id}'"
+    return next(iter(client.search_runs([experiment], wanted, max_results=1)), None)
+
+
+class Uploader:
+    """How far a run's upload has come is kept in its tags, so any process can take over."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.client = connect(workspace)
+        self.experiment = experiment_id(self.client, workspace)
+        self._uploaded: dict[str, int] = {}
+
+    def sync(self, page: Page) -> bool:
+        """Upload what is new, and return whether the page has ended."""
+        # Read first: once it is there, so are all the rounds.
+        outcome = page.outcome()
+        if page.id not in self._uploaded and not self._open(page, outcome):
+            return True
+        assert page.run_id
+        if rounds := page.rounds(self._uploaded[page.id]):
+            metrics = [m for r in rounds for m in _metrics(r.metrics, r.time, r.number)]
+            self.client.log_batch(page.run_id, metrics)
+            self.client.set_tag(page.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
+            self._uploaded[page.id] = rounds[-1].number
+        if outcome is not None:
+            self._close(page, page.run_id, outcome)
+            del self._uploaded[page.id]
+        return outcome is not None
+
+    def delete(self, record_id: str) -> None:
+        if run := find_run(self.client, self.experiment, record_id):
+            self.client.delete_run(run.info.run_id)
+
+    def _open(self, page: Page, outcome: Outcome | None) -> bool:
+        """Find or create the run. Returns False if it is complete already."""
+        client = self.client
+        run = find_run(client, self.experiment, page.id)
+        if run is None:
+            first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: "zslray"} | self._links(page)
+            run = client.create_run(self.experiment, _ms(page.created), first, page.name)
+        page.run_id = run.info.run_id
+        if outcome and run.data.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
+            return False
+        if run.info.status != "RUNNING":
+            client.update_run(page.run_id, "RUNNING")
+        new = [Param(k, str(v)) for k, v in page.params.items() if k not in run.data.params]
+        marks = page.tags | {tags.STATE: "running", tags.UPLOADED_OUTCOME: ""}
+        client.log_batch(page.run_id, params=new, tags=_tags(marks))
+        # MLflow's own digest reads only a table's first rows.
+        data = Dataset(page.spec.data, page.spec.fingerprint[:32], "local", json.dumps({"uri": ""}))
+        client.log_inputs(page.run_id, [DatasetInput(data)])
+        self._uploaded[page.id] = int(run.data.tags.get(tags.UPLOADED_ROUND, 0))
+        return True
+
+    def _links(self, page: Page) -> dict[str, str]:
+        links = {}
+        if page.parent and page.parent.run_id:
+            links[MLFLOW_PARENT_RUN_ID] = page.parent.run_id
+        if page.spec.refit_of:
+            try:
+                original = RunRecord.open(self.workspace, page.spec.refit_of)
+            except InputError:
+                return links
+            if run := find_run(self.client, self.experiment, original.id):
+                links[tags.REFIT_OF_ID] = run.info.run_id
+        return links
+
+    def _close(self, page: Page, run_id: str, outcome: Outcome) -> None:
+        client, complete = self.client, True
+        if not isinstance(page, RunPage):
+            # MLflow keeps one of two values that agree in step and time.
+            step = self._uploaded[page.id]
+            client.log_batch(run_id, _metrics(outcome.metrics, outcome.time, step))
+            if page.write_artifacts:
+                complete = self._add_files(run_id, page.name, page.write_artifacts)
+        elif outcome.state == "finished" and not page.spec.is_trial:
+            # These bring in matplotlib and MLflow's model code, which trials never need.
+            from zslray.reports.run import run_artifacts
+            from zslray.tracking.pyfunc import log_model
+
+            complete = self._add_files(run_id, page.name, partial(run_artifacts, page.record))
+            log_model(client, run_id, page.record)
+        marks = page.tags | {
+            tags.STATE: outcome.state,
+            MLFLOW_RUN_NOTE: without_credentials("\n\n".join(outcome.notes))[:NOTE_LENGTH],
+        }
+        if outcome.hardware:
+            marks[tags.HARDWARE] = outcome.hardware
+        client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
+        if complete:
+            marks[tags.UPLOADED_OUTCOME] = repr(outcome.time)
+        client.log_batch(run_id, tags=_tags(marks))
+
+    def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
+        """Upload what `write` makes. A figure that can't be drawn doesn't hold the run open."""
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                write(Path(folder))
+                complete = True
+            except Exception as error:
+                log.warning("Some tables or figures of %s could not be made: %r", name, error)
+                complete = False
+            self.client.log_artifacts(run_id, folder)
+        return complete
+
+
+def _ms(seconds: float) -> int:
+    return round(1000 * seconds)
+
+
+def _metrics(values: Mapping[str, float], time: float, step: int) -> list[Metric]:
+    return [Metric(name, value, _ms(time), step) for name, value in values.items()]
+
+
+def _tags(values: Mapping[str, str]) -> list[RunTag]:
+    return [RunTag(key, value) for key, value in values.items()]

@@ -1,0 +1,43 @@
+"""A tour on the embedded data set: a search, and every kind of method."""
+
+import logging
+
+from zslray.data.store import EMBEDDED, open_dataset
+from zslray.experiment.spec import plan_run
+from zslray.storage import Workspace
+from zslray.storage.claims import claim
+from zslray.tracking.publisher import Publisher
+from zslray.workflows.execute import execute, new_name, on_ray
+from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.settings import resolve_settings
+from zslray.workflows.tune import tune
+
+log = logging.getLogger(__name__)
+
+RECIPES = {"eszsl": None, "prototypes": None, "composition": "demo"}
+SEARCHED = "bivaegan"
+TRIALS = 6
+
+
+def demo() -> dict[str, RunResult]:
+    """Train the methods on `digit-sets`, with a search for Bi-VAEGAN, and return their results."""
+    workspace, name = Workspace.from_environment(), new_name("demo")
+    dataset = open_dataset(workspace, EMBEDDED)
+    specs = [
+        plan_run(
+            method,
+            dataset,
+            resolve_settings(workspace, method, recipe, None),
+            name=f"{name}-{method}",
+            data=EMBEDDED,
+        )
+        for method, recipe in RECIPES.items()
+    ]
+    with on_ray(workspace, specs):
+        log.info("Training %s on %s.", ", ".join(RECIPES), EMBEDDED)
+        with claim(workspace, [spec.name for spec in specs]), Publisher(workspace) as publisher:
+            pages = execute(publisher, specs, "tasks", None)
+        log.info("Searching %s's settings on validation classes, then testing the best.", SEARCHED)
+        study = tune(SEARCHED, EMBEDDED, trials=TRIALS, recipe="demo", name=f"{name}-{SEARCHED}")
+    results = {page.spec.method: run_result([page], page.name) for page in pages}
+    return results | {SEARCHED: study.final}

@@ -1,0 +1,106 @@
+"""From what a user gives as a search space to a checked plan for the search."""
+
+import logging
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+import zslray
+from zslray.data.dataset import Dataset
+from zslray.errors import InputError, suggest, unknown
+from zslray.experiment.scoring import METRICS
+from zslray.experiment.space import Space, Suggest
+from zslray.experiment.study import StudySpec
+from zslray.methods.registry import find_method
+from zslray.storage.documents import parse_document, read_yaml
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = Path(zslray.__file__).with_name("tune_spaces")
+SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+SpaceLike = str | Path | Mapping[str, Any] | Suggest
+
+
+class SpaceFile(BaseModel):
+    method: str
+    space: dict[str, Any]
+    objective: str = "val/zsl"
+    recipe: str | None = None
+    settings: dict[str, Any] | None = None
+
+
+def read_space(
+    given: SpaceLike, method: str | None, fixed: Mapping[str, Any]
+) -> tuple[SpaceFile, Suggest]:
+    """A space's description, and the function that draws from it all but the `fixed` settings."""
+    if callable(given):
+        if method is None:
+            raise InputError('A function does not say which method it is for: add method="…".')
+        return SpaceFile(method=method, space={}), lambda trial: {**(given(trial) or {}), **fixed}
+    if isinstance(given, Mapping):
+        place, document = "The space", given if "space" in given else {"space": given}
+    else:
+        place, document = str(given), read_yaml(_find(given))
+    file = parse_document(SpaceFile, {**document, **({"method": method} if method else {})}, place)
+    if not isinstance(given, Mapping) and file.recipe:
+        beside = _find(given).parent / file.recipe
+        file.recipe = str(beside) if beside.suffix in (".yaml", ".yml") else file.recipe
+    entries = {name: entry for name, entry in file.space.items() if name not in fixed}
+    if not entries:
+        raise InputError(f"{place} leaves no setting to search.")
+    for name in file.space.keys() & fixed:
+        log.info("%s is set to %s, so it is not searched.", name, fixed[name])
+    return file, Space.parse(entries, find_method(file.method).config_type, place)
+
+
+def check_space(spec: StudySpec, space: Suggest, dataset: Dataset) -> set[str]:
+    """Refuse a space that can't be searched, and return the settings that it varies."""
+    if isinstance(space, Space):
+        for name, value in space.extremes():
+            spec.plan(dataset, {name: value}, spec.trial_name(0), fold=0)
+        return set(space.dimensions)
+    from zslray.runtime.journal import draw
+
+    drawn, config_type = draw(space), spec.base.trainer_type.config_type
+    for name in drawn.keys() - config_type.model_fields.keys():
+        raise unknown("setting", name, config_type.model_fields)
+    return {name for name, value in drawn.items() if value != spec.base.settings[name]}
+
+
+def parse_objective(objective: str) -> str:
+    known = [f"val/{metric}" for metric in METRICS]
+    if objective.startswith(("test/", "oracle/")):
+        raise InputError(f"A search never sees test scores. Choose from {', '.join(known)}.")
+    full = objective if "/" in objective else f"val/{objective}"
+    if full not in known:
+        raise unknown("objective", objective, known)
+    return full
+
+
+def parse_duration(duration: str | float | timedelta) -> float:
+    """Seconds, from a number of them or from text such as 2h or 1h30m."""
+    if isinstance(duration, str):
+        part = r"(\d+(?:\.\d+)?)([dhms])"
+        parts = re.findall(part, duration) if re.fullmatch(f"({part})+", duration) else []
+        seconds = sum(float(number) * SECONDS[unit] for number, unit in parts)
+    else:
+        seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not seconds > 0:
+        raise InputError(f"A time budget is such as 90s, 45m or 1h30m, not {duration!r}.")
+    return seconds
+
+
+def _find(given: str | Path) -> Path:
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
+    path = Path(given).expanduser()
+    if path.is_file():
+        return path
+    # The checkout's spelling, tune_spaces/NAME.yaml, works from an installed package too.
+    if path.stem in built_in and str(given) in (path.stem, f"tune_spaces/{path.stem}.yaml"):
+        return built_in[path.stem]
+    raise InputError(f"{given} is no file and no built-in space. {suggest(path.stem, built_in)}")

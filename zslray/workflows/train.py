@@ -1,0 +1,84 @@
+"""Train a method on a data set."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from zslray.data.dataset import Dataset
+from zslray.data.store import open_dataset, save_dataset
+from zslray.errors import InputError
+from zslray.experiment.spec import plan_run
+from zslray.experiment.study import STUDY
+from zslray.storage import Workspace, check_name
+from zslray.storage.claims import claim
+from zslray.tracking.publisher import Publisher
+from zslray.workflows.execute import Engine, check_request, execute, new_name, seed_names
+from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.settings import resolve_settings
+
+
+def train(
+    method: str,
+    data: str | Dataset,
+    *,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    seeds: int = 1,
+    name: str | None = None,
+    workers: int = 1,
+    gpus: float | None = None,
+    in_process: bool = False,
+    validate: bool = False,
+    oracle: bool = False,
+) -> RunResult:
+    """Train a method, score it once, and record the run in MLflow.
+
+    Args:
+        method: A built-in method's name, or `module:Class`.
+        data: A stored data set's name, or a Dataset, which is stored under its fingerprint.
+        recipe: A built-in recipe, a YAML file of settings, or a study whose best settings to use.
+        settings: Changes to the recipe.
+        seed: The first seed.
+        seeds: How many seeds to train; the result holds their means.
+        name: Giving a name again resumes that run, or returns its result if it has finished.
+        workers: How many data-parallel workers train each run.
+        gpus: Each worker's share of a GPU; by default 1 if there is any.
+        in_process: Train here, without Ray.
+        validate: Train and score on validation classes, and leave the test samples alone.
+        oracle: Also log the best test scores over the rounds, as papers report them.
+    """
+    workspace = Workspace.from_environment()
+    check_request(gpus, seeds=seeds, workers=workers)
+    if in_process and workers > 1:
+        raise InputError("Several workers need Ray: drop --in-process or --workers.")
+    if in_process and gpus and not torch.cuda.is_available():
+        raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
+    chosen = resolve_settings(workspace, method, recipe, settings)
+    data, dataset = named_dataset(workspace, data)
+    name = new_name(method, data) if name is None else check_name("run", name)
+    if STUDY.exists(workspace.studies / name):
+        raise InputError(f"{name!r} names a study. Choose another name.")
+    request: dict[str, Any] = {
+        "data": data,
+        "workers": workers,
+        "fold": 0 if validate else None,
+        "oracle": oracle,
+    }
+    names = seed_names(name, seed, seeds)
+    specs = [plan_run(method, dataset, chosen, name=names[s], seed=s, **request) for s in names]
+
+    engine: Engine = "process" if in_process else "train" if seeds == 1 else "tasks"
+    with claim(workspace, sorted({name, *names.values()})), Publisher(workspace) as publisher:
+        pages = execute(publisher, specs, engine, gpus, group=name if seeds > 1 else None)
+    return run_result(pages, name)
+
+
+def named_dataset(workspace: Workspace, data: str | Dataset) -> tuple[str, Dataset]:
+    """Workers open data sets by name, so one that has none is stored first."""
+    if isinstance(data, str):
+        return data, open_dataset(workspace, data)
+    name = f"data-{data.fingerprint[:12]}"
+    return name, save_dataset(workspace, name, data)

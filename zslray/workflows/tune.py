@@ -1,0 +1,207 @@
+"""Search a method's settings on validation classes, then test the best once."""
+
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zslray.data.dataset import Dataset
+from zslray.errors import InputError, TrainingError
+from zslray.experiment.checkpoints import Checkpoints
+from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.space import Space
+from zslray.experiment.spec import plan_run
+from zslray.experiment.study import Choice, StudyRecord, StudySpec
+from zslray.progress import progress
+from zslray.storage import Workspace, check_name
+from zslray.storage.claims import claim
+from zslray.tracking.pages import RunPage
+from zslray.tracking.publisher import Publisher
+from zslray.workflows import execute
+from zslray.workflows.results import StudyResult, run_result
+from zslray.workflows.settings import resolve_settings
+from zslray.workflows.spaces import (
+    SpaceLike,
+    check_space,
+    parse_duration,
+    parse_objective,
+    read_space,
+)
+from zslray.workflows.train import named_dataset
+
+if TYPE_CHECKING:
+    from zslray.workflows.search import Search
+
+log = logging.getLogger(__name__)
+
+DEFAULT_TRIALS = 20
+NAME_LENGTH = 90
+"""A study's name leaves room for what its runs' names add."""
+
+
+def tune(
+    space: SpaceLike,
+    data: str | Dataset,
+    *,
+    trials: int | None = None,
+    method: str | None = None,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    seeds: int = 1,
+    name: str | None = None,
+    workers: int = 1,
+    gpus: float | None = None,
+    objective: str | None = None,
+    folds: int = 1,
+    time_budget: str | float | timedelta | None = None,
+) -> StudyResult:
+    """Search with Optuna and ASHA on validation classes, then train and test the best settings.
+
+    Args:
+        space: A built-in space's name, a YAML file, a dictionary of the same form, or, with
+            `method`, a dictionary of ranges or an Optuna define-by-run function.
+        data: A stored data set's name, or a Dataset.
+        trials: How many trials the study should have in all: 20, or no limit under a time budget.
+        method: The method, if the space does not name it.
+        recipe: What trials start from, as in `train`.
+        settings: Changes to the recipe. A setting given here is not searched.
+        seed: Seeds the search, its trials and the first final run.
+        seeds: How many final runs to train.
+        name: Giving a name again resumes or extends that study.
+        workers: How many data-parallel workers train each trial.
+        gpus: Each worker's share of a GPU; by default 1 if there is any.
+        objective: The validation metric to maximise; by default the space's, or `val/zsl`.
+        folds: How many sets of validation classes a trial's scores are averaged over.
+        time_budget: No trial starts once the study has run this long: seconds, or such as "2h".
+    """
+    workspace = Workspace.from_environment()
+    most = trials if trials is not None else math.inf if time_budget else DEFAULT_TRIALS
+    execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
+    seconds = math.inf if time_budget is None else parse_duration(time_budget)
+    file, suggest = read_space(space, method, settings or {})
+    changes = {**(file.settings or {}), **(settings or {})}
+    start = resolve_settings(workspace, file.method, recipe or file.recipe, changes)
+    data, dataset = named_dataset(workspace, data)
+    name = execute.new_name(file.method, data[:40], "search") if name is None else name
+    if len(check_name("study", name)) > NAME_LENGTH:
+        raise InputError(f"A study's name has up to {NAME_LENGTH} characters.")
+    if RUN.exists(workspace.runs / name):
+        raise InputError(f"{name!r} names a run. Choose another name.")
+    base = plan_run(file.method, dataset, start, name=name, data=data, seed=seed, workers=workers)
+    # The pool is left open, since a drawn setting may decide it.
+    start = base.trainer_type.config_type.parse(start).model_dump(mode="json")
+    spec = StudySpec(
+        base=base.model_copy(update={"settings": start}),
+        space=suggest.describe() if isinstance(suggest, Space) else None,
+        objective=parse_objective(objective or file.objective),
+        folds=folds,
+    )
+    spec.plan_trial(dataset, {}, 0)
+    varied = check_space(spec, suggest, dataset)
+
+    with claim(workspace, [name]), ExitStack() as outer:
+        record = StudyRecord.find(workspace, spec)
+        from zslray.runtime.journal import open_journal
+        from zslray.workflows.search import Search
+
+        # Ray ends first, then the uploads, which read the journal.
+        journals = outer.enter_context(ExitStack())
+        publisher = outer.enter_context(Publisher(workspace))
+
+        def join_ray() -> None:
+            outer.enter_context(execute.on_ray(workspace, [base]))
+            execute.plan_order(workspace, workers, gpus, 1)
+
+        # A search that the cluster refuses leaves nothing behind.
+        if fresh := record is None:
+            join_ray()
+        journal = journals.enter_context(
+            open_journal(record or StudyRecord.create(workspace, spec))
+        )
+        if isinstance(suggest, Space):
+            journal.start_from(suggest.within(start))
+        search = Search(journal, suggest, dataset, publisher, most, seconds)
+        if search.remaining and not fresh:
+            join_ray()
+        with execute.ending(search.page):
+            search.publish()
+            if search.remaining:
+                _train_shared_stage(search, varied, gpus)
+                _run_trials(search, gpus)
+            choice, scores, pages = _test_best(search, seeds, gpus)
+    final = run_result(pages, _final_name(name, choice.trial))
+    metrics, table = scores | final.metrics, search.table()
+    run_id = search.page.run_id
+    return StudyResult(name, run_id, spec.objective, choice.settings, table, metrics, final)
+
+
+def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
+    """Train once per fold the rounds that no searched setting affects. Trials then find them."""
+    workspace, study, base = search.publisher.workspace, search.journal.record, search.spec.base
+    method = base.trainer_type
+    if not (method.shared_rounds(base.config) and varied <= method.late_settings):
+        return
+    scratch = study.folder / "staging"
+    scratch.remove()
+    records = [
+        RunRecord(scratch / spec.name, spec, study.id, study.created, {})
+        for spec in search.spec.plan_trial(search.dataset, {}, 0)
+        if not Checkpoints(workspace.stages / spec.stage_key()).latest()[0]
+    ]
+    if records:
+        log.info("Training the stage that all trials share.")
+        at_once = len(records) if base.workers == 1 else 1
+        order = execute.plan_order(workspace, base.workers, gpus, at_once)
+        with progress("Shared stage", None):
+            execute.run_on_ray(records, replace(order, stage_only=True), "tasks")
+        execute.check_finished(records)
+
+
+def _run_trials(search: "Search", gpus: float | None) -> None:
+    from zslray.runtime.tune import run_trials
+
+    workspace, spec = search.publisher.workspace, search.spec
+    total = int(search.most_trials) if math.isfinite(search.most_trials) else None
+    # Trials that run together can't learn from each other, so spare cores become threads.
+    wanted = int(min(search.remaining, max(4, (total or 64) // 4)))
+    order = execute.plan_order(workspace, spec.base.workers, gpus, wanted)
+    slots = order.resources.slots
+    at_once = int(min(slots, search.remaining if order.resources.gpus else wanted))
+    try:
+        with progress(spec.name, total) as search.on_progress:
+            search.on_progress(len(search.ended))
+            run_trials(search, order, spec.base.workers, spec.objective, at_once)
+    finally:
+        search.interrupt()
+
+
+def _test_best(
+    search: "Search", seeds: int, gpus: float | None
+) -> tuple[Choice, dict[str, float], list[RunPage]]:
+    """The choice, its validation scores, and its final runs."""
+    spec, best = search.spec, search.best()
+    failed = [trial for trial in search.ended if trial.state == "failed"]
+    reason = f"The first, number {failed[0].number}: {failed[0].error}" if failed else ""
+    if best is None:
+        raise TrainingError(f"No trial of {spec.name} finished; {len(failed)} failed. {reason}")
+    if failed:
+        log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
+    names = execute.seed_names(_final_name(spec.name, best.number), spec.base.seed, seeds)
+    specs = [spec.plan(search.dataset, best.settings, names[seed], seed=seed) for seed in names]
+    choice = Choice(trial=best.number, settings=best.settings, runs=list(names.values()))
+    search.journal.record.choose(choice)
+    pages = execute.execute(search.publisher, specs, "tasks", gpus)
+    search.page.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
+    search.page.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
+    search.page.ending = execute.summary_of(pages)
+    return choice, {k: v for k, v in best.metrics.items() if k.startswith("val/")}, pages
+
+
+def _final_name(study: str, trial: int) -> str:
+    """An extended search may choose another trial, whose final runs need other names."""
+    return f"{study}-final{trial:03}"
