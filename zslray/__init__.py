@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from zslray.workflows.extract import extract_features as extract_features
     from zslray.workflows.extract import import_deepfashion as import_deepfashion
     from zslray.workflows.extract import import_images as import_images
+    from zslray.workflows.jobs import job_logs as job_logs
+    from zslray.workflows.jobs import list_jobs as list_jobs
+    from zslray.workflows.jobs import stop_job as stop_job
+    from zslray.workflows.jobs import submit as submit
     from zslray.workflows.load_model import load_model as load_model
     from zslray.workflows.methods import list_methods as list_methods
     from zslray.workflows.predict import predict as predict
@@ -85,6 +89,10 @@ _MODULES = {
     "predict": "workflows.predict",
     "report": "workflows.report",
     "reproduce": "workflows.reproduce",
+    "submit": "workflows.jobs",
+    "list_jobs": "workflows.jobs",
+    "job_logs": "workflows.jobs",
+    "stop_job": "workflows.jobs",
 }
 __all__ = list(_MODULES)
 

@@ -22,6 +22,8 @@ COMMANDS: dict[str, str] = {
     "predict": "predict:predict",
     "report": "report:report",
     "reproduce": "report:reproduce",
+    "submit": "jobs:submit",
+    "jobs": "jobs:app",
     "runs": "runs:app",
     "methods": "runs:methods",
     "ui": "runs:ui",

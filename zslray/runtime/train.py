@@ -41,6 +41,14 @@ class _Config(TorchConfig):
         return _NoProcessGroup
 
 
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        # This one starts a process that needs Ray's dashboard, and without it delays the end by
+        # 12 seconds. It only frees early what Ray frees anyway when the command ends.
+        callbacks = super()._create_default_callbacks()
+        return [c for c in callbacks if type(c).__name__ != "PlacementGroupCleanerCallback"]
+
+
 def run_under_train(record: RunRecord, order: Order) -> None:
     """Returns when the run has ended. If its workers are lost too often, it has failed."""
     resources = order.resources
@@ -51,7 +59,7 @@ def run_under_train(record: RunRecord, order: Order) -> None:
     )
     with TemporaryDirectory() as scratch, environment(SETTINGS), _interruptible():
         retries = FailureConfig(max_failures=RETRIES)
-        trainer = TorchTrainer(
+        trainer = _Trainer(
             partial(_work, record, order),
             torch_config=_Config(),
             scaling_config=scaling,

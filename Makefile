@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo ui test test-all lint
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/zslray demo
+
+ui: .venv/installed
+	$(BIN)/zslray ui
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+# The slow tests as well. With ONLY=slow, those alone.
+test-all: .venv/installed-dev
+	.ci/install-tools
+	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/pytest -m "$(ONLY)"
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# PyTorch goes first and alone, so that the resolver never fetches another build of it.
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) "$$(grep '^torch==' constraints.txt)"
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --editable '.[dev,images]'
+	touch $@
