@@ -47,6 +47,10 @@ def load_pretrained(name: str, revision: str | None = None) -> Pretrained:
         name = str(folder.resolve())
     with loading(name) as transformers:
         transformers.utils.logging.disable_progress_bar()
+        if not folder.is_dir():
+            # The hub's cache keeps a file in a folder named after its commit.
+            config = transformers.utils.cached_file(name, "config.json", revision=revision)
+            revision = Path(config).parent.name
         model, report = transformers.AutoModel.from_pretrained(
             name,
             revision=revision,
@@ -61,4 +65,4 @@ def load_pretrained(name: str, revision: str | None = None) -> Pretrained:
         key for key in report["missing_keys"] if not any(u in key for u in unused)
     ):
         raise InputError(f"The model {name!r} lacks {len(missing)} weights, such as {missing[0]}.")
-    return Pretrained(model.eval().requires_grad_(False), name, model.config._commit_hash)
+    return Pretrained(model.eval().requires_grad_(False), name, revision)

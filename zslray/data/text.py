@@ -9,7 +9,7 @@ from zslray.data.hub import load_pretrained, loading
 from zslray.progress import progress
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MAX_TOKENS = 512
+MAX_TOKENS, BATCH = 512, 32
 
 
 def embed_texts(
@@ -17,13 +17,18 @@ def embed_texts(
 ) -> tuple[Floats, str, str | None]:
     """[texts, e] mean token vectors of length 1, with the encoder's name and revision."""
     model, name, revision = load_pretrained(encoder, revision)
-    with loading(name) as transformers, progress("Embedding text", len(texts)) as update:
+    # Equal texts get equal vectors, whatever padding their batches need.
+    distinct, vectors = sorted(set(texts)), {}
+    with loading(name) as transformers, progress("Embedding text", len(distinct)) as update:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
         length = min(MAX_TOKENS, tokenizer.model_max_length)
-        vectors = []
-        # One at a time, so that no vector depends on its neighbours' padding.
-        for text in texts:
-            tokens = tokenizer(text, truncation=True, max_length=length, return_tensors="pt")
-            vectors.append(model(**tokens).last_hidden_state[0].mean(0).numpy())
+        for start in range(0, len(distinct), BATCH):
+            batch = distinct[start : start + BATCH]
+            tokens = tokenizer(
+                batch, padding=True, truncation=True, max_length=length, return_tensors="pt"
+            )
+            words = model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]
+            vectors |= dict(zip(batch, words.sum(1).numpy(), strict=True))
             update(len(vectors))
-    return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True), name, revision
+    sums = np.array([vectors[text] for text in texts])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True), name, revision

@@ -10,6 +10,7 @@ import numpy as np
 import ray
 import ray.data
 import torch
+from ray import cloudpickle
 
 from zslray.data.encoder import Encoded, ImageEncoder
 from zslray.errors import TrainingError
@@ -29,6 +30,8 @@ def encode_batches(
     count = min(wanted, each.slots)
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     items = [{"key": key, "paths": list(paths)} for key, paths in batches.items()]
+    # As bytes, since Ray prints an error for a restartable actor whose arguments hold a reference.
+    reference = cloudpickle.dumps(ray.put(encoder))
     with _quiet():
         job = (
             ray.data.from_items(items, override_num_blocks=len(items))
@@ -36,7 +39,7 @@ def encode_batches(
             .map(_read, num_cpus=0, label_selector=here, compute=ray.data.TaskPoolStrategy(size=2))
             .map(
                 _Worker,
-                fn_constructor_args=([ray.put(encoder)], int(each.cpus)),
+                fn_constructor_args=(reference, int(each.cpus)),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count),
                 num_cpus=each.cpus,
                 num_gpus=each.gpus,
@@ -59,10 +62,11 @@ def _read(row: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Worker:
-    def __init__(self, encoder: "list[ray.ObjectRef[ImageEncoder]]", cpus: int) -> None:
+    def __init__(self, reference: bytes, cpus: int) -> None:
         torch.set_num_threads(max(1, cpus))
         device = torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
-        self._encoder = ray.get(encoder[0]).to(device, product_dtype("auto", device))
+        encoder: ImageEncoder = ray.get(cloudpickle.loads(reference))
+        self._encoder = encoder.to(device, product_dtype("auto", device))
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         pooled, regions = self._encoder.encode(row["files"])
