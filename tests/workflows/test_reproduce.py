@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,10 +7,11 @@ import pytest
 import zslray
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import open_dataset, save_dataset
-from zslray.experiment.record import Outcome, RunRecord
+from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.papers import read_table, table_names
 from zslray.reports.reproduction import reproduced_report
+from zslray.storage.documents import read_yaml
 from zslray.workflows.reproduce import _plan
 
 TINY = ("--data", "digit-sets", "--recipe", "tiny")
@@ -118,9 +120,29 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
         spec.name: Outcome(state="finished", metrics={"test/zsl": 70 + spec.seed, "oracle/zsl": 75})
         for spec in grid.specs
     }
-    report = reproduced_report(table, [grid], outcomes)
+    report = reproduced_report(table, [grid], outcomes, None)
     assert report.table["published"].tolist() == [68.1, 76.8, 76.9, 78.0]
     assert "| 70.5 ± 0.7 | 75.0 ± 0.0   | 68.1 " in report.render()
     assert (
-        "68.1" not in reproduced_report(table, [replace(grid, comparable=False)], outcomes).render()
+        "68.1"
+        not in reproduced_report(table, [replace(grid, comparable=False)], outcomes, None).render()
     )
+
+
+def test_the_priors_table_shows_each_seed(workspace):
+    table = read_table("prior-estimation")
+    grid = _plan(workspace, table, "digit-sets", "tiny", 2)
+    outcomes = {
+        spec.name: Outcome(state="finished", metrics={"test/zsl": 70 + spec.seed, "prior/tv": 0.1})
+        for spec in grid.specs
+    }
+    rounds = [Round(number=n, metrics={"oracle/zsl": n, "prior/tv": 1 / n}) for n in (1, 2)]
+    page = reproduced_report(table, [grid], outcomes, lambda _: rounds).render("html")
+    assert page.count("<td>70.0, 71.0</td>") == 2
+    assert page.count("data:image/png") == 1
+
+
+@pytest.mark.parametrize("table", table_names())
+def test_every_table_has_a_job(table):
+    job = read_yaml(Path(__file__).parents[2] / "jobs" / f"reproduce-{table}.yaml")
+    assert job["command"].startswith(f"zslray reproduce {table} --data ")

@@ -83,7 +83,7 @@ def confusion_chart(table: pd.DataFrame, names: Sequence[str], title: str) -> Fi
     matrix = np.zeros((len(names), len(names)))
     matrix[table["class"].map(position), table["predicted"].map(position)] = 100 * table["share"]
     figure = canvas(14, 8, title)
-    left, right = figure.subfigures(1, 2, width_ratios=[3, 2])
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[3, 2])[0]
 
     cells = left.subplots()
     # Whole cells, even where there are more classes than pixels: each block shows its largest.

@@ -39,7 +39,7 @@ def attention_chart(
     for row, column in np.ndindex(rows, columns):
         colour = BLUE if present[row, column] else ORANGE
         image = None if images is None else images[row]
-        _tile(tiles[row, column], maps[row, column], image, attributes[row][column], colour)
+        _tile(tiles[row][column], maps[row, column], image, attributes[row][column], colour)
     for name, first in zip(classes, tiles[:, 0], strict=True):
         first.set_ylabel(_two_lines(name), fontsize=NAME_SIZE)
     return figure
@@ -100,7 +100,7 @@ def explanation_chart(
 ) -> Figure:
     """What counted most for and against a class, and where. `attention` is [attributes, r]."""
     figure = canvas(12, 5, f"{label(sample, 44)}: why {label(predicted, 44)}")
-    left, right = figure.subfigures(1, 2, width_ratios=[5, 7])
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[5, 7])[0]
     order = np.argsort(-contributions, kind="stable")
     sides = order[contributions[order] > 0], order[contributions[order] < 0][::-1]
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -41,9 +42,10 @@ def tidy(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
-def save(figure: Figure, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def save(figure: Figure, file: Path | BytesIO) -> None:
+    if isinstance(file, Path):
+        file.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         # A name in a script that the font lacks is still whole in the tables.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(path)
+        figure.savefig(file, format="png")

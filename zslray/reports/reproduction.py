@@ -1,12 +1,13 @@
 """A paper's table as it came out here, beside the published figures."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 import pandas as pd
 
-from zslray.experiment.record import Outcome
+from zslray.experiment.record import Outcome, Round
 from zslray.experiment.spec import RunSpec
 from zslray.reports.benchmarks import Benchmark
 from zslray.reports.document import Report, Section
@@ -60,7 +61,10 @@ def planned_report(table: PaperTable, grids: Sequence[Grid], finished: Collectio
 
 
 def reproduced_report(
-    table: PaperTable, grids: Sequence[Grid], outcomes: Mapping[str, Outcome]
+    table: PaperTable,
+    grids: Sequence[Grid],
+    outcomes: Mapping[str, Outcome],
+    rounds_of: Callable[[str], Sequence[Round]],
 ) -> Report:
     sections, records = [], []
     for grid in grids:
@@ -77,7 +81,10 @@ def reproduced_report(
             *([table.note] if table.note else []),
         ]
         lines = [_line(table, record) for record in numbers]
-        sections.append(Section.of(grid.data, lines, notes))
+        figures = (
+            {"every seed": {"curves": _curves(table, grid, rounds_of)}} if table.each_seed else {}
+        )
+        sections.append(Section.of(grid.data, lines, notes, figures))
     names = tuple(spec.name for grid in grids for spec in grid.specs)
     return Report(table.title, pd.DataFrame(records).drop(columns="each"), names, sections)
 
@@ -109,6 +116,20 @@ def _numbers(
                 }
             )
     return records
+
+
+def _curves(table: PaperTable, grid: Grid, rounds_of: Callable[[str], Sequence[Round]]) -> bytes:
+    # Imported here: matplotlib takes a second, and only such a table needs it.
+    from zslray.reports.canvas import save
+    from zslray.reports.curves import seed_curves
+
+    runs = {
+        row.name: [{r.number: r.metrics for r in rounds_of(spec.name)} for spec in specs]
+        for row, specs in zip(table.rows, grid.scored, strict=True)
+    }
+    keys = [metric if "/" in metric else f"oracle/{metric}" for metric in table.metrics]
+    save(seed_curves(runs, keys), png := BytesIO())
+    return png.getvalue()
 
 
 def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:

@@ -127,7 +127,7 @@ def _section(
         figures |= figures_of(run) if figures_of else {}
 
     notes = ["Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."]
-    notes += [ORACLE_NOTE for record in records if record["metric"].startswith("oracle/")]
+    notes += [ORACLE_NOTE for record in records if str(record["metric"]).startswith("oracle/")]
     data = ", ".join(sorted({run.data for group in groups for run in group}))
     title = f"{data} ({first.fingerprint[:12]}), {first.scored_on}"
     return Section.of(title, rows, notes + legend(used), figures), records

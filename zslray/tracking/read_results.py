@@ -67,7 +67,7 @@ class _Reader:
         """A run's figures by its name. A trial has none, and gives its search's."""
         run = self.by_id[result.id]
         if run.data.tags[tags.KIND] == "trial":
-            run = self.by_id.get(run.data.tags.get(MLFLOW_PARENT_RUN_ID), run)
+            run = self.by_id.get(run.data.tags.get(MLFLOW_PARENT_RUN_ID, ""), run)
         run_id = run.info.run_id
         if run_id in self._fetched or not self.client.list_artifacts(run_id, "figures"):
             return {}

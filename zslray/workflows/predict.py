@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from zslray.workflows.load_model import load_model
 
 log = logging.getLogger(__name__)
 
-Inputs = str | Path | Sequence[str | Path] | pd.DataFrame | Floats
+Inputs: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame | Floats
 
 
 @dataclass(frozen=True)

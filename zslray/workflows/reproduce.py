@@ -47,7 +47,10 @@ def reproduce(
     for refits in (False, True):
         if stage := [spec for spec in specs if (spec.refit_of is not None) == refits]:
             run_many(workspace, stage, gpus=gpus)
-    return reproduced_report(paper, grids, _finished(workspace, specs))
+    outcomes = _finished(workspace, specs)
+    return reproduced_report(
+        paper, grids, outcomes, lambda n: RunRecord.open(workspace, n).rounds()
+    )
 
 
 def _plan(

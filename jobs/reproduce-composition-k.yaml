@@ -1,0 +1,2 @@
+# First: zslray data push cub-regions. Submitting it again skips the runs that have finished.
+command: zslray reproduce composition-k --data cub-regions --seeds 3
