@@ -35,6 +35,7 @@ def test_every_form_of_the_samples_gives_one_data_set(tmp_path, write):
     forms = [
         read(tmp_path / "s.parquet"),
         read(write("Sensors\n\n" + spelt.to_csv(sep=";", decimal=",", index=False))),
+        read(pd.concat([SAMPLES, FEATURES.sum().to_frame("Total").T])),
         zslray.make_dataset(FEATURES, LABELS, CLASSES, unseen=["c"]),
         zslray.make_dataset(SAMPLES, SAMPLES["label"], CLASSES.set_index("class"), unseen=["c"]),
     ]

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
@@ -12,6 +13,7 @@ from zslray.data.store import (
     push_dataset,
     remove_dataset,
     save_dataset,
+    scratch,
 )
 from zslray.storage import Workspace
 
@@ -63,6 +65,15 @@ def test_a_failed_save_leaves_nothing(workspace, small, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         save_dataset(workspace, "d", replace(small, regions=None))
     assert list(workspace.home.iterdir()) == []
+
+
+def test_a_killed_imports_draft_is_swept_up_and_a_running_ones_is_not(workspace, small):
+    with scratch(workspace) as running:
+        (killed := workspace.home / ".draft-killed").mkdir()
+        for draft in (killed, running.parent):
+            os.utime(draft, (0, 0))
+        save_dataset(workspace, "d", small)
+        assert (killed.exists(), running.exists()) == (False, True)
 
 
 def test_a_node_fetches_a_pushed_data_set_once(driver, node, small):

@@ -42,6 +42,8 @@ def assert_clean(table):
         "," + CLEAN.replace("\n", ",,\n,"),
         CLEAN.replace("class", ""),
         CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",FALSE\n"),
+        CLEAN.replace("blue jay", "blue\xa0 jay"),
+        CLEAN.replace("blue jay", ' "blue jay" '),
         CLEAN + "Total,1247.75,2\n",
         FRAME.to_csv(),
         FRAME.rename(columns={"class": "bird"}).to_csv(),
@@ -100,6 +102,8 @@ def test_a_workbook_needs_its_table_on_one_sheet(tmp_path):
         (CLEAN.replace("wings", "size"), "2 columns named 'size'"),
         (CLEAN.partition("\n")[2], "row 1: here are values"),
         ("class,size,wings\n", "no rows"),
+        ('class,description\na,"big\nb,small\n', "row 2: check its quotes"),
+        ("class,description\na,big, red\nb,small, red\n", "row 2, column 3: 'red' is under no"),
         ("class size\na 1\n", "has one column"),
         ("\n\n", "is empty"),
         (CLEAN.encode("utf-16"), "isn't UTF-8"),
@@ -120,7 +124,7 @@ def test_a_file_that_is_not_what_its_name_says(write, name):
 def test_a_limit_is_met_before_any_number_is_read(write, monkeypatch, limit):
     monkeypatch.setitem(LIMITS, limit, 1)
     with pytest.raises(InputError, match=f"more than 1 {limit}"):
-        read_classes(write(CLEAN.replace("0.5", "oops")))
+        read_classes(write(CLEAN.replace("0.5", "oops") + "more,1,1\n" * 99))
 
 
 @settings(derandomize=True, deadline=None, database=None)

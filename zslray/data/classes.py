@@ -12,13 +12,12 @@ from zslray.data.dataset import Floats, Source
 from zslray.data.limits import check_limit
 from zslray.data.names import Names, fold
 from zslray.data.tables import Table, TableLike, read_lines
-from zslray.data.tables.cells import number_of
+from zslray.data.tables.cells import ends_in_summary, number_of
 from zslray.data.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError, suggest
 
 CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")
 TEXT_HEADINGS = ("description", "descriptions")
-SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 AWA_MATRIX = "predicate-matrix-continuous.txt"
 
 
@@ -95,11 +94,7 @@ def read_rows(table: Table, key: int, columns: Sequence[int]) -> tuple[tuple[str
     """The class names in column `key`, and their numbers in `columns`."""
     rows, (names,), numbers = table.read([key], columns)
     _check_names(names, [table.place(row, key) for row in rows])
-    if fold(names[-1]) in SUMMARIES and any(
-        np.allclose(numbers[-1], summary(numbers[:-1], 0), rtol=0.02, atol=0.01)
-        for summary in (np.sum, np.mean)
-        if len(names) > 1
-    ):
+    if ends_in_summary(names[-1], numbers):
         return tuple(names[:-1]), numbers[:-1]
     return tuple(names), numbers
 

@@ -133,11 +133,11 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides a run's result: not of paths, nor of names' spelling."""
-        numbers = {
+        numbers: dict[str, NDArray[Any]] = {
             "labels": self.labels.astype(np.int64),
             "unseen": self.unseen_classes,
             "validation": self.validation_classes,
-            **self.splits,
+            **{str(split): rows for split, rows in self.splits.items()},
             **self.arrays,
         }
         header = [
@@ -165,9 +165,8 @@ class Dataset:
                     )
 
     def _check_shapes(self) -> None:
-        samples, classes, attributes = map(
-            len, (self.labels, self.class_names, self.attribute_names)
-        )
+        samples, classes = len(self.labels), len(self.class_names)
+        attributes = len(self.attribute_names)
         if self.pooled is None and self.regions is None:
             raise InputError("A data set needs pooled features, region features or both.")
         expected = {

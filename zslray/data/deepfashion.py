@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 
 from zslray.data.benchmark import blaming
 from zslray.data.dataset import Dataset, Floats, Indices
@@ -103,7 +103,8 @@ def _mean_attributes(file: Path, label_of: dict[str, int], attributes: int) -> F
 def _most_telling(means: Floats) -> Indices:
     """The attributes that are spread over the fewest classes: those of lowest entropy."""
     used = np.flatnonzero(means.any(0))
-    order = np.argsort(entropy(_unit(means)[:, used]), kind="stable")
+    columns = _unit(means)[:, used]
+    order = np.argsort(entr(columns / columns.sum(0)).sum(0), kind="stable")
     return np.sort(used[order[:KEPT_ATTRIBUTES]])
 
 

@@ -25,10 +25,10 @@ class Extraction:
         self, directory: Path, paths: Sequence[str], source: Source, region_shape: tuple[int, ...]
     ) -> None:
         self._paths, self._folder, self._saved = paths, Folder.at(directory), time.monotonic()
-        files = [*paths, *sorted(Path(str(source.backbone)).glob("*.safetensors"))]
+        files = [*map(Path, paths), *sorted(Path(str(source.backbone)).glob("*.safetensors"))]
         digest = hashlib.sha256(source.model_dump_json().encode())
         for file in files:
-            stat = Path(file).stat()
+            stat = file.stat()
             digest.update(json.dumps([str(file), stat.st_size, stat.st_mtime_ns]).encode())
         self._key = digest.hexdigest()
 
@@ -42,6 +42,12 @@ class Extraction:
             directory.mkdir(parents=True)
             self._done = set()
             self.pooled, self.regions = allocate_features(directory, len(paths), region_shape)
+
+    @property
+    def done(self) -> int:
+        """How many images are encoded."""
+        last = (len(self._paths) - 1) // BATCH * BATCH
+        return BATCH * len(self._done) - (-len(self._paths) % BATCH if last in self._done else 0)
 
     def remaining(self) -> dict[int, Sequence[str]]:
         """The batches still to encode, by their first row. They are the same after a restart."""

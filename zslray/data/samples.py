@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from zslray.data.classes import Classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, chunks
 from zslray.data.own import Unseen, arrange, rescaling
 from zslray.data.tables import Table, TableLike
+from zslray.data.tables.cells import ends_in_summary
 from zslray.errors import InputError
 
 ID_HEADINGS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
@@ -23,7 +25,9 @@ def read_table(samples: TableLike, classes: Classes, unseen: Unseen, label_colum
     table = Table(samples, "samples", [label_column])
     (label,) = table.require([label_column], "Name the labels' column with --label-column.")
     columns = feature_columns(table, label)
-    rows, (names,), features = table.read([label], columns)
+    rows, (names, *ids), features = table.read([label, *id_columns(table)], columns)
+    if any(ends_in_summary(texts[-1], features) for texts in (names, *ids)):
+        names, features = names[:-1], features[:-1]
     labels = find_labels(classes, names, lambda sample: table.place(rows[sample], label))
     origin = {
         "reader": "table",
@@ -46,8 +50,9 @@ def read_features(
         found = table.require(columns)
     elif len(found := feature_columns(table, table.find("label"))) != width:
         raise InputError(f"{table.name} has {len(found)} feature columns; the model takes {width}.")
-    ids = [at for at in (*map(table.find, ID_HEADINGS), table.index) if at is not None]
-    rows, texts, features = table.read([at for at in ids if at not in found][:1], found)
+    rows, texts, features = table.read(
+        [at for at in id_columns(table) if at not in found][:1], found
+    )
     return texts[0] if texts else [str(row + 1) for row in range(len(rows))], features
 
 
@@ -62,12 +67,16 @@ def read_npy(file: str | Path) -> Floats:
     return array
 
 
+def id_columns(table: Table) -> list[int]:
+    """The columns that name the samples."""
+    return [at for at in (*map(table.find, ID_HEADINGS), table.index) if at is not None]
+
+
 def feature_columns(table: Table, label: int | None) -> list[int]:
     """All but the label and the samples' names: in a sorted file, a row number tells the class."""
-    ids = {table.find(heading) for heading in ID_HEADINGS}.intersection(table.named) - {label}
-    for column in ids:
+    left_out = {label, *id_columns(table)}
+    for column in sorted(set(id_columns(table)).intersection(table.named) - {label}):
         log.info(f"The column {table.header[column]!r} names the samples, and is not a feature.")
-    left_out = {label, table.index, *ids}
     if not (columns := [column for column in table.named if column not in left_out]):
         raise InputError(f"{table.name} has no feature columns.")
     return columns
@@ -102,4 +111,4 @@ def standardised(fields: dict[str, Any], raw: Floats, columns: tuple[str, ...] |
     pooled = np.empty(raw.shape, np.float32)
     for rows in chunks(raw.shape):
         pooled[rows] = source.prepare(raw[rows])
-    return Dataset(**fields | {"source": source}, pooled=pooled)
+    return replace(Dataset(**fields, pooled=pooled), source=source)

@@ -1,9 +1,10 @@
 """Named data sets: kept in the home, and pushed to the shared storage for other nodes."""
 
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -111,12 +112,19 @@ def extraction_directory(workspace: Workspace, name: str) -> Path:
 @contextmanager
 def scratch(workspace: Workspace) -> Iterator[Path]:
     """A temporary folder on the home's disk, from which arrays are stored without a copy."""
-    directory = workspace.home / f".draft-{uuid.uuid4().hex}"
-    directory.mkdir(parents=True)
+    for draft in workspace.home.glob(".draft-*"):
+        # A killed process leaves its draft, unlocked. One made this minute may be about to lock.
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > 60:
+                with FileLock(draft / "lock", blocking=False):
+                    shutil.rmtree(draft)
+    draft = workspace.home / f".draft-{uuid.uuid4().hex}"
     try:
-        yield directory
+        (draft / "files").mkdir(parents=True)
+        with FileLock(draft / "lock"):
+            yield draft / "files"
     finally:
-        shutil.rmtree(directory, ignore_errors=True)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

@@ -18,7 +18,8 @@ def embed_texts(
     """[texts, e] mean token vectors of length 1, with the encoder's name and revision."""
     model, name, revision = load_pretrained(encoder, revision)
     # Equal texts get equal vectors, whatever padding their batches need.
-    distinct, vectors = sorted(set(texts)), {}
+    distinct = sorted(set(texts))
+    vectors: dict[str, Floats] = {}
     with loading(name) as transformers, progress("Embedding text", len(distinct)) as update:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
         length = min(MAX_TOKENS, tokenizer.model_max_length)

@@ -1,7 +1,8 @@
 """Encoding images as a Ray Data job. Nodes need neither the images nor the model on disk."""
 
+import copy
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,62 +11,82 @@ import numpy as np
 import ray
 import ray.data
 import torch
-from ray import cloudpickle
 
 from zslray.data.encoder import Encoded, ImageEncoder
 from zslray.errors import TrainingError
 from zslray.methods.precision import product_dtype
 from zslray.runtime.placement import plan_resources
+from zslray.runtime.session import ray_session
+from zslray.storage import Workspace
 
 # Fewer would not repay the seconds that an encoder takes to start.
 BATCHES_PER_ENCODER = 16
+READERS = 2
 
 
 def encode_batches(
+    workspace: Workspace,
+    encoder: ImageEncoder,
+    batches: Mapping[int, Sequence[str]],
+    gpus: float | None,
+    receive: Callable[[int, Encoded], None],
+) -> None:
+    """Hand each batch's key and features to `receive`, in the order that they are finished.
+
+    A job that loses an encoder is started again on what is left, as long as that gets anywhere.
+    """
+    waiting = dict(batches)
+    with ray_session(workspace), _quiet():
+        while before := len(waiting):
+            try:
+                for row in _job(encoder, waiting, gpus).iter_rows():
+                    shape = (len(waiting.pop(row["key"])), *encoder.region_shape)
+                    pooled = np.frombuffer(row["pooled"], np.float32).reshape(shape[0], -1)
+                    regions = np.frombuffer(row["regions"], np.float16).reshape(shape)
+                    receive(row["key"], Encoded(pooled, regions))
+            except ray.exceptions.RayError as error:
+                if len(waiting) == before:
+                    cause = str(error).strip().splitlines()[-1]
+                    message = f"Extraction failed: {cause}\nRun the command again to resume."
+                    raise TrainingError(message) from error
+
+
+def _job(
     encoder: ImageEncoder, batches: Mapping[int, Sequence[str]], gpus: float | None
-) -> Iterator[tuple[int, Encoded]]:
-    """Each batch's key and features, in the order that they are finished. Needs a Ray session."""
+) -> ray.data.Dataset:
+    """A row is a whole batch: its files are read on this node, and encoded on any."""
     wanted = max(1, len(batches) // BATCHES_PER_ENCODER)
     each = plan_resources(gpus=gpus, runs=wanted)
     count = min(wanted, each.slots)
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     items = [{"key": key, "paths": list(paths)} for key, paths in batches.items()]
-    # As bytes, since Ray prints an error for a restartable actor whose arguments hold a reference.
-    reference = cloudpickle.dumps(ray.put(encoder))
-    with _quiet():
-        job = (
-            ray.data.from_items(items, override_num_blocks=len(items))
-            # No CPU is reserved, since the encoders may hold them all, or this node may have none.
-            .map(_read, num_cpus=0, label_selector=here, compute=ray.data.TaskPoolStrategy(size=2))
-            .map(
-                _Worker,
-                fn_constructor_args=(reference, int(each.cpus)),
-                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count),
-                num_cpus=each.cpus,
-                num_gpus=each.gpus,
-            )
+    readers = ray.data.TaskPoolStrategy(min(READERS, len(items)))
+
+    def read(row: dict[str, Any]) -> dict[str, Any]:
+        """Nested, so that it is sent by value and its workers needn't import torch."""
+        return {"key": row["key"], "files": [Path(path).read_bytes() for path in row["paths"]]}
+
+    return (
+        ray.data.from_items(items, override_num_blocks=len(items))
+        # No CPU is reserved, since the encoders may hold them all, or this node may have none.
+        .map(read, num_cpus=0, label_selector=here, compute=readers)
+        .map(
+            _Worker,
+            fn_constructor_args=(ray.put(encoder), int(each.cpus)),
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count),
+            num_cpus=each.cpus,
+            num_gpus=each.gpus,
+            # Ray would restart them without end, and it prints an error when it may.
+            max_restarts=0,
         )
-        try:
-            for row in job.iter_rows():
-                regions = np.frombuffer(row["regions"], np.float16).reshape(
-                    -1, *encoder.region_shape
-                )
-                pooled = np.frombuffer(row["pooled"], np.float32).reshape(len(regions), -1)
-                yield row["key"], Encoded(pooled, regions)
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise TrainingError(f"Extraction failed: {cause}\nRun it again to resume.") from error
-
-
-def _read(row: dict[str, Any]) -> dict[str, Any]:
-    return {"key": row["key"], "files": [Path(path).read_bytes() for path in row["paths"]]}
+    )
 
 
 class _Worker:
-    def __init__(self, reference: bytes, cpus: int) -> None:
+    def __init__(self, reference: "ray.ObjectRef[ImageEncoder]", cpus: int) -> None:
         torch.set_num_threads(max(1, cpus))
         device = torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
-        encoder: ImageEncoder = ray.get(cloudpickle.loads(reference))
+        encoder: ImageEncoder = ray.get(reference)
         self._encoder = encoder.to(device, product_dtype("auto", device))
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -76,7 +97,7 @@ class _Worker:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Ray Data's own bars and log lines stay out of the terminal."""
-    context, log = ray.data.DataContext.get_current().copy(), logging.getLogger("ray.data")
+    context, log = copy.copy(ray.data.DataContext.get_current()), logging.getLogger("ray.data")
     context.enable_progress_bars = context.print_on_execution_start = False
     level = log.level
     log.setLevel(logging.CRITICAL)

@@ -92,5 +92,6 @@ def skew_data(source: str, *, ratio: float, name: str, seed: int = 0) -> DataInf
         rows = np.flatnonzero(np.isin(dataset.labels, dataset.unseen_classes))
     if not len(rows):
         raise InputError(f"{source} has no labelled samples of unseen classes to skew.")
-    splits = dataset.splits | {"test_unseen": skew.thin(rows, dataset.labels)}
+    splits = dataset.splits.copy()
+    splits["test_unseen"] = skew.thin(rows, dataset.labels)
     return save_data(replace(dataset, splits=splits, skew=skew), name=name)

@@ -27,7 +27,7 @@ from zslray.storage import Workspace
 from zslray.workflows.data import DataInfo, load_data, save_data
 
 if TYPE_CHECKING:
-    from zslray.data.encoder import ImageEncoder
+    from zslray.data.encoder import Encoded, ImageEncoder
     from zslray.data.extraction import Extraction
 
 log = logging.getLogger(__name__)
@@ -46,12 +46,12 @@ def extract_features(
     """A data set with the classes and splits of `source`, and features made from its images."""
     _check_request(name, gpus)
     dataset = load_data(source)
-    if dataset.image_paths is None:
+    if (recorded := dataset.image_paths) is None:
         raise InputError(f"{source} doesn't record its images. Use: zslray data import images")
     if attribute_vectors is not None:
         embeddings = _read_embeddings(attribute_vectors, len(dataset.attribute_names))
         dataset = replace(dataset, attribute_embeddings=embeddings)
-    paths = tuple(map(str, match_images(dataset.image_paths, Path(images).expanduser())))
+    paths = tuple(map(str, match_images(recorded, Path(images).expanduser())))
     return _extract(replace(dataset, image_paths=paths), name, backbone, text_encoder, gpus)
 
 
@@ -137,19 +137,21 @@ def _encode(
     workspace: Workspace, extraction: "Extraction", encoder: "ImageEncoder", gpus: float | None
 ) -> None:
     from zslray.runtime.extract import encode_batches
-    from zslray.runtime.session import ray_session
 
-    batches, total = extraction.remaining(), len(extraction.pooled)
-    if done := total - sum(map(len, batches.values())):
-        log.info(f"Resuming after {done:,} of {total:,} images.")
-    if not batches:
+    total = len(extraction.pooled)
+    if extraction.done:
+        log.info(f"Resuming after {extraction.done:,} of {total:,} images.")
+    if not (batches := extraction.remaining()):
         return
-    with ray_session(workspace), progress("Extracting features", total) as update:
-        update(done)
+    with progress("Extracting features", total) as update:
+
+        def receive(row: int, encoded: "Encoded") -> None:
+            extraction.add(row, *encoded)
+            update(extraction.done)
+
+        update(extraction.done)
         try:
-            for row, encoded in encode_batches(encoder, batches, gpus):
-                extraction.add(row, *encoded)
-                update(done := done + len(encoded.pooled))
+            encode_batches(workspace, encoder, batches, gpus, receive)
         finally:
             extraction.save()
 

@@ -4,7 +4,13 @@ import math
 import re
 from typing import Any
 
+import numpy as np
+
+from zslray.data.dataset import Floats
+from zslray.data.names import fold
+
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 OTHER_MARK = {".": ",", ",": "."}
 
 # 1,234 and 1.234 may be a thousand or one; any other number shows which its decimal mark is.
@@ -15,7 +21,7 @@ LAST_MARK = re.compile(r"[-+−]?[\d\s'’.,]*([.,])\d+(?:[eE][-+]?\d+)?\s*%?")
 def text_of(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return "" if cell is None else str(cell).strip()
+    return "" if cell is None else " ".join(str(cell).split())
 
 
 def decimal_mark(text: str) -> str | None:
@@ -45,3 +51,15 @@ def number_of(cell: Any, mark: str) -> float | None:
 
 def is_number(cell: Any) -> bool:
     return any(number_of(cell, mark) is not None for mark in OTHER_MARK)
+
+
+def ends_in_summary(title: str, numbers: Floats) -> bool:
+    """Whether the last row, which has this title, is only the sum or the mean of the others."""
+    return (
+        fold(title).rstrip(":") in SUMMARIES
+        and len(numbers) > 1
+        and any(
+            np.allclose(numbers[-1], summary, rtol=0.02, atol=0.01)
+            for summary in (numbers[:-1].sum(0), numbers[:-1].mean(0))
+        )
+    )

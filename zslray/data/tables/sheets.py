@@ -1,6 +1,7 @@
 """Each file format as numbered rows of cells, streamed."""
 
 import csv
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ Row = tuple[int, list[Any]]
 
 HEAD_ROWS = 50
 FRAME_CELLS = 1 << 20
+SPACES_AFTER_QUOTE = re.compile(r'"[ \xa0]+(?=[,;|\t\r\n]|$)')
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,16 @@ def _delimited(path: Path) -> Sheet:
 
     def rows() -> Iterator[Row]:
         with _text(path) as stream:
+            # Strict, or an unclosed quote would swallow rows. Spaces after a closing one are fine.
+            lines = (SPACES_AFTER_QUOTE.sub('"', line) if '"' in line else line for line in stream)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             number = 1
-            for cells in (reader := csv.reader(stream, delimiter=delimiter, skipinitialspace=True)):
-                yield number, cells
-                number = reader.line_num + 1
+            try:
+                for cells in reader:
+                    yield number, cells
+                    number = reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(f"{path}, row {number}: check its quotes ({error}).") from None
 
     return Sheet(str(path), rows, length, delimiter)
 
@@ -139,7 +147,7 @@ def _workbook(path: Path) -> Sheet:
         with _reading(path, "a workbook"):
             yield from enumerate(map(list, filled[0].values), 1)
 
-    # Any sheet within the size limit is within the limits on rows.
+    # Its length is unknown, but its size is checked.
     return Sheet(str(path), rows, 0)
 
 

@@ -49,8 +49,8 @@ class Table:
         header_optional: bool = False,
     ) -> None:
         self._sheet = open_sheet(table)
-        self.name = self._sheet.name
-        check_limit(self.name, rows_are, self._sheet.length - 1)
+        self.name, self._rows_are = self._sheet.name, rows_are
+        check_limit(self.name, rows_are, self._sheet.length - HEAD_ROWS)
         head = list(islice(self._filled_rows(), 1 if self._sheet.typed else HEAD_ROWS))
         if not head:
             raise InputError(f"{self.name} is empty.")
@@ -92,6 +92,7 @@ class Table:
         values = array("d")
         for row, cells in self._body():
             rows.append(row)
+            check_limit(self.name, self._rows_are, len(rows))
             for column, found in zip(texts, words, strict=True):
                 found.append(text_of(cells[column]))
             values.frombytes(self._numbers(row, cells, numbers, mark).tobytes())
@@ -110,7 +111,7 @@ class Table:
         # A title has one cell, or at least stops short of the table's last column.
         ends = {row: columns[-1] for row, columns in filled.items() if len(columns) > 1}
         wide = [row for row, end in ends.items() if end >= median_low(ends.values())]
-        recognised = [row for row in wide if known.intersection(map(fold, rows[row]))]
+        recognised = [row for row in (*wide, *ends) if known.intersection(map(fold, rows[row]))]
         top = next(iter(recognised or wide), head[0][0])
         if not recognised and len(filled[top]) == 2 and filled.get(top - 1) == filled[top][1:]:
             top -= 1  # Two columns, the first without a heading.
