@@ -79,7 +79,7 @@ class Model(ABC, Generic[ConfigT]):
 
     def with_classes(self, names: Sequence[str], class_vectors: ArrayLike) -> Self:
         """A model that also knows these classes, from their [k, attributes] vectors alone."""
-        vectors = np.asarray(class_vectors, np.float32)
+        vectors = np.asarray(class_vectors, np.float64)
         expected = (len(names), len(self.schema.attributes))
         if vectors.shape != expected or not np.isfinite(vectors).all():
             raise InputError(f"The new classes need finite vectors of shape {expected}.")
@@ -87,7 +87,8 @@ class Model(ABC, Generic[ConfigT]):
         if len(set(classes)) < len(classes):
             repeated = next(name for name in names if classes.count(name) > 1)
             raise InputError(f"The model would have two classes named {repeated!r}.")
-        changed = self.extend(torch.tensor(vectors, device=self.device)) if len(names) else {}
+        prepared = torch.tensor(self.schema.source.prepare_attributes(vectors), dtype=torch.float32)
+        changed = self.extend(prepared.to(self.device)) if len(names) else {}
         schema = self.schema.model_copy(update={"classes": classes})
         return type(self)(self.config, schema, self.tensors | changed)
 
