@@ -1,7 +1,9 @@
 import os
+import time
 
 import numpy as np
 import pytest
+import ray
 
 from zslray import TrainingError
 from zslray.data.encoder import Encoded
@@ -10,7 +12,7 @@ from zslray.runtime.extract import encode_batches
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("private_ray")]
 
 
-def run(workspace, folder, fault):
+def run(workspace, folder, fault, receive=None):
     """Twelve batches of one file each, whose one byte is its feature. The tenth meets `fault`."""
 
     class Encoder:
@@ -27,7 +29,7 @@ def run(workspace, folder, fault):
     batches, received = {key: [str(folder / str(key))] for key in range(12)}, []
     for key in batches:
         (folder / str(key)).write_bytes(bytes([key]))
-    encode_batches(workspace, Encoder(), batches, 0, lambda *batch: received.append(batch))
+    encode_batches(workspace, Encoder(), batches, 0, receive or (lambda *b: received.append(b)))
     return sorted((key, encoded.pooled.item()) for key, encoded in received)
 
 
@@ -44,3 +46,13 @@ def test_a_lost_encoder_is_replaced(workspace, tmp_path):
 def test_a_lasting_fault_ends_the_job_with_its_cause(workspace, tmp_path):
     with pytest.raises(TrainingError, match="division by zero"):
         run(workspace, tmp_path, lambda: 1 / 0)
+
+
+def test_an_interrupted_job_gives_its_cpus_back(workspace, tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as kept:
+        run(workspace, tmp_path, lambda: time.sleep(3600), interrupt)
+    everything = ray.remote(num_cpus=ray.cluster_resources()["CPU"])(lambda: "free")
+    assert ray.get(everything.remote(), timeout=120) == "free", kept

@@ -1,9 +1,11 @@
 """Encoding images as a Ray Data job. Nodes need neither the images nor the model on disk."""
 
-import copy
 import logging
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,24 +33,26 @@ def encode_batches(
     gpus: float | None,
     receive: Callable[[int, Encoded], None],
 ) -> None:
-    """Hand each batch's key and features to `receive`, in the order that they are finished.
-
-    A job that loses an encoder is started again on what is left, as long as that gets anywhere.
-    """
-    waiting = dict(batches)
+    """Hand each batch's key and features to `receive`, in the order that they are finished."""
     with ray_session(workspace), _quiet():
-        while before := len(waiting):
-            try:
-                for row in _job(encoder, waiting, gpus).iter_rows():
-                    shape = (len(waiting.pop(row["key"])), *encoder.region_shape)
-                    pooled = np.frombuffer(row["pooled"], np.float32).reshape(shape[0], -1)
-                    regions = np.frombuffer(row["regions"], np.float16).reshape(shape)
-                    receive(row["key"], Encoded(pooled, regions))
-            except ray.exceptions.RayError as error:
-                if len(waiting) == before:
-                    cause = str(error).strip().splitlines()[-1]
-                    message = f"Extraction failed: {cause}\nRun the command again to resume."
-                    raise TrainingError(message) from error
+        rows = (row for row in _job(encoder, batches, gpus).iter_rows())
+        try:
+            with _muted():
+                first = next(rows)
+            for row in chain([first], rows):
+                shape = (len(batches[row["key"]]), *encoder.region_shape)
+                pooled = np.frombuffer(row["pooled"], np.float32).reshape(shape[0], -1)
+                regions = np.frombuffer(row["regions"], np.float16).reshape(shape)
+                receive(row["key"], Encoded(pooled, regions))
+        except ray.exceptions.RayError as error:
+            # Ray's message is a chain of tracebacks, which starts from the cause.
+            cause = re.search(r"^[\w.]*Error: .*", str(error), re.MULTILINE)
+            raise TrainingError(
+                f"Extraction failed: {cause[0] if cause else error}\nRun it again to resume."
+            ) from error
+        finally:
+            # Or a traceback that is kept, as in a notebook, would keep the job and its CPUs.
+            rows.close()
 
 
 def _job(
@@ -76,8 +80,6 @@ def _job(
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count),
             num_cpus=each.cpus,
             num_gpus=each.gpus,
-            # Ray would restart them without end, and it prints an error when it may.
-            max_restarts=0,
         )
     )
 
@@ -97,7 +99,7 @@ class _Worker:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Ray Data's own bars and log lines stay out of the terminal."""
-    context, log = copy.copy(ray.data.DataContext.get_current()), logging.getLogger("ray.data")
+    context, log = ray.data.DataContext.get_current().copy(), logging.getLogger("ray.data")
     context.enable_progress_bars = context.print_on_execution_start = False
     level = log.level
     log.setLevel(logging.CRITICAL)
@@ -106,3 +108,14 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         log.setLevel(level)
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Ray's C++ core prints a harmless error about restarts when Ray Data starts its actors."""
+    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
