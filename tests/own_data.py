@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from tests.tiny_backbones import tiny_backbone
 from zslray.data.classes import read_classes
 from zslray.data.dataset import Dataset, Source
 from zslray.data.encoder import ImageEncoder
@@ -20,7 +21,7 @@ def sensors(workspace):
     """
     random = np.random.default_rng(0)
     vectors = np.array(
-        [[n >> bit & 1 for bit in range(4)] for n in [1, 2, 4, 8, 3, 6, 12, 9, 5, 10, 7]]
+        [[n >> bit & 1 for bit in range(4)] for n in [1, 2, 4, 8, 3, 6, 12, 7, 5, 10, 9]]
     )
     classes = pd.DataFrame(vectors * [1, 1, 1000, 1] + [0, 0, 5000, 0], columns=list("wxyz"))
     classes.insert(0, "class", NAMES)
@@ -36,14 +37,8 @@ def sensors(workspace):
 
 def colours(workspace, folder):
     """Stores `colours`, from images in `folder`/images and a tiny backbone, and returns it."""
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 8, 8, 16], depths=[1] * 4)
-    transformers.ResNetModel(config).save_pretrained(folder / "backbone")
     step = {"size": 64, "mean": [0.5] * 3, "std": [0.25] * 3}
-    source = Source(backbone=str(folder / "backbone"), preprocessing={"images": step})
+    source = Source(backbone=tiny_backbone(folder / "backbone"), preprocessing={"images": step})
     encoder = ImageEncoder(source)
 
     random = np.random.default_rng(0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from zslray.reports.accuracy import accuracy_table, confusion_table
+from zslray.reports.accuracy import accuracy_table, confusion_chart, confusion_table
 
 
 def test_accuracy_is_by_class_and_zsl_is_for_unseen_classes_alone():
@@ -22,3 +22,10 @@ def test_confusions_are_the_matrix_without_its_zeros():
     assert matrix == pytest.approx(confusion_matrix(labels, predicted, normalize="true"))
     assert table["samples"].sum() == 100
     assert table["samples"].min() > 0
+
+
+def test_the_chart_leaves_out_classes_without_samples():
+    names, labels, predicted = list("abcde"), np.array([1, 1, 3]), np.array([1, 0, 3])
+    cells = confusion_chart(confusion_table(names, labels, predicted), names, "").axes[0]
+    assert cells.images[0].get_array().tolist() == [[50, 50, 0], [0, 0, 100]]
+    assert [text.get_text() for text in cells.get_xticklabels()] == list("abd")

@@ -117,7 +117,6 @@ def test_mlflow_serves_a_model(client, workspace, tmp_path, data):
         inputs = sensors(workspace)[1].iloc[::20, :-1]
         rows = inputs.to_dict("records")
     else:
-        pytest.importorskip("transformers")
         inputs = colours(workspace, tmp_path).image_paths[::6]
         rows = [{"image": base64.b64encode(Path(file).read_bytes()).decode()} for file in inputs]
     uri = logged(client, workspace, data=data).model_uri

@@ -113,7 +113,6 @@ def test_mistakes_are_named_and_write_nothing(
 
 
 def test_images_are_classified_as_their_stored_features_are(workspace, tmp_path):
-    pytest.importorskip("transformers")
     dataset = colours(workspace, tmp_path)
     finished_run(workspace, data="colours")
     predictions = zslray.predict("eszsl", tmp_path / "images")
@@ -148,5 +147,7 @@ def test_explanations_list_the_strongest_reasons_and_their_regions(
                 [sample + 1, best[sample], model.schema.attributes[a], row + 1, column + 1]
             )
     table = pd.read_csv(tmp_path / "explanations.csv", dtype={"attribute": str})
-    assert table.drop(columns="contribution").to_numpy().tolist() == expected
+    assert table.drop(columns=["class_has", "contribution"]).to_numpy().tolist() == expected
+    for name, attribute, has in table[["class", "attribute", "class_has"]].to_numpy():
+        assert (has == "more") == (str(model.schema.attributes.index(attribute)) in name)
     assert len(list(tmp_path.glob("*.png"))) == 1

@@ -40,7 +40,7 @@ def reproduce(
     ],
     data: Annotated[list[str], Option("--data", metavar="NAME...", help="One or more data sets.")],
     # An option takes one value, so the others in `--data a b c` arrive as arguments.
-    more_data: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    more_data: Annotated[list[str] | None, Argument(hidden=True, metavar="NAME")] = None,
     recipe: Recipe = None,
     seeds: Seeds = 3,
     gpus: Gpus = None,

@@ -12,6 +12,7 @@ from zslray.reports.canvas import BLUE, GREY, ORANGE, ROW_INCHES, canvas, label,
 
 LISTED = 20
 NAMED_CELLS = 50
+MOST_CELLS = 250
 
 
 def accuracy_table(
@@ -78,28 +79,29 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
 
 
 def confusion_chart(table: pd.DataFrame, names: Sequence[str], title: str) -> Figure:
-    """From `confusion_table`: the matrix over `names`, and its largest mistakes by name."""
-    position = {name: number for number, name in enumerate(names)}
-    matrix = np.zeros((len(names), len(names)))
-    matrix[table["class"].map(position), table["predicted"].map(position)] = 100 * table["share"]
+    """From `confusion_table`: the matrix, in the order of `names`, and its largest mistakes."""
+    known = pd.Index(names)
+    # A user's unseen classes have no samples, and would leave most of the matrix empty.
+    rows = known[known.isin(table["class"])]
+    columns = known[known.isin(table["class"]) | known.isin(table["predicted"])]
+    # Where there are more classes than pixels, each block of cells shows its largest.
+    matrix = np.zeros((min(len(rows), MOST_CELLS), min(len(columns), MOST_CELLS)))
+    down = rows.get_indexer(table["class"]) * matrix.shape[0] // len(rows)
+    across = columns.get_indexer(table["predicted"]) * matrix.shape[1] // len(columns)
+    np.maximum.at(matrix, (down, across), 100 * table["share"].to_numpy())
+
     figure = canvas(14, 8, title)
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[3, 2])[0]
-
-    cells = left.subplots()
-    # Whole cells, even where there are more classes than pixels: each block shows its largest.
-    block = -(-len(names) // 250)
-    starts = np.arange(0, len(names), block)
-    shown = np.maximum.reduceat(np.maximum.reduceat(matrix, starts, 0), starts, 1)
-    edge = len(starts) * block - 0.5
+    cells, extent = left.subplots(), (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     image = cells.imshow(
-        shown, "Blues", vmin=0, vmax=100, extent=(-0.5, edge, edge, -0.5), interpolation="nearest"
+        matrix, "Blues", vmin=0, vmax=100, extent=extent, aspect="auto", interpolation="nearest"
     )
     left.colorbar(image, shrink=0.5, label="% of the class's samples")
     cells.set(xlabel="predicted class", ylabel="true class")
-    if len(names) <= NAMED_CELLS:
-        short = [label(name, 24) for name in names]
-        cells.set_xticks(range(len(names)), short, fontsize=7, rotation=90)
-        cells.set_yticks(range(len(names)), short, fontsize=7)
+    for axis, shown, turn in ((cells.xaxis, columns, 90), (cells.yaxis, rows, 0)):
+        if len(shown) <= NAMED_CELLS:
+            short = [label(name, 24) for name in shown]
+            axis.set_ticks(range(len(shown)), short, fontsize=7, rotation=turn)
     _mistakes(right.subplots(), table)
     return figure
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+import torch
 
 from zslray.data.dataset import Floats
 from zslray.errors import InputError
@@ -22,7 +22,7 @@ def top_classes(
     check_top(top)
     # Stable, so that ties fall as they do when a run is scored.
     best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
-    probabilities = np.take_along_axis(softmax(scores.astype(np.float64), axis=1), best, axis=1)
+    probabilities = np.take_along_axis(torch.tensor(scores).double().softmax(1).numpy(), best, 1)
     return pd.DataFrame(
         {
             "sample": pd.Index(samples).repeat(best.shape[1]),

@@ -56,7 +56,7 @@ class _Reader:
                 if other.data.tags.get(MLFLOW_PARENT_RUN_ID) == run.info.run_id
                 or (kind == "search" and other.data.tags.get(tags.STUDY) == run.info.run_name)
             ]
-            trials, objective = _finished(family, "trial"), run.data.params.get("objective")
+            trials, objective = _finished(family, "trial"), run.data.params.get("objective", "")
             trials.sort(key=lambda trial: -trial.data.metrics.get(objective, 0))
             found = _finished(family, "run") + trials[:BEST_TRIALS]
         if not found:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
 from zslray.data.images import load_square
@@ -42,11 +43,14 @@ class Explainer:
         classes: Sequence[str],
         images: Sequence[Path],
     ) -> None:
-        attributes = self.model.schema.attributes
+        schema, vectors = self.model.schema, self.model.tensors["class_vectors"]
+        attributes = schema.attributes
+        above_average = (vectors > vectors.mean(0)).cpu().numpy()
         for rows in chunks((*features.shape[:2], len(attributes))):
             names, best, files = samples[rows], classes[rows], images[rows]
             explanation = self.model.explain(features[rows], best)
-            self.tables.append(_reasons(names, best, attributes, explanation))
+            more = above_average[pd.Index(schema.classes).get_indexer(best)]
+            self.tables.append(_reasons(names, best, attributes, more, explanation))
             for row in range(min(len(names), PICTURES - self.count)):
                 # Imported here: matplotlib takes a second, and few predictions need it.
                 from zslray.reports.attention import explanation_chart
@@ -55,7 +59,10 @@ class Explainer:
                 image = load_square(files[row]) if files else None
                 parts = explanation.contributions[row], explanation.attention[row]
                 name = Path(names[row]).name
-                figure = explanation_chart(name, best[row], attributes, *parts, image)
+                traits = [
+                    a if m else f"not {a}" for a, m in zip(attributes, more[row], strict=True)
+                ]
+                figure = explanation_chart(name, best[row], traits, *parts, image)
                 stem = re.sub(r"\W+", "_", Path(name).stem)[:60]
                 save(figure, self.folder / f"{self.count + row + 1:02}-{stem}.png")
             self.count += len(names)
@@ -67,7 +74,11 @@ class Explainer:
 
 
 def _reasons(
-    samples: Sequence[str], classes: Sequence[str], names: Sequence[str], explanation: Explanation
+    samples: Sequence[str],
+    classes: Sequence[str],
+    names: Sequence[str],
+    more: NDArray[np.bool_],
+    explanation: Explanation,
 ) -> pd.DataFrame:
     """For each sample, the attributes most for its class and then those most against it."""
     contributions, attention = explanation
@@ -84,6 +95,7 @@ def _reasons(
             "sample": pd.Index(samples)[rows],
             "class": pd.Index(classes)[rows],
             "attribute": pd.Index(names)[attributes],
+            "class_has": np.where(more[rows, attributes], "more", "less"),
             "contribution": ordered[listed],
             "region_row": region_row + 1,
             "region_column": region_column + 1,
