@@ -27,6 +27,7 @@ COMMANDS: dict[str, str] = {
     "runs": "runs:app",
     "methods": "runs:methods",
     "ui": "runs:ui",
+    "bench": "bench:bench",
 }
 
 

@@ -1,0 +1,139 @@
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+
+import zslray
+from tests.processes import mlflow_runs, steps
+from tests.toys import TOY, traced
+from zslray.data.store import open_dataset
+from zslray.experiment.record import RunRecord
+
+ESZSL = ("tune", "eszsl", "--data", "digit-sets", "--name", "study")
+
+
+def optuna_trials(workspace, name):
+    """As optuna-dashboard opens it."""
+    journal = optuna.storages.journal.JournalFileBackend(
+        str(workspace.home / "studies" / name / "optuna.journal")
+    )
+    storage = optuna.storages.JournalStorage(journal)
+    return optuna.load_study(study_name=name, storage=storage).trials
+
+
+def test_a_search_is_recorded_extended_reused_and_removed(private_ray, cli, mlflow_db, workspace):
+    first = cli(*ESZSL, "--trials", 3, "--json").json
+    best = max(first["trials"], key=lambda trial: trial["metrics"]["val/zsl"])
+    assert first["best"] == best["settings"]
+    assert first["trials"][0]["settings"] == {"feature_ridge": 1.0, "attribute_ridge": 0.1}
+    assert not any("test/zsl" in trial["metrics"] for trial in first["trials"])
+    assert cli(*ESZSL, "--trials", 3, "--json").json == first
+    assert "folds is 1, not 2" in cli(*ESZSL, "--folds", 2).err
+
+    more = cli(*ESZSL, "--trials", 5, "--json").json
+    assert (more["trials"][:3], more["run_id"]) == (first["trials"], first["run_id"])
+    assert len({tuple(trial["settings"].values()) for trial in more["trials"]}) == 5
+    runs, client = mlflow_runs(mlflow_db)
+    parents = Counter(run.data.tags.get("mlflow.parentRunId") for run in runs.values())
+    assert parents[more["run_id"]] == 5
+    assert {run.info.status for run in runs.values()} == {"FINISHED"}
+    assert runs["study"].data.metrics["test/zsl"] == more["metrics"]["test/zsl"]
+    assert steps(client, runs["study"], "val/zsl") == [1, 2, 3, 4, 5]
+    files = workspace.home / "artifacts" / more["run_id"] / "artifacts"
+    assert len(pd.read_parquet(files / "tables/trials.parquet")) == 5
+    assert {"history.png", "importance.png"} <= {path.name for path in files.glob("figures/*")}
+
+    again = zslray.train("eszsl", "digit-sets", recipe="study", in_process=True, name="again")
+    assert again.metrics["test/zsl"] == pytest.approx(more["metrics"]["test/zsl"], abs=0.1)
+    assert more["best"].items() <= RunRecord.open(workspace, "again").spec.settings.items()
+    assert cli("runs", "remove", "study").status == 0
+    assert [run.name for run in zslray.list_runs(trials=True)] == ["again"]
+    assert list(mlflow_runs(mlflow_db)[0]) == ["again"]
+
+
+def test_poor_trials_are_pruned_and_bad_ones_fail_alone(private_ray, mlflow_db, workspace):
+    plans = [{}, {}, {}, {"fault": "diverge"}, {"fault": "memory"}, {"feature_ridge": -1}]
+    plans.append({"noise": 50})
+
+    def space(trial):
+        trial.suggest_float("margin", -1, 1)
+        return plans[trial.number]
+
+    result = zslray.tune(space, "digit-sets", method=TOY, trials=len(plans), name="mixed")
+    states = ["finished"] * 3 + ["failed"] * 3 + ["pruned"]
+    assert list(result.trials["state"]) == states
+    assert "diverged" in result.trials["error"][3]
+    in_optuna = [trial.state.name for trial in optuna_trials(workspace, "mixed")]
+    assert in_optuna == ["COMPLETE"] * 3 + ["FAIL"] * 3 + ["PRUNED"]
+    runs, client = mlflow_runs(mlflow_db)
+    assert runs["mixed-trial004"].info.status == "FAILED"
+    assert runs["mixed-trial006"].data.tags["state"] == "pruned"
+    assert steps(client, runs["mixed-trial006"], "val/zsl") == [1]
+
+
+def test_folds_are_averaged_and_each_trains_its_shared_stage_once(
+    private_ray, mlflow_db, workspace, tmp_path
+):
+    result = zslray.tune(
+        {"method": TOY, "space": {"noise": {"low": 0.01, "high": 0.5}}},
+        "digit-sets",
+        settings={"shared": 2, "rounds": 3, "trace": str(tmp_path)},
+        objective="harmonic",
+        trials=3,
+        folds=2,
+        name="folded",
+    )
+    # Two folds, and the final run, whose stage has seen the validation classes.
+    assert Counter(entry["round"] for entry in traced(tmp_path)) == {0: 3, 1: 3, 2: 7}
+    folds = [RunRecord.open(workspace, f"folded-trial001-fold{fold}") for fold in (0, 1)]
+    scores = [record.outcome().metrics["val/harmonic"] for record in folds]
+    assert scores[0] != scores[1]
+    assert result.trials["val/harmonic"][1] == pytest.approx(np.mean(scores))
+    assert result.metrics["val/harmonic"] == result.trials["val/harmonic"].max()
+    runs, _ = mlflow_runs(mlflow_db)
+    assert runs["folded-trial001"].data.metrics["val/harmonic"] == pytest.approx(np.mean(scores))
+
+
+def test_a_spent_time_budget_starts_no_more_trials(private_ray, cli, mlflow_db):
+    result = cli(*ESZSL, "--time-budget", "0.001s", "--json").json
+    assert [trial["state"] for trial in result["trials"]] == ["finished"]
+
+
+def test_test_labels_never_reach_the_choice(private_ray, mlflow_db, workspace):
+    dataset, random = open_dataset(workspace, "digit-sets"), np.random.default_rng(0)
+    labels = np.array(dataset.labels)
+    for split in ("test_seen", "test_unseen"):
+        rows = dataset.splits[split]
+        labels[rows] = random.choice(np.unique(labels[rows]), len(rows))
+    redrawn = dataclasses.replace(dataset, labels=labels)
+    one, other = (zslray.tune("eszsl", data, trials=3) for data in (dataset, redrawn))
+    assert one.best == other.best
+    assert list(one.trials["val/zsl"]) == list(other.trials["val/zsl"])
+    assert one.metrics["test/zsl"] > 50 > other.metrics["test/zsl"]
+
+
+@pytest.mark.parametrize(
+    ("space", "more", "words"),
+    [
+        ("feature_rige: [1, 2]", (), "Did you mean 'feature_ridge'?"),
+        ("feature_ridge: {low: 2, high: 1}", (), "low must be below high"),
+        ("feature_ridge: {low: 0, high: 1}", (), "can't be 0.0"),
+        ("feature_ridge: {low: 1, hihg: 2}", (), "Did you mean 'high'?"),
+        ("feature_ridge: 3", (), "give a range"),
+        ("eval_every: {low: 1, high: 2.5}", (), "whole numbers"),
+        ("pool: [unseen, mixd]", (), "can't be 'mixd'"),
+        ("margin: [0, 1]", ("--set", "margin=1"), "no setting to search"),
+        ("margin: [0, 1]", ("--objective", "test/zsl"), "never sees test scores"),
+        ("margin: [0, 1]", ("--time-budget", "2"), "90s"),
+        ("margin: [0, 1]", ("--trials", 0), "--trials is 1 or more"),
+    ],
+)
+def test_mistakes_are_refused_and_leave_nothing(cli, workspace, tmp_path, space, more, words):
+    (path := tmp_path / "space.yaml").write_text(f"method: eszsl\nspace:\n  {space}\n")
+    printed = cli("tune", path, "--data", "digit-sets", *more)
+    assert (printed.status, printed.out) == (2, "")
+    assert words in printed.err
+    assert workspace.studies.names() == []
