@@ -71,9 +71,10 @@ def reproduced_report(
         numbers = _numbers(table, grid, outcomes)
         records += numbers
         used = [mark for record in numbers for mark in record["marks"].split(", ")]
+        seeds = len(grid.scored[0])
         hardware = sorted({str(outcomes[spec.name].hardware) for spec in grid.specs})
         notes = [
-            f"Mean ± standard deviation over seeds: {len(grid.scored[0])}. "
+            f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed.",
             f"Trained on {'; '.join(hardware)}.",
             *_standing(table, grid),
             *(ORACLE_NOTE for record in numbers if pd.notna(record["best_on_test"])),
@@ -150,7 +151,7 @@ def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
 def _standing(table: PaperTable, grid: Grid) -> list[str]:
     """How these runs stand to the paper's."""
     if grid.benchmark is None:
-        notes = ["No published figures: the features differ, and these are no benchmark's sizes."]
+        notes = ["No published figures: the features differ, and the sizes match no benchmark."]
     elif not grid.comparable:
         notes = [
             f"No published figures: this has the sizes of {grid.benchmark.name}, but the features "
