@@ -166,7 +166,7 @@ class Cluster(ExitStack):
 
         super().__init__()
         self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=SHORT_FOLDER)))
-        port, dashboard, agent = free_ports(3)
+        port, dashboard, agent, client = free_ports(4)
         self.address, self.url = f"{HOST}:{port}", f"http://{HOST}:{dashboard}"
         self.env = private_environment(self._scratch) | (env or {})
         self.homes = []
@@ -177,7 +177,7 @@ class Cluster(ExitStack):
         self._options += [
             "--min-worker-port=0",
             "--max-worker-port=0",
-            "--ray-client-server-port=0",
+            f"--ray-client-server-port={client}",
         ]
 
     def start_head(self):

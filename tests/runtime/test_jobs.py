@@ -48,7 +48,8 @@ def test_the_shipped_jobs_parse(name):
         ("command: zslray demo", "No Ray dashboard answers"),
     ],
 )
-def test_a_bad_job_is_refused(cli, tmp_path, text, words):
+def test_a_bad_job_is_refused(cli, tmp_path, monkeypatch, text, words):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "any")
     (job := tmp_path / "job.yaml").write_text(text)
     printed = cli("submit", job, "--address", f"http://127.0.0.1:{free_ports(1)[0]}")
     assert (printed.status, "hunter2" in printed.err) == (2, False)

@@ -86,8 +86,8 @@ class Jobs:
             yield
         except AuthenticationError:
             raise error_type(
-                f"The cluster at {self.address} wants its token. "
-                "Put it in RAY_AUTH_TOKEN or in ~/.ray/auth_token."
+                f"Put the token of the cluster at {self.address} in RAY_AUTH_TOKEN or in "
+                "~/.ray/auth_token. If it has none, set RAY_AUTH_MODE=disabled."
             ) from None
         except OSError:
             raise error_type(
