@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import zslray
+from tests.processes import Cluster, command
 from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
 from zslray.data.dataset import Source
 from zslray.data.encoder import ImageEncoder
@@ -97,3 +98,19 @@ def test_earlier_work_is_dropped_when_an_image_or_the_backbone_changes(tmp_path)
     assert [remaining("a"), remaining("a"), remaining("b")] == [[0, 32], [32], [0, 32]]
     shutil.copy(files[0], files[1])
     assert remaining("b") == [0, 32]
+
+
+@pytest.mark.slow
+def test_a_head_without_cpus_hands_the_work_to_another_node(tmp_path, options):
+    """There is no shared storage, and the encoder is sent along with the images."""
+    (tmp_path / "unseen.txt").write_text("blue")
+    flags = options | {"unseen": tmp_path / "unseen.txt", "name": "c", "gpus": 0}
+    words = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
+    with Cluster("--num-cpus=0") as cluster:
+        cluster.start_head()
+        cluster.add_node()
+        env = cluster.env | {"RAY_ADDRESS": cluster.address}
+        with command("data", "import", "images", tmp_path / "images", *words, env=env) as run:
+            assert run.status() == 0, run.err
+            assert "core_worker" not in run.err
+    assert_encoded(zslray.load_data("c"))
