@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
+from zslray.data.own import hold_out
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.task import PoolKind, Samples, Schema, Task
-
-HELD_OUT_EVERY = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,14 +145,9 @@ def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
     held_unseen = rows[plays_unseen]
     if dataset.skew is not None:
         held_unseen = dataset.skew.thin(held_unseen, dataset.labels)
-
-    # Shuffled within each class, so every fifth row is a fifth of every class.
-    others = np.random.default_rng(fold).permutation(rows[~plays_unseen])
-    others = others[np.argsort(dataset.labels[others], kind="stable")]
-    labels = dataset.labels[others]
-    held = (np.arange(len(others)) - np.searchsorted(labels, labels) + 1) % HELD_OUT_EVERY == 0
+    train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, seed=fold)
     seen = np.setdiff1d(dataset.seen_classes, unseen)
-    return _Roles(seen, unseen, np.sort(others[~held]), others[held], held_unseen, rows[:0])
+    return _Roles(seen, unseen, train, held_seen, held_unseen, rows[:0])
 
 
 def _listed(shares: Mapping[str, float], schema: Schema, pool_kind: PoolKind) -> Floats:

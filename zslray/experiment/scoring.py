@@ -65,7 +65,7 @@ def score(predictions: Predictions) -> dict[str, float]:
         total = metrics["seen"] + metrics["unseen"]
         metrics["harmonic"] = 2 * metrics["seen"] * metrics["unseen"] / total if total else 0.0
         metrics["ausuc"] = _area(predictions, seen_weight, unseen_weight)
-    return {name: 100 * float(value) for name, value in metrics.items()}
+    return {name: round(100 * float(value), 10) for name, value in metrics.items()}
 
 
 def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:

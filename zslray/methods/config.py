@@ -18,7 +18,7 @@ class Config(BaseModel):
     )
 
     pool: Literal["auto", "unseen", "mixed", "none"] = "auto"
-    """What the unlabelled pool holds; auto is mixed for your own unlabelled samples, else unseen."""
+    """What the pool holds; auto is mixed for your own unlabelled samples, else unseen."""
     margin: float = 0.0
     """Added to the unseen classes' scores and taken from the seen ones'."""
     eval_every: PositiveInt = 5

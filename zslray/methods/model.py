@@ -6,11 +6,13 @@ from math import prod
 from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from zslray.data.dataset import Floats
+from zslray.data.samples import read_features
 from zslray.errors import InputError, unknown
 from zslray.methods.config import Config
 from zslray.methods.task import Samples, Schema
@@ -61,7 +63,10 @@ class Model(ABC, Generic[ConfigT]):
         return self.schema.classes if among == "all" else self.schema.classes[self.schema.unseen]
 
     def scores(self, features: ArrayLike, among: Among = "all") -> Floats:
-        """[n, classes] logits; their softmax gives probabilities."""
+        """[n, classes] logits; their softmax gives probabilities.
+
+        A DataFrame's columns are matched by name, if the model was trained on a table.
+        """
         array = self._checked(features)
         scores = np.empty((len(array), len(self.classes(among))), np.float32)
         done = 0
@@ -105,6 +110,9 @@ class Model(ABC, Generic[ConfigT]):
 
     def _checked(self, features: ArrayLike) -> Floats:
         """A user's features as a data set would hold them."""
+        columns = self.schema.source.columns
+        if columns is not None and isinstance(features, pd.DataFrame):
+            features = read_features(features, columns, len(columns))[1]
         array = np.asarray(features)
         if array.shape[1:] != self.schema.feature_shape:
             expected = ", ".join(map(str, self.schema.feature_shape))

@@ -11,7 +11,7 @@ METHODS = {
     "composition": "zslray.methods.composition.trainer:Composition",
     "dazle": "zslray.methods.composition.dazle:DAZLE",
     "eszsl": "zslray.methods.eszsl:ESZSL",
-    "prototypes": "zslray.methods.prototypes:Prototypes",
+    "prototypes": "zslray.methods.prototypes.trainer:Prototypes",
 }
 
 

@@ -1,8 +1,10 @@
 """What methods that learn from the pool have in common: its class prior."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from pydantic import BeforeValidator, Field
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -15,10 +17,14 @@ ESTIMATORS = ("counts", "cpe", "bbse", "mlls")
 FLOOR = 0.02
 """The part of an estimate that stays uniform, so that a share of zero is never final."""
 
+_HELP = (
+    "The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."
+)
+Prior = Annotated[str, BeforeValidator(str), Field(description=_HELP)]
+
 
 class TransductiveConfig(Config):
-    prior: str = "mlls"
-    """The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."""
+    prior: Prior = "mlls"
 
     @property
     def uses_pool(self) -> bool:
@@ -63,4 +69,8 @@ def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: 
         shares = priors.bbse(confusion, priors.counts(pool.scores))
     else:
         shares = priors.mlls((fit_scale(generated.scores, labels) * pool.scores).softmax(1))
-    return (1 - FLOOR) * shares + FLOOR / count
+    return floored(shares)
+
+
+def floored(shares: Tensor) -> Tensor:
+    return (1 - FLOOR) * shares + FLOOR / len(shares)

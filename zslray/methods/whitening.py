@@ -43,3 +43,8 @@ def fit_whitening(
 def whiten(features: Tensor, centre: Tensor, projection: Tensor) -> Tensor:
     """Features at norm 1, centred, projected, and at norm 1 again."""
     return normalize((normalize(features) - centre) @ projection)
+
+
+def centred(class_vectors: Tensor, centre: Tensor) -> Tensor:
+    """Class vectors at norm 1, centred, and at norm 1 again."""
+    return normalize(normalize(class_vectors) - centre)

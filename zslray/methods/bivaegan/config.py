@@ -12,31 +12,32 @@ from pydantic import (
 
 from zslray.methods.config import Recipes
 from zslray.methods.precision import Precision
-from zslray.methods.transductive import TransductiveConfig
+from zslray.methods.transductive import Prior, TransductiveConfig
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
 
 class BiVAEGANConfig(TransductiveConfig):
-    prior: str = "cpe"
-    """The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."""
+    prior: Prior = "cpe"
     variant: Literal["full", "inductive", "simple-gan"] = "full"
     """inductive ignores the pool; simple-gan has no encoder and no regressor."""
-    epochs: PositiveInt = 30
-    """Passes over the seen samples; each is one round."""
-    epoch_steps: NonNegativeInt = 0
-    """A fixed number of steps for each epoch, whatever the data set's size; 0 is one pass."""
+    epochs: PositiveInt = 15
+    """Rounds of training."""
+    epoch_steps: NonNegativeInt = 100
+    """Steps in an epoch; 0 is one pass over the seen samples, as in the paper."""
     warmup_epochs: NonNegativeInt = 3
-    """Inductive epochs before the prior is first estimated."""
+    """Epochs before a classifier first judges the pool; they are inductive if they lack a prior."""
     batch_size: PositiveInt = 64
     """Samples in a step, on each worker."""
-    hidden: PositiveInt = 1024
+    hidden: PositiveInt = 512
     """The width of the hidden layers."""
     learning_rate: PositiveFloat = 1e-3
     """AdamW's rate, for all six networks."""
     critic_updates: PositiveInt = 5
     """Critic updates for each generator update."""
-    radius: PositiveFloat = 1.0
+    one_sided: bool = True
+    """Penalise only critics' slopes above 1, so that one that starts the wrong way can turn."""
+    radius: PositiveFloat = 4.0
     """r, the L2 norm that features are scaled to."""
     alpha: NonNegativeFloat = 10.0
     """α, the weight of the seen classes' critic."""
@@ -50,12 +51,14 @@ class BiVAEGANConfig(TransductiveConfig):
     """Whiten the features by the within-class covariance, and centre the class vectors."""
     shrinkage: PositiveFloat = 1.0
     """Added to that covariance, in units of its mean eigenvalue."""
-    components: NonNegativeInt = 256
+    components: NonNegativeInt = 96
     """Principal components kept after whitening; 0 keeps all."""
     pretune: bool = False
     """Replace the features by the latent of a supervised auto-encoder."""
     pretune_epochs: PositiveInt = 15
     """That auto-encoder's epochs."""
+    guided: bool = False
+    """Label the pool softly, starting from `prototypes`, and train on those labels too."""
     feature_space: FeatureSpace = "all"
     """Where the classifier works; regressor takes the class vector nearest to R(v) instead."""
     synthesis_count: PositiveInt = 100
@@ -72,9 +75,11 @@ class BiVAEGANConfig(TransductiveConfig):
     """Replay each step as a CUDA graph, on one GPU."""
 
     @model_validator(mode="after")
-    def _check_space(self) -> Self:
+    def _check_together(self) -> Self:
         if self.variant == "simple-gan" and self.feature_space not in ("visual", "all"):
             raise ValueError("simple-gan has no regressor, so its only feature_space is visual")
+        if self.guided and not self.whiten:
+            raise ValueError("guided works on whitened features: set whiten=true")
         return self
 
     @property
@@ -91,7 +96,9 @@ class BiVAEGANConfig(TransductiveConfig):
 # which is 25 steps for each unseen class.
 _PAPER = {
     "prior": "oracle",
+    "epoch_steps": 0,
     "hidden": 4096,
+    "one_sided": False,
     "learning_rate": 1e-3,
     "radius": 1.0,
     "alpha": 1.0,
@@ -116,7 +123,8 @@ RECIPES: Recipes = {
     "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
     "cub-cpu": {"prior": "uniform"},
-    "demo": {"epochs": 10, "hidden": 256, "components": 32, "eval_every": 2},
+    "robust": {"guided": True, "prior": "mlls", "components": 128, "epochs": 9, "eval_every": 3},
+    "demo": {"epochs": 8, "epoch_steps": 60, "hidden": 128, "components": 32, "eval_every": 2},
     "tiny": {
         "epochs": 3,
         "epoch_steps": 6,

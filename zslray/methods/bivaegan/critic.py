@@ -5,6 +5,8 @@ and φ′ is locally constant. With u = ∂penalty/∂g, the penalty therefore a
 gradient and φ′(h) ⊙ Wu to w's.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
@@ -13,18 +15,26 @@ from torch.nn.functional import leaky_relu_, linear
 from zslray.methods.bivaegan.network import SLOPE, Network, times_slope
 
 
+class Penalty(NamedTuple):
+    """weight · mean (‖g‖ − 1)², at mixtures of real and fake samples scaled to norm `radius`."""
+
+    weight: float
+    radius: float
+    one_sided: bool
+    """Whether only slopes above 1 count."""
+
+
 def critic_gradient(
     critic: Network,
     real: Tensor,
     fake: Tensor,
     mix: Tensor,
-    radius: float,
-    weight: float,
+    penalty: Penalty,
     conditions: Tensor | None = None,
 ) -> Tensor:
-    """Fill `critic.gradients` for mean D(fake) − mean D(real) + weight · mean (‖g‖ − 1)².
+    """Fill `critic.gradients` for mean D(fake) − mean D(real) + the penalty.
 
-    The penalty is taken at mix·real + (1 − mix)·fake, scaled back to norm `radius`.
+    The penalty is taken at mix·real + (1 − mix)·fake.
     `real` and `fake` are [n, d], `mix` is [n, 1], and `conditions`, [n, a], serve all three.
     Returns the Wasserstein estimate, mean D(real) − mean D(fake).
     """
@@ -36,7 +46,7 @@ def critic_gradient(
     # h is linear in x, so the mixture's comes from the other two, with no product of its own.
     hidden = rows.new_empty(3, n, len(layers.first))
     torch.mm(rows[: 2 * n], layers.first.T, out=hidden[:2].flatten(0, 1))
-    scale = radius / vector_norm(fake.lerp(real, mix), dim=1, keepdim=True).clamp(min=1e-12)
+    scale = penalty.radius / vector_norm(fake.lerp(real, mix), dim=1, keepdim=True).clamp(min=1e-12)
     torch.lerp(hidden[1], hidden[0], mix.to(critic.dtype), out=hidden[2])
     hidden[2].mul_(scale.to(critic.dtype))
     hidden += layers.offset(conditions)
@@ -45,8 +55,8 @@ def critic_gradient(
     signed = torch.stack([layers.last / -n, layers.last / n, layers.last])
     inner = times_slope(signed.expand_as(hidden), hidden)
     g = (inner[2] @ layers.first).float()
-    norm = vector_norm(g, dim=1, keepdim=True).clamp(min=1e-12)
-    torch.mul(g, (2 * weight / n) * (1 - norm.reciprocal()), out=rows[2 * n :])
+    norm = vector_norm(g, dim=1, keepdim=True).clamp(min=1.0 if penalty.one_sided else 1e-12)
+    torch.mul(g, (2 * penalty.weight / n) * (1 - norm.reciprocal()), out=rows[2 * n :])
 
     torch.mm(inner.flatten(0, 1).T, rows, out=gradients.first)
     both = inner[0] + inner[1]
@@ -55,6 +65,6 @@ def critic_gradient(
         torch.mm(both.T, conditions, out=gradients.conditioning)
     active = leaky_relu_(hidden[:2], SLOPE)
     gap = (active[0] - active[1]).mean(0)
-    penalty = times_slope(linear(rows[2 * n :], layers.first), hidden[2]).sum(0)
-    torch.sub(penalty, gap, out=gradients.last[0])
+    penalised = times_slope(linear(rows[2 * n :], layers.first), hidden[2]).sum(0)
+    torch.sub(penalised, gap, out=gradients.last[0])
     return (gap * layers.last[0]).sum(dtype=torch.float32)

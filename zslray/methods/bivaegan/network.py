@@ -86,7 +86,8 @@ class Network:
         Call `layers` instead for a network that is frozen in this update.
         """
         condition = None if condition is None else condition.to(self.dtype)
-        outputs: Tensor = _Learning.apply(self, inputs.to(self.dtype), condition, self._anchor)
+        arguments = (self, inputs.to(self.dtype), condition, self._anchor)
+        outputs: Tensor = _Learning.apply(*arguments)  # type: ignore[no-untyped-call]
         return outputs.float()
 
     def _views(self, flat: Tensor) -> Layers:

@@ -1,13 +1,15 @@
 """Feature pre-tuning (the supplement's section 2): a supervised auto-encoder's latent."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, normalize
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.objective import regression_loss
 from zslray.methods.bivaegan.network import SLOPE, Layers
+from zslray.methods.bivaegan.objective import regression_loss
 from zslray.methods.precision import product_dtype
 
 HEAD_WIDTH = 512
@@ -45,7 +47,8 @@ def pretune(
             loss.backward()
             optimiser.step()
 
-    first, batch_norm, _, last = encoder.eval().requires_grad_(False)
+    trained: list[Any] = list(encoder.eval().requires_grad_(False))
+    first, batch_norm, _, last = trained
     first = fuse_linear_bn_eval(first, batch_norm)
     return Layers(first.weight, first.weight[:, :0], last.weight, first.bias, last.bias)
 

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.bivaegan.network import Layers
 from zslray.methods.bivaegan.pretuning import pretuned
-from zslray.methods.whitening import whiten
+from zslray.methods.whitening import centred, whiten
 
 CHUNK = 2048
 
@@ -44,7 +44,7 @@ class Spaces:
 
     def semantic(self, class_vectors: Tensor) -> Tensor:
         """A data set's class vectors, centred if so configured, at norm 1."""
-        return normalize(normalize(class_vectors) - self.tensors["class_centre"])
+        return centred(class_vectors, self.tensors["class_centre"])
 
     def generate(self, class_vectors: Tensor, random: torch.Generator) -> Tensor:
         """One visual sample for each row."""

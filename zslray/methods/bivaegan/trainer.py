@@ -12,14 +12,14 @@ from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.classifier import Examples, Head, fit_head, synthesise
 from zslray.methods.bivaegan.config import RECIPES, BiVAEGANConfig
-from zslray.methods.bivaegan.levels import LEVEL_ONE_EVERY, Levels, Material
+from zslray.methods.bivaegan.levels import Levels, Material
 from zslray.methods.bivaegan.model import BiVAEGANModel, named_heads
 from zslray.methods.bivaegan.network import Layers
+from zslray.methods.bivaegan.pool import PoolJudge
 from zslray.methods.bivaegan.pretuning import pretune
 from zslray.methods.bivaegan.spaces import CHUNK, Spaces, named
-from zslray.methods.graphs import replayed
 from zslray.methods.trainer import OPTIMISER, Trainer
-from zslray.methods.transductive import Evidence, estimate_prior, starting_prior
+from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import fit_whitening, whitened_width
 
 FIGURE_CLASSES = 10
@@ -47,29 +47,19 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
         self.maps = self._blank_maps()
         (width,) = task.schema.feature_shape
         width = whitened_width(width, config.components) if config.whiten else width
+        prior = starting_prior(task, self.device)
         self.material = Material(
             seen=torch.empty(len(task.train), width, device=self.device),
             labels=self.tensor(task.labels),
             pool=torch.empty(len(task.pool), width, device=self.device),
             class_vectors=Spaces(config, self.maps).semantic(self.tensor(task.class_vectors)),
-            prior=starting_prior(task, self.device),
+            prior=prior,
+            assignments=prior.new_zeros(len(task.pool) if config.guided else 0, len(prior)),
         )
         self.levels = Levels(config, self.material, self.workers, self.generator("weights"))
         self.steps = config.epoch_steps or math.ceil(
             len(task.train) / (config.batch_size * self.workers.count)
         )
-        self._calls = {
-            transductive: [
-                replayed(
-                    partial(level, transductive),
-                    self.levels.random,
-                    self.workers,
-                    config.cuda_graphs,
-                )
-                for level in (self.levels.level_one, self.levels.level_two)
-            ]
-            for transductive in (False, True)
-        }
 
     @classmethod
     def rounds(cls, config: BiVAEGANConfig) -> int:
@@ -78,21 +68,19 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
     def train_round(self, index: int) -> dict[str, float]:
         config = self.config
         if index == 0:
-            self._fit_maps()
-        warming_up = config.estimates_prior and index < config.warmup_epochs
-        transductive = len(self.task.pool) > 0 and not warming_up
-        if transductive and config.estimates_prior and index > 0:
-            self._renew_prior(index)
+            self.prepare()
+        pooled, warm = len(self.task.pool) > 0, index >= max(1, config.warmup_epochs)
+        if pooled and warm and config.guided:
+            self._agree_on(self._judge("pool", index).reassigned())
+        elif pooled and warm and config.estimates_prior:
+            self._agree_on(self._judge("pool", index).estimated())
+        # A prior that is still to be estimated would mislead the pool's critic.
+        waits = config.estimates_prior and not config.guided and index < config.warmup_epochs
+        transductive = pooled and not waits
         self.levels.random.manual_seed(self.seed_for("batches", index, self.workers.rank))
         for number in range(index * self.steps, (index + 1) * self.steps):
-            self.step(number, transductive)
+            self.levels.step(number, transductive)
         return self.levels.losses.take()
-
-    def step(self, number: int, transductive: bool) -> None:
-        level_one, level_two = self._calls[transductive]
-        if number % LEVEL_ONE_EVERY == 0:
-            level_one()
-        level_two()
 
     def model(self) -> BiVAEGANModel:
         tensors = self.maps | {"class_vectors": self.material.class_vectors}
@@ -106,7 +94,7 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
         return self.material.prior if len(self.task.pool) else None
 
     def state(self) -> dict[str, Tensor]:
-        state = self.maps | {"prior": self.material.prior}
+        state = self.maps | {"prior": self.material.prior, "assignments": self.material.assignments}
         for name, network in self.levels.networks.items():
             state[name] = network.optimiser.weights
             state[f"{OPTIMISER}{name}.moments"] = network.optimiser.moments
@@ -125,10 +113,7 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
         material, spaces, random = self.material, self._spaces(), self.generator("figures")
         arrays = {}
         if len(material.pool):
-            offset = self.task.pool_classes.start
-            predicted = (
-                self._judge(self._pool_head(random), material.pool).scores.argmax(1) + offset
-            )
+            predicted = self._judge("figures").predictions()
             shown = torch.arange(len(material.class_vectors), device=self.device)
             shown = shown[self.task.schema.unseen][:FIGURE_CLASSES]
             rows, labels = _some_rows(predicted, shown), shown.repeat_interleave(FIGURE_SAMPLES)
@@ -160,7 +145,8 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
             maps |= named("pretuner", Layers(*map(zeros, shapes)))
         return maps
 
-    def _fit_maps(self) -> None:
+    def prepare(self) -> None:
+        """Fit the preprocessing, and the guide if there is one."""
         config, material, task = self.config, self.material, self.task
         if config.pretune:
             seen, seed = self.tensor(task.train[:]), self.seed_for("pretuning")
@@ -171,6 +157,8 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
             fitted = fit_whitening(seen, material.labels, pool, config.shrinkage, config.components)
             self._agree_on(dict(zip(("centre", "projection"), fitted, strict=True)))
         self._embed()
+        if len(material.assignments):
+            self._agree_on(self._judge("guide").guided())
 
     def _agree_on(self, tensors: Mapping[str, Tensor]) -> None:
         """Take rank 0's values into the state: workers' hardware may round differently."""
@@ -204,23 +192,8 @@ class BiVAEGAN(Trainer[BiVAEGANConfig]):
             fit_head(spaces, generated, vectors[schema.unseen], random),
         )
 
-    def _pool_head(self, random: torch.Generator) -> Head:
-        """A classifier of the pool's classes, fitted on equally many generated samples of each."""
-        spaces, vectors = self._spaces(), self.material.class_vectors[self.task.pool_classes]
-        return fit_head(spaces, synthesise(spaces, vectors, random), vectors, random)
-
-    def _judge(self, head: Head, visual: Tensor) -> Evidence:
-        features = torch.cat([self._spaces().classified(part) for part in visual.split(CHUNK)])
-        return Evidence(features, head(features))
-
-    def _renew_prior(self, index: int) -> None:
-        random = self.generator("prior", index)
-        head = self._pool_head(random)
-        vectors = self.material.class_vectors[self.task.pool_classes]
-        features, labels = synthesise(self._spaces(), vectors, random)
-        generated = Evidence(features, torch.cat([head(p.float()) for p in features.split(CHUNK)]))
-        pool = self._judge(head, self.material.pool)
-        self._agree_on({"prior": estimate_prior(self.config.prior, pool, generated, labels)})
+    def _judge(self, *purpose: int | str) -> PoolJudge:
+        return PoolJudge(self._spaces(), self.material, self.generator(*purpose))
 
 
 def _some_rows(labels: Tensor, classes: Tensor) -> Tensor:

@@ -43,7 +43,8 @@ class RegionBatches:
         """[steps, size] samples: in each step, one from each of `size` different classes."""
         random = np.random.default_rng(seed)
         classes = random.random((steps, len(self._sizes))).argsort(1)[:, : self.size]
-        return self._by_class[self._starts[classes] + random.integers(self._sizes[classes])]
+        places: Indices = self._starts[classes] + random.integers(self._sizes[classes])
+        return self._by_class[places]
 
     def read(self, plan: Indices) -> Iterator[tuple[Tensor, Tensor]]:
         """Each step's regions and labels, on the device."""

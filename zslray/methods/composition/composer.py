@@ -54,5 +54,9 @@ def compose(
 def _slots(draws: Tensor, log_prior: Tensor) -> Tensor:
     """Turn each row's uniform draws into draws from that row's distribution."""
     bounds = log_prior.exp().cumsum(1)
-    # Scaled so that the last bound is exactly 1, and no draw falls on an empty slot.
-    return torch.searchsorted((bounds / bounds[:, -1:])[:, :-1].contiguous(), draws, right=True)
+    slots, passed = torch.zeros_like(draws), torch.empty_like(draws)
+    # A pass for each of the few bounds is several times faster than a binary search. They are
+    # scaled so that the last is exactly 1, and no draw falls on an empty slot.
+    for bound in (bounds / bounds[:, -1:]).T[:-1]:
+        slots += torch.ge(draws, bound[:, None], out=passed)
+    return slots.long()

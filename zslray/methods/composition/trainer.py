@@ -81,14 +81,17 @@ class Composition(AttentionTrainer[CompositionConfig]):
         }
         return {f"composed.{name}": tensor.cpu().numpy() for name, tensor in arrays.items()}
 
+    def draw_targets(self, count: int, random: torch.Generator) -> Tensor:
+        unseen = self.task.schema.unseen
+        return torch.randint(
+            unseen.start, unseen.stop, (count,), generator=random, device=self.device
+        )
+
     def _compose(
         self, scores: Tensor, labels: Tensor, random: torch.Generator
     ) -> tuple[Tensor, Composed]:
         """Draw an unseen class for each sample of a batch, and compose it."""
-        unseen, vectors = self.task.schema.unseen, self.class_vectors
-        targets = torch.randint(
-            unseen.start, unseen.stop, labels.shape, generator=random, device=self.device
-        )
+        targets, vectors = self.draw_targets(len(labels), random), self.class_vectors
         return targets, compose(scores, labels, targets, vectors, self.margins, self.config, random)
 
     def _cross_entropy(self, scores: Tensor, labels: Tensor) -> Tensor:

@@ -63,7 +63,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
-            self.regions.copy_(regions)
+            # By way of float32, which a CPU converts three times faster.
+            self.regions.copy_(regions.float())
             self.labels.copy_(labels)
             step()
         return self.losses.take()

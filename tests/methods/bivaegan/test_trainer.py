@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.methods.tasks import make_trainer, metrics, snapshot, train
+from zslray.methods.bivaegan.trainer import BiVAEGAN
+
+QUICK = {"hidden": 128, "components": 32, "epochs": 4, "epoch_steps": 50, "classifier_steps": 150}
+
+
+@pytest.fixture(scope="module")
+def trained():
+    trainer, problem = make_trainer("bivaegan", QUICK | {"prior": "cpe", "warmup_epochs": 2})
+    return train(trainer), problem
+
+
+@pytest.mark.parametrize(
+    ("variant", "networks"),
+    [
+        (
+            "full",
+            {"encoder", "generator", "regressor", "critic", "pool_critic", "attribute_critic"},
+        ),
+        ("inductive", {"encoder", "generator", "regressor", "critic"}),
+        ("simple-gan", {"generator", "critic", "pool_critic"}),
+    ],
+)
+def test_a_variant_trains_exactly_its_networks(variant, networks):
+    trainer, _ = make_trainer("bivaegan", {"variant": variant})
+    before, after = snapshot(trainer), train(trainer).state()
+    assert trainer.levels.networks.keys() == networks
+    assert all(not torch.equal(before[name], after[name]) for name in networks)
+
+
+def test_critics_take_five_updates_a_step_and_level_one_comes_every_fifth():
+    trainer, _ = make_trainer(
+        "bivaegan", {"prior": "uniform", "critic_updates": 5, "epoch_steps": 10}
+    )
+    trainer.train_round(0)
+    steps = {name: int(n.optimiser.steps) for name, n in trainer.levels.networks.items()}
+    assert steps == dict.fromkeys(steps, 10) | {"critic": 50, "pool_critic": 50}
+
+
+def test_classes_are_drawn_by_their_shares():
+    levels = make_trainer("bivaegan")[0].levels
+    shares = torch.zeros(20).index_put_((torch.tensor([0, 7, 19]),), torch.tensor([0.2, 0.5, 0.3]))
+    drawn = levels.draw_classes(5000, shares) @ levels.material.class_vectors[40:].T
+    torch.testing.assert_close(drawn.argmax(1).bincount() / 5000, shares, atol=0.02, rtol=0)
+
+
+def test_the_prior_is_estimated_after_inductive_epochs():
+    trainer, _ = make_trainer("bivaegan", {"warmup_epochs": 1})
+    assert "pool_critic" not in trainer.train_round(0)
+    assert len(trainer.prior().unique()) == 1
+    assert "pool_critic" in trainer.train_round(1)
+    assert len(trainer.prior().unique()) > 1
+
+
+def test_the_estimate_is_nearer_the_truth_than_uniform_shares(trained):
+    trainer, problem = trained
+    error = np.abs(trainer.prior().numpy() - problem.true_prior).sum()
+    assert error < 0.7 * np.abs(1 / 20 - problem.true_prior).sum()
+
+
+@pytest.mark.parametrize(
+    ("space", "width"),
+    [("visual", 32), ("attribute", 10), ("hidden", 128), ("all", 170), ("regressor", 10)],
+)
+def test_every_feature_space_classifies_from_one_training(trained, space, width):
+    refit, problem = make_trainer("bivaegan", QUICK | {"feature_space": space})
+    refit.restore(trained[0].state())
+    assert refit.model().tensors["unseen.weight"].shape == (20, width)
+    assert metrics(refit, problem)["zsl"] > 50
+
+
+def test_pretuning_separates_the_seen_classes():
+    trainer, _ = make_trainer("bivaegan", {"pretune": True, "pretune_epochs": 4, "hidden": 128})
+    trainer.prepare()
+    arrays = trainer.arrays()
+    same = arrays["pretuning.labels"][:, None] == arrays["pretuning.labels"]
+
+    def separation(features):
+        distances = np.linalg.norm(features[:, None] - features, axis=2)
+        return distances[~same].mean() / distances[same].mean()
+
+    assert separation(arrays["pretuning.after"]) > separation(arrays["pretuning.before"])
+
+
+@pytest.mark.parametrize("recipe", ["awa1", "awa2", "cub", "sun"])
+def test_the_papers_recipes_turn_every_addition_off(recipe):
+    config = BiVAEGAN.config_type.parse(BiVAEGAN.recipes[recipe])
+    assert not (config.whiten or config.guided or config.one_sided or config.epoch_steps)
+    assert (config.radius, config.lambda_, config.alpha, config.beta, config.gamma) == (
+        1,
+        1,
+        1,
+        10,
+        10,
+    )
+
+
+def test_a_guide_finds_the_shares_at_once_and_leaves_given_ones_alone():
+    trainer, problem = make_trainer("bivaegan", {"guided": True, "prior": "mlls", "components": 32})
+    assert "pool_critic" in trainer.train_round(0)
+    assert np.abs(trainer.prior().numpy() - problem.true_prior).sum() / 2 < 0.15
+    told = train(make_trainer("bivaegan", {"guided": True, "prior": "oracle"})[0])
+    np.testing.assert_allclose(told.prior(), problem.true_prior, atol=1e-6)
+    np.testing.assert_allclose(told.material.assignments.mean(0), problem.true_prior, atol=0.01)

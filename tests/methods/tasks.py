@@ -1,0 +1,51 @@
+"""Trainers on digit-sets, made without a run record."""
+
+import dataclasses
+from functools import cache
+
+import numpy as np
+import torch
+
+from zslray.data.digit_sets import digit_sets
+from zslray.experiment.protocol import build_problem
+from zslray.experiment.scoring import predict, score
+from zslray.methods.registry import find_method
+from zslray.methods.workers import Workers
+
+digits = cache(digit_sets)
+
+
+def make_trainer(method, settings=None, *, dataset=None, seed=0, fold=None, device="cpu", cls=None):
+    """A trainer with the tiny recipe, and its Problem."""
+    cls = cls or find_method(method)
+    config = cls.config_type.parse({**cls.recipes["tiny"], **(settings or {})})
+    problem = build_problem(dataset or digits(), cls.features, config, seed, fold)
+    return cls(config, problem.task, torch.device(device), Workers(), seed), problem
+
+
+def train(trainer, start=0):
+    for index in range(start, trainer.rounds(trainer.config)):
+        trainer.train_round(index)
+    return trainer
+
+
+def metrics(trainer, problem):
+    return score(predict(trainer.model(), problem.held_out, problem.held_out_labels))
+
+
+def snapshot(trainer):
+    return {name: tensor.detach().clone() for name, tensor in trainer.state().items()}
+
+
+def assert_identical(actual, expected):
+    torch.testing.assert_close(dict(actual), dict(expected), rtol=0, atol=0)
+
+
+def with_redrawn_test_labels(dataset):
+    """Other labels within each test split, with other class shares."""
+    random, labels = np.random.default_rng(5), dataset.labels.copy()
+    classes = {"test_seen": dataset.seen_classes, "test_unseen": dataset.unseen_classes}
+    for split, options in classes.items():
+        rows = dataset.splits[split]
+        labels[rows] = random.choice(options, len(rows), p=random.dirichlet(np.ones(len(options))))
+    return dataclasses.replace(dataset, labels=labels)

@@ -1,0 +1,41 @@
+"""zslray bench"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from zslray.cli.options import Json
+from zslray.cli.output import print_json, print_table
+
+COLUMNS = ("step ms", "plain ms", "floor ms", "plain/step", "step/floor", "step GB", "plain GB")
+
+
+def bench(
+    gpus: Annotated[int, Option(help="1 to time on this machine's GPU.")] = 0,
+    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    repeats: Annotated[int, Option(help="Timings that each median is taken over.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Time each method's training step against a plain version and against its floor."""
+    from zslray.workflows.bench import bench
+
+    result = bench(gpus=gpus, precision=precision, repeats=repeats)
+    if as_json:
+        print_json(asdict(result))
+        return
+    rows = [
+        (
+            name,
+            1e3 * t.step,
+            1e3 * t.plain,
+            1e3 * t.floor,
+            t.speedup,
+            t.over_floor,
+            t.step_gb,
+            t.plain_gb,
+        )
+        for name, t in (("bivaegan", result.bivaegan), ("composition", result.composition))
+    ]
+    title = f"{result.hardware}, PyTorch {result.torch}, {result.precision}"
+    print_table(("method", *COLUMNS), rows, title=title)

@@ -1,0 +1,1 @@
+"""Timing each method's step against a plain version of it, and against its floor."""

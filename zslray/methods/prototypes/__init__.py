@@ -1,0 +1,1 @@
+"""Class prototypes: regressed from the class vectors, then refined on the pool."""
