@@ -140,6 +140,9 @@ def s3_server(folder):
         uri += f"&endpoint_override={HOST}:{ports[0]}"
         filesystem, _ = fs.FileSystem.from_uri(f"{uri}&allow_bucket_creation=true")
         filesystem.create_dir("bucket")
+        # The first write waits until the server has made its volumes.
+        with filesystem.open_output_stream("bucket/first") as stream:
+            stream.write(b"1")
         yield uri
 
 

@@ -3,7 +3,6 @@
 These names are the public API. Each is imported on first use, so `import zslray` is instant.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,11 +10,15 @@ if TYPE_CHECKING:
     from zslray.data.dataset import Dataset as Dataset
     from zslray.errors import InputError as InputError
     from zslray.errors import TrainingError as TrainingError
+    from zslray.experiment.bench.timing import BenchResult as BenchResult
+    from zslray.methods import priors as priors
+    from zslray.methods.composition.pursuit import matching_pursuit as matching_pursuit
     from zslray.methods.config import Config as Config
     from zslray.methods.model import Model as Model
     from zslray.methods.model import Scores as Scores
     from zslray.methods.trainer import Trainer as Trainer
     from zslray.reports.document import Report as Report
+    from zslray.workflows.bench import bench as bench
     from zslray.workflows.data import DataInfo as DataInfo
     from zslray.workflows.data import list_data as list_data
     from zslray.workflows.data import load_data as load_data
@@ -51,48 +54,52 @@ if TYPE_CHECKING:
     from zslray.workflows.ui import ui as ui
 
 _MODULES = {
-    "Config": "methods.config",
+    "make_dataset": "data.arrays",
     "Dataset": "data.dataset",
     "InputError": "errors",
+    "TrainingError": "errors",
+    "BenchResult": "experiment.bench.timing",
+    "priors": "methods",
+    "matching_pursuit": "methods.composition.pursuit",
+    "Config": "methods.config",
     "Model": "methods.model",
     "Scores": "methods.model",
     "Trainer": "methods.trainer",
-    "TrainingError": "errors",
+    "Report": "reports.document",
+    "bench": "workflows.bench",
     "DataInfo": "workflows.data",
-    "download_data": "workflows.data_import",
-    "extract_features": "workflows.extract",
-    "import_dazle": "workflows.data_import",
-    "import_deepfashion": "workflows.extract",
-    "import_images": "workflows.extract",
-    "import_table": "workflows.data_import",
-    "import_xlsa17": "workflows.data_import",
     "list_data": "workflows.data",
     "load_data": "workflows.data",
-    "make_dataset": "data.arrays",
     "push_data": "workflows.data",
     "remove_data": "workflows.data",
     "save_data": "workflows.data",
     "show_data": "workflows.data",
     "skew_data": "workflows.data",
-    "train": "workflows.train",
-    "tune": "workflows.tune",
-    "evaluate": "workflows.evaluate",
+    "download_data": "workflows.data_import",
+    "import_dazle": "workflows.data_import",
+    "import_table": "workflows.data_import",
+    "import_xlsa17": "workflows.data_import",
     "demo": "workflows.demo",
-    "ui": "workflows.ui",
-    "list_runs": "workflows.runs",
-    "remove_run": "workflows.runs",
-    "list_methods": "workflows.methods",
-    "RunResult": "workflows.results",
-    "StudyResult": "workflows.results",
-    "Report": "reports.document",
+    "evaluate": "workflows.evaluate",
+    "extract_features": "workflows.extract",
+    "import_deepfashion": "workflows.extract",
+    "import_images": "workflows.extract",
+    "job_logs": "workflows.jobs",
+    "list_jobs": "workflows.jobs",
+    "stop_job": "workflows.jobs",
+    "submit": "workflows.jobs",
     "load_model": "workflows.load_model",
+    "list_methods": "workflows.methods",
     "predict": "workflows.predict",
     "report": "workflows.report",
     "reproduce": "workflows.reproduce",
-    "submit": "workflows.jobs",
-    "list_jobs": "workflows.jobs",
-    "job_logs": "workflows.jobs",
-    "stop_job": "workflows.jobs",
+    "RunResult": "workflows.results",
+    "StudyResult": "workflows.results",
+    "list_runs": "workflows.runs",
+    "remove_run": "workflows.runs",
+    "train": "workflows.train",
+    "tune": "workflows.tune",
+    "ui": "workflows.ui",
 }
 __all__ = list(_MODULES)
 
@@ -100,7 +107,7 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'zslray' has no attribute {name!r}")
-    return getattr(import_module(f"zslray.{_MODULES[name]}"), name)
+    return getattr(__import__(f"zslray.{_MODULES[name]}", fromlist=[name]), name)
 
 
 def __dir__() -> list[str]:

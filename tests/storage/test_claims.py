@@ -53,7 +53,7 @@ def test_a_killed_holders_lease_runs_out(bucket, workspace):
     shared = Workspace(workspace.home, bucket)
     folder = shared.storage / "claims" / "left"
     # Its clock ran a day ahead.
-    folder.write_json("0-killed", [time.time() + 86400, True])
+    folder.write("0-killed", f"{time.time() + 86400} 1".encode())
     with claim(shared, ["left"]):
         assert "0-killed" not in folder.names()
     assert claims.SILENCE_SECONDS + claims.BEAT_SECONDS < 20

@@ -134,7 +134,7 @@ def test_mistakes_are_refused_and_leave_nothing(cli, workspace, arguments, words
     assert workspace.runs.names() == []
 
 
-@pytest.mark.parametrize("arguments", [("--workers", 10_000), ("--gpus", 1, "--workers", 500)])
+@pytest.mark.parametrize("arguments", [("--workers", 1000), ("--gpus", 1, "--workers", 500)])
 def test_what_the_cluster_lacks_is_refused(private_ray, cli, workspace, arguments):
     printed = cli(*ESZSL, *arguments)
     assert (printed.status, "the cluster has at most" in printed.err) == (2, True)

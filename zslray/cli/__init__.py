@@ -75,7 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     on_kill = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build_app()(args=arguments, prog_name="zslray")
-    except (InputError, TrainingError) as error:
+    # An OSError is a full disk or a storage that can't be reached, which no traceback explains.
+    except (InputError, TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

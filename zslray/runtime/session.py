@@ -9,16 +9,19 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from textwrap import shorten
 from types import ModuleType
 from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._raylet import AuthenticationTokenLoader
 
 from zslray.errors import InputError
 from zslray.storage import Workspace
+
+log = logging.getLogger(__name__)
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
@@ -36,8 +39,18 @@ def ray_session(workspace: Workspace, *, modules: Sequence[ModuleType] = ()) -> 
         yield
         return
     address = os.environ.get("RAY_ADDRESS", "local") or "local"
-    with _private() if address == "local" else _joined(address, modules):
-        yield
+    # Ray prints its notices, such as of a lost worker, on standard output, whatever it is told.
+    printing, worker.print_to_stdstream = worker.print_to_stdstream, _notice
+    try:
+        with _private() if address == "local" else _joined(address, modules):
+            yield
+    finally:
+        worker.print_to_stdstream = printing
+
+
+def _notice(data: dict[str, Any], ignore_prefix: bool) -> None:
+    first_sentence = " ".join(data["lines"]).partition(". ")[0]
+    log.warning("Ray: %s", shorten(first_sentence, 200, placeholder=" …"))
 
 
 def private_environment(home: Path) -> dict[str, str]:

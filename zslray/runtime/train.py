@@ -1,14 +1,12 @@
 """One run under Ray Train, which places its workers and starts them again when one is lost."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray.train
+from ray.exceptions import RayError
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
@@ -42,6 +40,17 @@ class _Config(TorchConfig):
 
 
 class _Trainer(TorchTrainer):
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        # Ray Train would take Ctrl-C over for good, and answer it by exiting the process.
+        self.controller = controller
+
+    def abort(self) -> None:
+        if self.controller:
+            with suppress(RayError):
+                ray.get(self.controller.abort.remote(), timeout=30)
+
     def _create_default_callbacks(self) -> list[Any]:
         # This one starts a process that needs Ray's dashboard, and without it delays the end by
         # 12 seconds. It only frees early what Ray frees anyway when the command ends.
@@ -57,7 +66,7 @@ def run_under_train(record: RunRecord, order: Order) -> None:
         use_gpu=resources.gpus > 0,
         resources_per_worker=resources.bundle,
     )
-    with TemporaryDirectory() as scratch, environment(SETTINGS), _interruptible():
+    with TemporaryDirectory() as scratch, environment(SETTINGS):
         retries = FailureConfig(max_failures=RETRIES)
         trainer = _Trainer(
             partial(_work, record, order),
@@ -69,6 +78,9 @@ def run_under_train(record: RunRecord, order: Order) -> None:
             trainer.fit()
         except TrainingFailedError as error:
             end_open([record], "failed", str(error))
+        except BaseException:
+            trainer.abort()
+            raise
 
 
 def _work(record: RunRecord, order: Order) -> None:
@@ -85,18 +97,3 @@ def _work(record: RunRecord, order: Order) -> None:
         order.carry_out(record, team)
     finally:
         team.leave()
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Ray Train takes Ctrl-C over for good, and answers it by exiting as if all were well."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit as stop:
-        if stop.code:
-            raise
-        raise KeyboardInterrupt from None
-    finally:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)

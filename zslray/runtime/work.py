@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import ray
 from ray.exceptions import RayError
 
+from zslray.background import every
 from zslray.data.store import open_dataset
 from zslray.experiment.endings import end_open, recording_failure
 from zslray.experiment.loop import Run
-from zslray.experiment.record import RunRecord
+from zslray.experiment.record import Round, RunRecord
 from zslray.runtime.placement import RETRIES, Resources, Site
 from zslray.runtime.team import Team
 
@@ -33,7 +34,9 @@ class Order:
         with recording_failure([record], team.count):
             run = self.open(record, team)
             if self.stage_only:
-                run.train_shared_stage()
+                # The stage logs nothing, so empty rounds tell the driver how far it is.
+                with every(1, lambda: record.add_round(Round(number=run.done, metrics={}))):
+                    run.train_shared_stage()
             else:
                 for _ in run.rounds():
                     pass

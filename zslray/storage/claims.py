@@ -57,7 +57,8 @@ def _beats(folder: Folder) -> dict[str, tuple[float, bool]]:
     beats = {}
     for contender in folder.names():
         with suppress(FileNotFoundError):
-            beats[contender] = tuple(folder.read_json(contender))
+            moment, holding = folder.read(contender).split()
+            beats[contender] = float(moment), holding == b"1"
     return beats
 
 
@@ -88,7 +89,8 @@ class _Leases:
 
     def _beat(self) -> None:
         for folder in self.folders.values():
-            folder.write_json(self.mine, [time.time(), self.holding])
+            # Always of one length: a reader asks for a file's size first, and then for its bytes.
+            folder.write(self.mine, f"{time.time():020.6f} {self.holding:d}".encode())
 
     def _rivals(self) -> dict[tuple[str, str], tuple[float, bool]]:
         return {

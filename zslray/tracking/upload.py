@@ -96,7 +96,16 @@ class Uploader:
         return links
 
     def _close(self, page: Page, run_id: str, outcome: Outcome) -> None:
+        """The status goes first, so that a file that can't be stored leaves no run RUNNING."""
         client, complete = self.client, True
+        marks = page.tags | {
+            tags.STATE: outcome.state,
+            MLFLOW_RUN_NOTE: without_credentials("\n\n".join(outcome.notes))[:NOTE_LENGTH],
+        }
+        if outcome.hardware:
+            marks[tags.HARDWARE] = outcome.hardware
+        client.log_batch(run_id, tags=_tags(marks))
+        client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
         if not isinstance(page, RunPage):
             # MLflow keeps one of two values that agree in step and time.
             step = self._uploaded[page.id]
@@ -110,19 +119,11 @@ class Uploader:
 
             complete = self._add_files(run_id, page.name, partial(run_artifacts, page.record))
             log_model(client, run_id, page.record)
-        marks = page.tags | {
-            tags.STATE: outcome.state,
-            MLFLOW_RUN_NOTE: without_credentials("\n\n".join(outcome.notes))[:NOTE_LENGTH],
-        }
-        if outcome.hardware:
-            marks[tags.HARDWARE] = outcome.hardware
-        client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
         if complete:
-            marks[tags.UPLOADED_OUTCOME] = repr(outcome.time)
-        client.log_batch(run_id, tags=_tags(marks))
+            client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
-        """Upload what `write` makes. A figure that can't be drawn doesn't hold the run open."""
+        """Upload what `write` makes. A figure that can't be drawn is left for the next upload."""
         with tempfile.TemporaryDirectory() as folder:
             try:
                 write(Path(folder))

@@ -27,6 +27,9 @@ from zslray.workflows.results import run_result
 if TYPE_CHECKING:
     from zslray.runtime.work import Order
 
+MOST = 1000
+"""Seeds, folds or workers."""
+
 Engine = Literal["process", "train", "tasks"]
 """This process, Ray Train, or a Ray task a run. Runs of several workers always get Ray Train."""
 
@@ -52,6 +55,8 @@ def check_request(gpus: float | None, **counts: int) -> None:
     for option, count in counts.items():
         if count < 1:
             raise InputError(f"--{option} is 1 or more, not {count}.")
+        if count > MOST:
+            raise InputError(f"--{option} is at most {MOST}, not {count}.")
 
 
 def run_many(
@@ -90,7 +95,8 @@ def execute(
         pages = [publisher.follow(RunPage(record, parent)) for record in records]
         todo = [record for record in records if record.spec.name not in finished]
         with ending(parent, todo):
-            with _progress(todo):
+            title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
+            with watching(todo, title, sum(record.spec.rounds for record in todo)):
                 if order:
                     run_on_ray(todo, order, engine)
                 else:
@@ -193,13 +199,13 @@ def _run_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | 
 
 
 @contextmanager
-def _progress(records: Sequence[RunRecord]) -> Iterator[None]:
-    """Counts the rounds in storage, so it is the same wherever they are trained."""
-    title = records[0].spec.name if len(records) == 1 else f"{len(records)} runs"
-    folders = [record.folder / "rounds" for record in records]
+def watching(records: Sequence[RunRecord], title: str, total: int) -> Iterator[None]:
+    """A progress bar that reads the rounds in storage, wherever they are trained."""
+
+    def done() -> int:
+        latest = ((record.folder / "rounds").names()[-1:] for record in records)
+        return sum(int(name.partition(".")[0]) for names in latest for name in names)
+
     seconds = max(0.5, len(records) / 10)
-    with (
-        progress(title, sum(record.spec.rounds for record in records)) as update,
-        every(seconds, lambda: update(sum(len(folder.names()) for folder in folders))),
-    ):
+    with progress(title, total) as update, every(seconds, lambda: update(done())):
         yield

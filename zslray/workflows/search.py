@@ -145,9 +145,10 @@ class Search:
 
     def _search_page(self) -> Page:
         record, spec = self.journal.record, self.spec
-        space = spec.space or {}
-        fixed = {k: v for k, v in spec_params(spec.base).items() if k not in space}
-        searched = {f"space.{name}": span for name, span in space.items()}
+        # A function may draw any setting, so then none is shown as fixed.
+        drawn = spec.space or spec.base.settings
+        fixed = {k: v for k, v in spec_params(spec.base).items() if k not in drawn}
+        searched = {f"space.{name}": span for name, span in (spec.space or {}).items()}
         # Tagged as its final runs are, whose test scores it shows.
         final = spec.plan(self.dataset, {}, spec.name)
         return Page(

@@ -154,10 +154,10 @@ def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) 
         if not Checkpoints(workspace.stages / spec.stage_key()).latest()[0]
     ]
     if records:
-        log.info("Training the stage that all trials share.")
         at_once = len(records) if base.workers == 1 else 1
         order = execute.plan_order(workspace, base.workers, gpus, at_once)
-        with progress("Shared stage", None):
+        total = len(records) * method.shared_rounds(base.config)
+        with execute.watching(records, "The stage that all trials share", total):
             execute.run_on_ray(records, replace(order, stage_only=True), "tasks")
         execute.check_finished(records)
 
