@@ -39,7 +39,9 @@ def test_scores_equal_those_of_dense_features_with_a_gate():
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize("settings", [{"k": 3}, {"k": 0}, {"k": 99, "candidates": 1, "margin": 0}])
+@pytest.mark.parametrize(
+    "settings", [{"k": 3}, {"k": 0, "embedding_size": 32}, {"k": 99, "candidates": 1, "margin": 0}]
+)
 def test_stage_two_has_the_gradients_of_the_plain_version(settings):
     # Random class vectors, since digit-sets' binary ones tie in the pursuit.
     vectors = np.random.default_rng(0).random((60, 10), np.float32)

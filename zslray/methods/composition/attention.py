@@ -1,7 +1,7 @@
 """DAZLE's attention, without ever building an attribute's feature.
 
 The score e_a = v_aᵀ W_e h_a is linear in h_a = Σ_r α_ar f_r, so e_a = Σ_r α_ar (v_aᵀ W_e f_r).
-One product of the regions with the stacked matrix [V·W_α; V·W_e] then gives all that is needed.
+The products of the regions with V·W_α and with V·W_e then give all that is needed.
 """
 
 from collections.abc import Mapping
@@ -42,9 +42,18 @@ def attend(regions: Tensor, weights: Mapping[str, Tensor], config: AttentionConf
     """Attend to [n, r, d] regions of norm 1. Products are taken in the regions' format."""
     embeddings = weights["embeddings"]
     embeddings = (normalize(embeddings) if config.unit_embeddings else embeddings).to(regions.dtype)
-    maps = [embeddings @ weights[name].to(regions.dtype) for name in MAPS if name in weights]
-    logits, *others = linear(regions, torch.cat(maps)).split(len(embeddings), dim=2)
-    return Attended(logits.float().softmax(1), *(other.float() for other in others))
+    maps = (weights[name].to(regions.dtype) for name in MAPS if name in weights)
+    logits, *others = (_bilinear(regions, embeddings, matrix).float() for matrix in maps)
+    return Attended(logits.softmax(1), *others)
+
+
+def _bilinear(regions: Tensor, embeddings: Tensor, matrix: Tensor) -> Tensor:
+    """v_aᵀ W f_r for every attribute and region, multiplied in the cheaper order."""
+    (a, e), d = embeddings.shape, matrix.shape[1]
+    # With W frozen, W·f needs no backward product of the regions' size.
+    if embeddings.requires_grad and not matrix.requires_grad and e * (d + 2 * a) < 2 * a * d:
+        return linear(linear(regions, matrix), embeddings)
+    return linear(regions, embeddings @ matrix)
 
 
 def unit_class_vectors(class_vectors: Tensor, config: AttentionConfig) -> Tensor:
