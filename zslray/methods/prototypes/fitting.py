@@ -13,6 +13,7 @@ from zslray.methods.whitening import class_means
 
 LEAST_ANCHOR = 0.5
 """In samples: holds a class that has none at its regressed place."""
+TRUST_POWER = 0.7
 SIMULATED = 20
 """Samples of each class that an estimator of the prior gets."""
 
@@ -44,7 +45,8 @@ def fit_prototypes(
     rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
     deviations = (seen[rows] - seen_means[labels[rows]]) / seen_means.norm(dim=1)[labels].mean()
 
-    coefficients, _ = _regress(gram, seen_means, seen_sizes, config.ridge)
+    coefficients, anchors = _regress(gram, seen_means, seen_sizes, config.ridge)
+    directions, trust = _trust((seen_means - anchors)[seen_sizes[:, 0] > 0])
     prototypes = normalize(class_vectors @ (class_vectors.T @ coefficients))
     biases = torch.zeros_like(seen_sizes[:, 0])
     iterations = config.iterations if len(pool) else 0
@@ -65,7 +67,9 @@ def fit_prototypes(
         sizes[pooled] += assignments.sum(0)[:, None]
         # Anchored to where all the other classes would put it, a class can't confirm its own error.
         coefficients, anchors = _regress(gram, sums / sizes.clamp(min=1e-6), sizes, config.ridge)
-        prototypes = normalize(sums + (config.anchor * sizes + LEAST_ANCHOR) * normalize(anchors))
+        pull = (config.anchor * sizes + LEAST_ANCHOR) * trust
+        moved = (sums @ directions + pull * (normalize(anchors) @ directions)) / (sizes + pull)
+        prototypes = normalize(moved @ directions.T)
     return Fitted(prototypes, biases, class_vectors.T @ coefficients, prior)
 
 
@@ -77,6 +81,17 @@ def _regress(gram: Tensor, means: Tensor, sizes: Tensor, ridge: float) -> tuple[
     precision = torch.linalg.inv(gram + torch.diag(ridge + 1 / sizes[:, 0].clamp(min=1e-6))).float()
     coefficients = precision @ means
     return coefficients, means - coefficients / precision.diagonal()[:, None]
+
+
+def _trust(errors: Tensor) -> tuple[Tensor, Tensor]:
+    """The principal directions of the regression's errors, and the anchor's weight along each.
+
+    Where the regression errs most on seen classes, the samples count for more.
+    """
+    variances, directions = torch.linalg.eigh(errors.T @ errors)
+    variances = variances / variances.mean().clamp(min=1e-12) + 0.5
+    trust = variances**-TRUST_POWER
+    return directions, trust * variances.sum() / (trust @ variances)
 
 
 def _simulate(prototypes: Tensor, deviations: Tensor, scale: float) -> tuple[Evidence, Tensor]:
