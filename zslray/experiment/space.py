@@ -104,7 +104,8 @@ def _is_integer(annotation: Any) -> bool:
 def _typed(config_type: type[Config], name: str, value: Any, place: str) -> Any:
     """A choice as the setting's own type, so that "3" from a file is 3 in the study."""
     field = config_type.model_fields[name]
-    adapter: TypeAdapter[Any] = TypeAdapter(Annotated[field.annotation, field])
+    constrained: Any = Annotated[field.annotation, field]
+    adapter = TypeAdapter(constrained)
     try:
         typed = adapter.dump_python(adapter.validate_python(value), mode="json")
     except ValueError:

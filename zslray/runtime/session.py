@@ -16,9 +16,9 @@ from typing import Any
 import psutil
 import ray
 from ray._private import ray_constants, worker
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from zslray.errors import InputError
+from zslray.errors import InputError, TrainingError
 from zslray.storage import Workspace
 
 log = logging.getLogger(__name__)
@@ -97,19 +97,26 @@ def _private() -> Iterator[None]:
         daemons = set()
         try:
             with environment(variables):
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    runtime_env={"env_vars": for_workers},
-                    _temp_dir=scratch,
-                    **QUIET,
-                )
+                _start(scratch, for_workers)
             daemons = set(psutil.Process().children()) - earlier
             yield
         finally:
             _shut_down(daemons)
             ray_constants.ENABLE_RAY_CLUSTER = outward
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _start(scratch: str, for_workers: dict[str, str]) -> None:
+    runtime_env = {"env_vars": for_workers}
+    try:
+        ray.init(
+            "local", include_dashboard=False, runtime_env=runtime_env, _temp_dir=scratch, **QUIET
+        )
+    # Ray raises plain Exceptions, as when a busy machine makes it time out.
+    except Exception as error:
+        raise TrainingError(
+            f"Ray did not start; --in-process trains without it. {error}"
+        ) from error
 
 
 def _shut_down(daemons: set[psutil.Process]) -> None:

@@ -37,7 +37,7 @@ class Team:
         return host, port
 
     def join(self, address: Address) -> None:
-        store = torch.distributed.TCPStore(
+        store = torch.distributed.TCPStore(  # type: ignore[attr-defined]
             *address, self.count, is_master=self.rank == 0, master_listen_fd=self._listener
         )
         torch.distributed.init_process_group(

@@ -54,7 +54,7 @@ class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         # This one starts a process that needs Ray's dashboard, and without it delays the end by
         # 12 seconds. It only frees early what Ray frees anyway when the command ends.
-        callbacks = super()._create_default_callbacks()
+        callbacks = super()._create_default_callbacks()  # type: ignore[misc]
         return [c for c in callbacks if type(c).__name__ != "PlacementGroupCleanerCallback"]
 
 

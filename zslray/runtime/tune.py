@@ -108,8 +108,8 @@ def run_trials(search: Search, order: Order, workers: int, objective: str, at_on
         f"metrics/{objective}",
         "max",
         max_t=1,
-        grace_period=0.25,
-        reduction_factor=2,  # type: ignore[arg-type]
+        grace_period=0.25,  # type: ignore[arg-type]
+        reduction_factor=2,
     )
     with TemporaryDirectory() as scratch, environment(SETTINGS):
         tune.Tuner(

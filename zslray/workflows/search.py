@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 import yaml
 
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError
-from zslray.experiment.endings import Unfinished, end_open, failure
+from zslray.experiment.endings import end_open, failure
 from zslray.experiment.record import RUN, Outcome, Round, RunRecord
 from zslray.experiment.space import Suggest
 from zslray.experiment.study import Trial
@@ -90,7 +91,7 @@ class Search:
         page, records = self.running.pop(number)
         error = failure(records) or error
         finished = all(record.finished for record in records)
-        state: Unfinished = "failed" if error else "pruned"
+        state: Literal["failed", "pruned"] = "failed" if error else "pruned"
         end_open(records, state, *filter(None, [error]))
         trial = self._tell(number, "finished" if finished and not error else state, error)
         page.ending = _outcome(trial)
