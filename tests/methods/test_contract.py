@@ -185,5 +185,5 @@ def test_it_learns_on_a_gpu_and_graphs_change_nothing(method, settings):
     trainer, problem = make_trainer(method, settings, device="cuda")
     assert metrics(train(trainer), problem)["zsl"] > 10
     if "cuda_graphs" in type(trainer.config).model_fields:
-        eager, _ = make_trainer(method, settings | {"cuda_graphs": False}, device="cuda")
-        torch.testing.assert_close(train(eager).state(), trainer.state(), rtol=1e-2, atol=1e-2)
+        replayed, _ = make_trainer(method, settings | {"cuda_graphs": True}, device="cuda")
+        torch.testing.assert_close(train(replayed).state(), trainer.state(), rtol=1e-2, atol=1e-2)

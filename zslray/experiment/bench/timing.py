@@ -67,7 +67,7 @@ def _time(
         with PeakMemory() as plain_memory:
             plain = make({}, plain=True)
             plain.run()
-        step = make({"precision": precision}, plain=False)
+        step = make({"precision": precision, "cuda_graphs": True}, plain=False)
         replay = replayed(recorded.replay, torch.Generator(device), Workers(), wanted=True)
         floor = Subject(replay, probed.steps, ())
         for subject in (step, floor) * (WARM_UP_CALLS + 1 if device.type == "cuda" else 1):

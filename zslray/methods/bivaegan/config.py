@@ -71,7 +71,7 @@ class BiVAEGANConfig(TransductiveConfig):
     """Their learning rate."""
     precision: Precision = "auto"
     """The format of matrix products; weights stay float32."""
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
     """Replay each step as a CUDA graph, on one GPU."""
 
     @model_validator(mode="after")

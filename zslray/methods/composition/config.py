@@ -25,7 +25,7 @@ class AttentionConfig(Config):
     """Set negative attributes to zero, for data in which they mark missing values."""
     precision: Precision = "auto"
     """The format of matrix products; weights stay float32."""
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
     """Replay each step as a CUDA graph, on one GPU."""
 
 
