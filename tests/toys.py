@@ -67,6 +67,8 @@ class Toy(ESZSL):
             self.workers.average(step)
             self.map += config.noise * self.map.std() * step
         time.sleep(config.pause)
+        while config.trace and Path(config.trace, f"hold{index}").exists():
+            time.sleep(0.1)
         _trace(self, index, noise=config.noise, threads=torch.get_num_threads())
         fault = config.fault if index == 1 else "none"
         if fault == "memory":

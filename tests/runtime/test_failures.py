@@ -2,6 +2,7 @@
 
 import signal
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 import safetensors.torch
@@ -11,6 +12,7 @@ import zslray
 from tests.processes import alive, command, free_ports, mlflow_runs, mlflow_server, steps, wait_for
 from tests.toys import TOY, traced
 from zslray.tracking import publisher
+from zslray.tracking.upload import Uploader
 
 pytestmark = pytest.mark.slow
 
@@ -114,31 +116,30 @@ def test_a_trial_that_is_always_killed_fails_alone(private_ray, mlflow_db):
 def test_every_metric_arrives_once_across_an_mlflow_outage(workspace, mlflow_db, tmp_path):
     (port,) = free_ports(1)
     env = {"MLFLOW_TRACKING_URI": f"http://user:hunter2@127.0.0.1:{port}"}
-    settings = {"rounds": 100, "trace": tmp_path, "pause": 0.3}
-    arguments = (*TRAIN, "--in-process", "--name", "a")
+    settings = {"rounds": 8, "trace": tmp_path}
+    # Training waits before these rounds, for as long as the files are there.
+    for index in (2, 6):
+        (tmp_path / f"hold{index}").touch()
 
     def arrived():
-        runs, _ = mlflow_runs(mlflow_db)
-        return "a" in runs and "loss/size" in runs["a"].data.metrics
-
-    from zslray.tracking.upload import Uploader
+        runs, client = mlflow_runs(mlflow_db)
+        return "a" in runs and steps(client, runs["a"], "loss/size") == [1, 2]
 
     Uploader(workspace)
-    with mlflow_server(workspace.home, port):
-        run = command(*arguments, settings=settings, env=env)
-        run.until(arrived)
-    with run:
-        before = len(traced(tmp_path))
-        run.until(lambda: "not taking uploads" in run.err and len(traced(tmp_path)) > before + 3)
-        # Held, so that it can't end and give up while a slow machine starts the server.
-        run.popen.suspend()
+    with ExitStack() as stack:
         with mlflow_server(workspace.home, port):
-            run.popen.resume()
+            arguments = (*TRAIN, "--in-process", "--name", "a")
+            run = stack.enter_context(command(*arguments, settings=settings, env=env))
+            run.until(arrived)
+        (tmp_path / "hold2").unlink()
+        run.until(lambda: "not taking uploads" in run.err and len(traced(tmp_path)) == 6)
+        with mlflow_server(workspace.home, port):
+            (tmp_path / "hold6").unlink()
             assert run.result()["run_id"]
         assert "hunter2" not in run.out + run.err
     runs, client = mlflow_runs(mlflow_db)
     assert runs["a"].info.status == "FINISHED"
-    assert steps(client, runs["a"], "loss/size") == list(range(1, 101))
+    assert steps(client, runs["a"], "loss/size") == list(range(1, 9))
 
 
 def test_results_wait_in_storage_for_an_mlflow_that_never_came(

@@ -49,7 +49,8 @@ class Jobs:
 
     def submit(self, arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str:
         """Run zslray in a copy of `folder`, whose modules come before the installed ones."""
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
+        for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
+            logging.getLogger(talker).setLevel(logging.WARNING)
         with self._talking():
             return self._client.submit_job(
                 entrypoint=shlex.join(["python", "-m", "zslray", *arguments]),
