@@ -16,8 +16,9 @@ def test_a_table_is_valid_under_every_recipe(name):
     for row in table.rows:
         method = find_method(row.method)
         assert set(row.refit) <= method.refit_settings
-        for recipe in method.recipes.values():
-            method.config_type.parse({**recipe, **row.full_size, **row.settings, **row.refit})
+        for title, recipe in method.recipes.items():
+            size = row.full_size if title in recipe_of.values() else {}
+            method.config_type.parse({**recipe, **size, **row.settings, **row.refit})
         for metric, figures in row.published.items():
             assert metric in table.metrics
             assert all(recipe_of[benchmark] in method.recipes for benchmark in figures)

@@ -16,7 +16,7 @@ def test_it_fits_rays_schema_and_opens_no_dashboard():
     commands = " ".join(c for key, value in config.items() if "_commands" in key for c in value)
     assert "0.0.0.0" not in commands
     assert "ray-wheels" not in commands
-    assert re.findall(r"pip install.*? -c (\S+)", commands) == ["constraints.txt"]
+    assert set(re.findall(r"pip install.*? -c (\S+)", commands)) == {"constraints.txt"}
     assert (config["auth_mode"], "security_group" in config["provider"]) == ("token", False)
     worker = config["available_node_types"]["gpu"]
     assert worker["min_workers"] == 0

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
-from torch.nn.functional import leaky_relu_, linear
+from torch.nn.functional import leaky_relu_
 
 from zslray.methods.bivaegan.network import SLOPE, Network, times_slope
+from zslray.methods.products import linear
 
 
 class Penalty(NamedTuple):
@@ -45,7 +46,7 @@ def critic_gradient(
 
     # h is linear in x, so the mixture's comes from the other two, with no product of its own.
     hidden = rows.new_empty(3, n, len(layers.first))
-    torch.mm(rows[: 2 * n], layers.first.T, out=hidden[:2].flatten(0, 1))
+    hidden[:2] = linear(rows[: 2 * n], layers.first).unflatten(0, (2, n))
     scale = penalty.radius / vector_norm(fake.lerp(real, mix), dim=1, keepdim=True).clamp(min=1e-12)
     torch.lerp(hidden[1], hidden[0], mix.to(critic.dtype), out=hidden[2])
     hidden[2].mul_(scale.to(critic.dtype))
@@ -54,7 +55,7 @@ def critic_gradient(
     # ∂loss/∂h for the real and fake rows, then w ⊙ φ′(h) for the mixtures.
     signed = torch.stack([layers.last / -n, layers.last / n, layers.last])
     inner = times_slope(signed.expand_as(hidden), hidden)
-    g = (inner[2] @ layers.first).float()
+    g = linear(inner[2], layers.first.T).float()
     norm = vector_norm(g, dim=1, keepdim=True).clamp(min=1.0 if penalty.one_sided else 1e-12)
     torch.mul(g, (2 * penalty.weight / n) * (1 - norm.reciprocal()), out=rows[2 * n :])
 

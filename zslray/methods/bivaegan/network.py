@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import leaky_relu_, linear
+from torch.nn.functional import leaky_relu_
 
 from zslray.methods.bivaegan.adamw import FlatAdamW
+from zslray.methods.products import linear
 from zslray.methods.workers import Workers
 
 SLOPE = 0.2
@@ -37,7 +38,7 @@ class Layers(NamedTuple):
         return linear(condition, self.conditioning, self.first_bias)
 
     def hidden(self, inputs: Tensor, condition: Tensor | None = None) -> Tensor:
-        return leaky_relu_(torch.addmm(self.offset(condition), inputs, self.first.T), SLOPE)
+        return leaky_relu_(linear(inputs, self.first).add_(self.offset(condition)), SLOPE)
 
     def output(self, hidden: Tensor) -> Tensor:
         return linear(hidden, self.last, self.last_bias)
@@ -117,7 +118,7 @@ class _Learning(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor | None, None, None]:
         inputs, condition, hidden = ctx.saved_tensors
         layers, gradients = ctx.network.layers, ctx.network.gradients
-        inner = times_slope(upstream @ layers.last, hidden)
+        inner = times_slope(linear(upstream, layers.last.T), hidden)
         torch.mm(upstream.T, hidden, out=gradients.last)
         torch.sum(upstream, 0, out=gradients.last_bias)
         torch.mm(inner.T, inputs, out=gradients.first)

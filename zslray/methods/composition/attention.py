@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import normalize
 
 from zslray.methods.composition.config import AttentionConfig
+from zslray.methods.products import linear
 
 MAPS = ("attention_map", "score_map", "gate_map")
 """W_α, W_e and, for DAZLE, W_g; each is [embedding, d]."""

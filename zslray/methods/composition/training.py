@@ -40,6 +40,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.batches = RegionBatches(task, config.batch_size, device)
         shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
         self.regions = torch.empty(self.batches.size, *shape, dtype=dtype, device=device)
+        # A CPU converts float16 to bfloat16 three times faster by way of float32.
+        self._staging = self.regions.float() if device.type == "cpu" else self.regions
         self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
 
     def initial_weights(self) -> dict[str, Tensor]:
@@ -63,8 +65,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
-            # By way of float32, which a CPU converts three times faster.
-            self.regions.copy_(regions.float())
+            self.regions.copy_(self._staging.copy_(regions))
             self.labels.copy_(labels)
             step()
         return self.losses.take()

@@ -1,0 +1,21 @@
+"""The matrix product of a layer, by the faster of PyTorch's two CPU libraries."""
+
+import torch
+from torch import Tensor
+
+LARGE = 1 << 19
+"""Weights below which oneDNN's set-up costs more than it saves."""
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs · weightᵀ + bias.
+
+    PyTorch gives float32 products to MKL, which takes half as long again as oneDNN on AMD's
+    processors. oneDNN's operator has no derivative, so autograd's products stay with MKL.
+    """
+    tracked = torch.is_grad_enabled() and (inputs.requires_grad or weight.requires_grad)
+    suits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LARGE
+    if suits and not tracked and torch.backends.mkl.is_available():
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return product
+    return torch.nn.functional.linear(inputs, weight, bias)
