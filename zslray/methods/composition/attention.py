@@ -7,7 +7,6 @@ The products of the regions with V·W_α and with V·W_e then give all that is n
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
