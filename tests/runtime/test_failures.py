@@ -25,6 +25,14 @@ def same_weights(workspace, *names):
     return one.keys() == other.keys() and all(torch.equal(one[key], other[key]) for key in one)
 
 
+def kill_driver(driver, trace):
+    """Kill it alone, and wait until its workers have followed."""
+    workers = [p for p in driver.offspring() if p.pid in {entry["pid"] for entry in traced(trace)}]
+    assert workers
+    driver.popen.kill()
+    wait_for(lambda: not alive(workers), 60)
+
+
 def test_a_killed_worker_resumes_to_the_same_weights(workspace, mlflow_db, tmp_path):
     method = "tests.toys:WatchedBiVAEGAN"
     settings = {"epochs": 6, "checkpoint_seconds": 0}
@@ -61,9 +69,7 @@ def test_a_run_outlives_ctrl_c_and_a_killed_driver(workspace, mlflow_db, tmp_pat
         run.until(lambda: len(traced(tmp_path)) > before)
         with pytest.raises(zslray.InputError, match="Another command"):
             zslray.train("eszsl", "digit-sets", name="a")
-        offspring = run.offspring()
-        run.popen.kill()
-        wait_for(lambda: not alive(offspring), 30)
+        kill_driver(run, tmp_path)
 
     with command(*TRAIN, "--name", "a", "--in-process", settings=settings) as run:
         run.result()
@@ -87,8 +93,7 @@ def test_a_search_outlives_a_killed_driver(workspace, mlflow_db, tmp_path):
     with command(*arguments, 6, settings=settings) as search:
         search.until(lambda: len(finished()) >= 2 and traced(tmp_path)[-1]["round"] == 1)
         offspring = search.offspring()
-        search.popen.kill()
-        wait_for(lambda: not alive(offspring), 30)
+        kill_driver(search, tmp_path)
     kept = [int(name[-3:]) for name in finished()]
     with command(*arguments, 7, settings=settings) as search:
         result = search.result()
@@ -102,6 +107,8 @@ def test_a_search_outlives_a_killed_driver(workspace, mlflow_db, tmp_path):
         assert trained[trial["settings"]["noise"]] - final in allowed
     runs, _ = mlflow_runs(mlflow_db)
     assert Counter(run.info.status for run in runs.values()) == {"FINISHED": 9}
+    # Ray's agents try for a minute to report the loss, and then end too.
+    wait_for(lambda: not alive(offspring), 120)
 
 
 def test_a_trial_that_is_always_killed_fails_alone(private_ray, mlflow_db):

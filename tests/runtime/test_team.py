@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+import torch
 
 import zslray
-from tests.processes import mlflow_runs, steps
+from tests.processes import answers, mlflow_runs, steps
 from tests.toys import TOY, traced
+from zslray.runtime.placement import Resources
+from zslray.runtime.session import LOOPBACK
+from zslray.runtime.team import Team
 
 pytestmark = pytest.mark.slow
 
@@ -43,3 +47,17 @@ def test_a_search_has_two_workers_a_trial_on_two_cpus(private_ray, mlflow_db, tm
     assert (result.trials["state"][0], result.trials["state"][2]) == ("finished", "failed")
     assert {entry["rank"] for entry in traced(tmp_path) if entry["noise"] == 0.001} == {0, 1}
     assert result.metrics["test/zsl"] > 50
+
+
+def test_workers_on_a_network_meet_at_a_port(monkeypatch):
+    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "localhost")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", LOOPBACK)
+    team = Team(Resources(torch.get_num_threads(), 0, 1), rank=0, count=1)
+    host, port = team.host()
+    team.join((host, port))
+    try:
+        assert answers(port)
+        team.workers.average(value := torch.ones(1))
+        assert value == 1
+    finally:
+        team.leave()

@@ -1,15 +1,20 @@
 """The torch process group of one run's workers."""
 
 import socket
+import tempfile
+import uuid
+from pathlib import Path
 
 import ray
 import torch
 import torch.distributed
+from torch._C._distributed_c10d import FileStore, Store, TCPStore
 
 from zslray.methods.workers import DistributedWorkers, Workers
 from zslray.runtime.placement import Resources
 
-Address = tuple[str, int]
+Address = tuple[str, int] | Path
+"""Where workers meet: a host and a port or, on one machine, a file."""
 
 
 class Team:
@@ -30,6 +35,9 @@ class Team:
     def host(self) -> Address:
         """Open the meeting point on the node's own address: torch would open it on all."""
         host = ray.util.get_node_ip_address()
+        # A TCPStore asks the name server about its peers, which a private Ray must not.
+        if host in ("127.0.0.1", "::1"):
+            return Path(tempfile.gettempdir(), f"zslray-team-{uuid.uuid4().hex}")
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, 0), family=family)
         port = listener.getsockname()[1]
@@ -37,9 +45,11 @@ class Team:
         return host, port
 
     def join(self, address: Address) -> None:
-        store = torch.distributed.TCPStore(  # type: ignore[attr-defined]
-            *address, self.count, is_master=self.rank == 0, master_listen_fd=self._listener
-        )
+        store: Store
+        if isinstance(address, Path):
+            store = FileStore(str(address), self.count)
+        else:
+            store = TCPStore(*address, self.count, self.rank == 0, master_listen_fd=self._listener)
         torch.distributed.init_process_group(
             self._backend, store=store, rank=self.rank, world_size=self.count
         )

@@ -46,7 +46,13 @@ class Folder:
 
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_stream(self._path(name), compression=None) as stream:
-            return bytes(stream.read())
+            try:
+                return bytes(stream.read())
+            except OSError:
+                # S3 reports a file that was deleted since its opening as an internal failure.
+                if not self.has(name):
+                    raise FileNotFoundError(f"{self}/{name}") from None
+                raise
 
     def write(self, name: str, content: bytes) -> None:
         # An object store publishes a file when it is closed; a disk needs a rename for that.
