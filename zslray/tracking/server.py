@@ -42,7 +42,8 @@ def serve(workspace: Workspace, port: int) -> Iterator[str]:
             if server.poll() is not None:
                 raise TrainingError(f"The MLflow server did not start. Its log is {log}.")
             time.sleep(0.2)
-        yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs"
+        # Without this query, MLflow opens its view for language models.
+        yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(server.pid).children(recursive=True):
