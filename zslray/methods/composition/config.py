@@ -63,7 +63,7 @@ COMPOSITION_RECIPES: Recipes = {
     "cub": {"stage2_steps": 4000},
     "sun": {"stage2_steps": 4000},
     "deepfashion": {"stage2_steps": 4000, "candidates": 1},
-    "cub-cpu": {},
+    "cub-cpu": {"stage2_steps": 4000},
     "demo": {
         "stage1_steps": 600,
         "stage2_steps": 400,
