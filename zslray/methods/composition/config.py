@@ -17,6 +17,8 @@ class AttentionConfig(Config):
     """RMSprop's weight decay."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """RMSprop's momentum; stage 2 has none."""
+    initial_spread: NonNegativeFloat = 1.0
+    """The standard deviation of W_e's random start."""
     embedding_size: PositiveInt = 300
     """The size of the attributes' vectors, where the data set has no embeddings to start from."""
     unit_embeddings: bool = False
@@ -63,7 +65,8 @@ COMPOSITION_RECIPES: Recipes = {
     "cub": {"stage2_steps": 4000},
     "sun": {"stage2_steps": 4000},
     "deepfashion": {"stage2_steps": 4000, "candidates": 1},
-    "cub-cpu": {"stage2_steps": 4000},
+    "cub-short": {},
+    "cub-cpu": {"initial_spread": 2.0},
     "demo": {
         "stage1_steps": 600,
         "stage2_steps": 400,
@@ -79,6 +82,7 @@ DAZLE_RECIPES: Recipes = {
     "cub": {},
     "sun": {"epochs": 100, "gate": False},
     "deepfashion": {"epochs": 1},
+    "cub-short": {},
     "cub-cpu": {},
     "tiny": _TINY | {"epochs": 3, "epoch_steps": 20},
 }

@@ -57,7 +57,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         return {
             "embeddings": normalize(embeddings),
             "attention_map": torch.zeros_like(score_map),
-            "score_map": score_map,
+            "score_map": self.config.initial_spread * score_map,
         }
 
     def run_steps(self, step: Callable[[], None], count: int, index: int) -> dict[str, float]:
