@@ -30,6 +30,8 @@ CASES = [(method, {}) for method in METHODS] + [
     ("prototypes", {"prior": "uniform", "pool": "mixed"}),
     ("prototypes", {"pool": "none"}),
     ("composition", {"k": 0, "unit_embeddings": True, "clip_attributes": True}),
+    ("composition", {"components": 24}),
+    ("dazle", {"components": 1000}),
 ]
 
 

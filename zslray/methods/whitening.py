@@ -14,23 +14,32 @@ def whitened_width(width: int, components: int) -> int:
     return min(components or width, width)
 
 
+def decorrelation(features: Tensor, labels: Tensor, shrinkage: float) -> Tensor:
+    """A [d, d] map that turns the within-class covariance into the identity.
+
+    The covariance is first shrunk by `shrinkage` times its mean eigenvalue.
+    """
+    residuals = features - class_means(features, labels, int(labels.max()) + 1)[labels]
+    covariance = (residuals.T @ residuals).double() / len(features)
+    covariance.diagonal().add_(shrinkage * covariance.diagonal().mean() + 1e-12)
+    # Any square root will do, since only inner products follow, and Cholesky's is the cheapest.
+    identity = torch.eye(len(covariance), dtype=torch.float64, device=features.device)
+    factor = torch.linalg.cholesky(covariance, upper=True)
+    inverse: Tensor = torch.linalg.solve_triangular(factor, identity, upper=True)
+    return inverse.float()
+
+
 def fit_whitening(
     train: Tensor, labels: Tensor, pool: Tensor, shrinkage: float, components: int
 ) -> tuple[Tensor, Tensor]:
     """The centre [d] and the projection [d, k] for `whiten`.
 
-    The covariance is shrunk by `shrinkage` times its mean eigenvalue. With `components`, only so
-    many leading principal directions of the whitened samples, the pool's included, are kept.
+    With `components`, only so many leading principal directions of the whitened samples, the
+    pool's included, are kept.
     """
     train, width = normalize(train), train.shape[1]
     centre = train.mean(0)
-    residuals = train - class_means(train, labels, int(labels.max()) + 1)[labels]
-    covariance = (residuals.T @ residuals).double() / len(train)
-    covariance.diagonal().add_(shrinkage * covariance.diagonal().mean() + 1e-12)
-    # Any square root will do, since only cosines follow, and Cholesky's is the cheapest.
-    identity = torch.eye(width, dtype=torch.float64, device=train.device)
-    factor = torch.linalg.cholesky(covariance, upper=True)
-    projection = torch.linalg.solve_triangular(factor, identity, upper=True).float()
+    projection = decorrelation(train, labels, shrinkage)
     if whitened_width(width, components) < width:
         spread = torch.zeros_like(projection)
         for samples in (*train.split(4096), *pool.split(4096)):

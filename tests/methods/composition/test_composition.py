@@ -10,7 +10,9 @@ from zslray.errors import InputError
 from zslray.methods.composition.attention import attend
 from zslray.methods.composition.composer import compose
 from zslray.methods.composition.plain import PlainComposition, dense_features
+from zslray.methods.composition.projection import MEAN_LENGTH, fit_projection
 from zslray.methods.composition.trainer import Composition
+from zslray.methods.task import Samples
 
 EXACT = {"precision": "float32"}
 
@@ -40,7 +42,13 @@ def test_scores_equal_those_of_dense_features_with_a_gate():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"k": 3}, {"k": 0, "embedding_size": 32}, {"k": 99, "candidates": 1, "margin": 0}]
+    "settings",
+    [
+        {"k": 3},
+        {"k": 0, "embedding_size": 32},
+        {"k": 99, "candidates": 1, "margin": 0},
+        {"components": 24},
+    ],
 )
 def test_stage_two_has_the_gradients_of_the_plain_version(settings):
     # Random class vectors, since digit-sets' binary ones tie in the pursuit.
@@ -60,6 +68,18 @@ def test_stage_two_has_the_gradients_of_the_plain_version(settings):
         trainer.run_steps(trainer.composition_step, 1, 7)
     expected = [plain.weights[name].grad for name in names]
     torch.testing.assert_close(gradients, expected, rtol=1e-3, atol=1e-5)
+
+
+def test_the_projection_keeps_the_direction_that_tells_classes_apart():
+    random, task = np.random.default_rng(0), make_trainer("composition")[1].task
+    regions = random.normal(size=(len(task.train), *task.schema.feature_shape)).astype(np.float32)
+    # The first feature varies most, but only within classes. The second follows the class.
+    regions[..., 0] *= 20
+    regions[..., 1] += 2 * (task.labels[:, None] % 2) - 1
+    task = dataclasses.replace(task, train=Samples(regions, np.arange(len(regions))))
+    projection = fit_projection(task, 1, seed=0).numpy()
+    assert abs(projection[0, 1]) > 0.95 * np.linalg.norm(projection)
+    assert abs(regions @ projection.T).mean() == pytest.approx(MEAN_LENGTH, rel=0.1)
 
 
 def test_stage_two_leaves_the_attention_map_alone():

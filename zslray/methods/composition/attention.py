@@ -14,7 +14,7 @@ from zslray.methods.composition.config import AttentionConfig
 from zslray.methods.products import linear
 
 MAPS = ("attention_map", "score_map", "gate_map")
-"""W_α, W_e and, for DAZLE, W_g; each is [embedding, d]."""
+"""W_α, W_e and, for DAZLE, W_g; each is [embedding, d], or [embedding, components]."""
 
 
 class Attended(NamedTuple):
@@ -40,6 +40,8 @@ class Attended(NamedTuple):
 
 def attend(regions: Tensor, weights: Mapping[str, Tensor], config: AttentionConfig) -> Attended:
     """Attend to [n, r, d] regions of norm 1. Products are taken in the regions' format."""
+    if "projection" in weights:
+        regions = linear(regions, weights["projection"].to(regions.dtype))
     embeddings = weights["embeddings"]
     embeddings = (normalize(embeddings) if config.unit_embeddings else embeddings).to(regions.dtype)
     maps = (weights[name].to(regions.dtype) for name in MAPS if name in weights)

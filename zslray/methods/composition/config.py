@@ -17,8 +17,8 @@ class AttentionConfig(Config):
     """RMSprop's weight decay."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """RMSprop's momentum; stage 2 has none."""
-    initial_spread: NonNegativeFloat = 1.0
-    """The standard deviation of W_e's random start."""
+    components: NonNegativeInt = 0
+    """Whiten the regions and keep so many principal components; 0 leaves them as they are."""
     embedding_size: PositiveInt = 300
     """The size of the attributes' vectors, where the data set has no embeddings to start from."""
     unit_embeddings: bool = False
@@ -58,6 +58,7 @@ class DAZLEConfig(AttentionConfig):
 
 
 _AWA2 = {"momentum": 0.0, "unit_embeddings": True, "clip_attributes": True}
+_CUB_CPU = {"components": 256}
 _TINY = {"learning_rate": 3e-3, "embedding_size": 16, "batch_size": 20, "eval_every": 1}
 
 COMPOSITION_RECIPES: Recipes = {
@@ -66,7 +67,7 @@ COMPOSITION_RECIPES: Recipes = {
     "sun": {"stage2_steps": 4000},
     "deepfashion": {"stage2_steps": 4000, "candidates": 1},
     "cub-short": {},
-    "cub-cpu": {"initial_spread": 2.0},
+    "cub-cpu": _CUB_CPU,
     "demo": {
         "stage1_steps": 600,
         "stage2_steps": 400,
@@ -83,6 +84,6 @@ DAZLE_RECIPES: Recipes = {
     "sun": {"epochs": 100, "gate": False},
     "deepfashion": {"epochs": 1},
     "cub-short": {},
-    "cub-cpu": {},
+    "cub-cpu": _CUB_CPU,
     "tiny": _TINY | {"epochs": 3, "epoch_steps": 20},
 }

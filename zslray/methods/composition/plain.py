@@ -51,9 +51,8 @@ class PlainComposition(Composition):
 
     def composition_step(self) -> None:
         config, weights, vectors = self.config, self.weights, self.class_vectors
-        real = dense_features(
-            self.regions, weights["embeddings"], weights["attention_map"].detach()
-        )
+        regions = self.regions @ self.fixed["projection"].T if self.fixed else self.regions
+        real = dense_features(regions, weights["embeddings"], weights["attention_map"].detach())
         detectors = weights["embeddings"] @ weights["score_map"]
 
         def logits(dense: Tensor) -> Tensor:

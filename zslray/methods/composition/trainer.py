@@ -68,7 +68,7 @@ class Composition(AttentionTrainer[CompositionConfig]):
             return {}
         (samples,) = self.batches.draw(1, self.seed_for("figures"))
         regions, labels = map(self.tensor, (self.task.train[samples], self.task.labels[samples]))
-        scores = attend(regions.float(), self.weights, self.config).scores()
+        scores = attend(regions.float(), self.weights | self.fixed, self.config).scores()
         targets, (donors, related) = self._compose(scores, labels, self.generator("figures"))
         chosen = related.chosen[0]
         arrays = {

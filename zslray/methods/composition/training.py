@@ -12,9 +12,11 @@ from zslray.methods.composition.attention import Attended, attend, unit_class_ve
 from zslray.methods.composition.batches import RegionBatches
 from zslray.methods.composition.config import AttentionConfig
 from zslray.methods.composition.model import AttentionModel
+from zslray.methods.composition.projection import fit_projection
 from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
 from zslray.methods.trainer import OPTIMISER, Trainer
+from zslray.methods.whitening import whitened_width
 
 AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
 
@@ -31,6 +33,12 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
         self.margins = torch.full_like(self.class_vectors[:, 0], config.margin)
         self.margins[task.schema.seen] *= -1
+        shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
+        self.width = whitened_width(shape[1], config.components)
+        # Fitted in the first round, and never trained.
+        self.fixed: dict[str, Tensor] = {}
+        if config.components:
+            self.fixed["projection"] = torch.zeros(self.width, shape[1], device=device)
         self.random = self.generator("weights")
         self.weights = {name: w.requires_grad_() for name, w in self.initial_weights().items()}
         # RMSprop's mean square and momentum.
@@ -38,7 +46,6 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
 
         self.losses = Losses()
         self.batches = RegionBatches(task, config.batch_size, device)
-        shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
         self.regions = torch.empty(self.batches.size, *shape, dtype=dtype, device=device)
         # A CPU converts float16 to bfloat16 three times faster by way of float32.
         self._staging = self.regions.float() if device.type == "cpu" else self.regions
@@ -53,15 +60,18 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
             embeddings = normal(len(schema.attributes), self.config.embedding_size)
         else:
             embeddings = self.tensor(given).float()
-        score_map = normal(embeddings.shape[1], schema.feature_shape[1])
+        score_map = normal(embeddings.shape[1], self.width)
         return {
             "embeddings": normalize(embeddings),
             "attention_map": torch.zeros_like(score_map),
-            "score_map": self.config.initial_spread * score_map,
+            "score_map": score_map,
         }
 
     def run_steps(self, step: Callable[[], None], count: int, index: int) -> dict[str, float]:
         """Take round `index`'s steps, each on a new batch, and return their mean losses."""
+        if index == 0 and self.fixed:
+            fitted = fit_projection(self.task, self.width, self.seed_for("projection"))
+            self.workers.broadcast(self.fixed["projection"].copy_(fitted))
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
@@ -72,7 +82,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
 
     def attend(self, frozen: str | None = None) -> Attended:
         weights = {name: w.detach() if name == frozen else w for name, w in self.weights.items()}
-        return attend(self.regions, weights, self.config)
+        return attend(self.regions, weights | self.fixed, self.config)
 
     def descend(self, loss: Tensor, momentum: float) -> None:
         """One RMSprop update of the weights that the loss depends on."""
@@ -97,9 +107,10 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         )
 
     def model(self) -> Any:
-        tensors = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        tensors = {name: w.detach().clone() for name, w in (self.weights | self.fixed).items()}
         tensors["class_vectors"] = self.class_vectors
         return AttentionModel(self.config, self.task.schema, tensors)
 
     def state(self) -> dict[str, Tensor]:
-        return self.weights | {OPTIMISER + name: both for name, both in self.moments.items()}
+        moments = {OPTIMISER + name: both for name, both in self.moments.items()}
+        return self.weights | self.fixed | moments
