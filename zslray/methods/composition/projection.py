@@ -12,7 +12,7 @@ FIT_SAMPLES = 8192
 CHUNK = 128
 SHRINKAGE = 1.0
 MEAN_LENGTH = 0.5
-"""Of a projected region. Longer ones overfit the seen classes at the papers' learning rate."""
+"""Of a projected region. On CUB's validation classes, 0.3 and 1 gave a lower zsl."""
 
 
 def fit_projection(task: Task, components: int, seed: int) -> Tensor:
