@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, Source, unit_regions
 from zslray.data.hub import load_pretrained, loading
-from zslray.data.images import SIZE, ImageFile, load_square
+from zslray.data.images import SIZE, ImageFile, Preprocessor
 from zslray.errors import InputError
 
 BATCH = 32
@@ -54,7 +54,8 @@ class ImageEncoder:
                     "preprocessing": source.preprocessing | pinned,
                 }
             )
-            blank = self._encode(np.zeros((1, step["size"], step["size"], 3), np.uint8))
+            self.preprocess = Preprocessor(step["size"])
+            blank = self.encode_pixels(np.zeros((1, step["size"], step["size"], 3), np.uint8))
         self.region_shape: tuple[int, ...] = blank.regions.shape[1:]
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
@@ -64,14 +65,14 @@ class ImageEncoder:
 
     def encode(self, files: Sequence[ImageFile]) -> Encoded:
         """The features of one batch of images."""
-        size = self.source.preprocessing["images"]["size"]
-        return self._encode(np.stack([load_square(file, size) for file in files]))
+        return self.encode_pixels(self.preprocess(files))
 
     @torch.inference_mode()
-    def _encode(self, images: NDArray[np.uint8]) -> Encoded:
+    def encode_pixels(self, images: NDArray[np.uint8]) -> Encoded:
+        """The features of a batch that `preprocess` made, in any process."""
         step = self.source.preprocessing["images"]
         mean, std = (torch.tensor(step[key], device=self._device) for key in ("mean", "std"))
-        pixels = (torch.from_numpy(images).to(self._device) / 255 - mean) / std
+        pixels = (torch.tensor(images, device=self._device) / 255 - mean) / std
         # Permuting leaves the memory channels-last, where convolutions are fastest.
         pixels = pixels.permute(0, 3, 1, 2).to(self._dtype)
         parts = pixels.split(CPU_BATCH if self._device.type == "cpu" else BATCH)

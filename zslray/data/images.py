@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,17 @@ CHECK_BATCH = 256
 
 ImageFile = str | Path | bytes
 """A path, or a file's content."""
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Files to pixels. It is small, and needs no torch, so any CPU can run it ahead of a model."""
+
+    size: int
+
+    def __call__(self, files: Sequence[ImageFile]) -> NDArray[np.uint8]:
+        """[n, height, width, 3]"""
+        return np.stack([load_square(file, self.size) for file in files])
 
 
 def is_hidden(name: str) -> bool:
