@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
@@ -111,10 +112,48 @@ def test_a_colleagues_data_set_is_neither_replaced_nor_removed(driver, node, sma
 
 
 @pytest.mark.parametrize("file", ["pooled.npy", "samples.parquet", "manifest.json"])
-def test_a_damaged_data_set_is_named_and_can_be_removed(workspace, small, file):
+@pytest.mark.parametrize("kept", [0, 20, -8])
+def test_a_cut_off_file_is_named_and_its_data_set_can_be_removed(workspace, small, cli, file, kept):
     save_dataset(workspace, "d", small)
-    (workspace.home / "datasets" / "d" / file).write_bytes(b"oops")
-    with pytest.raises(InputError, match="damaged"):
+    cli("data", "list")
+    for name in ("d", "digit-sets"):
+        path = workspace.home / "datasets" / name / file
+        path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=f"{file} is damaged.*zslray data remove d"):
         open_dataset(workspace, "d")
+    assert cli("data", "list", "--json").json["data"][-1]["name"] == "digit-sets"
+    assert len(open_dataset(workspace, "digit-sets").class_names) == 60
     remove_dataset(workspace, "d")
-    assert dataset_names(workspace) == ["digit-sets"]
+    assert not (workspace.home / "datasets" / "d").exists()
+
+
+def test_strays_in_the_store_are_passed_over(workspace, small, caplog):
+    save_dataset(workspace, "d", small)
+    store = workspace.home / "datasets"
+    (store / "notes").write_text("mine")
+    shutil.copytree(store / "d", store / "d (copy)")
+    (store / "bare").mkdir()
+    (store / "bare" / "manifest.json").write_text('{"format": "data set", "version": 1}')
+    assert dataset_names(workspace) == ["d", "digit-sets"]
+    assert "'d (copy)' is left out" in caplog.text and "remove bare" in caplog.text
+    with pytest.raises(InputError, match="notes is a file"):
+        save_dataset(workspace, "notes", small)
+    with pytest.raises(InputError, match="no data set 'notes'"):
+        remove_dataset(workspace, "notes")
+    assert (store / "notes").read_text() == "mine"
+
+
+def test_files_reach_the_disk_before_their_manifest(driver, small, monkeypatch, tmp_path):
+    flushed = set()
+
+    def fsync(descriptor):
+        for file in tmp_path.rglob("*"):
+            same = os.path.samestat(file.stat(), os.fstat(descriptor))
+            if same and not file.with_name("manifest.json").exists():
+                flushed.add((file.name, file.is_relative_to(driver.home)))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    save_dataset(driver, "d", small)
+    push_dataset(driver, "d")
+    files = {file.name for file in driver.home.glob("datasets/d/*")} - {"manifest.json"}
+    assert flushed >= {(name, at_home) for name in files for at_home in (True, False)}

@@ -1,8 +1,11 @@
 """A Dataset as files: `.npy` arrays, Parquet tables and a manifest."""
 
 import mmap
+import os
+import shlex
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from math import prod
 from pathlib import Path
@@ -12,12 +15,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.lib.format import open_memmap
+from pydantic import BaseModel, ValidationError
 
 from zslray.data.dataset import SPLITS, Dataset, Floats, Skew, Source
 from zslray.errors import InputError
 from zslray.storage import Folder, Format
+from zslray.storage.formats import MANIFEST
 
 DATASET = Format("data set", 1)
+
+
+class _Manifest(BaseModel):
+    fingerprint: str
+    classes: dict[str, int]
+    samples: dict[str, int]
+    arrays: dict[str, list[int]]
+    attributes: list[str]
+    source: Source
+    origin: dict[str, str]
+    skew: Skew | None
 
 
 def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
@@ -48,24 +64,44 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
         "origin": dataset.origin,
         "skew": dataset.skew and asdict(dataset.skew),
     }
+    flush(directory)
     DATASET.write(Folder.at(directory), manifest)
+
+
+def flush(directory: Path) -> None:
+    """Put a folder's files on the disk, so that a power cut can't leave them shorter."""
+    for path in (*directory.iterdir(), directory):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read_description(folder: Folder) -> dict[str, Any]:
+    """A data set's manifest, checked."""
+    try:
+        manifest = DATASET.read(folder)
+        _Manifest.model_validate(manifest)
+    except InputError as error:
+        raise InputError(f"{error} {_remedy(folder.path)}") from None
+    except (ValidationError, TypeError, OSError):
+        raise InputError(f"{folder}/{MANIFEST} is damaged. {_remedy(folder.path)}") from None
+    return manifest
 
 
 def read_dataset(directory: Path) -> Dataset:
     """Memory-mapped and copy-on-write: workers share the pages, and the files never change."""
-    manifest = DATASET.read(Folder.at(directory))
-    try:
-        arrays = {
-            name: np.load(directory / f"{name}.npy", mmap_mode="c") for name in manifest["arrays"]
-        }
-        samples, classes = (
-            pq.ParquetFile(directory / f"{name}.parquet").read().to_pydict()
-            for name in ("samples", "classes")
-        )
-    except (OSError, EOFError, ValueError) as error:
-        raise InputError(
-            f"The data set in {directory} is damaged ({error}). Remove it and import it again."
-        ) from None
+    manifest, arrays, tables = read_description(Folder.at(directory)), {}, []
+    for name, shape in manifest["arrays"].items():
+        with _reading(directory / f"{name}.npy") as file:
+            arrays[name] = np.load(file, mmap_mode="c")
+            if list(arrays[name].shape) != shape:
+                raise ValueError("it has another shape")
+    for name in ("samples", "classes"):
+        with _reading(directory / f"{name}.parquet") as file:
+            tables.append(pq.ParquetFile(file).read().to_pydict())
+    samples, classes = tables
     split = np.array(samples["split"], object)
     dataset = Dataset(
         class_names=tuple(classes["name"]),
@@ -109,3 +145,21 @@ def _write_array(path: Path, array: Floats, home: Path) -> None:
             with suppress(OSError):
                 return path.hardlink_to(file)
     np.save(path, np.ascontiguousarray(array), allow_pickle=False)
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[Path]:
+    try:
+        yield file
+    except MemoryError:
+        raise
+    except Exception as error:  # NumPy and pyarrow fail in many ways on a file that is cut off.
+        cause = "is damaged" if file.exists() else "is missing, so its data set is damaged"
+        raise InputError(f"{file} {cause}. {_remedy(str(file.parent))}") from error
+
+
+def _remedy(directory: str) -> str:
+    folder = Path(directory)
+    if folder.parent.name == "copies":
+        return "Delete that folder: it is this machine's copy, and will be fetched again."
+    return f"To import it anew, first run: zslray data remove {shlex.quote(folder.name)}"

@@ -1,5 +1,6 @@
 """Named data sets: kept in the home, and pushed to the shared storage for other nodes."""
 
+import logging
 import shutil
 import time
 import uuid
@@ -12,13 +13,15 @@ from filelock import FileLock
 
 from zslray.data.dataset import Dataset
 from zslray.data.digit_sets import digit_sets
-from zslray.data.files import DATASET, read_dataset, write_dataset
+from zslray.data.files import DATASET, flush, read_dataset, read_description, write_dataset
 from zslray.errors import InputError, unknown
 from zslray.progress import progress
 from zslray.storage import Folder, Workspace, check_name
 from zslray.storage.formats import MANIFEST
 
 EMBEDDED = "digit-sets"
+
+log = logging.getLogger(__name__)
 
 
 def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> Dataset:
@@ -62,22 +65,31 @@ def open_dataset(workspace: Workspace, name: str, fingerprint: str | None = None
 
 
 def dataset_names(workspace: Workspace) -> list[str]:
-    parents = (Folder.at(workspace.home), workspace.storage)
-    return sorted({EMBEDDED}.union(*(DATASET.names(parent / "datasets") for parent in parents)))
+    """Those that can be described. Each of the others gets a warning."""
+    parents = (Folder.at(workspace.home) / "datasets", workspace.storage / "datasets")
+    names = []
+    for name in sorted({EMBEDDED}.union(*map(DATASET.names, parents))):
+        try:
+            if name != EMBEDDED:
+                read_manifest(workspace, name)
+            names.append(name)
+        except InputError as error:
+            log.warning(f"{name!r} is left out. {error}")
+    return names
 
 
 def read_manifest(workspace: Workspace, name: str) -> dict[str, Any]:
     """A data set's description, without fetching it."""
-    return DATASET.read(_find(workspace, name))
+    return read_description(_find(workspace, name))
 
 
 def remove_dataset(workspace: Workspace, name: str) -> None:
     """Delete a data set, and its pushed copy. Other content under that name is left alone."""
     if name == EMBEDDED:
         raise InputError(f"{EMBEDDED} is embedded in zslray, and can't be removed.")
-    if (unfinished := extraction_directory(workspace, name)).exists():
+    if (unfinished := extraction_directory(workspace, name)).is_dir():
         shutil.rmtree(unfinished)
-        if name not in dataset_names(workspace):
+        if not any(map(DATASET.exists, _places(workspace, name))):
             return
     first = _find(workspace, name)
     try:
@@ -87,8 +99,9 @@ def remove_dataset(workspace: Workspace, name: str) -> None:
         DATASET.remove(first)
         return
     for folder in [*_places(workspace, name), Folder.at(workspace.home / f"copies/{fingerprint}")]:
-        if _fingerprint(folder) == fingerprint:
-            DATASET.remove(folder)
+        with suppress(InputError):
+            if _fingerprint(folder) == fingerprint:
+                DATASET.remove(folder)
 
 
 def push_dataset(workspace: Workspace, name: str) -> None:
@@ -132,7 +145,10 @@ def _publishing(workspace: Workspace, directory: Path) -> Iterator[Path]:
     """A draft that becomes `directory` once it is whole."""
     with scratch(workspace) as draft:
         yield draft
+        flush(draft)
         with lock(workspace, "publishing"):
+            if directory.is_file():
+                raise InputError(f"{directory} is a file, in a data set's place. Move it away.")
             if (present := _fingerprint(Folder.at(directory))) is None:
                 shutil.rmtree(directory, ignore_errors=True)
                 directory.parent.mkdir(exist_ok=True)
@@ -152,10 +168,21 @@ def _directory(workspace: Workspace, name: str) -> Path:
 def _places(workspace: Workspace, name: str) -> tuple[Folder, Folder]:
     """A data set's folder in the home and in the storage, which may be one and the same."""
     directory = _directory(workspace, name)
-    if name == EMBEDDED and not DATASET.exists(Folder.at(directory)):
-        with _publishing(workspace, directory) as draft:
-            write_dataset(draft, digit_sets(), workspace.home)
+    if name == EMBEDDED and not _is_whole(directory):
+        with lock(workspace, EMBEDDED):
+            if not _is_whole(directory):
+                shutil.rmtree(directory, ignore_errors=True)
+                with _publishing(workspace, directory) as draft:
+                    write_dataset(draft, digit_sets(), workspace.home)
     return Folder.at(directory), workspace.storage / "datasets" / name
+
+
+def _is_whole(directory: Path) -> bool:
+    try:
+        read_dataset(directory)
+    except InputError:
+        return False
+    return True
 
 
 def _find(workspace: Workspace, name: str) -> Folder:
@@ -166,7 +193,7 @@ def _find(workspace: Workspace, name: str) -> Folder:
 
 
 def _fingerprint(folder: Folder) -> str | None:
-    return DATASET.read(folder)["fingerprint"] if DATASET.exists(folder) else None
+    return read_description(folder)["fingerprint"] if DATASET.exists(folder) else None
 
 
 def _fetch(workspace: Workspace, shared: Folder, fingerprint: str) -> Path:
@@ -185,4 +212,6 @@ def _copy(source: Folder, target: Folder, description: str) -> None:
         for done, name in enumerate(files, 1):
             source.copy_to(name, target)
             update(done)
+    if target.is_local:
+        flush(Path(target.path))
     target.write(MANIFEST, source.read(MANIFEST))
