@@ -87,6 +87,12 @@ class RunRecord:
             folder.delete(OUTCOME)
         return record
 
+    @classmethod
+    def conflicts(cls, workspace: Workspace, spec: RunSpec) -> list[str]:
+        """How the stored run of this name, if there is one, differs from a request."""
+        stored = RUN.exists(workspace.runs / spec.name)
+        return cls.open(workspace, spec.name).spec.differences(spec) if stored else []
+
     @property
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.folder / "checkpoints")

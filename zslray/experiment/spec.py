@@ -47,7 +47,7 @@ class RunSpec(BaseModel):
 
     @property
     def config(self) -> Config:
-        return self.trainer_type.config_type.parse(self.settings)
+        return self.trainer_type.config_type.parse_stored(self.settings)
 
     @property
     def rounds(self) -> int:

@@ -45,7 +45,7 @@ class StudySpec(BaseModel):
     def plan(self, dataset: Dataset, drawn: Mapping[str, Any], name: str, **more: Any) -> RunSpec:
         base = self.base
         more = {"seed": base.seed, "workers": base.workers, "study": self.name} | more
-        settings = {**base.settings, **drawn}
+        settings = {**base.config.model_dump(mode="json"), **drawn}
         return plan_run(base.method, dataset, settings, name=name, data=base.data, **more)
 
     def plan_trial(self, dataset: Dataset, drawn: Mapping[str, Any], number: int) -> list[RunSpec]:
@@ -94,6 +94,12 @@ class StudyRecord:
             raise unknown("study", name, STUDY.names(workspace.studies))
         manifest = STUDY.read(folder)
         return cls(folder, StudySpec.model_validate(manifest.pop("spec")), **manifest)
+
+    @classmethod
+    def conflicts(cls, workspace: Workspace, spec: StudySpec) -> list[str]:
+        """How the stored study of this name, if there is one, differs from a request."""
+        stored = STUDY.exists(workspace.studies / spec.name)
+        return cls.open(workspace, spec.name).spec.differences(spec) if stored else []
 
     @classmethod
     def find(cls, workspace: Workspace, spec: StudySpec) -> "StudyRecord | None":

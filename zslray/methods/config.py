@@ -1,7 +1,7 @@
 """The settings that every method has, and how users' values become a config."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
@@ -16,6 +16,9 @@ class Config(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    before_added: ClassVar[Mapping[str, Any]] = {}
+    """For a setting that a release lacked, the value that gives that release's behaviour."""
 
     pool: Literal["auto", "unseen", "mixed", "none"] = "auto"
     """What the pool holds; auto is mixed for your own unlabelled samples, else unseen."""
@@ -40,6 +43,14 @@ class Config(BaseModel):
             if mistake["loc"]:
                 reason = f"The setting {mistake['loc'][0]} can't be {mistake['input']!r}. {reason}"
             raise InputError(f"{reason.rstrip('.')}.") from None
+
+    @classmethod
+    def parse_stored(cls, settings: Mapping[str, Any]) -> Self:
+        """Settings that a run or a model recorded, perhaps before some of today's existed."""
+        earlier: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            earlier |= vars(base).get("before_added", {})
+        return cls.parse({**earlier, **settings})
 
     @property
     def uses_pool(self) -> bool:

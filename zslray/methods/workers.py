@@ -3,6 +3,7 @@
 Hand-computed gradients bypass DistributedDataParallel, so trainers call these themselves.
 """
 
+import torch
 import torch.distributed
 from torch import Tensor
 
@@ -33,3 +34,10 @@ class DistributedWorkers(Workers):
 
     def broadcast(self, tensor: Tensor) -> None:
         torch.distributed.broadcast(tensor, src=0)
+
+
+def gpu_budget(device: torch.device) -> int:
+    """The bytes that this worker may still take of a GPU: free ones, within its share."""
+    free, total = torch.cuda.mem_get_info(device)
+    share = torch.cuda.get_per_process_memory_fraction(device) * total
+    return int(max(0, min(free, share - torch.cuda.memory_reserved(device))))

@@ -7,6 +7,7 @@ from typing import Any
 from zslray.errors import InputError, suggest
 from zslray.experiment.study import STUDY, StudyRecord
 from zslray.methods.registry import find_method
+from zslray.methods.releases import Release
 from zslray.storage import Workspace
 from zslray.storage.documents import read_yaml
 
@@ -16,9 +17,17 @@ def resolve_settings(
     method: str,
     recipe: str | Path | None,
     settings: Mapping[str, Any] | None,
+    release: Release | None = None,
 ) -> dict[str, Any]:
     """A recipe is a built-in one's name, else a YAML file, else a study."""
-    return ({} if recipe is None else _recipe(workspace, method, recipe)) | dict(settings or {})
+    then = (release or {}).get(method)
+    if then and recipe in then["recipes"]:
+        start = then["recipes"][recipe]
+    else:
+        start = {} if recipe is None else _recipe(workspace, method, recipe)
+    if then:
+        start = find_method(method).config_type.parse_stored(then["defaults"]).model_dump() | start
+    return {**start, **(settings or {})}
 
 
 def _recipe(workspace: Workspace, method: str, recipe: str | Path) -> dict[str, Any]:
@@ -42,4 +51,4 @@ def _recipe(workspace: Workspace, method: str, recipe: str | Path) -> dict[str, 
         raise InputError(f"The study {recipe!r} searched {base.method}, not {method}.")
     if choice is None:
         raise InputError(f"The study {recipe!r} has no best settings yet. Let it finish.")
-    return base.settings | choice.settings
+    return base.config.model_dump(mode="json") | choice.settings

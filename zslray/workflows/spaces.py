@@ -16,6 +16,7 @@ from zslray.experiment.scoring import METRICS
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import StudySpec
 from zslray.methods.registry import find_method
+from zslray.methods.releases import Release
 from zslray.storage.documents import parse_document, read_yaml
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class SpaceFile(BaseModel):
 
 
 def read_space(
-    given: SpaceLike, method: str | None, fixed: Mapping[str, Any]
+    given: SpaceLike, method: str | None, fixed: Mapping[str, Any], release: Release | None = None
 ) -> tuple[SpaceFile, Suggest]:
     """A space's description, and the function that draws from it all but the `fixed` settings."""
     if callable(given):
@@ -45,7 +46,9 @@ def read_space(
     if isinstance(given, Mapping):
         place, document = "The space", given if "space" in given else {"space": given}
     else:
-        place, document = str(given), read_yaml(_find(given))
+        place, document = str(given), read_yaml(path := _find(given))
+        if release and path.parent.resolve() == BUILT_IN.resolve() and path.stem in release:
+            document = release[path.stem]["space"]
     file = parse_document(SpaceFile, {**document, **({"method": method} if method else {})}, place)
     if not isinstance(given, Mapping) and file.recipe:
         beside = _find(given).parent / file.recipe
@@ -53,7 +56,7 @@ def read_space(
     entries = {name: entry for name, entry in file.space.items() if name not in fixed}
     if not entries:
         raise InputError(f"{place} leaves no setting to search.")
-    for name in file.space.keys() & fixed:
+    for name in () if release else file.space.keys() & fixed:
         log.info("%s is set to %s, so it is not searched.", name, fixed[name])
     return file, Space.parse(entries, find_method(file.method).config_type, place)
 

@@ -9,8 +9,10 @@ import torch
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
 from zslray.errors import InputError
-from zslray.experiment.spec import plan_run
+from zslray.experiment.record import RunRecord
+from zslray.experiment.spec import RunSpec, plan_run
 from zslray.experiment.study import STUDY
+from zslray.methods.releases import Release, as_recorded
 from zslray.storage import Workspace, check_name
 from zslray.storage.claims import claim
 from zslray.tracking.publisher import Publisher
@@ -56,7 +58,7 @@ def train(
         raise InputError("Several workers need Ray: drop --in-process or --workers.")
     if in_process and gpus and not torch.cuda.is_available():
         raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
-    chosen = resolve_settings(workspace, method, recipe, settings)
+    resolve_settings(workspace, method, recipe, settings)
     data, dataset = named_dataset(workspace, data)
     name = new_name(method, data) if name is None else check_name("run", name)
     if STUDY.exists(workspace.studies / name):
@@ -68,7 +70,12 @@ def train(
         "oracle": oracle,
     }
     names = seed_names(name, seed, seeds)
-    specs = [plan_run(method, dataset, chosen, name=names[s], seed=s, **request) for s in names]
+
+    def plan(release: Release) -> list[RunSpec]:
+        chosen = resolve_settings(workspace, method, recipe, settings, release)
+        return [plan_run(method, dataset, chosen, name=names[s], seed=s, **request) for s in names]
+
+    specs = as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
 
     engine: Engine = "process" if in_process else "train" if seeds == 1 else "tasks"
     with claim(workspace, sorted({name, *names.values()})), Publisher(workspace) as publisher:

@@ -13,9 +13,10 @@ from zslray.data.dataset import Dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.record import RUN, RunRecord
-from zslray.experiment.space import Space
+from zslray.experiment.space import Space, Suggest
 from zslray.experiment.spec import plan_run
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
+from zslray.methods.releases import Release, as_recorded
 from zslray.progress import progress
 from zslray.storage import Workspace, check_name
 from zslray.storage.claims import claim
@@ -83,24 +84,30 @@ def tune(
     most = trials if trials is not None else math.inf if time_budget else DEFAULT_TRIALS
     execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
     seconds = math.inf if time_budget is None else parse_duration(time_budget)
-    file, suggest = read_space(space, method, settings or {})
-    changes = {**(file.settings or {}), **(settings or {})}
-    start = resolve_settings(workspace, file.method, recipe or file.recipe, changes)
     data, dataset = named_dataset(workspace, data)
-    name = execute.new_name(file.method, data[:40], "search") if name is None else name
-    if len(check_name("study", name)) > NAME_LENGTH:
-        raise InputError(f"A study's name has up to {NAME_LENGTH} characters.")
-    if RUN.exists(workspace.runs / name):
-        raise InputError(f"{name!r} names a run. Choose another name.")
-    base = plan_run(file.method, dataset, start, name=name, data=data, seed=seed, workers=workers)
-    # The pool is left open, since a drawn setting may decide it.
-    start = base.trainer_type.config_type.parse(start).model_dump(mode="json")
-    spec = StudySpec(
-        base=base.model_copy(update={"settings": start}),
-        space=suggest.describe() if isinstance(suggest, Space) else None,
-        objective=parse_objective(objective or file.objective),
-        folds=folds,
-    )
+
+    def plan(release: Release) -> tuple[StudySpec, Suggest]:
+        file, suggest = read_space(space, method, settings or {}, release)
+        changes = {**(file.settings or {}), **(settings or {})}
+        start = resolve_settings(workspace, file.method, recipe or file.recipe, changes, release)
+        study = execute.new_name(file.method, data[:40], "search") if name is None else name
+        if len(check_name("study", study)) > NAME_LENGTH:
+            raise InputError(f"A study's name has up to {NAME_LENGTH} characters.")
+        if RUN.exists(workspace.runs / study):
+            raise InputError(f"{study!r} names a run. Choose another name.")
+        request: dict[str, Any] = {"name": study, "data": data, "seed": seed, "workers": workers}
+        base = plan_run(file.method, dataset, start, **request)
+        # The pool is left open, since a drawn setting may decide it.
+        start = base.trainer_type.config_type.parse(start).model_dump(mode="json")
+        return StudySpec(
+            base=base.model_copy(update={"settings": start}),
+            space=suggest.describe() if isinstance(suggest, Space) else None,
+            objective=parse_objective(objective or file.objective),
+            folds=folds,
+        ), suggest
+
+    spec, suggest = as_recorded(plan, lambda found: StudyRecord.conflicts(workspace, found[0]))
+    name, base, start = spec.name, spec.base, spec.base.settings
     spec.plan_trial(dataset, {}, 0)
     varied = check_space(spec, suggest, dataset)
 
