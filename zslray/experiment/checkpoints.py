@@ -1,6 +1,7 @@
 """A trainer's state after some number of rounds."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,10 +9,11 @@ import safetensors.torch
 from torch import Tensor
 
 from zslray.storage import Folder, Format
+from zslray.storage.formats import DamagedError
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT = Format("checkpoint", 1)
+CHECKPOINT = Format("checkpoint", 1, {"rounds": int})
 STATE = "state.safetensors"
 
 
@@ -25,21 +27,26 @@ class Checkpoints:
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
         target.write(STATE, safetensors.torch.save(tensors))
         CHECKPOINT.write(target, {"rounds": done})
-        names = self.folder.names()
+        names = self._names()
         kept = [name for name in names if int(name) <= done][-keep:]
         for name in set(names) - set(kept):
             CHECKPOINT.remove(self.folder / name)
 
     def latest(self) -> tuple[int, dict[str, Tensor]]:
         """The rounds done and the state of the newest whole checkpoint, or 0 and nothing."""
-        for name in reversed(CHECKPOINT.names(self.folder)):
+        for name in reversed(self._names()):
             folder = self.folder / name
-            try:
-                # Parsed here first: a damaged manifest is skipped, a newer format is refused.
-                folder.read_json("manifest.json")
-                state = safetensors.torch.load(folder.read(STATE))
-            except (FileNotFoundError, ValueError, safetensors.SafetensorError):
-                log.warning("The checkpoint %s is damaged; using the one before it.", folder)
+            if not CHECKPOINT.exists(folder):
                 continue
-            return CHECKPOINT.read(folder)["rounds"], state
+            try:
+                # The manifest first, so that a newer format is refused and not taken for damage.
+                CHECKPOINT.read(folder)
+                state = safetensors.torch.load(folder.read(STATE))
+                return CHECKPOINT.read(folder, state)["rounds"], state
+            except (DamagedError, FileNotFoundError, safetensors.SafetensorError):
+                log.warning("The checkpoint %s is damaged; using the one before it.", folder)
         return 0, {}
+
+    def _names(self) -> list[str]:
+        """Oldest first, without whatever else people and their tools left in the folder."""
+        return [name for name in self.folder.names() if re.fullmatch("[0-9]{6}", name)]

@@ -3,14 +3,14 @@
 from typing import Any
 
 import safetensors.torch
+from pydantic import ValidationError
 
-from zslray.errors import InputError
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.task import Schema
 from zslray.storage import Folder, Format
 
-MODEL = Format("model", 1)
+MODEL = Format("model", 1, {"method": str, "settings": dict, "schema": dict})
 TENSORS = "model.safetensors"
 
 
@@ -23,11 +23,16 @@ def write_model(folder: Folder, method: str, model: Model[Any]) -> None:
 
 
 def read_model(folder: Folder) -> Model[Any]:
-    manifest = MODEL.read(folder)
-    method = find_method(manifest["method"])
+    # The manifest first, so that a newer format is refused and not taken for damage.
+    MODEL.read(folder)
     try:
         tensors = safetensors.torch.load(folder.read(TENSORS))
     except (FileNotFoundError, safetensors.SafetensorError):
-        raise InputError(f"{folder}/{TENSORS} is missing or damaged.") from None
-    config = method.config_type.parse(manifest["settings"])
-    return method.model_type(config, Schema.model_validate(manifest["schema"]), tensors)
+        raise MODEL.damaged(folder, TENSORS) from None
+    manifest = MODEL.read(folder, tensors)
+    try:
+        schema = Schema.model_validate(manifest["schema"])
+    except ValidationError:
+        raise MODEL.damaged(folder) from None
+    method = find_method(manifest["method"])
+    return method.model_type(method.config_type.parse(manifest["settings"]), schema, tensors)
