@@ -46,7 +46,7 @@ CASES = {
 def curve(case):
     method = find_method(case.split()[0])
     exact = {"precision": "float32"} if "precision" in method.config_type.model_fields else {}
-    config = method.config_type.parse(CASES[case] | exact)
+    config = method.config_type.parse_stored(CASES[case] | exact)
     task = build_problem(digits(), method.features, config, 0).task
     trainer = method(config, task, torch.device("cpu"), Workers(), 0)
     return [trainer.train_round(index) for index in range(method.rounds(config))]

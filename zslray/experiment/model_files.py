@@ -35,4 +35,4 @@ def read_model(folder: Folder) -> Model[Any]:
     except ValidationError:
         raise MODEL.damaged(folder) from None
     method = find_method(manifest["method"])
-    return method.model_type(method.config_type.parse(manifest["settings"]), schema, tensors)
+    return method.model_type(method.config_type.parse_stored(manifest["settings"]), schema, tensors)

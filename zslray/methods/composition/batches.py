@@ -11,6 +11,7 @@ from torch import Tensor
 
 from zslray.data.dataset import Indices
 from zslray.methods.task import Task
+from zslray.methods.workers import gpu_budget
 
 READ_AHEAD = 4
 UPLOAD_ROWS = 256
@@ -30,10 +31,7 @@ class RegionBatches:
         self.size = min(batch_size, len(self._sizes))
         self._resident: Tensor | None = None
         shape = (len(task.train), *task.schema.feature_shape)
-        if (
-            device.type == "cuda"
-            and 2 * prod(shape) < GPU_SHARE * torch.cuda.mem_get_info(device)[0]
-        ):
+        if device.type == "cuda" and 2 * prod(shape) < GPU_SHARE * gpu_budget(device):
             self._resident = torch.empty(shape, dtype=torch.float16, device=device)
             for start in range(0, len(task.train), UPLOAD_ROWS):
                 part = slice(start, start + UPLOAD_ROWS)
