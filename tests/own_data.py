@@ -5,7 +5,6 @@ import pandas as pd
 from PIL import Image
 
 from tests.tiny_backbones import tiny_backbone
-from zslray.data.classes import read_classes
 from zslray.data.dataset import Dataset, Source
 from zslray.data.encoder import ImageEncoder
 from zslray.data.samples import read_table
@@ -30,7 +29,7 @@ def sensors(workspace):
     samples = pd.DataFrame(values, columns=[f"sensor {n}" for n in range(6)])
     samples["label"] = np.repeat(NAMES, 20)
     known = samples[samples["label"] != "late"]
-    dataset = read_table(known, read_classes(classes[:-1]), ["=cmd", "<b>"], "label")
+    dataset = read_table(known, classes[:-1], ["=cmd", "<b>"], "label")
     save_dataset(workspace, "sensors", dataset)
     return classes, samples
 

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import zslray
-from zslray.data.classes import read_classes
 from zslray.data.samples import read_features, read_table
 
 CLASSES = pd.DataFrame({"class": ["a", "b", "c", "d"], "x": [1, 0, 1, 2], "y": [0, 1, 1, 1]})
@@ -13,13 +12,15 @@ SAMPLES = FEATURES.assign(label=LABELS)
 
 
 def read(samples=SAMPLES, classes=CLASSES, unseen=("c",)):
-    return read_table(samples, read_classes(classes), unseen, "label")
+    return read_table(samples, classes, unseen, "label")
 
 
 def test_each_row_finds_its_split(write, tmp_path, cli):
     files = write(SAMPLES.to_csv(), "s.csv"), write(CLASSES.to_csv(index=False), "c.csv")
     options = ["--attributes", files[1], "--unseen", write("\ufeff C \r\n\r\n", "u.txt")]
-    assert cli("data", "import", "table", files[0], *options, "--name", "t", "--json").json == {
+    printed = cli("data", "import", "table", files[0], *options, "--name", "t", "--json").json
+    assert [each["role"] for each in printed.pop("understood")] == ["name", "number", "label"]
+    assert printed == {
         "name": "t",
         "fingerprint": read().fingerprint,
         "classes": {"seen": 2, "unseen": 2},
@@ -74,7 +75,7 @@ def test_attributes_are_rescaled_only_where_their_units_differ():
 
 def test_classes_that_cannot_be_learnt_are_pointed_out(caplog):
     read()
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     read(classes=CLASSES.assign(x=[1, 0, 0, 1], z=[0, 0, 0, 1]))
     assert "tell them apart: 'b' and 'c'." in caplog.text
     assert "can't be learnt: 'z' (of 'd')." in caplog.text

@@ -104,9 +104,10 @@ def test_a_workbook_needs_its_table_on_one_sheet(tmp_path):
         ("class,size,wings\n", "no rows"),
         ('class,description\na,"big\nb,small\n', "row 2: check its quotes"),
         ("class,description\na,big, red\nb,small, red\n", "row 2, column 3: 'red' is under no"),
-        ("class size\na 1\n", "has one column"),
+        ("class\na\n", "has one column"),
         ("\n\n", "is empty"),
-        (CLEAN.encode("utf-16"), "isn't UTF-8"),
+        (CLEAN.encode("utf-16-le"), "isn't text"),
+        (CLEAN.encode() + b"\x81", "isn't UTF-8"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_place(write, text, message):
@@ -136,3 +137,35 @@ def test_a_number_reads_back_in_either_convention(number, form, commas):
         text = text.translate(str.maketrans(".,", ",."))
     assert decimal_mark(text) == ("," if commas else ".")
     np.testing.assert_equal(number_of(text, decimal_mark(text)), expected)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: "Title\n\n" + text.replace(",", ";").replace(".", ",") + "\n;;;\n",
+        lambda text: text.replace("\n", "\r\n").replace(",", ", ").encode("utf-16"),
+        lambda text: text.replace("\n070,", '\n"0,\n70",'),
+        lambda text: text.replace("\n070,", '\n"070,').replace("\n072,", '\n"072",'),
+        lambda text: text.replace(",75\n", ",n/a\n"),
+        lambda text: text.replace(",75\n", ",75%\n\n"),
+        lambda text: text.replace(",75\n", "\n"),
+    ],
+)
+def test_a_large_file_is_read_as_a_small_one(write, monkeypatch, change):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
+    frame.insert(0, "class", [f"{n:03}" for n in range(80)])
+    file = write(
+        change(frame.assign(c=np.arange(80) // 5 * 5 + (frame.index > 75)).to_csv(index=False))
+    )
+
+    def outcome():
+        try:
+            classes = read_classes(file)
+        except InputError as error:
+            return str(error)
+        return classes.names, classes.vectors.tolist()
+
+    slow = outcome()
+    monkeypatch.setattr("zslray.data.tables.sheets.LARGE_BYTES", 0)
+    assert outcome() == slow

@@ -25,6 +25,15 @@ Backbone = Annotated[
 TextEncoder = Annotated[
     str | None, Option(metavar="ID", help="Another sentence encoder than all-MiniLM-L6-v2.")
 ]
+ClassNames = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The classes' names, one on each line, after the labels' numbers."),
+]
+LabelColumn = Annotated[str, Option(help="The column of class names.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out. Repeatable.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Use what would be set aside. Repeatable.")
+]
 EncoderGpus = Annotated[
     float | None,
     Option(help="GPUs for each encoder: 0, a fraction or 1.", show_default="1 if there are any"),
@@ -33,11 +42,17 @@ EncoderGpus = Annotated[
 
 @app.command()
 def images(
-    directory: Annotated[Path, Argument(help="Holds a folder of images for each class.")],
+    directory: Annotated[
+        Path, Argument(help="Holds a folder for each class, or is a table of path and label.")
+    ],
     attributes: Attributes,
     name: Name,
     unseen: Unseen = None,
+    class_names: ClassNames = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
     pool: Annotated[Path | None, Option(metavar="DIR", help="Unlabelled images.")] = None,
+    label_column: LabelColumn = "label",
     backbone: Backbone = BACKBONE,
     text_encoder: TextEncoder = None,
     gpus: EncoderGpus = None,
@@ -49,7 +64,11 @@ def images(
         attributes=attributes,
         name=name,
         unseen=unseen,
+        class_names=class_names,
+        ignore=ignore or (),
+        keep=keep or (),
         pool=pool,
+        label_column=label_column,
         backbone=backbone,
         text_encoder=text_encoder,
         gpus=gpus,
@@ -59,11 +78,16 @@ def images(
 
 @app.command()
 def table(
-    samples: Annotated[Path, Argument(help="CSV, Parquet or xlsx, with a row for each sample.")],
+    samples: Annotated[
+        Path, Argument(help="CSV, xlsx, Parquet or JSON, with a row for each sample.")
+    ],
     attributes: Attributes,
     name: Name,
     unseen: Unseen = None,
-    label_column: Annotated[str, Option(help="The column of class names.")] = "label",
+    class_names: ClassNames = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
+    label_column: LabelColumn = "label",
     text_encoder: TextEncoder = None,
     json: Json = False,
 ) -> None:
@@ -73,6 +97,9 @@ def table(
         attributes=attributes,
         name=name,
         unseen=unseen,
+        class_names=class_names,
+        ignore=ignore or (),
+        keep=keep or (),
         label_column=label_column,
         text_encoder=text_encoder,
     )

@@ -1,5 +1,6 @@
 """A data set, described for the terminal."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from zslray.cli.output import print_json
@@ -15,7 +16,8 @@ def features_of(info: "DataInfo") -> str:
 
 def print_info(info: "DataInfo", json: bool) -> None:
     if json:
-        return print_json(info.to_json())
+        understood = {"understood": list(map(asdict, info.understood))} if info.understood else {}
+        return print_json(info.to_json() | understood)
     source, skew = info.source, info.skew
     lines = {
         "name": info.name,

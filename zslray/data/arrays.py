@@ -1,74 +1,97 @@
 """A Dataset from NumPy arrays or DataFrames, by the same rules as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from zslray.data.benchmark import numbered
+from zslray.data.class_names import ClassNames, name_classes, read_class_names
 from zslray.data.classes import Classes, read_classes
 from zslray.data.dataset import Dataset, Floats, chunks, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.own import Unseen, arrange
-from zslray.data.samples import feature_columns, find_labels, standardised
-from zslray.data.tables import Table
+from zslray.data.reading import Reading
+from zslray.data.records import frame_of
+from zslray.data.samples import cited, feature_columns, find_labels, standardised
+from zslray.data.tables import drop_summaries, open_table
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError
 
 
-def make_dataset(features: Any, labels: Any, attributes: Any, *, unseen: Unseen = None) -> Dataset:
-    """A data set in memory, for `save_data`.
+def make_dataset(
+    features: Any,
+    labels: Any,
+    attributes: Any,
+    *,
+    unseen: Unseen = None,
+    class_names: ClassNames = None,
+    ignore: Collection[str] = (),
+    keep: Collection[str] = (),
+) -> Dataset:
+    """A data set in memory, for `save_data`. Its `understood` says how tables were read.
 
     features: a DataFrame, an [n, d] array, or an [n, r, d] array of regions.
-    labels: each sample's class name. None, NaN, "" or -1 puts a sample in the pool.
+    labels: each sample's class name or number. None, NaN, "" or -1 puts a sample in the pool.
     attributes: a DataFrame or a file with a row for each class; a dict from names to vectors or
-        to descriptions; or a [classes, attributes] array, whose classes are named 0, 1, 2, …
+        to descriptions; or a [classes, attributes] array.
     unseen: classes whose samples are kept for testing. Classes without samples are unseen anyway.
+    class_names: for an array's rows, such as range(1, 11) where the labels count from 1.
+    ignore, keep: columns to leave out, and columns to use although they would be set aside.
     """
-    classes = _classes(attributes)
     if np.ndim(labels) != 1 or len(labels) != len(features):
         raise InputError(
             f"labels needs one name for each of {len(features)} samples, "
             f"and has the shape {np.shape(labels)}."
         )
     names = ["" if pd.isna(label) else text_of(label) for label in np.array(labels, object)]
-    if "-1" not in classes.names:
-        names = ["" if name == "-1" else name for name in names]
+    reading, table = Reading(ignore, keep), None
+    if isinstance(features, pd.DataFrame):
+        table = open_table(features, "samples", (), reading)
+        if len(table.rows) < len(names):
+            raise InputError("features has an empty row. Fill it in, or leave it out.")
+        drop_summaries(table, names[:-1])
+        names = names[: len(table.rows)]
+    classes = _classes(attributes, cited(names, unseen), class_names, reading)
     fields = arrange(classes, find_labels(classes, names, "labels[{}]".format), unseen)
     fields["origin"] = {"reader": "arrays"}
 
-    if isinstance(features, pd.DataFrame):
-        table = Table(features, "samples")
+    if table is not None:
         # A frame that still holds its labels must not learn from them.
-        columns = feature_columns(table, table.find(text_of(getattr(labels, "name", "label"))))
-        headings = tuple(table.header[column] for column in columns)
-        rows, _, raw = table.read([], columns)
-        if len(rows) < len(names):
-            raise InputError("features has an empty row. Fill it in, or leave it out.")
-        return standardised(fields, raw, headings)
+        label = table.find(text_of(getattr(labels, "name", "label")))
+        columns = feature_columns(table, label, fields["labels"])
+        return standardised(fields | {"understood": reading.finish()}, table, columns)
+    fields["understood"] = reading.finish()
     check_limit("features", "samples", len(features))
     array = _numbers("features", features, (2, 3))
     if array.ndim == 2:
-        return standardised(fields, array, None)
+        return standardised(fields, array)
     regions = np.empty(array.shape, np.float16)
     for part in chunks(array.shape):
         regions[part] = unit_regions(array[part].astype(np.float32))
     return Dataset(**fields, pooled=array.mean(1, np.float32), regions=regions)
 
 
-def _classes(attributes: Any) -> Classes:
+def _classes(attributes: Any, labels: set[str], listed: ClassNames, reading: Reading) -> Classes:
+    own = []
     if isinstance(attributes, Mapping):
         rows = list(attributes.values())
-        if all(isinstance(row, str) for row in rows):
-            frame = pd.DataFrame({"description": rows})
-        else:
-            vectors = _numbers("attributes", rows, (2,))
-            frame = pd.DataFrame(vectors, columns=numbered("attribute", vectors.shape[1]))
-        return read_classes(frame.assign(**{"class": list(attributes)}))
-    if isinstance(attributes, np.ndarray | list | tuple):
-        return _classes(dict(enumerate(attributes)))
-    return read_classes(attributes)
+        if all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
+            return read_classes(frame_of(attributes), None, labels, listed, reading)
+        own, attributes = list(map(text_of, attributes)), rows
+    if not isinstance(attributes, np.ndarray | list | tuple):
+        return read_classes(attributes, None, labels, listed, reading)
+    if not own and all(isinstance(row, str) for row in attributes):
+        return read_classes(
+            pd.DataFrame({"description": attributes}), None, labels, listed, reading
+        )
+    vectors = _numbers("attributes", attributes, (2,)).astype(np.float64)
+    check_limit("attributes", "classes", len(vectors))
+    check_limit("attributes", "attributes", vectors.shape[1])
+    names, numbers = name_classes("attributes", len(vectors), own, read_class_names(listed), labels)
+    columns = numbered("attribute", vectors.shape[1])
+    return Classes("attributes", tuple(names), columns, vectors, aliases=tuple(numbers))
 
 
 def _numbers(name: str, values: Any, dimensions: tuple[int, ...]) -> Floats:

@@ -1,18 +1,35 @@
-"""A table with one row for each class: its attributes, or its description in words."""
+"""A table of classes: their attributes, or their descriptions in words."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from zslray.data.benchmark import numbered
+from zslray.data.class_names import (
+    ClassNames,
+    count_among,
+    name_classes,
+    read_class_names,
+    read_numbered,
+)
 from zslray.data.dataset import Floats, Source
 from zslray.data.limits import check_limit
 from zslray.data.names import Names, fold
-from zslray.data.tables import Table, TableLike, read_lines
-from zslray.data.tables.cells import ends_in_summary, number_of
+from zslray.data.reading import Reading
+from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
+from zslray.data.tables.cells import text_of
+from zslray.data.tables.layouts import ATTRIBUTE
+from zslray.data.tables.roles import (
+    NOTE,
+    NUMBER,
+    assign_roles,
+    data_columns,
+    is_sentences,
+    is_worded,
+)
 from zslray.data.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError, suggest
 
@@ -30,127 +47,254 @@ class Classes:
     attributes: tuple[str, ...]
     vectors: Floats
     source: Source = field(default_factory=Source)
+    aliases: tuple[str, ...] = ()
+    """What the labels call the classes, if not by name: their numbers, say."""
 
     def find(self, name: str, where: str, remedy: str = "") -> int:
         """A class's number. `where` says where its name was met."""
-        if (number := self._index.find(name)) is None:
+        if (number := self.get(name)) is None:
             nearest = suggest(name, self.names)
+            if name.isdigit() and not any(map(str.isdigit, self.names)):
+                nearest = "If labels are numbers, give a list of number and name: --class-names F."
             raise InputError(f"{where}: {name!r} has no row in {self.file}. {nearest}{remedy}")
         return number
 
+    def get(self, name: str) -> int | None:
+        return next((at for index in self._indexes if (at := index.find(name)) is not None), None)
+
     @cached_property
-    def _index(self) -> Names:
-        return Names(self.names)
+    def _indexes(self) -> tuple[Names, Names]:
+        return Names(self.aliases), Names(self.names)
 
 
-def read_classes(attributes: TableLike, text_encoder: str | None = None) -> Classes:
-    """An attribute table, a table of descriptions, or the AwA text files."""
-    if (matrix := _awa_matrix(attributes)) is not None:
-        return _read_awa(matrix)
-    table, key = open_classes(attributes)
-    text = table.find(*TEXT_HEADINGS)
-    columns = [column for column in table.named if column not in (key, text, table.index)]
-    if columns:
+def read_classes(
+    attributes: TableLike | Table,
+    text_encoder: str | None = None,
+    labels: Collection[str] = (),
+    class_names: ClassNames = None,
+    reading: Reading | None = None,
+) -> Classes:
+    """A table of attributes or of descriptions, a bare matrix, or the AwA text files.
+
+    `labels` are what the samples call their classes, which shows how the table is laid out.
+    """
+    table = attributes if isinstance(attributes, Table) else open_classes(attributes, reading)
+    if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
+        class_names = class_names or Path(table.name).with_name("classes.txt")
+    listed = read_class_names(class_names)
+    table, key = _upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
+    roles = assign_roles(table, "attribute", {} if key is None else {key: "name"})
+    names = [] if key is None else table.texts(key)
+    source, rows = Source(), list(range(len(table.rows)))
+    if columns := data_columns(table, roles):
         check_limit(table.name, "attributes", len(columns))
-        names, vectors = read_rows(table, key, columns)
-        return Classes(table.name, names, tuple(table.header[at] for at in columns), vectors)
-    if text is None:
+        _check_names(table, key)
+        vectors = np.ascontiguousarray(table.numbers(columns))
+        if table.bare and listed and len(vectors) != len(listed.names) == len(columns):
+            table.say("turned", "it has a column for each of the class names")
+            vectors = np.ascontiguousarray(vectors.T)
+        columns = numbered("attribute", vectors.shape[1]) if table.bare else columns
+    elif described := [heading for heading in roles if roles[heading] == "description"]:
+        source = Source(text_encoder=text_encoder or TEXT_ENCODER)
+        rows, vectors, source = _embed(table, key, described, source)
+        names = [names[row] for row in rows] if names else []
+        columns = numbered("text", vectors.shape[1])
+    else:
         raise InputError(
-            f"{table.name} has one column. Beside the class names it needs a column for each "
-            "attribute, or one named 'description', separated by commas, semicolons or tabs."
+            f"{table.name} has {'no attributes' if len(table.columns) > 1 else 'one column'}. "
+            "Beside the class names it needs a column for each attribute, or one named "
+            "'description'."
         )
-    source = Source(text_encoder=text_encoder or TEXT_ENCODER)
-    return _embed_descriptions(table, key, text, source)
+    if is_awa:
+        # The attributes' names are beside the matrix, and -1 marks a missing rating.
+        columns = read_numbered(predicates := Path(table.name).with_name("predicates.txt"))
+        if len(columns) != vectors.shape[1]:
+            raise InputError(f"{table.name} needs a column for each line of {predicates}.")
+        vectors = vectors.clip(min=0)
+    others = {
+        heading: [texts[row] for row in rows]
+        for heading, role in roles.items()
+        if role in ("name", "number") and heading != key
+        for texts in [
+            table.texts(heading) if role == "name" else list(map(text_of, table.values(heading)))
+        ]
+    }
+    if key is None and len(vectors) == len(rows):
+        names = next((others[heading] for heading in others if heading != table.index), [])
+    names, aliases = name_classes(table.name, len(vectors), names, listed, labels)
+    if not aliases and count_among(names, labels) < len(labels):
+        aliases = _aliases(table, others, labels)
+    return Classes(table.name, tuple(names), columns, vectors, source, tuple(aliases))
 
 
 def read_new_classes(
     file: TableLike, attributes: Sequence[str], source: Source
 ) -> tuple[tuple[str, ...], Floats]:
     """Names and raw vectors of classes to add to a model. Columns are matched by name."""
-    table, key = open_classes(file)
-    if source.text_encoder is None:
-        return read_rows(table, key, table.require(attributes))
-    if (text := table.find(*TEXT_HEADINGS)) is None:
+    described = source.text_encoder is not None
+    table = open_classes(file, expected=() if described else attributes)
+    if described or None in map(table.source, attributes):
+        table, key = _upright(table, (), False, attributes)
+    else:
+        drop_summaries(table)
+        key = _key(table, (), set(map(table.source, attributes)))
+    if key is None:
+        raise InputError(f"{table.name} needs a column 'class', with the new classes' names.")
+    names = table.texts(key)
+    if not described:
+        unnamed = tuple(attributes) == numbered("attribute", len(attributes))
+        if unnamed and table.find(attributes[0]) is None:
+            # A model of a bare matrix knows its attributes by their order.
+            found = data_columns(table, assign_roles(table, "attribute", {key: "name"}))
+            attributes = found if len(found) == len(attributes) else attributes
+        table.require(attributes)
+        _check_names(table, key)
+        return tuple(names), table.numbers(attributes)
+    columns = [name for name in table.columns if name != key and is_sentences(table, name)]
+    if not (columns := [name for name in columns if not NOTE.fullmatch(fold(name))]):
         raise InputError(
             f"{table.name} has no column 'description', and this model knows classes by theirs."
         )
-    classes = _embed_descriptions(table, key, text, source)
-    return classes.names, classes.vectors
+    rows, vectors, _ = _embed(table, key, columns, source)
+    return tuple(names[row] for row in rows), vectors
 
 
-def open_classes(file: TableLike, *, header_optional: bool = False) -> tuple[Table, int]:
-    """A table of classes, and the column that names them."""
-    known = (*CLASS_HEADINGS, *TEXT_HEADINGS)
-    table = Table(file, "classes", known, header_optional=header_optional)
-    others = [at for at in table.named if at not in (table.index, table.find(*TEXT_HEADINGS))][:1]
-    worded = filter(table.holds_text, others)
-    for key in (table.find(*CLASS_HEADINGS), *worded, table.index, *others):
-        if key is not None:
-            return table, key
-    raise InputError(f"{table.name} has no columns.")
+def read_class_numbers(file: TableLike) -> tuple[tuple[str, ...], Floats]:
+    """A table of classes with one number each, with or without a header."""
+    table = open_table(file, "classes", CLASS_HEADINGS, Reading(), header_optional=True)
+    drop_summaries(table)
+    key = _key(table, ()) or next(iter(table.columns))
+    columns = [heading for heading in table.columns if heading not in (key, table.index)]
+    if len(columns) != 1:
+        raise InputError(f"{file} needs two columns, class and share, and has {len(columns) + 1}.")
+    _check_names(table, key)
+    return tuple(table.texts(key)), table.numbers(columns)[:, 0]
 
 
-def read_rows(table: Table, key: int, columns: Sequence[int]) -> tuple[tuple[str, ...], Floats]:
-    """The class names in column `key`, and their numbers in `columns`."""
-    rows, (names,), numbers = table.read([key], columns)
-    _check_names(names, [table.place(row, key) for row in rows])
-    if ends_in_summary(names[-1], numbers):
-        return tuple(names[:-1]), numbers[:-1]
-    return tuple(names), numbers
+def open_classes(
+    file: TableLike, reading: Reading | None = None, expected: Collection[str] = ()
+) -> Table:
+    if isinstance(file, str | Path) and (matrix := Path(file).expanduser() / AWA_MATRIX).is_file():
+        file = matrix
+    headings = (*CLASS_HEADINGS, *TEXT_HEADINGS)
+    return open_table(file, "classes", headings, reading or Reading(), expected)
 
 
-def read_numbered(file: str | Path) -> tuple[str, ...]:
-    """One name on each line, after its number if the lines are numbered."""
-    lines = [line for _, line in read_lines(file)]
-    matches = [re.fullmatch(r"\d+[\s,;]+(.+)", line) for line in lines]
-    return tuple(match[1] for match in matches if match) if all(matches) else tuple(lines)
+def _upright(
+    table: Table, labels: Collection[str], listed: bool, attributes: Collection[str] = ()
+) -> tuple[Table, str | None]:
+    """The table with a row for each class, and the column that names them, if one does."""
+    drop_summaries(table, labels)
+    if (key := _key(table, labels)) is not None:
+        others = [name for name in table.columns if name != key]
+        if not any(is_sentences(table, name) for name in others if not NOTE.fullmatch(fold(name))):
+            table = widen(table, key)
+        worded = [label for label in labels if not label.isdigit()]
+        across, down = count_among(table.columns, worded), count_among(table.texts(key), labels)
+        headed = ATTRIBUTE.fullmatch(fold(key)) and not down and len(table.columns) > 2
+        expected = count_among(table.texts(key), attributes) > count_among(
+            table.columns, attributes
+        )
+        if headed or expected or across > max(1, 2 * down):
+            drop_summaries(table := turn(table), labels)
+            key = _key(table, labels)
+    if key is None and not (listed or table.bare or 0 in table.sheet.head):
+        # Nothing else names the classes, so the first column does.
+        first = next(iter(table.columns))
+        key = first if len(set(table.texts(first))) == len(table.rows) else None
+    return table, key
 
 
-def _check_names(names: Sequence[str], places: Sequence[str]) -> None:
+def _key(table: Table, labels: Collection[str], data: Collection[object] = ()) -> str | None:
+    """The column that is most like the classes' names, apart from those known to be `data`."""
+    headed, ranks = [table.find(heading) for heading in CLASS_HEADINGS], {}
+    first = next((heading for heading in table.columns if heading != table.index), None)
+    for heading in table.columns:
+        title, is_index = fold(heading), heading == table.index
+        numbering = is_index or bool(NUMBER.fullmatch(title))
+        lettered = table.is_text(heading) and bool(np.isnan(table.filled(heading)).any())
+        if (
+            heading in data
+            or title in TEXT_HEADINGS
+            or not (lettered or numbering or heading in headed)
+        ):
+            continue
+        texts = table.texts(heading)
+        distinct = len(set(texts)) == len(texts)
+        named = heading in headed or (lettered and 2 * count_among(texts, labels) > len(labels))
+        prose = (is_sentences(table, heading) and heading != first) or NOTE.fullmatch(title)
+        worded = (
+            lettered and (named or not prose) and (heading == first or is_worded(table, heading))
+        )
+        numbers = (
+            numbering and distinct and texts != [str(at) for at in range(len(texts))] * is_index
+        )
+        if named or worded or numbers:
+            ranks[heading] = (
+                named and lettered,
+                worded and distinct and not NUMBER.fullmatch(title),
+                heading in headed,
+                not ATTRIBUTE.fullmatch(title),
+                worded and distinct,
+                worded and heading == first,
+                numbers,
+                not is_index,
+            )
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _aliases(table: Table, others: dict[str, list[str]], labels: Collection[str]) -> list[str]:
+    """The column, among those that name or number the classes, that the labels refer to."""
+    fits = {heading: count_among(texts, labels) for heading, texts in others.items()}
+    if table.index in fits and others[table.index][0] == "0":
+        # An index counts from 0 whatever the labels do, so it says nothing.
+        del fits[table.index]
+    best = [name for name in fits if fits[name] == max(fits.values()) > len(labels) / 2]
+    best = [name for name in best if name != table.index] or best
+    if rivals := [name for name in best if others[name] != others[best[0]]]:
+        raise InputError(
+            f"The labels fit both {best[0]!r} and {rivals[0]!r} in {table.name}. --ignore one."
+        )
+    for heading in best[:1]:
+        table.say("label", "the samples name their classes by it", heading)
+    return others[best[0]] if best else []
+
+
+def _check_names(table: Table, key: str | None, repeats: bool = False) -> None:
     earlier: dict[str, str] = {}
-    for name, place in zip(names, places, strict=True):
+    for at, name in enumerate(table.texts(key) if key else ()):
         if not name:
+            place = table.place(at, str(key))
             raise InputError(f"{place}: the cell is empty. Name the class, or remove the row.")
-        if fold(name) in earlier:
+        if fold(name) in earlier and not repeats:
             raise InputError(
-                f"{place}: {name!r} is a duplicate of the class {earlier[fold(name)]!r} above. "
-                "Keep one row for each class."
+                f"{table.place(at, str(key))}: {name!r} is a duplicate of the class "
+                f"{earlier[fold(name)]!r} above. Keep one row for each class."
             )
         earlier[fold(name)] = name
 
 
-def _embed_descriptions(table: Table, key: int, text: int, source: Source) -> Classes:
-    rows, (names, texts), _ = table.read([key, text], [])
-    _check_names(names, [table.place(row, key) for row in rows])
-    if "" in texts:
-        place = table.place(rows[texts.index("")], text)
-        raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
+def _embed(
+    table: Table, key: str | None, columns: Sequence[str], source: Source
+) -> tuple[list[int], Floats, Source]:
+    """Each class's first row, and its vector: the mean over its descriptions, at length 1."""
+    _check_names(table, key, repeats=True)
+    names = list(map(fold, table.texts(key))) if key else table.rows.tolist()
+    first: dict[object, int] = {}
+    owners: list[int] = []
+    texts: list[str] = []
+    for at, cells in enumerate(zip(*map(table.texts, columns), strict=True)):
+        if not any(cells):
+            place = table.place(at, columns[0])
+            raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
+        texts += filter(None, cells)
+        owners += [first.setdefault(names[at], at)] * (len(texts) - len(owners))
     pinned = source.preprocessing.get("text_revision")
     vectors, encoder, revision = embed_texts(texts, str(source.text_encoder), pinned)
-    attributes = tuple(f"text_{number + 1}" for number in range(vectors.shape[1]))
     source = Source(text_encoder=encoder, preprocessing={"text_revision": revision})
-    return Classes(table.name, tuple(names), attributes, vectors, source)
-
-
-def _awa_matrix(attributes: TableLike) -> Path | None:
-    if not isinstance(attributes, str | Path):
-        return None
-    path = Path(attributes).expanduser()
-    matrix = path / AWA_MATRIX if (path / AWA_MATRIX).is_file() else path
-    return matrix if matrix.match("predicate-matrix*.txt") else None
-
-
-def _read_awa(matrix: Path) -> Classes:
-    """Animals with Attributes keeps the names of the matrix's rows and columns beside it."""
-    names = read_numbered(matrix.with_name("classes.txt"))
-    attributes = read_numbered(matrix.with_name("predicates.txt"))
-    _check_names(names, [str(matrix.with_name("classes.txt"))] * len(names))
-    rows = []
-    for number, line in read_lines(matrix):
-        rows.append([number_of(cell, ".") for cell in line.split()])
-        if len(rows[-1]) != len(attributes) or None in rows[-1]:
-            raise InputError(f"{matrix}, row {number}: it needs {len(attributes)} numbers.")
-    if len(rows) != len(names):
-        raise InputError(f"{matrix} has {len(rows)} rows for {len(names)} classes in classes.txt.")
-    # -1 marks a missing rating.
-    return Classes(str(matrix), names, attributes, np.array(rows, np.float64).clip(min=0))
+    if len(texts) > len(first):
+        table.say("descriptions", f"{len(texts)} of them, averaged for {len(first)} classes")
+        sums = np.zeros((len(first), vectors.shape[1]), vectors.dtype)
+        np.add.at(sums, np.searchsorted(list(first.values()), owners), vectors)
+        vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    return list(first.values()), vectors, source

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from zslray.data.names import fold
+from zslray.data.reading import Finding
 from zslray.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
@@ -111,6 +112,8 @@ class Dataset:
     """The reader and the names of the files that it read."""
     skew: Skew | None = None
     """How the unseen test samples were thinned. Validation pools are thinned likewise."""
+    understood: tuple[Finding, ...] = ()
+    """How its tables were read. This is not stored."""
 
     def __post_init__(self) -> None:
         """Check all that can be checked without reading the features."""

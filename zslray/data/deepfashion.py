@@ -9,7 +9,7 @@ from scipy.special import entr
 from zslray.data.benchmark import blaming
 from zslray.data.dataset import Dataset, Floats, Indices
 from zslray.data.folders import awaiting_features, match_images
-from zslray.data.tables import read_lines
+from zslray.data.textfiles import read_lines
 from zslray.errors import InputError
 from zslray.progress import progress
 

@@ -1,48 +1,152 @@
-"""Image folders: one for each class, or those that a data set's paths point into."""
+"""Users' images: in a folder for each class, listed in a table, or named by a data set's paths."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from zslray.data.classes import Classes
+from zslray.data.class_names import ClassNames
+from zslray.data.classes import open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset
-from zslray.data.images import SUFFIXES, is_hidden, list_images
+from zslray.data.images import describe_skipped, is_hidden, is_image, list_files, list_images
+from zslray.data.names import fold
 from zslray.data.own import Unseen, arrange
+from zslray.data.reading import Finding, Reading
+from zslray.data.samples import cited, find_labels, open_samples, read_labels
+from zslray.data.tables import TableLike
 from zslray.errors import InputError
 
-log = logging.getLogger(__name__)
+PARTS = {"train": "train", "training": "train", "trainval": "train"}
+PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+PARTS |= dict.fromkeys(("test", "testing"), "test")
 
 
-def read_folders(directory: Path, classes: Classes, unseen: Unseen, pool: Path | None) -> Dataset:
-    """A folder for each class, and perhaps a folder of unlabelled images."""
-    if not directory.is_dir():
-        raise InputError(f"{directory} is not a folder. Give the one with a folder for each class.")
-    entries = sorted(entry for entry in directory.iterdir() if not is_hidden(entry.name))
-    folders: dict[int, Path] = {}
-    for folder in filter(Path.is_dir, entries):
-        if pool is None or folder.resolve() != pool.resolve():
-            label = classes.find(folder.name, f"The folder {folder}")
-            if folders.setdefault(label, folder) != folder:
-                raise InputError(f"{folders[label]} and {folder} are the same class. Merge them.")
-    if not folders:
-        raise InputError(f"{directory} holds no folders. It needs one for each class.")
-    if loose := [entry for entry in entries if entry.suffix.lower() in SUFFIXES]:
-        log.warning(f"{len(loose)} images, such as {loose[0]}, are in no class's folder: left out.")
+class _Image(NamedTuple):
+    file: Path
+    label: str
+    place: str
+    """Where its label stands."""
+    part: str = "train"
 
-    images = {label: list_images(folder) for label, folder in sorted(folders.items())}
-    for label in (label for label, files in images.items() if not files):
-        log.warning(f"{folders[label]} holds no images, so its class is unseen.")
+
+def read_images(
+    images: Path,
+    attributes: TableLike,
+    unseen: Unseen = None,
+    pool: Path | None = None,
+    label_column: str = "label",
+    text_encoder: str | None = None,
+    class_names: ClassNames = None,
+    reading: Reading | None = None,
+) -> Dataset:
+    """Labelled images, and perhaps a folder of unlabelled ones."""
+    reading = reading or Reading()
+    described = open_classes(attributes, reading)
+    if not images.exists():
+        raise InputError(f"{images} does not exist. Give a folder with a folder for each class.")
+    found = (
+        _listed(images, label_column, reading)
+        if images.is_file()
+        else _filed(images, pool, reading)
+    )
     if pool is not None:
-        images[UNLABELLED] = list_images(pool)
-        if not images[UNLABELLED]:
+        if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
-    labels = np.repeat(list(images), [len(files) for files in images.values()])
-    fields = arrange(classes, labels, unseen)
+        found += [_Image(file, "", "") for file in unlabelled]
+    names = [image.label for image in found]
+    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
+    labels = find_labels(classes, names, lambda at: found[at].place)
+    if images.is_dir():
+        spellings: dict[tuple[int, str], _Image] = {}
+        for label, image in zip(labels.tolist(), found, strict=True):
+            first = spellings.setdefault((label, image.part), image)
+            if first.label != image.label and label != UNLABELLED:
+                raise InputError(f"{first.place} and {image.place} are the same class. Merge them.")
+        order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
+        found, labels = [found[at] for at in order], labels[order]
+
+    # zslray validates on training classes, so `val` is needed only in place of `test`.
+    parts = np.array([image.part for image in found])
+    held = "test" if "test" in parts[labels != UNLABELLED] else "val"
+    if len(tested := np.flatnonzero(parts == held)):
+        why = f"{held!r} is for testing, and a class with no other images is unseen"
+        reading.add(Finding(str(images), None, None, "split", why))
+    fields = arrange(classes, labels, unseen, tested)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
-    return awaiting_features([file for files in images.values() for file in files], **fields)
+    return awaiting_features([image.file for image in found], understood=reading.finish(), **fields)
+
+
+def _filed(directory: Path, pool: Path | None, reading: Reading) -> list[_Image]:
+    """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
+
+    def folders(parent: Path) -> list[Path]:
+        inside = (each for each in parent.iterdir() if each.is_dir() and not is_hidden(each.name))
+        return sorted(each for each in inside if pool is None or each.resolve() != pool.resolve())
+
+    def say(place: Path, role: str, why: str) -> None:
+        reading.add(Finding(str(place), None, None, role, why))
+
+    if not (top := folders(directory)):
+        raise InputError(f"{directory} holds no folders. It needs one for each class.")
+    parts = {folder: PARTS[fold(folder.name)] for folder in top if fold(folder.name) in PARTS}
+    is_split = any(folders(folder) for folder in parts if parts[folder] == "train")
+    if not is_split or (len(parts) == 1 and len(top) > 1):
+        parts = {directory: "train"}
+    found, met = [], []
+    for parent, part in parts.items():
+        for folder in folders(parent) or [parent]:
+            met += (files := list_files(folder))
+            label, place = folder.name * (folder != parent), f"The folder {folder}"
+            found += (own := [_Image(file, label, place, part) for file in files if is_image(file)])
+            if not own or not label:
+                say(
+                    folder,
+                    *(("pool", "it has no folders") if own else ("skipped", "it has no images")),
+                )
+    inside = {*met, *(list_files(pool) if pool else ())}
+    loose = [file for file in list_files(directory) if file not in inside]
+    if strays := list(filter(is_image, loose)):
+        say(directory, "skipped", f"{len(strays):,} images in no class's folder, like {strays[0]}")
+    if skipped := describe_skipped(met + loose):
+        say(directory, "skipped", skipped)
+    return found
+
+
+def _listed(file: Path, label_column: str, reading: Reading) -> list[_Image]:
+    """A table of path and label. Paths start from its folder, or from any one below that."""
+    table = open_samples(file, reading, label_column)
+    label, names = read_labels(table, label_column)
+    columns = {name: table.texts(name) for name in table.columns if name != label}
+    paths = [name for name, texts in columns.items() if is_image(Path(texts[0]))]
+    if len(paths) != 1:
+        raise InputError(
+            f"{file} needs one column of image paths, and has {len(paths)}"
+            + (f". --ignore all but one of {', '.join(paths)}." if paths else ".")
+        )
+    splits = [name for name, texts in columns.items() if set(map(fold, texts)) <= {"", *PARTS}]
+    split = next(
+        (name for name in splits if "train" in map(PARTS.get, map(fold, columns[name]))), None
+    )
+    for heading in table.columns:
+        table.say(
+            {label: "label", paths[0]: "path", split: "split"}.get(heading, "note"), "", heading
+        )
+
+    written = [str(cell).strip().replace("\\", "/") for cell in table.cells(paths[0])]
+    roots = [file.parent, *sorted(filter(Path.is_dir, file.parent.iterdir()))]
+    root = next((each for each in roots if (each / written[0]).is_file()), file.parent)
+    rows: dict[Path, int] = {}
+    for at, path in enumerate(written):
+        if not (image := root / Path(path).expanduser()).is_file():
+            raise InputError(f"{table.place(at, paths[0])}: there is no file {image}.")
+        if rows.setdefault(image, at) != at:
+            raise InputError(f"{table.place(at, paths[0])}: {path} is listed twice. Keep one row.")
+    parts = [PARTS.get(fold(text), "train") for text in columns[split]] if split else None
+    return [
+        _Image(image, names[at], table.place(at, label), parts[at] if parts else "train")
+        for image, at in rows.items()
+    ]
 
 
 def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:
@@ -54,7 +158,7 @@ def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:
 def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
     """The files under `directory` whose paths end as the recorded ones do."""
     by_ending: dict[tuple[str, ...], Path | None] = {}
-    for file in list_images(directory):
+    for file in filter(is_image, list_files(directory)):
         parts = file.relative_to(directory).parts
         # A name alone could be another class's image, unless all are in one folder.
         for ending in _endings(parts, shortest=min(2, len(parts))):
@@ -71,7 +175,12 @@ def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
             f"{directory} has no single match for {len(missing):,} of the data set's "
             f"{len(recorded):,} images, such as {missing[0]}. Paths are matched by their ends."
         )
-    if len(set(found)) < len(set(recorded)):
+    if len(set(recorded)) < len(recorded):
+        raise InputError(
+            "Several samples share one image. They are boxes within photographs, as aPY's are, and "
+            "the boxes aren't recorded. Crop them, and use: zslray data import images"
+        )
+    if len(set(found)) < len(recorded):
         raise InputError(f"Different images have one file name: {directory} needs their folders.")
     return found
 

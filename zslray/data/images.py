@@ -1,7 +1,9 @@
 """Finding image files, and reading them as a backbone sees them."""
 
 import io
+import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +28,8 @@ CHECK_BATCH = 256
 ImageFile = str | Path | bytes
 """A path, or a file's content."""
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Preprocessor:
@@ -40,11 +44,32 @@ class Preprocessor:
 
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is the operating system's, not the user's."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
 def list_images(path: Path) -> list[Path]:
-    """The file itself, or the images in and below a folder, sorted."""
+    """The file itself, or the images in and below a folder, sorted. Other files are counted."""
+    files = list_files(path)
+    if skipped := describe_skipped([] if path.is_file() else files):
+        log.warning(f"{path}: {skipped} are skipped.")
+    return [file for file in files if file == path or is_image(file)]
+
+
+def is_image(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES
+
+
+def describe_skipped(files: Sequence[Path]) -> str:
+    """How many of these are no images, by kind, if any."""
+    kinds = Counter(
+        file.suffix.lower() or "without a suffix" for file in files if not is_image(file)
+    )
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(5))
+    return f"{kinds.total():,} files that aren't images ({counts})" if kinds else ""
+
+
+def list_files(path: Path) -> list[Path]:
+    """The file itself, or the user's files in and below a folder, sorted."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_file():
@@ -58,8 +83,7 @@ def list_images(path: Path) -> list[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
-        visible = (Path(parent, name) for name in files if not is_hidden(name))
-        found += [file for file in visible if file.suffix.lower() in SUFFIXES]
+        found += [Path(parent, name) for name in files if not is_hidden(name)]
         check_limit(path, "samples", len(found))
     return sorted(found)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from zslray.data.classes import Classes
 from zslray.data.dataset import UNLABELLED, Floats, Indices, Source
-from zslray.data.tables import read_lines
 from zslray.data.tables.cells import text_of
+from zslray.data.textfiles import read_lines
 from zslray.errors import InputError
 
 Unseen: TypeAlias = str | Path | Collection[str] | None
@@ -21,10 +21,17 @@ MIXED_SCALES = 50
 log = logging.getLogger(__name__)
 
 
-def arrange(classes: Classes, labels: Indices, unseen: Unseen) -> dict[str, Any]:
-    """A Dataset's fields, but for its features. Classes without a sample are unseen."""
+def arrange(
+    classes: Classes, labels: Indices, unseen: Unseen, tested: Indices | None = None
+) -> dict[str, Any]:
+    """A Dataset's fields, but for its features. Classes without a training sample are unseen.
+
+    `tested` are the rows that the user has set apart for testing, if any.
+    """
     everything, rows = np.arange(len(classes.names)), np.arange(len(labels))
-    seen = np.setdiff1d(np.intersect1d(everything, labels), _listed(classes, unseen))
+    trained = labels if tested is None else np.delete(labels, tested)
+    listed = np.array([classes.find(*entry) for entry in listed_unseen(unseen)], np.int64)
+    seen = np.setdiff1d(np.intersect1d(everything, trained), listed)
     if len(seen) < 2:
         raise InputError(
             f"Training needs labelled samples of two seen classes or more, and has {len(seen)}."
@@ -36,6 +43,8 @@ def arrange(classes: Classes, labels: Indices, unseen: Unseen) -> dict[str, Any]
         )
     is_seen = np.isin(labels, seen)
     train, test_seen = hold_out(rows[is_seen], labels, seed=0)
+    if tested is not None and is_seen[tested].any():
+        train, test_seen = np.setdiff1d(rows[is_seen], tested), tested[is_seen[tested]]
 
     source = classes.source
     if source.text_encoder is None and _has_mixed_units(classes.vectors):
@@ -75,14 +84,15 @@ def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Sou
     return source.model_copy(update={"preprocessing": source.preprocessing | {key: step}})
 
 
-def _listed(classes: Classes, unseen: Unseen) -> Indices:
+def listed_unseen(unseen: Unseen) -> list[tuple[str, str]]:
+    """Each name, and where it stands."""
     if isinstance(unseen, str | Path):
         entries = [(name, f"{unseen}, row {number}") for number, name in read_lines(unseen)]
         if not entries:
             raise InputError(f"{unseen} is empty. It needs one class name on each line.")
     else:
         entries = [(text_of(name), "unseen") for name in (() if unseen is None else unseen)]
-    return np.array([classes.find(*entry) for entry in entries], np.int64)
+    return entries
 
 
 def _has_mixed_units(vectors: Floats) -> bool:

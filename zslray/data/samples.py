@@ -1,59 +1,113 @@
 """Feature rows, from a table or from arrays."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zslray.data.classes import Classes
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, chunks
-from zslray.data.own import Unseen, arrange, rescaling
-from zslray.data.tables import Table, TableLike
-from zslray.data.tables.cells import ends_in_summary
+from zslray.data.class_names import ClassNames, count_among
+from zslray.data.classes import Classes, open_classes, read_classes
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Source, chunks
+from zslray.data.own import Unseen, arrange, listed_unseen, rescaling
+from zslray.data.reading import Reading
+from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
+from zslray.data.tables.roles import assign_roles, data_columns
 from zslray.errors import InputError
 
 ID_HEADINGS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
+NO_LABEL = ("", "-1", "NA")
+"""As spreadsheets, scikit-learn and R write it, unless a class is named so."""
+SLAB_COLUMNS = 8
 
-log = logging.getLogger(__name__)
 
-
-def read_table(samples: TableLike, classes: Classes, unseen: Unseen, label_column: str) -> Dataset:
+def read_table(
+    samples: TableLike,
+    attributes: TableLike,
+    unseen: Unseen = None,
+    label_column: str = "label",
+    text_encoder: str | None = None,
+    class_names: ClassNames = None,
+    reading: Reading | None = None,
+) -> Dataset:
     """A table with a row for each sample. Rows without a label are the pool."""
-    table = Table(samples, "samples", [label_column])
-    (label,) = table.require([label_column], "Name the labels' column with --label-column.")
-    columns = feature_columns(table, label)
-    rows, (names, *ids), features = table.read([label, *id_columns(table)], columns)
-    if any(ends_in_summary(texts[-1], features) for texts in (names, *ids)):
-        names, features = names[:-1], features[:-1]
-    labels = find_labels(classes, names, lambda sample: table.place(rows[sample], label))
+    reading = reading or Reading()
+    described = open_classes(attributes, reading)
+    table = open_samples(samples, reading, label_column)
+    label, names = read_labels(table, label_column)
+    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
+    labels = find_labels(classes, names, lambda sample: table.place(sample, label))
+    columns = feature_columns(table, label, labels)
     origin = {
         "reader": "table",
         "features": Path(table.name).name,
         "semantics": Path(classes.file).name,
     }
-    headings = tuple(table.header[column] for column in columns)
-    return standardised(arrange(classes, labels, unseen) | {"origin": origin}, features, headings)
+    fields = arrange(classes, labels, unseen) | {"origin": origin, "understood": reading.finish()}
+    return standardised(fields, table, columns)
+
+
+def open_samples(
+    file: TableLike, reading: Reading, label: str = "label", features: Collection[str] = ()
+) -> Table:
+    """The table with a row for each sample."""
+    table = open_table(file, "samples", (label, *ID_HEADINGS), reading, features)
+    wanted, first = features or [label], next(iter(table.columns), None)
+    if first and not any(map(table.source, wanted)) and count_among(table.texts(first), wanted):
+        table = turn(table, [label])
+    if key := table.find(*ID_HEADINGS):
+        table = widen(table, key)
+    drop_summaries(table)
+    return table
+
+
+def read_labels(table: Table, heading: str) -> tuple[str, list[str]]:
+    """The labels' column, and each sample's label."""
+    table.require([heading], "Name the labels' column with --label-column.")
+    names = table.texts(label := str(table.find(heading)))
+    rows = [at for at, name in enumerate(names) if name]
+    once_each = rows[:1] == [0] and len(rows) == len({names[at] for at in rows})
+    if (
+        once_each
+        and 2 * np.sum(np.diff(rows) > 1) >= len(rows)
+        and not table.reading.asks("keep", label)
+    ):
+        raise InputError(
+            f"{table.name}, column {label!r}: each label stands once, above empty cells. If it "
+            f"holds for those rows, fill it down. If they are unlabelled, say --keep {label!r}."
+        )
+    return label, names
+
+
+def cited(labels: Collection[str], unseen: Unseen) -> set[str]:
+    """All that the user calls classes, outside their table."""
+    return {*labels, *(name for name, _ in listed_unseen(unseen))}.difference(NO_LABEL)
 
 
 def read_features(
     file: TableLike, columns: Sequence[str] | None, width: int
 ) -> tuple[list[str], Floats]:
     """Samples' names and raw features. Columns are matched by name, where the model has names."""
-    if isinstance(file, str | Path) and Path(file).suffix == ".npy":
+    if isinstance(file, str | Path) and Path(file).suffix.lower() == ".npy":
         features = read_npy(file)
         return [str(row + 1) for row in range(len(features))], features
-    table = Table(file, "samples", [*(columns or ())[:1], *ID_HEADINGS])
-    if columns is not None:
-        found = table.require(columns)
-    elif len(found := feature_columns(table, table.find("label"))) != width:
-        raise InputError(f"{table.name} has {len(found)} feature columns; the model takes {width}.")
-    rows, texts, features = table.read(
-        [at for at in id_columns(table) if at not in found][:1], found
-    )
-    return texts[0] if texts else [str(row + 1) for row in range(len(rows))], features
+    table = open_samples(file, Reading(), features=columns or ())
+    label = table.find("label")
+    plain = [name for name in table.columns if name not in (label, *id_columns(table))]
+    if table.bare and len(plain) == width:
+        table.say("features", "there is no header, so they are taken in the model's order")
+        columns = plain
+    elif columns is not None:
+        table.require(columns)
+    elif len(columns := plain if len(plain) == width else feature_columns(table, label)) != width:
+        raise InputError(
+            f"{table.name} has {len(columns)} feature columns; the model takes {width}."
+        )
+    used = set(map(table.source, columns))
+    if ids := [name for name in id_columns(table) if name not in used]:
+        return table.texts(ids[0]), table.numbers(columns)
+    return [str(row + 1) for row in range(len(table.rows))], table.numbers(columns)
 
 
 def read_npy(file: str | Path) -> Floats:
@@ -67,24 +121,26 @@ def read_npy(file: str | Path) -> Floats:
     return array
 
 
-def id_columns(table: Table) -> list[int]:
+def id_columns(table: Table) -> list[str]:
     """The columns that name the samples."""
-    return [at for at in (*map(table.find, ID_HEADINGS), table.index) if at is not None]
+    return [name for name in (*map(table.find, ID_HEADINGS), table.index) if name is not None]
 
 
-def feature_columns(table: Table, label: int | None) -> list[int]:
-    """All but the label and the samples' names: in a sorted file, a row number tells the class."""
-    left_out = {label, *id_columns(table)}
-    for column in sorted(set(id_columns(table)).intersection(table.named) - {label}):
-        log.info(f"The column {table.header[column]!r} names the samples, and is not a feature.")
-    if not (columns := [column for column in table.named if column not in left_out]):
+def feature_columns(
+    table: Table, label: str | None, labels: Indices | None = None
+) -> tuple[str, ...]:
+    """The features' names. A row's number is none of them: in a sorted file, it tells the class."""
+    ids = (name for name in id_columns(table) if name != table.index)
+    given = {name: "name" for name in ids if not table.reading.asks("keep", name)}
+    roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), labels)
+    if not (columns := data_columns(table, roles)):
         raise InputError(f"{table.name} has no feature columns.")
     return columns
 
 
 def find_labels(classes: Classes, names: Sequence[str], place: Callable[[int], str]) -> Indices:
     """Class numbers. `place` says where the sample at a position is, for a message."""
-    numbers = {"": UNLABELLED}
+    numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
     for sample, name in enumerate(names):
         if name not in numbers:
             remedy = " An unlabelled sample's label is left empty."
@@ -92,23 +148,36 @@ def find_labels(classes: Classes, names: Sequence[str], place: Callable[[int], s
     return np.array([numbers[name] for name in names], np.int64)
 
 
-def standardised(fields: dict[str, Any], raw: Floats, columns: tuple[str, ...] | None) -> Dataset:
+def standardised(
+    fields: dict[str, Any], raw: Table | Floats, columns: tuple[str, ...] | None = None
+) -> Dataset:
     """The data set whose columns have mean 0 and variance 1 over the training split.
 
     Methods scale each row to length 1, which would leave nothing of a column in small units.
     """
-    train = fields["splits"]["train"]
-    parts = [train[rows] for rows in chunks((len(train), raw.shape[1]))]
-    means = np.sum([raw[part].sum(0, np.float64) for part in parts], 0) / len(train)
-    with np.errstate(over="ignore"):
-        squares = np.sum([np.square(raw[part] - means).sum(0) for part in parts], 0)
-    if not np.isfinite(squares).all():
-        column = int(np.isfinite(squares).argmin())
-        name = repr(columns[column]) if columns else column + 1
-        raise InputError(f"The features' column {name} holds numbers too large to compute with.")
-    source = rescaling(fields["source"], "features", means, np.sqrt(squares / len(train)))
+    names, train = columns or (), fields["splits"]["train"]
+    width = len(names) if isinstance(raw, Table) else raw.shape[1]
+    parts = [train[rows] for rows in chunks((len(train), width))]
+    pooled = np.empty((len(fields["labels"]), width), np.float32)
+    means, spreads = np.empty((2, width))
+    # A few columns at a time, so that a table is never in memory twice.
+    for slab in np.array_split(np.arange(width), max(1, width // SLAB_COLUMNS)):
+        at = slice(slab[0], slab[-1] + 1)
+        block = np.ascontiguousarray(
+            raw.numbers(names[at]) if isinstance(raw, Table) else raw[:, at]
+        )
+        trained = [block[part] for part in parts]
+        means[at] = np.sum([part.sum(0, np.float64) for part in trained], 0) / len(train)
+        with np.errstate(over="ignore"):
+            squares = np.sum([np.square(part - means[at]).sum(0) for part in trained], 0)
+        if not np.isfinite(squares).all():
+            column = int(slab[np.isfinite(squares).argmin()])
+            name = repr(names[column]) if names else column + 1
+            raise InputError(
+                f"The features' column {name} holds numbers too large to compute with."
+            )
+        spreads[at] = np.sqrt(squares / len(train))
+        pooled[:, at] = rescaling(Source(), "features", means[at], spreads[at]).prepare(block)
+    source = rescaling(fields["source"], "features", means, spreads)
     source = source.model_copy(update={"columns": columns})
-    pooled = np.empty(raw.shape, np.float32)
-    for rows in chunks(raw.shape):
-        pooled[rows] = source.prepare(raw[rows])
     return replace(Dataset(**fields, pooled=pooled), source=source)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from zslray.data.classes import open_classes, read_rows
+from zslray.data.classes import read_class_numbers
 from zslray.data.dataset import Dataset, Floats
 from zslray.data.names import Names
-from zslray.data.tables import read_text
+from zslray.data.textfiles import read_text
 from zslray.errors import InputError, suggest
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls")
@@ -18,7 +18,7 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
     """Shares that sum to 1, by the data set's class names. Counts and percentages will do."""
     if not Path(path).expanduser().is_file():
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
-    names, numbers = _read_json(path) if path.lower().endswith(".json") else _read_table(path)
+    names, numbers = (_read_json if path.lower().endswith(".json") else read_class_numbers)(path)
 
     index, shares = Names(dataset.class_names), np.full(len(dataset.class_names), np.nan)
     for name, share in zip(names, numbers, strict=True):
@@ -43,15 +43,6 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
         raise InputError(f"{path} gives every unseen class a share of 0.")
     total = shares[needed].sum()
     return {dataset.class_names[label]: float(shares[label] / total) for label in needed}
-
-
-def _read_table(path: str) -> tuple[tuple[str, ...], Floats]:
-    table, key = open_classes(path, header_optional=True)
-    columns = [column for column in table.named if column not in (key, table.index)]
-    if len(columns) != 1:
-        raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
-    names, numbers = read_rows(table, key, columns)
-    return names, numbers[:, 0]
 
 
 def _read_json(path: str) -> tuple[tuple[str, ...], Floats]:

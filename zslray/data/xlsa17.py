@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from zslray.data.benchmark import SPLIT_KEYS, blaming, indices, matrix, numbered, read_splits
-from zslray.data.classes import read_numbered
+from zslray.data.class_names import read_numbered
 from zslray.data.dataset import Dataset
 from zslray.data.matlab import read_mat
 from zslray.errors import InputError, suggest

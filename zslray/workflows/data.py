@@ -1,6 +1,6 @@
 """Listing, loading, saving, skewing, pushing and removing data sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from zslray.data import store
 from zslray.data.dataset import Dataset, Skew, Source
+from zslray.data.reading import Finding
 from zslray.errors import InputError
 from zslray.storage import Workspace
 
@@ -27,6 +28,8 @@ class DataInfo:
     source: Source
     origin: dict[str, str]
     skew: Skew | None
+    understood: tuple[Finding, ...] = field(default=(), compare=False)
+    """How an import read its tables: each column that is not plain data, and each dropped row."""
 
     def to_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "fingerprint", "classes", "samples")}
@@ -60,7 +63,7 @@ def load_data(name: str) -> Dataset:
 def save_data(dataset: Dataset, *, name: str) -> DataInfo:
     """Store a data set under a name that is free, or that already has this very content."""
     store.save_dataset(Workspace.from_environment(), name, dataset)
-    return show_data(name)
+    return replace(show_data(name), understood=dataset.understood)
 
 
 def remove_data(name: str) -> None:

@@ -1,15 +1,15 @@
 """Importing features that are already made: benchmarks and tables."""
 
+from collections.abc import Collection
 from pathlib import Path
 
-from zslray.data.classes import read_classes
-from zslray.data.dazle import read_dazle
+from zslray.data.class_names import ClassNames
 from zslray.data.download import BENCHMARKS, XLSA17_URL, fetch_archive, unpack_benchmark
 from zslray.data.own import Unseen
+from zslray.data.reading import Reading
 from zslray.data.samples import read_table
 from zslray.data.store import check_free, scratch
 from zslray.data.tables import TableLike
-from zslray.data.xlsa17 import read_xlsa17
 from zslray.errors import unknown
 from zslray.storage import Workspace, check_name
 from zslray.workflows.data import DataInfo, save_data
@@ -24,6 +24,8 @@ def import_xlsa17(
     attribute_names: str | Path | None = None,
 ) -> DataInfo:
     """Import FEATURES.mat and SEMANTICS_splits.mat from one of the benchmark's folders."""
+    from zslray.data.xlsa17 import read_xlsa17
+
     check_name("data set", name)
     return save_data(read_xlsa17(directory, features, semantics, attribute_names), name=name)
 
@@ -36,19 +38,27 @@ def import_table(
     unseen: Unseen = None,
     label_column: str = "label",
     text_encoder: str | None = None,
+    class_names: ClassNames = None,
+    ignore: Collection[str] = (),
+    keep: Collection[str] = (),
 ) -> DataInfo:
     """Import feature rows, with a row of attributes or a description for each class.
 
     Rows with an empty label are the pool. Classes without samples are unseen, and so are those
-    in `unseen` (names, or a file of them), whose samples are kept for testing.
+    in `unseen` (names, or a file of them), whose samples are kept for testing. `class_names`
+    names or numbers the classes. `ignore` leaves columns out, and `keep` uses those that would be
+    set aside; the result's `understood` lists them.
     """
     check_name("data set", name)
-    classes = read_classes(attributes, text_encoder)
-    return save_data(read_table(samples, classes, unseen, label_column), name=name)
+    reading = Reading(ignore, keep)
+    data = read_table(samples, attributes, unseen, label_column, text_encoder, class_names, reading)
+    return save_data(data, name=name)
 
 
 def import_dazle(file: str | Path, *, name: str) -> DataInfo:
     """Import the region features in one of DAZLE's HDF5 files."""
+    from zslray.data.dazle import read_dazle
+
     workspace = Workspace.from_environment()
     check_free(workspace, name)
     with scratch(workspace) as directory:

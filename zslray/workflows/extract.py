@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +12,14 @@ from filelock import Timeout
 
 from zslray.data import BACKBONE, store
 from zslray.data.benchmark import numbered
-from zslray.data.classes import read_classes
+from zslray.data.class_names import ClassNames
 from zslray.data.dataset import Dataset, Floats, Source
 from zslray.data.deepfashion import read_deepfashion
-from zslray.data.folders import match_images, read_folders
+from zslray.data.folders import match_images, read_images
 from zslray.data.images import check_images
 from zslray.data.names import fold
 from zslray.data.own import Unseen
+from zslray.data.reading import Reading
 from zslray.data.samples import read_npy
 from zslray.data.tables import TableLike
 from zslray.data.text import TEXT_ENCODER, embed_texts
@@ -65,16 +67,24 @@ def import_images(
     backbone: str = BACKBONE,
     text_encoder: str | None = None,
     gpus: float | None = None,
+    label_column: str = "label",
+    class_names: ClassNames = None,
+    ignore: Collection[str] = (),
+    keep: Collection[str] = (),
 ) -> DataInfo:
     """Import a folder of images for each class, with a row of attributes or a description each.
 
-    Classes without a folder are unseen, and so are those in `unseen` (names, or a file of them),
-    whose images are kept for testing. `pool` is a folder of unlabelled images.
+    `directory` may also hold `train` and `val` or `test`, or be a table of path and label.
+    Classes without images are unseen, and so are those in `unseen` (names, or a file of them),
+    whose images are kept for testing. `pool` is a folder of unlabelled images. The last four
+    arguments are as in `import_table`.
     """
     _check_request(name, gpus)
-    classes = read_classes(attributes, text_encoder)
     pool = None if pool is None else Path(pool).expanduser()
-    dataset = read_folders(Path(directory).expanduser(), classes, unseen, pool)
+    images, reading = Path(directory).expanduser(), Reading(ignore, keep)
+    dataset = read_images(
+        images, attributes, unseen, pool, label_column, text_encoder, class_names, reading
+    )
     return _extract(dataset, name, backbone, text_encoder, gpus)
 
 
@@ -172,7 +182,7 @@ def _embed_attributes(dataset: Dataset, text_encoder: str | None) -> Floats | No
     unnamed = dataset.source.text_encoder is not None or names == numbered("attribute", len(names))
     if unnamed or dataset.attribute_embeddings is not None:
         return dataset.attribute_embeddings
-    phrases = [fold(name.replace(":", " ")) for name in names]
+    phrases = [fold(name.replace(":", " ").replace("=", " ")) for name in names]
     try:
         return embed_texts(phrases, text_encoder or TEXT_ENCODER)[0]
     except InputError:

@@ -1,6 +1,11 @@
-"""The one reader of users' tables: CSV, xlsx, Parquet and DataFrames, as people save them."""
+"""The one reader of users' tables.
 
-from zslray.data.tables.sheets import TableLike, read_lines, read_text
+`sheets` turns a file into cells, and `table` gives them as columns of text or numbers. `layouts`
+finds the header and the way up, and `roles` says what each column is for.
+"""
+
+from zslray.data.tables.layouts import drop_summaries, open_table, turn, widen
+from zslray.data.tables.sheets import TableLike
 from zslray.data.tables.table import Table
 
-__all__ = ["Table", "TableLike", "read_lines", "read_text"]
+__all__ = ["Table", "TableLike", "drop_summaries", "open_table", "turn", "widen"]

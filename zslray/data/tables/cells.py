@@ -2,15 +2,19 @@
 
 import math
 import re
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from zslray.data.dataset import Floats
-from zslray.data.names import fold
 
-TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
+TICKS = {*"✓✔☑✅√•●■"}
+CROSSES = {*"x×✗✘✕✖❌☒"}
+YES = {"true", "yes", "t", "y", "+", "present", "wahr", "ja", "j", "vrai", "oui", "sí", "si"}
+NO = {"false", "no", "f", "n", "-", "–", "absent", "falsch", "nein", "faux", "non", "☐"}
+TRUTHS = dict.fromkeys(TICKS | CROSSES | YES, 1.0) | dict.fromkeys(NO, 0.0)
 OTHER_MARK = {".": ",", ",": "."}
 
 # 1,234 and 1.234 may be a thousand or one; any other number shows which its decimal mark is.
@@ -19,9 +23,9 @@ LAST_MARK = re.compile(r"[-+−]?[\d\s'’.,]*([.,])\d+(?:[eE][-+]?\d+)?\s*%?")
 
 
 def text_of(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else " ".join(str(cell).split())
+    if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
+        return "" if math.isnan(cell) else str(int(cell))
+    return "" if cell is None else " ".join(str(cell).split()).removesuffix("\ufe0f")
 
 
 def decimal_mark(text: str) -> str | None:
@@ -31,35 +35,28 @@ def decimal_mark(text: str) -> str | None:
     return match[1] if text.count(match[1]) == 1 else OTHER_MARK[match[1]]
 
 
-def number_of(cell: Any, mark: str) -> float | None:
-    """A finite number, or None. Thousands may be grouped, where that leaves no doubt."""
-    if isinstance(cell, int | float):
-        return float(cell) if math.isfinite(cell) else None
-    text = text_of(cell).replace("−", "-")
-    if text.casefold() in TRUTHS:
-        return TRUTHS[text.casefold()]
-    digits = text.removesuffix("%").rstrip()
+def number_of(text: str, mark: str) -> float:
+    """The number, or NaN. Thousands may be grouped, where that leaves no doubt."""
+    digits = text.replace("−", "-").removesuffix("%").rstrip()
     separator = rf"[\s'’{OTHER_MARK[mark]}]"
     grouped = re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d+)?", digits)
     if grouped and not UNCLEAR.fullmatch(digits):
         digits = re.sub(separator, "", digits)
     if not re.fullmatch(rf"[-+]?(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", digits):
-        return None
-    number = float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
-    return number if math.isfinite(number) else None
+        return math.nan
+    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
 
 
-def is_number(cell: Any) -> bool:
-    return any(number_of(cell, mark) is not None for mark in OTHER_MARK)
+def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
+    """A column's numbers, with NaN for a cell that is none. `cross` is what an x stands for."""
+    with suppress(TypeError, ValueError):
+        # Python would read 1_000 and, among decimal commas, 1.234. Spoil both.
+        line = "\0".join(cells).replace("_", "?").replace(OTHER_MARK[mark], "?")
+        return np.array(line.replace(",", ".").split("\0"), np.float64).reshape(len(cells))
+    truths = TRUTHS | dict.fromkeys(CROSSES, cross)
+    read = cache(lambda text: truths.get(text.casefold(), number_of(text, mark)))
+    return np.array([c if isinstance(c, int | float) else read(text_of(c)) for c in cells], float)
 
 
-def ends_in_summary(title: str, numbers: Floats) -> bool:
-    """Whether the last row, which has this title, is only the sum or the mean of the others."""
-    return (
-        fold(title).rstrip(":") in SUMMARIES
-        and len(numbers) > 1
-        and any(
-            np.allclose(numbers[-1], summary, rtol=0.02, atol=0.01)
-            for summary in (numbers[:-1].sum(0), numbers[:-1].mean(0))
-        )
-    )
+def is_number(text: str) -> bool:
+    return any(not math.isnan(number_of(text, mark)) for mark in OTHER_MARK)

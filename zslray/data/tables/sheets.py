@@ -1,110 +1,114 @@
-"""Each file format as numbered rows of cells, streamed."""
+"""Each file format as cells, with no meaning attached."""
 
 import csv
 import re
 import zipfile
+from codecs import EncodedFile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from zslray.data.limits import check_limit
+from zslray.data.names import fold
+from zslray.data.records import frame_of, parse_json
+from zslray.data.tables.cells import decimal_mark, text_of
+from zslray.data.textfiles import read_text, reading, survey
 from zslray.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
+TableLike: TypeAlias = str | Path | pd.DataFrame
+Row = tuple[int, Sequence[Any]]
+Body = tuple[Sequence[int], list[Any]]
+"""The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
 
-TableLike: TypeAlias = "str | Path | pd.DataFrame"
-Row = tuple[int, list[Any]]
-
-HEAD_ROWS = 50
-FRAME_CELLS = 1 << 20
+HEAD_ROWS, LARGE_BYTES, BLOCK = 50, 1 << 18, 1 << 22
 SPACES_AFTER_QUOTE = re.compile(r'"[ \xa0]+(?=[,;|\t\r\n]|$)')
+PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     name: str
-    rows: Callable[[], Iterator[Row]]
-    """Starts from the top at each call."""
-    length: int
-    """About how many rows there are, known before any is parsed."""
-    delimiter: str | None = None
-    typed: bool = False
-    """Whether the first row is sure to be the header, and numbers to be numbers."""
-    index: int | None = None
-    """The column that holds a data frame's index."""
+    head: dict[int, list[str]]
+    """The first rows that hold anything, by number. A data frame has only its header, as row 0."""
+    body: Callable[[int], Body]
+    """All from a row on."""
+    mark: str = "."
+    """The decimal mark, unless a number shows another."""
+    encoding: str = ""
 
 
-def open_sheet(table: TableLike) -> Sheet:
+def open_sheets(table: TableLike, rows_are: str, known: set[str]) -> list[Sheet]:
+    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
+    if isinstance(table, pd.DataFrame):
+        return [_frame("The DataFrame", table, rows_are)]
     if not isinstance(table, str | Path):
-        return _frame(table)
-    path = _existing(table)
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise InputError(f"{path} is in a format that zslray can't read. Save it as .xlsx or CSV.")
-    readers = {".xlsx": _workbook, ".xlsm": _workbook, ".parquet": _parquet, ".pq": _parquet}
-    return readers.get(path.suffix.lower(), _delimited)(path)
+        raise InputError(f"A table is a path or a DataFrame, not {type(table).__name__}.")
+    file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
+    with reading(file) as path:
+        match path.suffix.lower():
+            case ".xls" | ".ods" | ".numbers" | ".mat":
+                raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
+            case ".xlsx" | ".xlsm":
+                return list(_workbook(path, title))
+            case ".parquet" | ".pq":
+                _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
+                return [_frame(path, pq.read_table(path).to_pandas(split_blocks=True), rows_are)]
+            case ".json" | ".jsonl" | ".ndjson" as suffix:
+                data = parse_json(read_text(path), lines=suffix != ".json")
+                return [_frame(path, frame_of(data, known), rows_are)]
+            case ".npy":
+                _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
+                return [grid(str(path), list(enumerate((array + 0.0).tolist(), 1)))]
+        return [_delimited(path, rows_are, known)]
 
 
-def read_text(file: str | Path) -> str:
-    with _text(_existing(file)) as stream:
-        return stream.read()
+def grid(name: str, rows: list[Row]) -> Sheet:
+    return Sheet(name, _head(rows), partial(_body, rows))
 
 
-def read_lines(file: str | Path) -> Iterator[tuple[int, str]]:
-    """The lines that aren't empty, stripped, with their numbers."""
-    with _text(_existing(file)) as stream:
-        yield from ((number, line) for number, line in enumerate(map(str.strip, stream), 1) if line)
+def _head(rows: Iterable[Row]) -> dict[int, list[str]]:
+    texts = ((number, list(map(text_of, cells))) for number, cells in rows)
+    return dict(islice((row for row in texts if any(row[1])), HEAD_ROWS))
 
 
-def _existing(file: str | Path) -> Path:
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    return path
+def _body(rows: Iterable[Row], start: int) -> Body:
+    kept = {number: cells or [""] for number, cells in rows if number >= start}
+    return list(kept), [np.fromiter(cells, object) for cells in zip_longest(*kept.values())]
 
 
-@contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except UnicodeDecodeError:
-        raise InputError(f"{path} isn't UTF-8 text. Save it as UTF-8, or as CSV UTF-8.") from None
-    except Exception as error:  # The libraries fail in many ways on what is not their format.
-        raise InputError(f"{path} can't be read as {kind}: {error}") from None
+def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> None:
+    check_limit(name, rows_are, rows - HEAD_ROWS)
+    check_limit(name, "columns", columns)
+    check_limit(name, "cells", rows * columns)
 
 
-@contextmanager
-def _text(path: Path) -> Iterator[TextIO]:
-    with _reading(path, "text"), path.open(encoding="utf-8-sig", newline="") as stream:
-        check_limit(path, "bytes of text", path.stat().st_size)
-        yield stream
-
-
-def _delimited(path: Path) -> Sheet:
-    with _text(path) as stream:
-        head = list(islice(filter(str.strip, stream), HEAD_ROWS))
-        if any("\0" in line for line in head):
-            raise InputError(f"{path} isn't UTF-8 text. Tables are CSV UTF-8, .xlsx or .parquet.")
-        # On a tie the comma loses, since it is also a decimal mark.
-        delimiter = max("\t;|,", key=partial(_regular_rows, head))
-    with path.open("rb") as raw:
-        length = sum(block.count(b"\n") for block in iter(partial(raw.read, 1 << 20), b""))
+def _delimited(path: Path, rows_are: str, known: set[str]) -> Sheet:
+    encoding, length = survey(path)
+    with path.open(encoding=encoding) as stream:
+        lines = list(islice(filter(None, map(str.strip, stream)), HEAD_ROWS))
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} holds NUL characters, so it isn't text. Save it as CSV UTF-8.")
+    # On a tie the comma loses, since it is also a decimal mark.
+    delimiter = max("\t;|, ", key=partial(_regular_rows, lines))
+    usual = "," if delimiter == ";" else "."
 
     def rows() -> Iterator[Row]:
-        with _text(path) as stream:
+        with reading(path), path.open(encoding=encoding, newline="") as stream:
             # Strict, or an unclosed quote would swallow rows. Spaces after a closing one are fine.
-            lines = (SPACES_AFTER_QUOTE.sub('"', line) if '"' in line else line for line in stream)
+            lines, number = (
+                (SPACES_AFTER_QUOTE.sub('"', line) if '"' in line else line for line in stream),
+                1,
+            )
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-            number = 1
             try:
                 for cells in reader:
                     yield number, cells
@@ -112,76 +116,99 @@ def _delimited(path: Path) -> Sheet:
             except csv.Error as error:
                 raise InputError(f"{path}, row {number}: check its quotes ({error}).") from None
 
-    return Sheet(str(path), rows, length, delimiter)
+    def body(start: int) -> Body:
+        if path.stat().st_size > LARGE_BYTES and not any(' "' in line for line in lines):
+            last, above = head[max(head)], [head[number] for number in head if number < start]
+            named = {at for row in above for at, text in enumerate(row) if fold(text) in known}
+            plain = [at not in named and bool(PLAIN.fullmatch(c)) for at, c in enumerate(last)]
+            mark = next(filter(None, map(decimal_mark, last)), usual)
+            with suppress(ValueError), path.open("rb") as raw:
+                stream: Any = raw if "utf-8" in encoding else EncodedFile(raw, "utf-8", encoding)
+                count = length - len(list(islice(stream, start - 1)))
+                if columns := _read_regular(stream, count, delimiter, mark, plain):
+                    return range(start, length + 1), columns
+        return _body(rows(), start)
+
+    head = _head(rows())
+    _check_size(path, rows_are, length, max(map(len, head.values()), default=0))
+    return Sheet(str(path), head, body, usual, encoding)
 
 
-def _regular_rows(lines: list[str], delimiter: str) -> int:
-    """How many lines this delimiter splits into one and the same number of cells."""
-    try:
+def _read_regular(
+    stream: IO[bytes], length: int, delimiter: str, mark: str, plain: list[bool]
+) -> list[Any]:
+    """The fast way, for rows of one width. The `plain` columns are numbers, if they can be."""
+    names, done = [str(at) for at in range(len(plain))], 0
+    numbers = iter(np.empty((sum(plain), length)))
+    columns = [next(numbers) if each else np.empty(length, object) for each in plain]
+
+    def read(block: bytes, kind: pa.DataType) -> pa.Table:
+        types = {
+            name: kind if each else pa.string() for name, each in zip(names, plain, strict=True)
+        }
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(block),
+            pyarrow.csv.ReadOptions(block_size=len(block) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=mark),
+        )
+
+    # In blocks of our own, since pyarrow would read the whole file ahead of its parser.
+    while block := stream.read(BLOCK) + stream.readline():
+        try:
+            table = read(block, pa.float64())
+        except pa.ArrowInvalid:
+            table = read(block, pa.string())
+        for at, cells in enumerate(table.columns):
+            if plain[at] and cells.type == pa.string():
+                with suppress(pa.ArrowInvalid):
+                    cells = cells.cast(pa.float64()) if mark == "." else cells
+                columns[at] = (
+                    columns[at].astype(object) if cells.type == pa.string() else columns[at]
+                )
+            columns[at][done : done + len(table)] = cells.to_numpy()
+        done += len(table)
+    return columns if done == length else []
+
+
+def _regular_rows(lines: list[str], delimiter: str) -> float:
+    """How many lines this delimiter splits into equally many cells. Spaces prove half as much."""
+    with suppress(csv.Error):
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-    except csv.Error:
-        return 0
+        most = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+        return most / 2 if delimiter == " " else most
+    return 0
 
 
-def _workbook(path: Path) -> Sheet:
+def _workbook(path: Path, title: str) -> Iterator[Sheet]:
     from openpyxl import load_workbook
 
-    with _reading(path, "a workbook"):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
         check_limit(path, "bytes of unpacked workbook", size)
-        book = load_workbook(path, read_only=True, data_only=True)
-        filled = []
-        for sheet in book.worksheets:
-            # The size that a sheet states for itself is often wrong.
-            sheet.reset_dimensions()
-            several = (sum(cell is not None for cell in row) > 1 for row in sheet.values)
-            if sheet.sheet_state == "visible" and any(several):
-                filled.append(sheet)
-    if len(filled) != 1:
-        titles = ", ".join(repr(sheet.title) for sheet in filled) or "none"
-        raise InputError(f"{path} must have a table on exactly one sheet, and has: {titles}.")
-
-    def rows() -> Iterator[Row]:
-        with _reading(path, "a workbook"):
-            yield from enumerate(map(list, filled[0].values), 1)
-
-    # Its length is unknown, but its size is checked.
-    return Sheet(str(path), rows, 0)
+        # openpyxl's lean mode can't see merged cells.
+        merged = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
+    for sheet in load_workbook(path, read_only=not merged, data_only=True).worksheets:
+        if sheet.title == title if title else sheet.sheet_state == "visible":
+            if not merged:
+                sheet.reset_dimensions()  # The size that a sheet states for itself is often wrong.
+            rows = list(map(list, sheet.values))
+            for left, top, _, bottom in (
+                (each.bounds for each in sheet.merged_cells) if merged else ()
+            ):
+                for row in rows[top:bottom]:
+                    row[left - 1] = rows[top - 1][left - 1]
+            yield grid(f"{path}#{sheet.title}", list(enumerate(rows, 1)))
 
 
-def _parquet(path: Path) -> Sheet:
-    with _reading(path, "Parquet"):
-        file = pq.ParquetFile(path)
-        names = file.schema_arrow.names
-        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    index = next((at for at, name in enumerate(names) if name in indexes), None)
-
-    def rows() -> Iterator[Row]:
-        yield 0, ["" if name == "__index_level_0__" else name for name in names]
-        with _reading(path, "Parquet"):
-            batches = file.iter_batches(max(1, FRAME_CELLS // max(1, len(names))))
-            yield from _frame_rows(batch.to_pandas(ignore_metadata=True) for batch in batches)
-
-    return Sheet(str(path), rows, file.metadata.num_rows, typed=True, index=index)
-
-
-def _frame(frame: "pd.DataFrame") -> Sheet:
-    if not hasattr(frame, "columns"):
-        raise InputError(f"A table is a path or a DataFrame, not {type(frame).__name__}.")
-    size = max(1, FRAME_CELLS // max(1, frame.shape[1]))
-
-    def rows() -> Iterator[Row]:
-        yield 0, [*frame.index.names, *frame.columns]
-        starts = range(0, len(frame), size)
-        parts = (frame.iloc[start : start + size] for start in starts)
-        yield from _frame_rows(part.reset_index(allow_duplicates=True) for part in parts)
-
-    return Sheet("The DataFrame", rows, len(frame), typed=True, index=0)
-
-
-def _frame_rows(frames: Iterator["pd.DataFrame"]) -> Iterator[Row]:
-    # As objects first, or whole-number names would become floats beside the features.
-    blocks = (frame.astype(object).to_numpy(na_value=None).tolist() for frame in frames)
-    return enumerate((cells for block in blocks for cells in block), 1)
+def _frame(name: object, frame: pd.DataFrame, rows_are: str) -> Sheet:
+    _check_size(name, rows_are, *frame.shape)
+    columns = [frame.index.to_series(), *(column for _, column in frame.items())]
+    body = [
+        c.to_numpy()
+        if isinstance(c.dtype, np.dtype) and c.dtype.kind in "biuf"
+        else c.astype(object).to_numpy(na_value=None)
+        for c in columns
+    ]
+    header = [text_of(heading) for heading in (frame.index.name, *frame.columns)]
+    return Sheet(str(name), {0: header}, lambda _: (range(1, len(frame) + 1), body))

@@ -1,207 +1,185 @@
 """A table: its header, and its columns as text or as numbers."""
 
-from array import array
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
-from statistics import median_low
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats
-from zslray.data.limits import check_limit
 from zslray.data.names import Names, fold
-from zslray.data.tables.cells import UNCLEAR, decimal_mark, is_number, number_of, text_of
-from zslray.data.tables.sheets import HEAD_ROWS, Row, TableLike, open_sheet
+from zslray.data.reading import Finding, Reading
+from zslray.data.tables import cells
+from zslray.data.tables.cells import is_number, text_of
+from zslray.data.tables.sheets import Sheet
 from zslray.errors import InputError, suggest
 
-
-class Columns(NamedTuple):
-    rows: list[int]
-    """Each row's number, as an editor or a spreadsheet shows it."""
-    texts: list[list[str]]
-    """One list for each text column."""
-    numbers: Floats
-    """[rows, number columns] float64"""
+INDEX = "(index)"
 
 
 class Table:
-    """Title rows, empty rows and empty columns are passed over.
+    """Title rows, empty rows and empty columns are passed over."""
 
-    `rows_are` names the limit on its length. A row that holds one of the `known` column names
-    is the header. If `header_optional`, a first row that holds a number is data.
-    """
-
-    header: list[str]
-    named: list[int]
-    """The columns that have a heading."""
-    index: int | None
-    """The column that holds a data frame's index, which is never a feature or an attribute."""
-
-    def __init__(
-        self,
-        table: TableLike,
-        rows_are: str,
-        known: Collection[str] = (),
-        *,
-        header_optional: bool = False,
-    ) -> None:
-        self._sheet = open_sheet(table)
-        self.name, self._rows_are = self._sheet.name, rows_are
-        check_limit(self.name, rows_are, self._sheet.length - HEAD_ROWS)
-        head = list(islice(self._filled_rows(), 1 if self._sheet.typed else HEAD_ROWS))
-        if not head:
-            raise InputError(f"{self.name} is empty.")
-        check_limit(self.name, "columns", max(len(cells) for _, cells in head))
-
-        self._find_header(head, {fold(name) for name in known}, header_optional)
-        check_limit(self.name, "cells", self._sheet.length * len(self.header))
-        for name, count in Counter(self.header[column] for column in self.named).most_common(1):
-            if count > 1:
-                raise InputError(f"{self.name} has {count} columns named {name!r}. Rename them.")
-        self._names = Names(self.header)
-
-    def place(self, row: int, column: int) -> str:
-        """Where a cell is, to start a message with."""
-        name = self.header[column] if column < len(self.header) else ""
-        return f"{self.name}, row {row}, column {repr(name) if name else column + 1}"
-
-    def find(self, *names: str) -> int | None:
-        """The first of these columns that the table has."""
-        return next((at for name in names if (at := self._names.find(name)) is not None), None)
-
-    def require(self, names: Sequence[str], remedy: str = "") -> list[int]:
-        """The columns of these names, in their order."""
-        columns = [self.find(name) for name in names]
-        if missing := [name for name, at in zip(names, columns, strict=True) if at is None]:
-            spare = [self.header[at] for at in set(self.named).difference(columns)]
-            more = f", nor {len(missing) - 1} more that are needed" if missing[1:] else ""
-            nearest = suggest(missing[0], spare) if spare else ""
-            raise InputError(
-                f"{self.name} has no column {missing[0]!r}{more}. {nearest} {remedy}".strip()
-            )
-        return [at for at in columns if at is not None]
-
-    def read(self, texts: Sequence[int], numbers: Sequence[int]) -> Columns:
-        """One pass over the rows, which keeps eight bytes for each number."""
-        mark = "." if self._sheet.typed else self._decimal_mark(numbers)
-        rows: list[int] = []
-        words: list[list[str]] = [[] for _ in texts]
-        values = array("d")
-        for row, cells in self._body():
-            rows.append(row)
-            check_limit(self.name, self._rows_are, len(rows))
-            for column, found in zip(texts, words, strict=True):
-                found.append(text_of(cells[column]))
-            values.frombytes(self._numbers(row, cells, numbers, mark).tobytes())
-        if not rows:
+    def __init__(self, sheet: Sheet, top: int, header: list[str] | None, reading: Reading) -> None:
+        """With no `header`, the row `top` is data, and the headings are 1, 2, 3, …"""
+        self.name, self.sheet, self.reading, self.bare = sheet.name, sheet, reading, header is None
+        rows, columns = sheet.body(top + (not self.bare))
+        header = header or ["" if _blank(c).all() else f"{at}" for at, c in enumerate(columns, 1)]
+        empty = np.ones(len(rows), bool)
+        for column in columns[0 in sheet.head :]:
+            if empty.any():
+                empty &= _blank(column)
+        self._kept, self.rows = np.flatnonzero(~empty), np.fromiter(rows, int)[~empty]
+        if not len(self.rows):
             raise InputError(f"{self.name} has a header and no rows.")
-        return Columns(rows, words, np.array(values, copy=False).reshape(len(rows), len(numbers)))
 
-    def holds_text(self, column: int) -> bool:
-        """Whether the first row has words in this column."""
-        first = [text_of(cells[column]) for _, cells in islice(self._body(), 1)]
-        return any(text and not is_number(text) for text in first)
-
-    def _find_header(self, head: list[Row], known: set[str], optional: bool) -> None:
-        rows = {row: [text_of(cell) for cell in cells] for row, cells in head}
-        filled = {row: [at for at, text in enumerate(rows[row]) if text] for row in rows}
-        # A title has one cell, or at least stops short of the table's last column.
-        ends = {row: columns[-1] for row, columns in filled.items() if len(columns) > 1}
-        wide = [row for row, end in ends.items() if end >= median_low(ends.values())]
-        recognised = [row for row in (*wide, *ends) if known.intersection(map(fold, rows[row]))]
-        top = next(iter(recognised or wide), head[0][0])
-        if not recognised and len(filled[top]) == 2 and filled.get(top - 1) == filled[top][1:]:
-            top -= 1  # Two columns, the first without a heading.
-        self._header_row, self.header, self.named = top, rows[top], filled[top]
-        if self._sheet.typed:
-            self.index = self._sheet.index
-            return
-
-        # A data frame saves its index under an empty heading.
-        before = self.named[0] - 1
-        self.index = before if any(before in filled[row] for row in rows if row > top) else None
-        numeric = [text for text in self.header if is_number(text)]
-        if recognised or self.index is not None:
-            return
-        if optional and numeric:
-            self._header_row -= 1
-            self.header = [text and f"{at + 1}" for at, text in enumerate(self.header)]
-        elif 2 * len(numeric) >= len(self.named) and not _counts_up(numeric):
-            raise InputError(
-                f"{self.name}, row {top}: here are values, where a header should name every column."
-            )
-
-    def _filled_rows(self) -> Iterator[Row]:
-        rows = self._sheet.rows()
-        return (row for row in rows if row[0] == 0 or any(map(text_of, row[1])))
-
-    def _body(self) -> Iterator[Row]:
-        width = len(self.header)
-        unnamed = sorted(set(range(width)) - {*self.named, self.index})
-        for row, cells in self._filled_rows():
-            if row <= self._header_row:
-                continue
-            cells += [""] * (width - len(cells))
-            for column in (*unnamed, *range(width, len(cells))):
-                if stray := text_of(cells[column]):
+        self.columns: dict[str, Any] = {}
+        # A data frame saves its index under an empty heading. It is never data.
+        index = 0 if 0 in sheet.head else [*map(bool, header)].index(True) - 1
+        self.index = None
+        for at, (heading, column) in enumerate(zip_longest(header, columns)):
+            column = np.full(len(rows), None) if column is None else column
+            if heading and reading.asks("ignore", heading):
+                self.say("ignored", "as asked", heading)
+            elif heading in self.columns:
+                count = header.count(heading)
+                raise InputError(f"{self.name} has {count} columns named {heading!r}. Rename them.")
+            elif heading or not (blank := _blank(column)).all():
+                if at == index:
+                    self.index = heading = heading or INDEX
+                elif not heading:
                     raise InputError(
-                        f"{self.place(row, column)}: {stray[:40]!r} is under no heading. Name the "
+                        f"{self.name}, row {rows[(row := int(blank.argmin()))]}, column {at + 1}: "
+                        f"{text_of(np.asarray(column)[row])[:40]!r} is under no heading. Name the "
                         "column, or put quotes round a cell that holds the separator."
                     )
-            yield row, cells
+                self.columns[heading] = column
+        self._headings = list(self.columns)
+        self._names = Names(self._headings)
 
-    def _decimal_mark(self, columns: Sequence[int]) -> str:
-        """The mark of the first number that shows one, which is nearly always in the first row."""
-        unclear = None
-        for row, cells in self._body() if columns else ():
-            for column in columns:
-                if isinstance(cell := cells[column], str) and ("." in cell or "," in cell):
-                    if mark := decimal_mark(cell.strip()):
-                        return mark
-                    if unclear is None and UNCLEAR.fullmatch(cell.strip()):
-                        unclear = row, column, cell.strip()
-        # Programs separate with semicolons where the comma is the decimal mark.
-        usual = "," if self._sheet.delimiter == ";" else "."
-        if unclear is not None and usual not in unclear[2]:
-            raise self._not_a_number(*unclear)
-        return usual
+    def keep_rows(self, rows: slice) -> None:
+        self._kept, self.rows = self._kept[rows], self.rows[rows]
 
-    def _numbers(self, row: int, cells: list[Any], columns: Sequence[int], mark: str) -> Floats:
-        picked = [cells[column] for column in columns]
-        with suppress(TypeError, ValueError):
-            plain = picked
-            if self._sheet.delimiter is not None:
-                # Python would read 1_000 and, among decimal commas, 1.234. Spoil both.
-                line = "\0".join(picked).replace("_", "?")
-                plain = (line.replace(".", "?").replace(",", ".") if mark == "," else line).split(
-                    "\0"
-                )
-            elif not self._sheet.typed and any(isinstance(cell, str) for cell in picked):
-                raise ValueError
-            if np.isfinite(values := np.array(plain, np.float64)).all():
-                return values
-        numbers = [number_of(cell, mark) for cell in picked]
-        if None in numbers:
-            column = columns[numbers.index(None)]
-            raise self._not_a_number(row, column, text_of(cells[column]))
-        return np.array(numbers, np.float64)
+    def place(self, at: int, heading: str) -> str:
+        """Where a cell is, to start a message with."""
+        return f"{self.name}, row {self.rows[at]}, column {heading!r}"
 
-    def _not_a_number(self, row: int, column: int, text: str) -> InputError:
-        if not text:
-            fault = "the cell is empty. Fill it in, with 0 if that is meant, or remove the row."
-        elif UNCLEAR.fullmatch(text):
-            fault = f"{text!r} may be a decimal or thousands. Save it without thousands separators."
-        elif is_number(text):
-            fault = f"{text!r} has another decimal mark than the rest. Use the same one throughout."
+    def say(self, role: str, why: str, column: str | None = None, row: int | None = None) -> None:
+        self.reading.add(Finding(self.name, column, row, role, why))
+
+    def find(self, *names: str) -> str | None:
+        """The first of these columns that the table has, as it spells it."""
+        return next(
+            (self._headings[at] for at in map(self._names.find, names) if at is not None), None
+        )
+
+    def source(self, name: str) -> str | None:
+        """The column that gives this attribute or feature: `coat` gives `coat=brown`."""
+        return self.find(name, *(name[:at] for at, sign in enumerate(name) if sign == "="))
+
+    def require(self, names: Sequence[str], remedy: str = "") -> None:
+        if missing := [name for name in names if self.source(name) is None]:
+            spare = set(self.columns).difference(map(self.source, names), [INDEX])
+            more = f", nor {len(missing) - 1} more that are needed" if missing[1:] else ""
+            hint = "It has no header." if self.bare else suggest(missing[0], spare) if spare else ""
+            raise InputError(
+                f"{self.name} has no column {missing[0]!r}{more}. {hint} {remedy}".strip()
+            )
+        known = set(map(fold, names))
+        for heading in {str(self.source(name)) for name in names if self.find(name) is None}:
+            for word in sorted(
+                w for w in set(self.texts(heading)) if fold(f"{heading}={w}") not in known
+            )[:5]:
+                self.say("skipped", f"{word!r} is none of the words that were learnt", heading)
+
+    def cells(self, heading: str) -> NDArray[Any]:
+        column = np.asarray(self.columns[heading])
+        return column if len(column) == len(self._kept) else column[self._kept]
+
+    def is_text(self, heading: str) -> bool:
+        return bool(np.asarray(self.columns[heading][:1]).dtype == object)
+
+    def texts(self, heading: str) -> list[str]:
+        return list(map(text_of, self.cells(heading).tolist()))
+
+    def blank(self, heading: str) -> NDArray[np.bool_]:
+        return _blank(self.cells(heading))
+
+    def values(self, heading: str) -> Floats:
+        """A column's numbers, with 1 and 0 for yes and no, and NaN for any other cell."""
+        if (column := self.cells(heading)).dtype != object:
+            return column.astype(np.float64, copy=False)
+        return cells.numbers_of(column.tolist(), self._mark, self._cross)
+
+    def numbers(self, names: Sequence[str]) -> Floats:
+        """[rows, names], all finite."""
+        numbers = np.empty((len(names), len(self.rows)))
+        for at, name in enumerate(names):
+            numbers[at] = self._finite(name, str(self.source(name)))
+        return numbers.T
+
+    def is_ticked(self, heading: str) -> bool:
+        """Whether an empty cell means no: here are only ticks, or the table never says no."""
+        ticks = self._has_ticks(heading) or self._never_says_no
+        return ticks and bool((self.filled(heading) == 1).all())
+
+    def _has_ticks(self, heading: str) -> bool:
+        marks = (
+            set(map(str.casefold, self.texts(heading))) - {""} if self.is_text(heading) else None
+        )
+        return bool(marks and marks <= cells.TICKS | cells.CROSSES)
+
+    def filled(self, heading: str) -> Floats:
+        return self.values(heading)[~self.blank(heading)]
+
+    def _finite(self, name: str, heading: str) -> Floats:
+        if self.find(name) is None:
+            word = fold(name).removeprefix(fold(heading)).lstrip(" =")
+            return np.array([each == word for each in map(cache(fold), self.texts(heading))], float)
+        if not np.isfinite(values := self.values(heading)).all() and self.is_ticked(heading):
+            values = np.where(self.blank(heading), 0, values)
+        if (finite := np.isfinite(values)).all():
+            return values
+        if not (text := self.texts(heading)[at := int(finite.argmin())]):
+            fault = "the cell is empty. Fill it in, with 0 if that is meant, remove the row"
+        elif cells.UNCLEAR.fullmatch(text):
+            fault = f"{text!r} may be a decimal or thousands. Save it without thousands separators"
+        elif is_number(text) and np.isnan(values[at]):
+            fault = f"{text!r} has another decimal mark than the rest. Use one throughout"
         else:
-            fault = f"{text[:40]!r} is not a finite number. Mend it, or remove the row or column."
-        return InputError(f"{self.place(row, column)}: {fault}")
+            fault = f"{text[:40]!r} is not a finite number. Mend it, remove the row"
+        raise InputError(f"{self.place(at, heading)}: {fault}, or --ignore the column.")
+
+    def _written(self) -> Iterator[Iterator[str]]:
+        for column in map(self.cells, filter(self.is_text, self.columns)):
+            yield (cell.strip().casefold() for cell in column if isinstance(cell, str))
+
+    @cached_property
+    def _mark(self) -> str:
+        """Each column votes, by its first number that shows a decimal mark."""
+        marks = (map(cells.decimal_mark, texts) for texts in self._written())
+        votes = Counter(filter(None, (next(filter(None, each), None) for each in marks)))
+        return max(
+            votes, key=lambda mark: (votes[mark], mark == self.sheet.mark), default=self.sheet.mark
+        )
+
+    @cached_property
+    def _cross(self) -> float:
+        """A cross is a tick, unless it stands opposite one."""
+        marks = (each for each in map(set, self._written()) if each <= {"", *cells.TRUTHS})
+        return float(not any(m & cells.CROSSES and m & (cells.TICKS | cells.YES) for m in marks))
+
+    @cached_property
+    def _never_says_no(self) -> bool:
+        flags = [each for each in map(self.filled, self.columns) if np.isin(each, (0, 1)).all()]
+        sparse = any(0 < len(each) < len(self.rows) for each in flags)
+        return all(map(all, flags)) and (sparse or any(map(self._has_ticks, self.columns)))
 
 
-def _counts_up(texts: list[str]) -> bool:
-    """Whether these are the headings 0, 1, 2, … or 1, 2, 3, …, which unnamed columns get."""
-    numbers = [str(number) for number in range(len(texts) + 1)]
-    return len(texts) > 2 and texts in (numbers[:-1], numbers[1:])
+def _blank(column: Any) -> NDArray[np.bool_]:
+    if (array := np.asarray(column)).dtype != object:
+        return np.asarray(np.isnan(array))
+    return np.array([not text_of(cell) for cell in array], bool)

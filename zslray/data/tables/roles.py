@@ -1,0 +1,186 @@
+"""What each column is for, by its heading and by what it holds."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from zslray.data.dataset import UNLABELLED, Floats, Indices
+from zslray.data.names import fold
+from zslray.data.tables.cells import NO, YES
+from zslray.data.tables.table import INDEX, Table
+from zslray.errors import InputError
+
+_THING = r"(class|label|category|cat|species|target|sample|row|item|serial)"
+NUMBER = re.compile(
+    rf"({_THING}\W?)?(#|№|n°|id|idx|index|no|nr|num|number|code|key|)\W*|.+[ .-](id|idx)|unnamed: 0"
+)
+DESCRIPTION = re.compile(
+    r"(.+ )?(description|desc|text|caption|definition|sentence|prompt|gloss)s?( ?\d+)?"
+)
+NOTE = re.compile(
+    r"(remark|note|comment|memo|source|reference|url|read ?me|legend|info|about|bemerkung(en)?)s?"
+)
+SPLIT = re.compile(r"(is )?(split|subset|set|fold|partition|(un)?seen|train|test)")
+MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
+MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
+MOST_WORDS = 50
+
+
+def assign_roles(
+    table: Table, data: str, given: Mapping[str, str], labels: Indices | None = None
+) -> dict[str, str]:
+    """Each column's role, which is `data` ("attribute" or "feature") or "words" if it is used."""
+    found = {}
+    for heading in table.columns:
+        if heading in given:
+            found[heading] = given[heading], ""
+        elif heading == table.index:
+            found[heading] = "name" if is_worded(table, heading) else "number", "it is the index"
+        elif table.reading.asks("keep", heading):
+            worded = 2 * np.isnan(table.filled(heading)).sum() > len(table.filled(heading))
+            found[heading] = "words" if worded or _has_maybes(table, heading) else data, ""
+        elif is_worded(table, heading):
+            found[heading] = _by_text(table, heading, data, labels)
+        else:
+            found[heading] = _by_numbers(table, heading, data, labels)
+    roles = {heading: role for heading, (role, _) in found.items()}
+    if data not in roles.values():
+        for heading, (role, why) in found.items():
+            if role == "label" and why:
+                # Features without noise are all like that.
+                found[heading], roles[heading] = (data, ""), data
+            elif role == "words" and why and "description" in roles.values():
+                found[heading], roles[heading] = ("note", "--keep makes it attributes"), "note"
+    for heading, (role, why) in found.items():
+        if role == "words":
+            words = ", ".join(words_of(table, heading))
+            table.say(
+                f"{data}s",
+                f"one for each word: {words}" + "; --ignore drops them" * bool(why),
+                heading,
+            )
+        elif role == "description" and {data, "words"} & set(roles.values()):
+            table.say("note", "beside attributes, descriptions aren't used", heading)
+        elif (role != data or why) and not (heading == INDEX and 0 in table.sheet.head):
+            table.say(role, why, heading)
+    return roles
+
+
+def data_columns(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
+    """The names of the attributes or features, as `Table.numbers` takes them."""
+    names = []
+    for heading, role in roles.items():
+        if role in ("attribute", "feature"):
+            names.append(heading)
+        elif role == "words":
+            names += [f"{heading}={word}" for word in words_of(table, heading)]
+    return tuple(names)
+
+
+def words_of(table: Table, heading: str) -> list[str]:
+    return sorted(set(map(fold, set(table.texts(heading)))) - {""})
+
+
+def is_worded(table: Table, heading: str) -> bool:
+    """Whether a column holds words, and not numbers or yes and no, some of them faulty."""
+    if not table.is_text(heading) or np.isfinite(values := table.values(heading)).all():
+        return False
+    texts = zip(table.texts(heading), values, strict=True)
+    cells = [
+        (text.casefold(), value) for text, value in texts if text and text.casefold() not in MISSING
+    ]
+    numeric = sum(bool(MEASURE.fullmatch(text[:40])) for text, _ in cells)
+    words = any(np.isnan(value) for _, value in cells)
+    return words and 2 * numeric < len(cells) and not _has_maybes(table, heading)
+
+
+def is_sentences(table: Table, heading: str) -> bool:
+    texts = table.texts(heading)
+    long = np.mean([len(text.split()) for text in texts]) >= 4
+    return bool(DESCRIPTION.fullmatch(fold(heading)) and is_worded(table, heading)) or bool(long)
+
+
+def numbers_rows(values: Floats) -> bool:
+    """Whether these count up: from 0 or 1, or for long enough to leave no doubt."""
+    enough = len(values) > (2 if values[0] in (0, 1) else 3) and values[0] % 1 == 0
+    return enough and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
+
+
+def _has_maybes(table: Table, heading: str) -> bool:
+    texts = set(map(str.casefold, table.texts(heading)))
+    return bool(texts & YES and texts & NO) and bool(np.isnan(table.filled(heading)).any())
+
+
+def _by_text(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
+    texts = list(map(fold, table.texts(heading)))
+    filled, undo = list(filter(None, texts)), f"; --keep makes its words {data}s"
+    words = set(filled)
+    if data == "attribute" and DESCRIPTION.fullmatch(fold(heading)):
+        return "description", ""
+    if NOTE.fullmatch(fold(heading)) or SPLIT.fullmatch(fold(heading)):
+        return "note", "by its heading"
+    if 2 * len(filled) <= len(texts):
+        return "note", "it is mostly empty" + undo
+    if labels is not None and _follows(np.unique(texts, return_inverse=True)[1] + 0.0, labels):
+        return "note", "the label decides it" + undo
+    if is_sentences(table, heading):
+        described = data == "attribute" and len(words) > 1 and len(filled) == len(texts)
+        return "description" if described else "note", "it holds sentences"
+    if len(words) in (1, len(filled)):
+        name = len(words) == len(texts)
+        return (
+            ("name", "each row has its own" + undo)
+            if name
+            else ("note", "it groups no rows" + undo)
+        )
+    if len(filled) < len(texts) or len(words) > MOST_WORDS or words & MISSING:
+        raise _doubt(table, heading, f"{len(words)} different words", f"{data}s, or notes")
+    return "words", "words"
+
+
+def _by_numbers(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
+    values, undo = table.values(heading), f"; --keep makes it a{'n' * (data[0] == 'a')} {data}"
+    title = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))
+    if not np.isfinite(values).all():
+        if NOTE.fullmatch(title):
+            return "note", "by its heading"
+        if table.blank(heading).all() and not table.is_ticked(heading):
+            return "note", "it is empty"
+    if SPLIT.fullmatch(title) and np.isin(values, (0, 1)).all():
+        return "note", "it marks a split" + undo
+    if (values == values.round()).all() and len(np.unique(values)) == len(values):
+        shuffled = np.ptp(values) == len(values) - 1
+        if NUMBER.fullmatch(title) or numbers_rows(values) or (shuffled and len(values) >= 10):
+            return "number", "it numbers the rows" + undo
+        if shuffled and len(values) >= 5:
+            raise _doubt(
+                table, heading, "each of a run of numbers once", "a rank, or the rows' numbers"
+            )
+        if len(values) >= 5 and (np.diff(values) > 0).all():
+            return data, "it rises from row to row; --ignore drops it"
+    if labels is not None and (count := _follows(values, labels)):
+        if count == len(np.unique(labels[labels != UNLABELLED])):
+            return "label", "it is the label again, as a number" + undo
+        return data, "the label decides it, so it may give the label away; --ignore drops it"
+    return data, "it is headed like a number; --ignore drops it" * bool(NUMBER.fullmatch(title))
+
+
+def _follows(values: Floats, labels: Indices) -> int:
+    """How many values a column takes, if it varies and each label has just one. Otherwise 0."""
+    labelled = labels != UNLABELLED
+    if len(labels) > 2 * (some := 256) and len(np.unique(values[:some][labelled[:some]])) > len(
+        set(labels[:some].tolist())
+    ):
+        return 0  # The usual case, found quickly.
+    values, labels, by_label = values[labelled], labels[labelled], np.full(labels.max() + 2, np.nan)
+    by_label[labels] = values
+    decided = (by_label[labels] == values).all() and len(labels) > len(np.unique(labels))
+    return len(np.unique(values)) if decided and np.ptp(values) else 0
+
+
+def _doubt(table: Table, heading: str, holds: str, readings: str) -> InputError:
+    return InputError(
+        f"{table.name}, column {heading!r} holds {holds}, which may be {readings}. "
+        f"Decide with --keep {heading!r} or --ignore {heading!r}."
+    )
