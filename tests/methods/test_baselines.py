@@ -7,7 +7,7 @@ from tests.methods.tasks import make_trainer, metrics, train
 from tests.own_data import sensors
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.methods.prototypes.fitting import _regress
+from zslray.methods.prototypes.anchors import regress
 from zslray.methods.registry import find_method
 from zslray.methods.transductive import ESTIMATORS
 from zslray.methods.whitening import fit_whitening
@@ -42,7 +42,7 @@ def test_each_anchor_is_the_regression_without_its_own_class():
         torch.randn(7, 3),
         torch.arange(1.0, 8)[:, None],
     )
-    _, anchors = _regress(vectors @ vectors.T, means, sizes, 0.3)
+    anchors = regress(vectors, means, sizes[:, 0], 0.3).left_out
     for left_out in range(7):
         rest = torch.arange(7) != left_out
         weighted = vectors[rest] / (0.3 + 1 / sizes[rest])
@@ -54,7 +54,7 @@ def test_each_anchor_is_the_regression_without_its_own_class():
         torch.testing.assert_close(anchors[left_out], (vectors[left_out] @ fitted).float())
 
 
-@pytest.mark.parametrize("prior", ESTIMATORS)
+@pytest.mark.parametrize("prior", [*ESTIMATORS, "sparse"])
 def test_prototypes_estimate_skewed_shares(prior):
     trainer, problem = make_trainer("prototypes", {"prior": prior, "iterations": 10})
     error = np.abs(train(trainer).prior().numpy() - problem.true_prior).sum()

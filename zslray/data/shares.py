@@ -11,7 +11,7 @@ from zslray.data.names import Names
 from zslray.data.textfiles import read_text
 from zslray.errors import InputError, suggest
 
-PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls")
+PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")
 
 
 def read_shares(path: str, dataset: Dataset) -> dict[str, float]:

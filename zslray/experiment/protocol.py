@@ -11,6 +11,7 @@ from zslray.data.own import hold_out
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.task import PoolKind, Samples, Schema, Task
+from zslray.methods.transductive import MOST_CONFUSED
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,13 @@ def build_problem(
     elif pool_kind != "none":
         counts = np.bincount(position[dataset.labels[pool]], minlength=len(classes))
         true_prior = (counts if pool_kind == "mixed" else counts[schema.unseen]) / len(pool)
+
+    pooled = len(classes if pool_kind == "mixed" else roles.unseen) * (pool_kind != "none")
+    if getattr(config, "prior", None) == "bbse" and pooled > MOST_CONFUSED:
+        raise InputError(
+            f"prior=bbse solves a system of classes × classes, for up to {MOST_CONFUSED:,} "
+            f"classes, and this pool has {pooled:,}. Choose another prior."
+        )
 
     prior = None
     if config.given_prior is not None and pool_kind != "none":

@@ -4,6 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+MOST_SCORES = 1 << 24
+
+
+def spread_rows(samples: int, classes: int) -> slice:
+    """All samples, or evenly spaced ones where their scores would fill the memory."""
+    return slice(None, None, max(1, -(-samples * classes // MOST_SCORES)))
+
 
 def fit_scale(scores: Tensor, labels: Tensor) -> Tensor:
     """The factor, from a grid, that gives [n, c] scores the least cross-entropy."""

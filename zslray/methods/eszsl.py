@@ -1,16 +1,18 @@
 """ESZSL (Romera-Paredes and Torr, 2015): a bilinear map between features and class vectors."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from zslray.methods.calibration import fit_scale
+from zslray.methods.calibration import fit_scale, spread_rows
 from zslray.methods.config import Config, Recipes
 from zslray.methods.model import Model, Scores
+from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
+from zslray.methods.workers import Workers
 
 
 class ESZSLConfig(Config):
@@ -37,8 +39,10 @@ class ESZSL(Trainer[ESZSLConfig]):
     model_type = ESZSLModel
     recipes: ClassVar[Recipes] = {"tiny": {}}
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, config: ESZSLConfig, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
         self.class_vectors = normalize(self.tensor(self.task.class_vectors))
         shape = (*self.task.schema.feature_shape, self.class_vectors.shape[1])
         self.map = torch.zeros(shape, device=self.device)
@@ -52,7 +56,8 @@ class ESZSL(Trainer[ESZSLConfig]):
         bilinear = _ridge(vectors, self.config.attribute_ridge, left.T).T
 
         # Least squares gives no logits. One scale makes them so, and changes no ranking.
-        scores = features @ bilinear @ vectors.T
+        rows = spread_rows(len(features), len(vectors))
+        scores, labels = features[rows] @ bilinear @ vectors.T, labels[rows]
         scale = fit_scale(scores, labels)
         self.map.copy_(scale * bilinear)
         return {"cross_entropy": cross_entropy(scale * scores, labels).item()}

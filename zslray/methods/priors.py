@@ -30,9 +30,9 @@ def cpe(features: Array, scores: Array, class_means: Array, *, steps: int = 30) 
     centres = torch.as_tensor(class_means).float()
     nearest = torch.as_tensor(scores).argmax(1)
     for _ in range(steps):
-        members = torch.nn.functional.one_hot(nearest, len(centres)).float()
-        sizes = members.sum(0)[:, None]
-        centres = torch.where(sizes > 0, members.T @ points / sizes.clamp(min=1), centres)
+        sizes = torch.bincount(nearest, minlength=len(centres))[:, None]
+        sums = torch.zeros_like(centres).index_add_(0, nearest, points)
+        centres = torch.where(sizes > 0, sums / sizes.clamp(min=1), centres)
         before, nearest = nearest, (2 * points @ centres.T - centres.square().sum(1)).argmax(1)
         if torch.equal(before, nearest):
             break

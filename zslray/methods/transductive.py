@@ -6,19 +6,24 @@ from typing import Annotated
 import torch
 from pydantic import BeforeValidator, Field
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from zslray.methods import priors
 from zslray.methods.calibration import fit_scale
 from zslray.methods.config import Config
 from zslray.methods.task import Task
+from zslray.methods.whitening import class_means
 
 ESTIMATORS = ("counts", "cpe", "bbse", "mlls")
+SPARSE = "sparse"
+"""The prior that `prototypes` finds together with the classes that are present at all."""
+MOST_CONFUSED = 2000
+"""The most classes for bbse, whose confusion matrix is classes × classes."""
 FLOOR = 0.02
 """The part of an estimate that stays uniform, so that a share of zero is never final."""
 
 _HELP = (
-    "The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls."
+    "The pool's class shares: uniform, oracle, a file, or estimated by counts, cpe, bbse or mlls, "
+    "or by sparse, which expects absent classes."
 )
 Prior = Annotated[str, BeforeValidator(str), Field(description=_HELP)]
 
@@ -36,7 +41,7 @@ class TransductiveConfig(Config):
 
     @property
     def estimates_prior(self) -> bool:
-        return self.prior in ESTIMATORS
+        return self.prior in (*ESTIMATORS, SPARSE)
 
 
 @dataclass(frozen=True)
@@ -56,19 +61,23 @@ def starting_prior(task: Task, device: torch.device) -> Tensor:
 
 
 def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: Tensor) -> Tensor:
-    """The pool's shares, judged beside generated samples that the classifier was not fitted on."""
+    """The pool's shares, judged beside generated samples that the classifier was not fitted on.
+
+    Only bbse needs the scores of all generated samples; mlls does with those of the first ones.
+    """
     count = pool.scores.shape[1]
-    members = one_hot(labels, count).float()
-    averaging = (members / members.sum(0)).T
     if estimator == "counts":
         shares = priors.counts(pool.scores)
     elif estimator == "cpe":
-        shares = priors.cpe(pool.features, pool.scores, averaging @ generated.features.float())
+        means = class_means(generated.features.float(), labels, count)
+        shares = priors.cpe(pool.features, pool.scores, means)
     elif estimator == "bbse":
-        confusion = (averaging @ one_hot(generated.scores.argmax(1), count).float()).T
+        cells = torch.bincount(generated.scores.argmax(1) * count + labels, minlength=count**2)
+        confusion = cells.view(count, count) / torch.bincount(labels, minlength=count)
         shares = priors.bbse(confusion, priors.counts(pool.scores))
     else:
-        shares = priors.mlls((fit_scale(generated.scores, labels) * pool.scores).softmax(1))
+        scale = fit_scale(generated.scores, labels[: len(generated.scores)])
+        shares = priors.mlls((scale * pool.scores).softmax(1))
     return floored(shares)
 
 

@@ -2,10 +2,11 @@
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from zslray.methods.transductive import TransductiveConfig
+from zslray.methods.transductive import SPARSE, Prior, TransductiveConfig
 
 
 class PrototypesConfig(TransductiveConfig):
+    prior: Prior = SPARSE
     shrinkage: PositiveFloat = 1.0
     """Added to the within-class covariance that whitens, in units of its mean eigenvalue."""
     components: NonNegativeInt = 256

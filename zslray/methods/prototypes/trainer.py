@@ -1,18 +1,21 @@
 """The trainer and the model of `prototypes`."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
+from zslray.methods.calibration import spread_rows
 from zslray.methods.config import Recipes
 from zslray.methods.model import Model, Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
+from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
+from zslray.methods.workers import Workers
 
 
 class PrototypesModel(Model[PrototypesConfig]):
@@ -38,8 +41,15 @@ class Prototypes(Trainer[PrototypesConfig]):
     model_type = PrototypesModel
     recipes: ClassVar[Recipes] = {"tiny": {"iterations": 3}}
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        config: PrototypesConfig,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
         schema, (classes, attributes) = self.task.schema, self.task.class_vectors.shape
         (width,) = schema.feature_shape
         kept = whitened_width(width, self.config.components)
@@ -63,8 +73,9 @@ class Prototypes(Trainer[PrototypesConfig]):
         vectors = centred(self.class_vectors, self.fitted["class_centre"])
         fitted = fit_prototypes(config, seen, labels, pool, vectors, self.fitted["prior"])
         self.restore({"centre": centre, "projection": projection, **fitted._asdict()})
-        logits = config.scale * seen @ fitted.prototypes[task.schema.seen].T
-        return {"cross_entropy": cross_entropy(logits, labels).item()}
+        rows = spread_rows(len(seen), task.schema.seen_count)
+        logits = config.scale * seen[rows] @ fitted.prototypes[task.schema.seen].T
+        return {"cross_entropy": cross_entropy(logits, labels[rows]).item()}
 
     def model(self) -> PrototypesModel:
         tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}

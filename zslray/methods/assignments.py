@@ -1,0 +1,67 @@
+"""Soft assignments of samples to classes, in memory that does not grow with the classes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from zslray.data.dataset import chunks
+
+KEPT = 12
+"""The likeliest classes that are kept for each sample."""
+
+
+@dataclass(frozen=True)
+class Assignments:
+    """Each sample's likeliest classes, best first, and its weight in each."""
+
+    classes: Tensor
+    """[n, k]"""
+    weights: Tensor
+    """[n, k], summing to 1 along k."""
+    class_count: int
+
+    @classmethod
+    def of(cls, logits: Iterable[Tensor]) -> Self:
+        """From batches of [rows, classes] logits."""
+        values, classes, count = top_logits(logits)
+        return cls(classes, values.softmax(1), count)
+
+    def counts(self) -> Tensor:
+        """[classes] the expected number of samples."""
+        zeros = self.weights.new_zeros(self.class_count)
+        return zeros.index_add_(0, self.classes.flatten(), self.weights.flatten())
+
+    def sums(self, features: Tensor) -> Tensor:
+        """[classes, d] the weighted sums of the samples' [n, d] features."""
+        rows = torch.arange(len(features), device=features.device)
+        places = [self.classes.flatten(), rows.repeat_interleave(self.classes.shape[1])]
+        shape = (self.class_count, len(features))
+        matrix = torch.sparse_coo_tensor(
+            torch.stack(places), self.weights.flatten(), shape, check_invariants=False
+        )
+        sums: Tensor = torch.sparse.mm(matrix, features)
+        return sums
+
+    def moved(self, heirs: Tensor) -> Self:
+        """With each class's weight given to `heirs[class]`. A row may then name a class twice."""
+        return type(self)(heirs[self.classes], self.weights, self.class_count)
+
+
+def top_logits(logits: Iterable[Tensor], kept: int = KEPT) -> tuple[Tensor, Tensor, int]:
+    """The largest [n, k] logits of some batches, their classes, and the number of classes."""
+    values, classes, count = [], [], 0
+    for batch in logits:
+        count = batch.shape[1]
+        top = batch.topk(min(kept, count))
+        values.append(top.values)
+        classes.append(top.indices)
+    return torch.cat(values), torch.cat(classes), count
+
+
+def nearest(rows: Tensor, columns: Tensor, kept: int = KEPT) -> tuple[Tensor, Tensor]:
+    """For each of [n, d] rows, its largest inner products with [c, d] columns, and their places."""
+    parts = chunks((len(rows), len(columns)))
+    return top_logits((rows[part] @ columns.T for part in parts), kept)[:2]

@@ -1,0 +1,120 @@
+"""Where class vectors put the classes among the features, and how far that can be trusted.
+
+Each seen class is left out in turn and plays an unseen one. Ridge regression gives all of these
+episodes in closed form.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslray.methods.whitening import class_means
+
+TRUST_POWER = 0.7
+NAMING_SCALE = 20.0
+"""Turns the cosines of a whole cluster with the anchors into logits."""
+EPISODES = 256
+"""The most seen classes that are tried against all unseen ones."""
+
+
+class Regressed(NamedTuple):
+    weights: Tensor
+    """[k, d]"""
+    left_out: Tensor
+    """[classes, d] each class's mean as all the other classes predict it."""
+    influence: Tensor
+    """[classes, k] the weights' change with each class's mean."""
+
+
+def regress(vectors: Tensor, means: Tensor, sizes: Tensor, ridge: float) -> Regressed:
+    """Ridge regression of [classes, d] means on [classes, k] vectors, linear in the classes.
+
+    A mean of few samples is trusted less, and one of none not at all.
+    """
+    vectors = vectors.double()
+    weighted = vectors * (sizes / (ridge * sizes + 1))[:, None]
+    gram = vectors.T @ weighted
+    gram.diagonal().add_(1)
+    influence = torch.cholesky_solve(weighted.T, torch.linalg.cholesky(gram)).T
+    weights, leverage = influence.T @ means.double(), (influence * vectors).sum(1, keepdim=True)
+    left_out = (vectors @ weights - leverage * means) / (1 - leverage)
+    return Regressed(weights.float(), left_out.float(), influence.float())
+
+
+class Anchors:
+    """What the labelled samples say of every class. Features and class vectors have norm 1."""
+
+    def __init__(self, seen: Tensor, labels: Tensor, class_vectors: Tensor, ridge: float) -> None:
+        count, attributes = class_vectors.shape
+        # Few classes span fewer dimensions than there are attributes.
+        few = count < attributes
+        self._basis = torch.linalg.qr(class_vectors.T).Q if few else None
+        self._vectors = class_vectors if self._basis is None else class_vectors @ self._basis
+        self._ridge = ridge
+        self.sizes = torch.bincount(labels, minlength=count).float()
+        self.known = self.sizes > 0
+        self.means = class_means(seen, labels, count)
+        self.regressed = self.regress(self.means, self.sizes)
+        self.places = self._vectors @ self.regressed.weights
+        """[classes, d] the regression's own prediction, a seen class's mean included."""
+        self.directions, self.trust = _trust((self.means - self.regressed.left_out)[self.known])
+
+    def regress(self, means: Tensor, sizes: Tensor) -> Regressed:
+        return regress(self._vectors, means, sizes, self._ridge)
+
+    def of_attributes(self, regressed: Regressed) -> Tensor:
+        """[attributes, d] the map that places further classes."""
+        return regressed.weights if self._basis is None else self._basis @ regressed.weights
+
+    @cached_property
+    def metric(self) -> Tensor:
+        """[d, d] the map under which a cluster's mean is compared with the classes' places.
+
+        A mean is nearly free of its samples' noise, so what matters is where the regression errs.
+        """
+        return self.directions * self.trust.sqrt()
+
+    def noise_ratio(self) -> float:
+        """The samples' variance within a class over that of an anchor's error.
+
+        It is the number of samples that an anchor is worth: about 2 for birds and their
+        attributes, and hundreds where the class vectors fully explain the classes.
+        """
+        sizes, means = self.sizes[self.known], self.means[self.known]
+        if (freedom := sizes.sum() - len(sizes)) < 1:
+            return 0.0
+        within = (sizes @ (1 - means.square().sum(1))).clamp(min=0) / freedom
+        along = (means * normalize(self.regressed.left_out[self.known])).sum(1).clamp(min=0)
+        error = (means.square().sum(1) - along.square() - within / sizes).mean()
+        # With few samples the error is known only so well.
+        floor = 1e-3 + (within / sizes).mean() / 4
+        return float(within / error.clamp(min=floor))
+
+    def skill(self) -> float:
+        """The chance that a cluster of an unseen class gets its right name."""
+        rows, rivals = self.known.nonzero()[:, 0], self.places[~self.known]
+        rows = rows[:: -(-len(rows) // EPISODES)]
+        means, own = normalize(self.means[rows]), self.regressed.left_out[rows]
+        # Without the class, each rival's place moves back along the class's error.
+        errors = self.means[rows] - own
+        moves = self.regressed.influence[rows] @ self._vectors[~self.known].T
+        products = means @ rivals.T - moves * (means * errors).sum(1, keepdim=True)
+        squares = rivals.square().sum(1) - 2 * moves * (errors @ rivals.T)
+        squares += moves.square() * errors.square().sum(1, keepdim=True)
+        right = (means * normalize(own)).sum(1, keepdim=True)
+        cosines = torch.cat([right, products / squares.clamp(min=1e-12).sqrt()], 1)
+        return float((NAMING_SCALE * cosines).softmax(1)[:, 0].mean())
+
+
+def _trust(errors: Tensor) -> tuple[Tensor, Tensor]:
+    """The principal directions of the regression's errors, and the anchor's weight along each.
+
+    Where the regression errs most on seen classes, the samples count for more.
+    """
+    variances, directions = torch.linalg.eigh(errors.T @ errors)
+    variances = variances / variances.mean().clamp(min=1e-12) + 0.5
+    trust = variances**-TRUST_POWER
+    return directions, trust * variances.sum() / (trust @ variances)
