@@ -30,14 +30,17 @@ class NoConversions(TorchFunctionMode):
 
 
 STEPS = {
-    "bivaegan": lambda trainer: [trainer.levels.step(0, pooled) for pooled in (False, True)],
+    "bivaegan": lambda trainer: trainer.step(0),
+    "f-translator": lambda trainer: trainer.step(0),
     "composition": lambda trainer: [step() for step in trainer.stages],
     "dazle": lambda trainer: trainer.step(),
 }
 
 
 @pytest.mark.parametrize(
-    ("method", "settings"), [(method, {}) for method in STEPS] + [("bivaegan", {"guided": True})]
+    ("method", "settings"),
+    [(method, {}) for method in STEPS]
+    + [("bivaegan", {"guided": True}), ("bivaegan", {"variant": "inductive"})],
 )
 def test_a_step_reads_nothing_back(method, settings):
     trainer = train(make_trainer(method, settings)[0])

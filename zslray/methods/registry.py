@@ -11,6 +11,7 @@ METHODS = {
     "composition": "zslray.methods.composition.trainer:Composition",
     "dazle": "zslray.methods.composition.dazle:DAZLE",
     "eszsl": "zslray.methods.eszsl:ESZSL",
+    "f-translator": "zslray.methods.ftranslator:FTranslator",
     "prototypes": "zslray.methods.prototypes.trainer:Prototypes",
 }
 

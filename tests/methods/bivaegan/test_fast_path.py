@@ -5,12 +5,13 @@ import torch
 from torch.nn.functional import cross_entropy, normalize
 
 from tests.methods.tasks import make_trainer
-from zslray.methods.bivaegan import adamw
-from zslray.methods.bivaegan.classifier import Examples, fit_head
-from zslray.methods.bivaegan.critic import Penalty, critic_gradient
-from zslray.methods.bivaegan.network import Network, Sizes
 from zslray.methods.bivaegan.objective import regression_loss, vae_loss
-from zslray.methods.bivaegan.plain import PlainLevels, PlainNetwork, plain_critic_gradient
+from zslray.methods.generative import adamw
+from zslray.methods.generative.classifier import Examples, fit_softmax
+from zslray.methods.generative.config import GenerativeConfig
+from zslray.methods.generative.critic import Critic, Penalty
+from zslray.methods.generative.network import Network, Sizes
+from zslray.methods.generative.plain import PlainNetwork, make_plain
 from zslray.methods.workers import Workers
 
 
@@ -28,46 +29,72 @@ def relative_error(actual, expected):
     return ((actual - expected).norm() / expected.norm()).item()
 
 
+def twins(kind, sizes, precision="float32"):
+    torch.manual_seed(0)
+    config = GenerativeConfig(precision=precision, class_gain=2)
+    fast = kind(sizes, config, Workers(), torch.Generator())
+    fast.optimiser.weights.copy_(fast.optimiser.working.normal_(0, 0.2))
+    return fast, PlainNetwork(fast)
+
+
+def test_a_network_that_is_used_twice_and_on_its_own_output_has_autograds_gradient():
+    (fast, plain), inputs = twins(Network, Sizes(5, 3, 16, 3)), torch.randn(8, 5)
+    for network in (fast, plain):
+        with network.learning():
+            network(inputs, network(-inputs, inputs[:, :3])).square().sum().backward()
+    assert relative_error(flat(fast.gradients), joined(w.grad for w in plain.weights)) < 1e-5
+
+
+def test_a_network_that_no_loss_reaches_stays_as_it_is():
+    fast, _ = twins(Network, Sizes(5, 0, 16, 3))
+    with fast.learning():
+        fast(torch.ones(1, 5)).sum().backward()
+    before = flat(fast.weights)
+    with fast.learning():
+        fast(torch.ones(1, 5))
+    assert torch.equal(flat(fast.weights), before)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
 @pytest.mark.parametrize("condition", [0, 7])
 @pytest.mark.parametrize(
     "penalty", [Penalty(10, 1, False), Penalty(0.1, 5, False), Penalty(10, 2, True)]
 )
 def test_the_critics_gradient_equals_autograds(dtype, tolerance, condition, penalty):
-    torch.manual_seed(0)
-    fast, plain = (
-        kind(Sizes(24, condition, 96, 1), 1e-3, dtype, Workers(), torch.Generator())
-        for kind in (Network, PlainNetwork)
-    )
-    fast.optimiser.weights.normal_(0, 0.2)
-    fast.optimiser.refresh()
-    for weights, values in zip(
-        plain.weights, flat(fast.layers).split([w.numel() for w in plain.weights]), strict=True
-    ):
-        weights.data.copy_(values.view_as(weights))
+    precision = str(dtype).removeprefix("torch.")
+    fast, plain = twins(Critic, Sizes(24, condition, 96, 1), precision)
     real, fake = (penalty.radius * normalize(torch.randn(32, 24) + shift) for shift in (0, 0.5))
-    mix, given = torch.rand(32, 1), torch.randn(32, condition).to(dtype) if condition else None
+    mix, given = (
+        torch.rand(32, 1),
+        torch.randn(32, condition).to(dtype).float() if condition else None,
+    )
 
-    distance = critic_gradient(fast, real, fake, mix, penalty, given)
-    given = None if given is None else given.float()
-    expected = plain_critic_gradient(plain, real, fake, mix, penalty, given)
+    distance = fast.learn(real, fake, mix, penalty, given)
+    expected = plain.learn(real, fake, mix, penalty, given)
     assert relative_error(distance, expected) < 10 * tolerance
     assert relative_error(flat(fast.gradients), joined(w.grad for w in plain.weights)) < tolerance
 
 
-@pytest.mark.parametrize("settings", [{}, {"guided": True}, {"variant": "simple-gan"}])
-def test_whole_steps_equal_the_plain_ones(settings):
-    trainer, _ = make_trainer("bivaegan", {"precision": "float32", "radius": 2, **settings})
-    trainer.prepare()
-    fast = trainer.levels
-    plain = PlainLevels(trainer.config, trainer.material, Workers(), trainer.generator("weights"))
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("bivaegan", {"prior": "uniform"}),
+        ("bivaegan", {"guided": True}),
+        ("bivaegan", {"prior": "uniform", "variant": "simple-gan"}),
+        ("f-translator", {}),
+    ],
+)
+def test_whole_steps_equal_the_plain_ones(method, settings):
+    settings = {"precision": "float32", "radius": 2, **settings}
+    fast, plain = (make_trainer(method, settings)[0] for _ in range(2))
+    fast.begin_epoch(0), plain.begin_epoch(0)
+    networks = make_plain(plain)
     start = {name: flat(network.weights) for name, network in fast.networks.items()}
-    for levels in (fast, plain):
-        for number in range(3):
-            levels.step(number, transductive=True)
+    for number in range(3):
+        fast.step(number), plain.step(number)
     assert fast.losses.take() == pytest.approx(plain.losses.take(), rel=1e-3, abs=1e-5)
     for name, network in fast.networks.items():
-        moved, expected = flat(network.weights), joined(plain.networks[name].weights)
+        moved, expected = flat(network.weights), joined(networks[name].weights)
         assert relative_error(moved - start[name], expected - start[name]) < 0.02, name
 
 
@@ -86,14 +113,13 @@ def test_the_flat_optimiser_is_adamw(dtype, monkeypatch):
 
 
 def test_the_classifier_is_adam_on_cross_entropy():
-    settings = {"precision": "float32", "classifier_steps": 8, "classifier_batch": 16}
-    spaces = make_trainer("bivaegan", settings)[0]._spaces()
+    config = GenerativeConfig(classifier_steps=8, classifier_batch=16)
     torch.manual_seed(0)
     examples = Examples(torch.randn(50, 6).bfloat16(), torch.arange(50) % 3)
-    head = fit_head(spaces, examples, torch.eye(3), torch.Generator().manual_seed(1))
+    head = fit_softmax(examples, 3, config, torch.float32, torch.Generator().manual_seed(1))
 
     weight, bias = torch.zeros(3, 6, requires_grad=True), torch.zeros(3, requires_grad=True)
-    optimiser = torch.optim.Adam([weight, bias], spaces.config.classifier_rate, (0.5, 0.999))
+    optimiser = torch.optim.Adam([weight, bias], config.classifier_rate, (0.5, 0.999))
     for rows in torch.randint(50, (8, 16), generator=torch.Generator().manual_seed(1)):
         optimiser.zero_grad()
         cross_entropy(

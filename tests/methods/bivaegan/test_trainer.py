@@ -28,7 +28,7 @@ def trained():
 def test_a_variant_trains_exactly_its_networks(variant, networks):
     trainer, _ = make_trainer("bivaegan", {"variant": variant})
     before, after = snapshot(trainer), train(trainer).state()
-    assert trainer.levels.networks.keys() == networks
+    assert trainer.networks.keys() == networks
     assert all(not torch.equal(before[name], after[name]) for name in networks)
 
 
@@ -37,14 +37,14 @@ def test_critics_take_five_updates_a_step_and_level_one_comes_every_fifth():
         "bivaegan", {"prior": "uniform", "critic_updates": 5, "epoch_steps": 10}
     )
     trainer.train_round(0)
-    steps = {name: int(n.optimiser.steps) for name, n in trainer.levels.networks.items()}
+    steps = {name: int(n.optimiser.steps) for name, n in trainer.networks.items()}
     assert steps == dict.fromkeys(steps, 10) | {"critic": 50, "pool_critic": 50}
 
 
 def test_classes_are_drawn_by_their_shares():
-    levels = make_trainer("bivaegan")[0].levels
+    pool = make_trainer("bivaegan")[0].pool
     shares = torch.zeros(20).index_put_((torch.tensor([0, 7, 19]),), torch.tensor([0.2, 0.5, 0.3]))
-    drawn = levels.draw_classes(5000, shares) @ levels.material.class_vectors[40:].T
+    drawn = pool.draw_classes(5000, shares) @ pool.class_vectors.T
     torch.testing.assert_close(drawn.argmax(1).bincount() / 5000, shares, atol=0.02, rtol=0)
 
 
@@ -75,7 +75,7 @@ def test_every_feature_space_classifies_from_one_training(trained, space, width)
 
 def test_pretuning_separates_the_seen_classes():
     trainer, _ = make_trainer("bivaegan", {"pretune": True, "pretune_epochs": 4, "hidden": 128})
-    trainer.prepare()
+    trainer.begin_epoch(0)
     arrays = trainer.arrays()
     same = arrays["pretuning.labels"][:, None] == arrays["pretuning.labels"]
 
@@ -105,4 +105,4 @@ def test_a_guide_finds_the_shares_at_once_and_leaves_given_ones_alone():
     assert np.abs(trainer.prior().numpy() - problem.true_prior).sum() / 2 < 0.15
     told = train(make_trainer("bivaegan", {"guided": True, "prior": "oracle"})[0])
     np.testing.assert_allclose(told.prior(), problem.true_prior, atol=1e-6)
-    np.testing.assert_allclose(told.material.assignments.mean(0), problem.true_prior, atol=0.01)
+    np.testing.assert_allclose(told.pool.assignments.mean(0), problem.true_prior, atol=0.01)

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from zslray.data.dataset import Source, unit_regions
-from zslray.methods.bivaegan.levels import LEVEL_ONE_EVERY
-from zslray.methods.bivaegan.plain import PlainLevels
-from zslray.methods.bivaegan.trainer import BiVAEGAN
+from zslray.methods.bivaegan.trainer import LEVEL_ONE_EVERY, BiVAEGAN
 from zslray.methods.composition.plain import PlainComposition
 from zslray.methods.composition.trainer import Composition
+from zslray.methods.generative.plain import make_plain
 from zslray.methods.task import Samples, Schema, Task
 from zslray.methods.workers import Workers
 
@@ -46,16 +45,13 @@ def bivaegan(size: Size, device: torch.device, settings: dict[str, Any], plain: 
     chosen = {**BiVAEGAN.recipes["cub"], "hidden": size.hidden, "prior": "uniform", **settings}
     config = BiVAEGAN.config_type.parse(chosen | (PLAIN if plain else {}))
     trainer = BiVAEGAN(config, _task(size, (size.features,)), device, Workers(), 0)
-    trainer.prepare()
+    trainer.begin_epoch(0)
     if plain:
-        levels = PlainLevels(trainer.config, trainer.material, Workers(), trainer.levels.random)
-        step = levels.step
-    else:
-        step = trainer.levels.step
+        make_plain(trainer)
 
     def run() -> None:
         for number in range(LEVEL_ONE_EVERY):
-            step(number, True)
+            trainer.step(number)
 
     return Subject(run, LEVEL_ONE_EVERY, () if plain else trainer.state().values())
 

@@ -2,43 +2,25 @@
 
 from typing import Literal, Self
 
-from pydantic import (
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from zslray.methods.config import Recipes
-from zslray.methods.precision import Precision
+from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.transductive import Prior, TransductiveConfig
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
 
-class BiVAEGANConfig(TransductiveConfig):
+class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
     prior: Prior = "cpe"
     variant: Literal["full", "inductive", "simple-gan"] = "full"
     """inductive ignores the pool; simple-gan has no encoder and no regressor."""
-    epochs: PositiveInt = 15
-    """Rounds of training."""
-    epoch_steps: NonNegativeInt = 100
-    """Steps in an epoch; 0 is one pass over the seen samples, as in the paper."""
     warmup_epochs: NonNegativeInt = 3
     """Epochs before a classifier first judges the pool; they are inductive if they lack a prior."""
-    batch_size: PositiveInt = 64
-    """Samples in a step, on each worker."""
-    hidden: PositiveInt = 512
-    """The width of the hidden layers."""
-    learning_rate: PositiveFloat = 1e-3
-    """AdamW's rate, for all six networks."""
     critic_updates: PositiveInt = 5
     """Critic updates for each generator update."""
     one_sided: bool = True
     """Penalise only critics' slopes above 1, so that one that starts the wrong way can turn."""
-    radius: PositiveFloat = 4.0
-    """r, the L2 norm that features are scaled to."""
     alpha: NonNegativeFloat = 10.0
     """α, the weight of the seen classes' critic."""
     beta: NonNegativeFloat = 10.0
@@ -47,12 +29,6 @@ class BiVAEGANConfig(TransductiveConfig):
     """γ, the weight of the pool's critic."""
     lambda_: NonNegativeFloat = 0.1
     """λ, the weight of the class vectors' critic."""
-    whiten: bool = True
-    """Whiten the features by the within-class covariance, and centre the class vectors."""
-    shrinkage: PositiveFloat = 1.0
-    """Added to that covariance, in units of its mean eigenvalue."""
-    components: NonNegativeInt = 96
-    """Principal components kept after whitening; 0 keeps all."""
     pretune: bool = False
     """Replace the features by the latent of a supervised auto-encoder."""
     pretune_epochs: PositiveInt = 15
@@ -61,18 +37,6 @@ class BiVAEGANConfig(TransductiveConfig):
     """Label the pool softly, starting from `prototypes`, and train on those labels too."""
     feature_space: FeatureSpace = "all"
     """Where the classifier works; regressor takes the class vector nearest to R(v) instead."""
-    synthesis_count: PositiveInt = 100
-    """Samples generated for each unseen class, to fit the classifier on."""
-    classifier_steps: PositiveInt = 300
-    """The classifier's Adam steps."""
-    classifier_batch: PositiveInt = 200
-    """Samples in each of them."""
-    classifier_rate: PositiveFloat = 1e-3
-    """Their learning rate."""
-    precision: Precision = "auto"
-    """The format of matrix products; weights stay float32."""
-    cuda_graphs: bool = False
-    """Replay each step as a CUDA graph, on one GPU."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -106,6 +70,9 @@ _PAPER = {
     "gamma": 10.0,
     "lambda_": 1.0,
     "whiten": False,
+    "latent_size": 0,
+    "class_gain": 1.0,
+    "unseen_weight": 0.0,
     "synthesis_count": 400,
     "classifier_batch": 400,
     "eval_every": 10,

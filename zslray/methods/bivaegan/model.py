@@ -1,40 +1,46 @@
-"""A trained Bi-VAEGAN: its maps, its generator, and a classifier for each of ZSL and GZSL."""
+"""A trained Bi-VAEGAN, which may pre-tune its features and classify in the regressor's spaces."""
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from zslray.methods.bivaegan.classifier import Examples, Head, fit_head, synthesise
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.spaces import Spaces
-from zslray.methods.model import Model, Scores
+from zslray.methods.generative.classifier import Examples, Head
+from zslray.methods.generative.model import CHUNK, GenerativeModel
+from zslray.methods.generative.network import Layers
+
+COSINE_SCALE = 20.0
 
 
-def named_heads(everything: Head, unseen: Head) -> dict[str, Tensor]:
-    heads = {"all": everything, "unseen": unseen}
-    return {f"{n}.{part}": t for n, head in heads.items() for part, t in head._asdict().items()}
+class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
+    def tuned(self, features: Tensor) -> Tensor:
+        if not self.config.pretune:
+            return features
+        encoder = Layers.among(self.tensors, "pretuner")
+        return torch.cat([encoder(normalize(part)).relu() for part in features.split(CHUNK)])
 
+    def classified(self, visual: Tensor) -> Tensor:
+        if self.config.space == "visual":
+            return visual
+        regressor = Layers.among(self.tensors, "regressor")
+        hidden = regressor.hidden(visual.to(regressor.first.dtype))
+        if self.config.space == "hidden":
+            return hidden.float()
+        attributes = normalize(regressor.output(hidden).float())
+        if self.config.space == "all":
+            return torch.cat([visual, attributes, hidden], 1)
+        return attributes
 
-class BiVAEGANModel(Model[BiVAEGANConfig]):
-    def forward(self, features: Tensor) -> Scores:
-        spaces = Spaces(self.config, self.tensors)
-        classified = spaces.classified(spaces.visual(features))
-        return Scores(self._head("all")(classified), self._head("unseen")(classified))
-
-    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
-        """Fit the new classes' rows against generated samples of every class.
-
-        The other rows stay as they are, and so do those classes' scores.
-        """
-        spaces, random = Spaces(self.config, self.tensors), torch.Generator(self.device)
-        random.manual_seed(0)
-        vectors = torch.cat([self.tensors["class_vectors"], spaces.semantic(class_vectors)])
-        examples, seen_count = synthesise(spaces, vectors, random), self.schema.seen_count
-        first = seen_count * self.config.synthesis_count
-        unseen = Examples(examples.features[first:], examples.labels[first:] - seen_count)
-        return {"class_vectors": vectors} | named_heads(
-            fit_head(spaces, examples, vectors, random, self._head("all")),
-            fit_head(spaces, unseen, vectors[seen_count:], random, self._head("unseen")),
-        )
-
-    def _head(self, among: str) -> Head:
-        return Head(*(self.tensors[f"{among}.{part}"] for part in Head._fields))
+    def fit_head(
+        self,
+        examples: Examples,
+        class_vectors: Tensor,
+        random: torch.Generator,
+        fixed: Head | None = None,
+    ) -> Head:
+        if self.config.space != "regressor":
+            return super().fit_head(examples, class_vectors, random, fixed)
+        bias = class_vectors.new_zeros(len(class_vectors))
+        if fixed is not None:
+            bias[: len(fixed.bias)] = fixed.bias
+        return Head(COSINE_SCALE * class_vectors, bias)

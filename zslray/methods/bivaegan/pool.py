@@ -1,77 +1,82 @@
-"""What Bi-VAEGAN believes about the pool: its class shares and, if guided, its samples' classes."""
+"""The pool as the paper knows it: unlabelled samples, and the shares of their classes."""
 
-from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from zslray.methods.bivaegan.classifier import Head, fit_head, synthesise
-from zslray.methods.bivaegan.levels import Material
-from zslray.methods.bivaegan.spaces import CHUNK, Spaces
-from zslray.methods.calibration import balance
-from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.fitting import fit_prototypes
-from zslray.methods.transductive import Evidence, estimate_prior, floored
-
-RENEWAL = 0.3
-"""The part of the assignments that the classifier replaces each epoch."""
-SPREAD = 7.0
-"""The standard deviation that its logits get for that, since a short fit leaves them flat."""
+from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.generative.classifier import Head
+from zslray.methods.generative.model import CHUNK, GenerativeModel
+from zslray.methods.transductive import Evidence, estimate_prior
 
 
-@dataclass(frozen=True)
-class PoolJudge:
-    """Its updates are tensors of the trainer's state, by name."""
+class Pool:
+    """`start` and `renew` return new values for tensors of its `state`."""
 
-    spaces: Spaces
-    material: Material
-    random: torch.Generator
+    conditional: ClassVar[bool] = False
+    """Whether Du is given a class vector beside each sample."""
 
-    def predictions(self) -> Tensor:
-        """Each pool sample's likeliest class."""
-        first = len(self.material.class_vectors) - len(self.material.prior)
-        return self._judge(self._head()).scores.argmax(1) + first
+    def __init__(
+        self,
+        config: BiVAEGANConfig,
+        samples: Tensor,
+        class_vectors: Tensor,
+        prior: Tensor,
+        random: torch.Generator,
+    ) -> None:
+        """The pool may hold the last `len(prior)` of the classes."""
+        self.config, self.samples, self.prior, self.random = config, samples, prior, random
+        self.first = len(class_vectors) - len(prior)
+        self.class_vectors = class_vectors[self.first :]
 
-    def estimated(self) -> dict[str, Tensor]:
-        """The paper's way: a classifier of generated samples labels the pool."""
-        head = self._head()
-        features, labels = synthesise(self.spaces, self._vectors, self.random)
+    def state(self) -> dict[str, Tensor]:
+        return {"prior": self.prior}
+
+    def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
+        """What is known before any training."""
+        return {}
+
+    def renew(self, model: GenerativeModel[Any], random: torch.Generator) -> dict[str, Tensor]:
+        """Estimate the prior: a classifier of generated samples labels the pool."""
+        if not self.config.estimates_prior:
+            return {}
+        head = self.fit_head(model, random)
+        features, labels, _ = model.synthesise(self.class_vectors, random)
         generated = Evidence(features, torch.cat([head(p.float()) for p in features.split(CHUNK)]))
-        estimator = self.spaces.config.prior
-        return {"prior": estimate_prior(estimator, self._judge(head), generated, labels)}
+        judged = self.judge(model, head)
+        return {"prior": estimate_prior(self.config.prior, judged, generated, labels)}
 
-    def guided(self) -> dict[str, Tensor]:
-        """The first assignments, and any estimate of the prior, from `prototypes`."""
-        material, guide = self.material, PrototypesConfig(prior=self.spaces.config.prior)
-        seen, pool = normalize(material.seen), normalize(material.pool)
-        fitted = fit_prototypes(
-            guide, seen, material.labels, pool, material.class_vectors, material.prior
-        )
-        logits = guide.scale * pool @ fitted.prototypes.T + fitted.biases
-        assignments = logits[:, -len(fitted.prior) :].softmax(1)
-        return {"prior": fitted.prior, "assignments": assignments}
+    def is_ready(self, epoch: int) -> bool:
+        """A prior that is still to be estimated would mislead Du."""
+        return not self.config.estimates_prior or epoch >= self.config.warmup_epochs
 
-    def reassigned(self) -> dict[str, Tensor]:
-        """Assignments moved toward the classifier's. A given prior stays, and balances them."""
-        material, estimating = self.material, self.spaces.config.estimates_prior
-        logits = self._judge(self._head()).scores
-        logits = logits * (SPREAD / logits.std().clamp(min=1e-12))
-        if not estimating:
-            logits = logits + balance(logits, material.prior)
-        assignments = material.assignments.lerp(logits.softmax(1), RENEWAL)
-        prior = floored(assignments.mean(0)) if estimating else material.prior
-        return {"prior": prior, "assignments": assignments}
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """Samples, and as many class vectors by the prior, which say nothing of those samples."""
+        return self.samples[self.draw_rows(count)], self.draw_classes(count, self.prior)
 
-    @property
-    def _vectors(self) -> Tensor:
-        return self.material.class_vectors[-len(self.material.prior) :]
+    def condition(self, class_vectors: Tensor) -> Tensor | None:
+        """Du's second input."""
+        return class_vectors if self.conditional else None
 
-    def _head(self) -> Head:
+    def labelled(self, features: Tensor, class_vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """The VAE's batch, given one of seen samples."""
+        return features, class_vectors
+
+    def draw_rows(self, count: int) -> Tensor:
+        random = self.random
+        return torch.randint(len(self.samples), (count,), generator=random, device=random.device)
+
+    def draw_classes(self, count: int, shares: Tensor) -> Tensor:
+        """Class vectors, drawn by one row of shares or by a row for each."""
+        uniform = torch.rand(count, 1, generator=self.random, device=self.random.device)
+        return self.class_vectors[(shares.cumsum(-1)[..., :-1] <= uniform).sum(1)]
+
+    def fit_head(self, model: GenerativeModel[Any], random: torch.Generator) -> Head:
         """A classifier of the pool's classes, fitted on equally many generated samples of each."""
-        examples = synthesise(self.spaces, self._vectors, self.random)
-        return fit_head(self.spaces, examples, self._vectors, self.random)
+        examples = model.synthesise(self.class_vectors, random)
+        return model.fit_head(examples, self.class_vectors, random)
 
-    def _judge(self, head: Head) -> Evidence:
-        features = torch.cat([self.spaces.classified(p) for p in self.material.pool.split(CHUNK)])
+    def judge(self, model: GenerativeModel[Any], head: Head) -> Evidence:
+        features = torch.cat([model.classified(part) for part in self.samples.split(CHUNK)])
         return Evidence(features, head(features))

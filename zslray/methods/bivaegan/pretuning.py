@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.network import SLOPE, Layers
 from zslray.methods.bivaegan.objective import regression_loss
+from zslray.methods.generative.network import SLOPE, Layers
 from zslray.methods.precision import product_dtype
 
 HEAD_WIDTH = 512
@@ -19,7 +19,7 @@ RATE = 1e-4
 def pretune(
     features: Tensor, labels: Tensor, class_vectors: Tensor, config: BiVAEGANConfig, seed: int
 ) -> Layers:
-    """Train on reconstruction + L_R + cross-entropy, and return the encoder for `pretuned`."""
+    """Train on reconstruction + L_R + cross-entropy, and return the encoder, less its ReLU."""
     width, device = features.shape[1], features.device
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
@@ -51,10 +51,6 @@ def pretune(
     first, batch_norm, _, last = trained
     first = fuse_linear_bn_eval(first, batch_norm)
     return Layers(first.weight, first.weight[:, :0], last.weight, first.bias, last.bias)
-
-
-def pretuned(features: Tensor, encoder: Layers) -> Tensor:
-    return encoder(normalize(features)).relu()
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int, normalised: bool) -> nn.Sequential:

@@ -1,200 +1,230 @@
-"""Bi-VAEGAN's epochs: preparing the features, the two levels, the prior, and the classifiers."""
+"""Bi-VAEGAN: its six networks and its two levels of training, under the paper's names."""
 
-import math
-from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.bivaegan.classifier import Examples, Head, fit_head, synthesise
 from zslray.methods.bivaegan.config import RECIPES, BiVAEGANConfig
-from zslray.methods.bivaegan.levels import Levels, Material
-from zslray.methods.bivaegan.model import BiVAEGANModel, named_heads
-from zslray.methods.bivaegan.network import Layers
-from zslray.methods.bivaegan.pool import PoolJudge
+from zslray.methods.bivaegan.figures import generated_arrays, pretuning_arrays
+from zslray.methods.bivaegan.guidance import GuidedPool
+from zslray.methods.bivaegan.model import BiVAEGANModel
+from zslray.methods.bivaegan.objective import regression_loss, vae_loss
+from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.bivaegan.pretuning import pretune
-from zslray.methods.bivaegan.spaces import CHUNK, Spaces, named
-from zslray.methods.trainer import OPTIMISER, Trainer
+from zslray.methods.generative.critic import Critic, Penalty
+from zslray.methods.generative.network import Layers, Network, Sizes
+from zslray.methods.generative.trainer import GenerativeTrainer, Terms
+from zslray.methods.graphs import replayed
+from zslray.methods.task import Task
 from zslray.methods.transductive import starting_prior
-from zslray.methods.whitening import fit_whitening, whitened_width
+from zslray.methods.workers import Workers
 
-FIGURE_CLASSES = 10
-FIGURE_SAMPLES = 30
-"""Of each class."""
+LEVEL_ONE_EVERY = 5
+REGRESSOR_UPDATES = 5
+PENALTY = 10.0
+ATTRIBUTE_PENALTY = 0.1
+ATTRIBUTE_CRITIC_WIDTH = 100
 
 
-class BiVAEGAN(Trainer[BiVAEGANConfig]):
+class Batch(NamedTuple):
+    """Features [n, d], and their class vectors [n, a]."""
+
+    features: Tensor
+    class_vectors: Tensor
+
+
+class Generated(NamedTuple):
+    """What level 2's terms are made of."""
+
+    real: Batch
+    """Seen samples."""
+    seen: Batch
+    """G's samples of the same classes."""
+    unseen: Batch | None
+    """G's samples of the pool's classes, drawn by the prior; None in an inductive epoch."""
+    vae: Tensor | None
+    """The VAE's loss; None for simple-gan."""
+
+
+class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
     """A generator and a regressor, each aligned with the unlabelled pool by a critic."""
 
     config_type = BiVAEGANConfig
     model_type = BiVAEGANModel
     recipes = RECIPES
-    refit_settings = Trainer.refit_settings | {
-        "feature_space",
-        "synthesis_count",
-        "classifier_steps",
-        "classifier_batch",
-        "classifier_rate",
-    }
+    refit_settings = GenerativeTrainer.refit_settings | {"feature_space"}
+    model_networks = ("generator", "regressor")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        config, task = self.config, self.task
-        self.maps = self._blank_maps()
-        (width,) = task.schema.feature_shape
-        width = whitened_width(width, config.components) if config.whiten else width
-        prior = starting_prior(task, self.device)
-        self.material = Material(
-            seen=torch.empty(len(task.train), width, device=self.device),
-            labels=self.tensor(task.labels),
-            pool=torch.empty(len(task.pool), width, device=self.device),
-            class_vectors=Spaces(config, self.maps).semantic(self.tensor(task.class_vectors)),
-            prior=prior,
-            assignments=prior.new_zeros(len(task.pool) if config.guided else 0, len(prior)),
-        )
-        self.levels = Levels(config, self.material, self.workers, self.generator("weights"))
-        self.steps = config.epoch_steps or math.ceil(
-            len(task.train) / (config.batch_size * self.workers.count)
-        )
+    def __init__(
+        self, config: BiVAEGANConfig, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        z, a, _, d = self.G.sizes
+        samples, prior = self.seen.new_empty(len(task.pool), d), starting_prior(task, device)
+        pool_type = GuidedPool if config.guided else Pool
+        self.pool = pool_type(config, samples, self.class_vectors, prior, self.random)
+        self.has_pool, self.is_full = len(samples) > 0, config.variant != "simple-gan"
 
-    @classmethod
-    def rounds(cls, config: BiVAEGANConfig) -> int:
-        return config.epochs
+        self.D = self.add("critic", Critic, d, a, 1)
+        if self.has_pool:
+            self.Du = self.add("pool_critic", Critic, d, a if self.pool.conditional else 0, 1)
+        if self.is_full:
+            self.E = self.add("encoder", Network, d, a, 2 * z)
+            self.R = self.add("regressor", Network, d, 0, a)
+        if self.is_full and self.has_pool:
+            self.Da = self.add("attribute_critic", Critic, a, 0, 1, ATTRIBUTE_CRITIC_WIDTH)
+        if config.pretune:
+            (width,) = task.schema.feature_shape
+            shapes = Sizes(width, 0, config.hidden, width).shapes
+            self.maps |= Layers(*map(self.seen.new_zeros, shapes)).named("pretuner")
 
-    def train_round(self, index: int) -> dict[str, float]:
+        # Whether this epoch uses the pool. Each answer takes other steps, so has its own graphs.
+        self.transductive = False
+        graph = partial(replayed, random=self.random, workers=workers, wanted=config.cuda_graphs)
+        self._levels = {t: (graph(self.level_one), graph(self.level_two)) for t in (False, True)}
+
+    def step(self, number: int) -> None:
+        level_one, level_two = self._levels[self.transductive]
+        if self.is_full and number % LEVEL_ONE_EVERY == 0:
+            level_one()
+        level_two()
+
+    # Level 1: R, on L_R(seen) + λ·WGAN(Da).
+
+    def level_one(self) -> None:
         config = self.config
-        if index == 0:
-            self.prepare()
-        pooled, warm = len(self.task.pool) > 0, index >= max(1, config.warmup_epochs)
-        if pooled and warm and config.guided:
-            self._agree_on(self._judge("pool", index).reassigned())
-        elif pooled and warm and config.estimates_prior:
-            self._agree_on(self._judge("pool", index).estimated())
-        # A prior that is still to be estimated would mislead the pool's critic.
-        waits = config.estimates_prior and not config.guided and index < config.warmup_epochs
-        transductive = pooled and not waits
-        self.levels.random.manual_seed(self.seed_for("batches", index, self.workers.rank))
-        for number in range(index * self.steps, (index + 1) * self.steps):
-            self.levels.step(number, transductive)
-        return self.levels.losses.take()
+        if self.transductive:
+            count = config.critic_updates * config.batch_size
+            # Interleaved, so that each update gets as many seen samples as pool samples.
+            both = zip(self.draw_seen(count), self.pool.draw(count), strict=True)
+            features, vectors = (torch.stack(pair, 1).flatten(0, 1) for pair in both)
+            penalty = Penalty(ATTRIBUTE_PENALTY, 1.0, config.one_sided)
+            self.criticise("attribute_critic", self.Da, vectors, self.regress(features), penalty)
+        for _ in range(REGRESSOR_UPDATES):
+            with self.R.learning():
+                self.total(
+                    self.regressor_terms(Batch(*self.draw_seen(config.batch_size)))
+                ).backward()
 
-    def model(self) -> BiVAEGANModel:
-        tensors = self.maps | {"class_vectors": self.material.class_vectors}
-        for name in self.levels.networks.keys() & {"generator", "regressor"}:
-            tensors |= named(name, self.levels.networks[name].weights)
-        tensors = {name: tensor.clone() for name, tensor in tensors.items()}
-        heads = self._fit_heads(self.generator("classifier"))
-        return BiVAEGANModel(self.config, self.task.schema, tensors | named_heads(*heads))
+    def regressor_terms(self, real: Batch) -> Terms:
+        features, size = real.features, len(real.features)
+        if self.transductive:
+            features = torch.cat([features, self.pool.draw(size)[0]])
+        regressed = self.regress(features)
+        terms: Terms = {"regressor": (1, regression_loss(regressed[:size], real.class_vectors))}
+        if self.transductive:
+            terms["wgan_da"] = self.config.lambda_, -self.Da(regressed).sum() / size
+        return terms
 
-    def prior(self) -> Tensor | None:
-        return self.material.prior if len(self.task.pool) else None
+    # Level 2: E and G, on VAE(seen) + α·WGAN(D) + β·L_R(generated unseen) + γ·WGAN(Du).
+
+    def level_two(self) -> None:
+        config, count = self.config, self.config.critic_updates * self.config.batch_size
+        seen, vectors = self.draw_seen(count)
+        pool, unseen = self.pool.draw(count) if self.transductive else (seen[:0], vectors[:0])
+        # G is fixed during the critics' updates, so one call makes all their samples.
+        fake = self.generate(self.noise(count + len(pool)), torch.cat([vectors, unseen]))
+        penalty = Penalty(PENALTY, config.radius, config.one_sided)
+        self.criticise("critic", self.D, seen, fake[:count], penalty, vectors)
+        if self.transductive:
+            given = self.pool.condition(unseen)
+            self.criticise("pool_critic", self.Du, pool, fake[count:], penalty, given)
+        with self.G.learning(), self.E.learning() if self.is_full else nullcontext():
+            loss = self.total(self.generator_terms(self._generated()))
+            self.losses.add("generator", loss).backward()
+
+    def generator_terms(self, made: Generated) -> Terms:
+        config, terms = self.config, Terms()
+        if made.vae is not None:
+            terms["vae"] = 1, made.vae
+        terms["wgan_d"] = config.alpha, -self.D(*made.seen).mean()
+        if made.unseen is not None:
+            features, vectors = made.unseen
+            if self.is_full:
+                terms["cycle"] = config.beta, regression_loss(self.regress(features), vectors)
+            terms["wgan_du"] = config.gamma, -self.Du(features, self.pool.condition(vectors)).mean()
+        return terms
+
+    def _generated(self) -> Generated:
+        """One pass through G makes the seen, the unseen and the VAE's rebuilt samples."""
+        size = self.config.batch_size
+        real = Batch(*self.draw_seen(size))
+        latents, vectors = [self.noise(size)], [real.class_vectors]
+        if self.transductive:
+            latents.append(self.noise(size))
+            vectors.append(self.pool.draw_classes(size, self.pool.prior))
+        if self.is_full:
+            encoded = Batch(*self.pool.labelled(*real)) if self.transductive else real
+            mean, log_variance = self.E(*encoded).chunk(2, dim=1)
+            latents.append(mean + self.noise(size) * (log_variance / 2).exp())
+            vectors.append(encoded.class_vectors)
+        made = self.generate(torch.cat(latents), torch.cat(vectors)).split(size)
+        return Generated(
+            real,
+            Batch(made[0], vectors[0]),
+            Batch(made[1], vectors[1]) if self.transductive else None,
+            vae_loss(made[-1], encoded.features, mean, log_variance) if self.is_full else None,
+        )
+
+    def regress(self, features: Tensor) -> Tensor:
+        """R(v), at norm 1."""
+        return normalize(self.R(features))
+
+    def criticise(
+        self,
+        name: str,
+        critic: Critic,
+        real: Tensor,
+        fake: Tensor,
+        penalty: Penalty,
+        class_vectors: Tensor | None = None,
+    ) -> None:
+        """Update a critic once on each of `critic_updates` equal parts of the samples."""
+        size = len(real) // self.config.critic_updates
+        mix = torch.rand(len(real), 1, generator=self.random, device=self.device)
+        for start in range(0, len(real), size):
+            part = slice(start, start + size)
+            given = None if class_vectors is None else class_vectors[part]
+            distance = critic.learn(real[part], fake[part], mix[part], penalty, given)
+        self.losses.add(name, distance)
+
+    # Around the steps: pre-tuning, and what is believed about the pool.
+
+    def begin_epoch(self, index: int) -> None:
+        super().begin_epoch(index)
+        if self.has_pool and index == 0:
+            self.agree_on(self.pool.start(self.seen, self.labels, self.class_vectors))
+        elif self.has_pool and index >= self.config.warmup_epochs:
+            self.agree_on(self.pool.renew(self.live_model(), self.generator("pool", index)))
+        self.transductive = self.has_pool and self.pool.is_ready(index)
+
+    def fit_maps(self) -> None:
+        if self.config.pretune:
+            seen, seed = self.tensor(self.task.train[:]), self.seed_for("pretuning")
+            encoder = pretune(seen, self.labels, self.class_vectors, self.config, seed)
+            self.agree_on(encoder.named("pretuner"))
+        super().fit_maps()
+
+    def embed(self) -> None:
+        super().embed()
+        self.fill(self.pool.samples, self.task.pool)
 
     def state(self) -> dict[str, Tensor]:
-        state = self.maps | {"prior": self.material.prior, "assignments": self.material.assignments}
-        for name, network in self.levels.networks.items():
-            state[name] = network.optimiser.weights
-            state[f"{OPTIMISER}{name}.moments"] = network.optimiser.moments
-            state[f"{OPTIMISER}{name}.steps"] = network.optimiser.steps
-        return state
+        return super().state() | self.pool.state()
 
-    def restore(self, saved: Mapping[str, Tensor]) -> None:
-        super().restore(saved)
-        if saved:
-            for network in self.levels.networks.values():
-                network.optimiser.refresh()
-            self._embed()
+    def prior(self) -> Tensor | None:
+        return self.pool.prior if self.has_pool else None
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """A few classes' samples: real against generated, and before against after pre-tuning."""
-        material, spaces, random = self.material, self._spaces(), self.generator("figures")
-        arrays = {}
-        if len(material.pool):
-            predicted = self._judge("figures").predictions()
-            shown = torch.arange(len(material.class_vectors), device=self.device)
-            shown = shown[self.task.schema.unseen][:FIGURE_CLASSES]
-            rows, labels = _some_rows(predicted, shown), shown.repeat_interleave(FIGURE_SAMPLES)
-            arrays["generated.real"] = material.pool[rows]
-            arrays["generated.real_labels"] = predicted[rows]
-            arrays["generated.features"] = spaces.generate(material.class_vectors[labels], random)
-            arrays["generated.labels"] = labels
+        model = self.live_model()
+        arrays: dict[str, Tensor] = {}
+        if self.has_pool:
+            arrays |= generated_arrays(model, self.pool, self.generator("figures"))
         if self.config.pretune:
-            rows = _some_rows(material.labels, material.labels.unique()[:FIGURE_CLASSES])
-            before = self.tensor(self.task.train[rows.cpu().numpy()])
-            arrays["pretuning.before"] = normalize(before)
-            arrays["pretuning.after"] = normalize(spaces.tuned(before))
-            arrays["pretuning.labels"] = material.labels[rows]
+            arrays |= pretuning_arrays(model, self.task.train, self.labels)
         return {name: tensor.cpu().numpy() for name, tensor in arrays.items()}
-
-    def _blank_maps(self) -> dict[str, Tensor]:
-        """The preprocessing's tensors, which the first round fits."""
-        config, zeros = self.config, partial(torch.zeros, device=self.device)
-        (d,), hidden = self.task.schema.feature_shape, config.hidden
-        centre = normalize(self.tensor(self.task.class_vectors))[self.task.schema.seen].mean(0)
-        maps = {"class_centre": centre * config.whiten}
-        if config.whiten:
-            maps |= {
-                "centre": zeros(d),
-                "projection": zeros(d, whitened_width(d, config.components)),
-            }
-        if config.pretune:
-            shapes = [(hidden, d), (hidden, 0), (d, hidden), (hidden,), (d,)]
-            maps |= named("pretuner", Layers(*map(zeros, shapes)))
-        return maps
-
-    def prepare(self) -> None:
-        """Fit the preprocessing, and the guide if there is one."""
-        config, material, task = self.config, self.material, self.task
-        if config.pretune:
-            seen, seed = self.tensor(task.train[:]), self.seed_for("pretuning")
-            encoder = pretune(seen, material.labels, material.class_vectors, config, seed)
-            self._agree_on(named("pretuner", encoder))
-        if config.whiten:
-            seen, pool = (self._spaces().tuned(self.tensor(s[:])) for s in (task.train, task.pool))
-            fitted = fit_whitening(seen, material.labels, pool, config.shrinkage, config.components)
-            self._agree_on(dict(zip(("centre", "projection"), fitted, strict=True)))
-        self._embed()
-        if len(material.assignments):
-            self._agree_on(self._judge("guide").guided())
-
-    def _agree_on(self, tensors: Mapping[str, Tensor]) -> None:
-        """Take rank 0's values into the state: workers' hardware may round differently."""
-        state = self.state()
-        for name, tensor in tensors.items():
-            self.workers.broadcast(state[name].copy_(tensor))
-
-    def _embed(self) -> None:
-        spaces, task, material = self._spaces(), self.task, self.material
-        for samples, table in ((task.train, material.seen), (task.pool, material.pool)):
-            for start in range(0, len(samples), CHUNK):
-                part = slice(start, start + CHUNK)
-                table[part] = spaces.visual(self.tensor(samples[part]))
-
-    def _spaces(self) -> Spaces:
-        """The live maps, with the networks in their fast format."""
-        tensors = dict(self.maps)
-        for name, network in self.levels.networks.items():
-            tensors |= named(name, network.layers)
-        return Spaces(self.config, tensors)
-
-    def _fit_heads(self, random: torch.Generator) -> tuple[Head, Head]:
-        """The GZSL classifier, on generated and real seen samples, and the ZSL one."""
-        spaces, material, schema = self._spaces(), self.material, self.task.schema
-        vectors = material.class_vectors
-        seen = (material.seen, material.labels - schema.seen_count)
-        features, labels = synthesise(spaces, vectors[schema.unseen], random, seen)
-        generated = Examples(features[: -len(material.seen)], labels[: -len(material.seen)])
-        return (
-            fit_head(spaces, Examples(features, labels + schema.seen_count), vectors, random),
-            fit_head(spaces, generated, vectors[schema.unseen], random),
-        )
-
-    def _judge(self, *purpose: int | str) -> PoolJudge:
-        return PoolJudge(self._spaces(), self.material, self.generator(*purpose))
-
-
-def _some_rows(labels: Tensor, classes: Tensor) -> Tensor:
-    return torch.cat([(labels == label).nonzero()[:FIGURE_SAMPLES, 0] for label in classes])

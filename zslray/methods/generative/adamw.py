@@ -10,7 +10,7 @@ CPU_CHUNK = 1 << 19
 
 
 class FlatAdamW:
-    """The paper's optimiser: betas (0.5, 0.999), and PyTorch's defaults otherwise.
+    """Betas (0.5, 0.999), as is usual for GANs, and PyTorch's defaults otherwise.
 
     Products read `working` and write `gradient`; `step` applies one to the other.
     """

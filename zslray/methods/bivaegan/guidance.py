@@ -1,0 +1,72 @@
+"""Guidance, which the paper doesn't have: soft labels for the pool, starting from `prototypes`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.bivaegan.pool import Pool
+from zslray.methods.calibration import balance
+from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.prototypes.config import PrototypesConfig
+from zslray.methods.prototypes.fitting import fit_prototypes
+from zslray.methods.transductive import floored
+
+RENEWAL = 0.3
+"""The part of the assignments that the classifier replaces each epoch."""
+SPREAD = 7.0
+"""The standard deviation that its logits get for that, since a short fit leaves them flat."""
+
+
+class GuidedPool(Pool):
+    """Its samples come with likely classes, so Du is conditional and the VAE learns them too."""
+
+    conditional = True
+
+    def __init__(
+        self,
+        config: BiVAEGANConfig,
+        samples: Tensor,
+        class_vectors: Tensor,
+        prior: Tensor,
+        random: torch.Generator,
+    ) -> None:
+        super().__init__(config, samples, class_vectors, prior, random)
+        # Each sample's chance of each of the pool's classes.
+        self.assignments = prior.new_zeros(len(samples), len(prior))
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"assignments": self.assignments}
+
+    def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
+        """The first assignments, and any estimate of the prior, from `prototypes`."""
+        guide, pool = PrototypesConfig(prior=self.config.prior), normalize(self.samples)
+        fitted = fit_prototypes(guide, normalize(seen), labels, pool, class_vectors, self.prior)
+        logits = guide.scale * pool @ fitted.prototypes.T + fitted.biases
+        return {"prior": fitted.prior, "assignments": logits[:, self.first :].softmax(1)}
+
+    def renew(self, model: GenerativeModel[Any], random: torch.Generator) -> dict[str, Tensor]:
+        """Move the assignments toward the classifier's. A given prior stays, and balances them."""
+        logits = self.judge(model, self.fit_head(model, random)).scores
+        logits = logits * (SPREAD / logits.std().clamp(min=1e-12))
+        if not self.config.estimates_prior:
+            logits = logits + balance(logits, self.prior)
+        assignments = self.assignments.lerp(logits.softmax(1), RENEWAL)
+        prior = floored(assignments.mean(0)) if self.config.estimates_prior else self.prior
+        return {"prior": prior, "assignments": assignments}
+
+    def is_ready(self, epoch: int) -> bool:
+        return True
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """Samples, each with a class vector drawn by its assignments."""
+        rows = self.draw_rows(count)
+        return self.samples[rows], self.draw_classes(count, self.assignments[rows])
+
+    def labelled(self, features: Tensor, class_vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Half of the VAE's batch comes from the pool."""
+        half = len(features) // 2
+        samples, assigned = self.draw(half)
+        return torch.cat([features[half:], samples]), torch.cat([class_vectors[half:], assigned])

@@ -1,0 +1,1 @@
+"""What any feature generator needs: networks, a critic, synthesis and the final classifier."""

@@ -1,0 +1,49 @@
+"""The settings that every feature generator has."""
+
+from typing import ClassVar
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from zslray.methods.config import Config
+from zslray.methods.precision import Precision
+
+
+class GenerativeConfig(Config):
+    before_added: ClassVar = {"latent_size": 0, "class_gain": 1.0, "unseen_weight": 0.0}
+
+    epochs: PositiveInt = 15
+    """Rounds of training."""
+    epoch_steps: NonNegativeInt = 100
+    """Steps in an epoch; 0 is one pass over the seen samples."""
+    batch_size: PositiveInt = 64
+    """Samples in a step, on each worker."""
+    hidden: PositiveInt = 512
+    """The width of the hidden layers."""
+    latent_size: NonNegativeInt = 0
+    """The size of the generator's noise z; 0 is that of a class vector."""
+    class_gain: PositiveFloat = 1.0
+    """The norm at which networks are given a class vector, to be heard beside their other input."""
+    learning_rate: PositiveFloat = 1e-3
+    """AdamW's rate, for every network."""
+    radius: PositiveFloat = 4.0
+    """r, the L2 norm that features are scaled to."""
+    whiten: bool = True
+    """Whiten the features by the within-class covariance, and centre the class vectors."""
+    shrinkage: PositiveFloat = 1.0
+    """Added to that covariance, in units of its mean eigenvalue."""
+    components: NonNegativeInt = 96
+    """Principal components kept after whitening; 0 keeps all."""
+    synthesis_count: PositiveInt = 100
+    """Samples generated for each unseen class, to fit the classifier on."""
+    unseen_weight: NonNegativeFloat = 2.0
+    """An unseen class's weight in that fit against a seen one's; 0 goes by their sample counts."""
+    classifier_steps: PositiveInt = 300
+    """The classifier's Adam steps."""
+    classifier_batch: PositiveInt = 200
+    """Samples in each of them."""
+    classifier_rate: PositiveFloat = 1e-3
+    """Their learning rate."""
+    precision: Precision = "auto"
+    """The format of matrix products; weights stay float32."""
+    cuda_graphs: bool = False
+    """Replay each step as a CUDA graph, on one GPU."""

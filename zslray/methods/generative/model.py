@@ -1,0 +1,116 @@
+"""A trained feature generator: its maps, its generator, and a classifier each for ZSL and GZSL."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslray.methods.generative.classifier import Examples, Head, fit_softmax
+from zslray.methods.generative.config import GenerativeConfig
+from zslray.methods.generative.network import Layers
+from zslray.methods.model import Model, Scores
+from zslray.methods.whitening import centred, whiten
+
+GenerativeConfigT = TypeVar("GenerativeConfigT", bound=GenerativeConfig)
+CHUNK = 2048
+
+
+class GenerativeModel(Model[GenerativeConfigT]):
+    """Features go from the data set through `tuned` and `visual` to `classified`."""
+
+    def forward(self, features: Tensor) -> Scores:
+        classified = self.classified(self.visual(features))
+        return Scores(self._head("all")(classified), self._head("unseen")(classified))
+
+    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
+        """Fit the new classes' rows against generated samples of every class.
+
+        The other rows stay as they are, and so do those classes' scores.
+        """
+        random, seen_count = torch.Generator(self.device).manual_seed(0), self.schema.seen_count
+        added = centred(class_vectors, self.tensors["class_centre"])
+        vectors = torch.cat([self.tensors["class_vectors"], added])
+        examples, first = self.synthesise(vectors, random), seen_count * self.config.synthesis_count
+        unseen = Examples(examples.features[first:], examples.labels[first:] - seen_count)
+        return {"class_vectors": vectors} | _named(
+            self.fit_head(examples, vectors, random, self._head("all")),
+            self.fit_head(unseen, vectors[seen_count:], random, self._head("unseen")),
+        )
+
+    def tuned(self, features: Tensor) -> Tensor:
+        """A data set's features as they are before any whitening."""
+        return features
+
+    def visual(self, features: Tensor) -> Tensor:
+        """A data set's features in the space that is generated, at norm `radius`."""
+        features = self.tuned(features)
+        if self.config.whiten:
+            features = whiten(features, self.tensors["centre"], self.tensors["projection"])
+        return self.config.radius * normalize(features)
+
+    def classified(self, visual: Tensor) -> Tensor:
+        """Visual features in the space that the classifier works in."""
+        return visual
+
+    def generate(self, class_vectors: Tensor, random: torch.Generator) -> Tensor:
+        """One visual sample for each row."""
+        generator = Layers.among(self.tensors, "generator")
+        shape = (len(class_vectors), generator.first.shape[1])
+        noise = torch.randn(shape, generator=random, device=random.device)
+        outputs = generator(noise, self.config.class_gain * class_vectors)
+        return self.config.radius * normalize(outputs)
+
+    def synthesise(
+        self, class_vectors: Tensor, random: torch.Generator, real: Examples | None = None
+    ) -> Examples:
+        """`synthesis_count` samples of each class, numbered from 0, then any `real` visual ones."""
+        classes = torch.arange(len(class_vectors), device=random.device)
+        labels = classes.repeat_interleave(self.config.synthesis_count)
+        parts: Iterator[Tensor] = (
+            self.generate(class_vectors[part], random) for part in labels.split(CHUNK)
+        )
+        if real is not None:
+            parts, labels = chain(parts, real[0].split(CHUNK)), torch.cat([labels, real.labels])
+        table, done = torch.empty(0), 0
+        for part in map(self.classified, parts):
+            if done == 0:
+                table = part.new_empty(len(labels), part.shape[1], dtype=torch.bfloat16)
+            table[done : (done := done + len(part))] = part
+        return Examples(table, labels)
+
+    def fit_head(
+        self,
+        examples: Examples,
+        class_vectors: Tensor,
+        random: torch.Generator,
+        fixed: Head | None = None,
+    ) -> Head:
+        """A classifier with a row for each class vector. The first rows may be `fixed`."""
+        dtype = self.tensors["generator.first"].dtype
+        return fit_softmax(examples, len(class_vectors), self.config, dtype, random, fixed)
+
+    def fit_heads(self, seen: Tensor, labels: Tensor, random: torch.Generator) -> dict[str, Tensor]:
+        """The GZSL classifier, on generated and real `seen` samples, and the ZSL one."""
+        vectors, schema = self.tensors["class_vectors"], self.schema
+        real = Examples(seen, labels - schema.seen_count)
+        features, labels, _ = self.synthesise(vectors[schema.unseen], random, real)
+        weights = None
+        if self.config.unseen_weight:
+            weights = torch.ones_like(vectors[:, 0])
+            weights[schema.unseen] = self.config.unseen_weight
+        generated = Examples(features[: -len(seen)], labels[: -len(seen)])
+        return _named(
+            self.fit_head(Examples(features, labels + schema.seen_count, weights), vectors, random),
+            self.fit_head(generated, vectors[schema.unseen], random),
+        )
+
+    def _head(self, among: str) -> Head:
+        return Head(*(self.tensors[f"{among}.{part}"] for part in Head._fields))
+
+
+def _named(everything: Head, unseen: Head) -> dict[str, Tensor]:
+    heads = {"all": everything, "unseen": unseen}
+    return {f"{n}.{part}": t for n, head in heads.items() for part, t in head._asdict().items()}

@@ -1,0 +1,172 @@
+"""What feature generators share in training: the features, the generator, and the epochs."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslray.methods.generative.model import CHUNK, GenerativeConfigT, GenerativeModel
+from zslray.methods.generative.network import Network, Sizes
+from zslray.methods.losses import Losses
+from zslray.methods.task import Samples, Task
+from zslray.methods.trainer import OPTIMISER, Trainer
+from zslray.methods.whitening import centred, fit_whitening, whitened_width
+from zslray.methods.workers import Workers
+
+NetworkT = TypeVar("NetworkT", bound=Network)
+Terms = dict[str, tuple[float, Tensor]]
+"""An objective: the weight and the value of each term, by the name that it is logged under."""
+
+
+class GenerativeTrainer(Trainer[GenerativeConfigT]):
+    """A subclass supplies `step`, which trains the generator G and any networks that it adds.
+
+    A step reads no value back from the device and replaces no tensor, so it can be a CUDA graph.
+    """
+
+    model_type: ClassVar[type[GenerativeModel]] = GenerativeModel  # type: ignore[type-arg]
+    refit_settings = Trainer.refit_settings | {
+        "synthesis_count",
+        "unseen_weight",
+        "classifier_steps",
+        "classifier_batch",
+        "classifier_rate",
+    }
+    model_networks: ClassVar[tuple[str, ...]] = ("generator",)
+    """The networks that a model keeps, if they exist."""
+
+    def __init__(
+        self,
+        config: GenerativeConfigT,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        (given,), vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
+        width = whitened_width(given, config.components) if config.whiten else given
+        # The preprocessing's tensors, which the first round fits.
+        self.maps = {"class_centre": normalize(vectors)[task.schema.seen].mean(0) * config.whiten}
+        if config.whiten:
+            self.maps["centre"] = vectors.new_zeros(given)
+            self.maps["projection"] = vectors.new_zeros(given, width)
+        self.class_vectors = centred(vectors, self.maps["class_centre"])
+        self.seen, self.labels = vectors.new_empty(len(task.train), width), self.tensor(task.labels)
+
+        self.random, self.losses = self.generator("weights"), Losses()
+        self.networks: dict[str, Network] = {}
+        a = vectors.shape[1]
+        self.G = self.add("generator", Network, config.latent_size or a, a, width)
+
+    @classmethod
+    def rounds(cls, config: GenerativeConfigT) -> int:
+        return config.epochs
+
+    def add(
+        self,
+        name: str,
+        kind: type[NetworkT],
+        inputs: int,
+        condition: int,
+        outputs: int,
+        hidden: int = 0,
+    ) -> NetworkT:
+        """A new network, which checkpoints will hold. `condition` is a class vector's size or 0."""
+        sizes = Sizes(inputs, condition, hidden or self.config.hidden, outputs)
+        network = self.networks[name] = kind(sizes, self.config, self.workers, self.random)
+        return network
+
+    @abstractmethod
+    def step(self, number: int) -> None:
+        """Take the run's step `number`, counted from 0."""
+
+    def train_round(self, index: int) -> dict[str, float]:
+        self.begin_epoch(index)
+        self.random.manual_seed(self.seed_for("batches", index, self.workers.rank))
+        one_pass = math.ceil(len(self.seen) / (self.config.batch_size * self.workers.count))
+        steps = self.config.epoch_steps or one_pass
+        for number in range(index * steps, (index + 1) * steps):
+            self.step(number)
+        return self.losses.take()
+
+    def begin_epoch(self, index: int) -> None:
+        if index == 0:
+            self.fit_maps()
+            self.embed()
+
+    def total(self, terms: Terms) -> Tensor:
+        """The weighted sum. Each term's value is logged."""
+        weighted = [weight * self.losses.add(name, term) for name, (weight, term) in terms.items()]
+        return torch.stack(weighted).sum()
+
+    def generate(self, latents: Tensor, class_vectors: Tensor) -> Tensor:
+        """G(z, a), at norm `radius`."""
+        return self.config.radius * normalize(self.G(latents, class_vectors))
+
+    def noise(self, count: int) -> Tensor:
+        """z from N(0, I)."""
+        return torch.randn(count, self.G.sizes.inputs, generator=self.random, device=self.device)
+
+    def draw_seen(self, count: int) -> tuple[Tensor, Tensor]:
+        """Seen samples, and their classes' vectors."""
+        rows = torch.randint(len(self.seen), (count,), generator=self.random, device=self.device)
+        return self.seen[rows], self.class_vectors[self.labels[rows]]
+
+    def fit_maps(self) -> None:
+        config, task, tuned = self.config, self.task, self.live_model().tuned
+        if config.whiten:
+            seen, pool = (tuned(self.tensor(samples[:])) for samples in (task.train, task.pool))
+            fitted = fit_whitening(seen, self.labels, pool, config.shrinkage, config.components)
+            self.agree_on(dict(zip(("centre", "projection"), fitted, strict=True)))
+
+    def embed(self) -> None:
+        """Bring the tables that batches are drawn from up to date with the maps."""
+        self.fill(self.seen, self.task.train)
+
+    def fill(self, table: Tensor, samples: Samples) -> None:
+        model = self.live_model()
+        for start in range(0, len(samples), CHUNK):
+            part = slice(start, start + CHUNK)
+            table[part] = model.visual(self.tensor(samples[part]))
+
+    def agree_on(self, tensors: Mapping[str, Tensor]) -> None:
+        """Take rank 0's values into the state: workers' hardware may round differently."""
+        state = self.state()
+        for name, tensor in tensors.items():
+            self.workers.broadcast(state[name].copy_(tensor))
+
+    def live_model(self) -> GenerativeModel[GenerativeConfigT]:
+        """A model without classifiers, on the networks as they train, in their fast format."""
+        return self.model_type(self.config, self.task.schema, self._tensors("layers"))
+
+    def model(self) -> GenerativeModel[GenerativeConfigT]:
+        heads = self.live_model().fit_heads(self.seen, self.labels, self.generator("classifier"))
+        tensors = {name: tensor.clone() for name, tensor in self._tensors("weights").items()}
+        return self.model_type(self.config, self.task.schema, tensors | heads)
+
+    def state(self) -> dict[str, Tensor]:
+        state = dict(self.maps)
+        for name, network in self.networks.items():
+            state[name] = network.optimiser.weights
+            state[f"{OPTIMISER}{name}.moments"] = network.optimiser.moments
+            state[f"{OPTIMISER}{name}.steps"] = network.optimiser.steps
+        return state
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        # Stored checkpoints may hold an empty tensor for a part that their run didn't use.
+        super().restore({name: tensor for name, tensor in saved.items() if tensor.numel()})
+        if saved:
+            for network in self.networks.values():
+                network.optimiser.refresh()
+            self.embed()
+
+    def _tensors(self, layers: str) -> dict[str, Tensor]:
+        tensors = self.maps | {"class_vectors": self.class_vectors}
+        for name in self.networks.keys() & self.model_networks:
+            tensors |= getattr(self.networks[name], layers).named(name)
+        return tensors
