@@ -7,6 +7,7 @@ import torch
 from tests.methods.tasks import assert_identical, digits, make_trainer, metrics, snapshot, train
 from zslray.data.digit_sets import digit_cells
 from zslray.errors import InputError
+from zslray.methods.composition import projection
 from zslray.methods.composition.attention import attend
 from zslray.methods.composition.composer import compose
 from zslray.methods.composition.plain import PlainComposition, dense_features
@@ -77,9 +78,22 @@ def test_the_projection_keeps_the_direction_that_tells_classes_apart():
     regions[..., 0] *= 20
     regions[..., 1] += 2 * (task.labels[:, None] % 2) - 1
     task = dataclasses.replace(task, train=Samples(regions, np.arange(len(regions))))
-    projection = fit_projection(task, 1, seed=0).numpy()
-    assert abs(projection[0, 1]) > 0.95 * np.linalg.norm(projection)
-    assert abs(regions @ projection.T).mean() == pytest.approx(MEAN_LENGTH, rel=0.1)
+    fitted = fit_projection(task, 1, seed=0).numpy()
+    assert abs(fitted[0, 1]) > 0.95 * np.linalg.norm(fitted)
+    assert abs(regions @ fitted.T).mean() == pytest.approx(MEAN_LENGTH, rel=0.1)
+
+
+@pytest.mark.parametrize("limit", [0, projection.IN_MEMORY])
+def test_regions_are_projected_once_and_large_ones_to_disk(limit, monkeypatch):
+    monkeypatch.setattr(projection, "IN_MEMORY", limit)
+    trainer, problem = make_trainer("composition", EXACT | {"components": 24, "round_steps": 2})
+    trainer.train_round(0)
+    projected = trainer.projected(problem.task.train)
+    assert isinstance(projected._features, np.memmap) == (limit == 0)
+    expected = problem.task.train[:] @ trainer.fixed["projection"].numpy().T
+    np.testing.assert_allclose(projected[:], expected, atol=1e-3)
+    monkeypatch.setattr(problem.task.train, "_features", None)
+    assert "attention" in trainer.train_round(1)
 
 
 def test_stage_two_leaves_the_attention_map_alone():
@@ -121,6 +135,7 @@ def test_donors_follow_the_prior_over_the_related_samples():
 @pytest.mark.parametrize(("batch_size", "classes"), [(20, 20), (50, 40)])
 def test_a_batch_has_one_sample_from_each_of_its_classes(batch_size, classes):
     trainer, problem = make_trainer("composition", {"batch_size": batch_size})
+    trainer.batches.load(problem.task.train)
     plan = trainer.batches.draw(7, seed=0)
     for samples, (regions, labels) in zip(plan, trainer.batches.read(plan), strict=True):
         assert len(labels.unique()) == len(labels) == classes

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from zslray.data.dataset import Indices
-from zslray.methods.task import Task
+from zslray.methods.task import Samples
 from zslray.methods.workers import gpu_budget
 
 READ_AHEAD = 4
@@ -22,20 +22,25 @@ GPU_SHARE = 0.4
 class RegionBatches:
     """Keeps the regions on the GPU when they fit, and else reads them ahead of the steps."""
 
-    def __init__(self, task: Task, batch_size: int, device: torch.device) -> None:
-        self._samples, self._labels, self._device = task.train, task.labels, device
-        self._by_class = np.argsort(task.labels, kind="stable")
+    def __init__(self, labels: Indices, batch_size: int, device: torch.device) -> None:
+        self._labels, self._device = labels, device
+        self._by_class = np.argsort(labels, kind="stable")
         _, self._starts, self._sizes = np.unique(
-            task.labels[self._by_class], return_index=True, return_counts=True
+            labels[self._by_class], return_index=True, return_counts=True
         )
         self.size = min(batch_size, len(self._sizes))
         self._resident: Tensor | None = None
-        shape = (len(task.train), *task.schema.feature_shape)
+        self.is_loaded = False
+
+    def load(self, samples: Samples) -> None:
+        """Take the regions that `read` will give, one sample for each label."""
+        self._samples, self.is_loaded, device = samples, True, self._device
+        shape = (len(samples), *samples[:1].shape[1:])
         if device.type == "cuda" and 2 * prod(shape) < GPU_SHARE * gpu_budget(device):
             self._resident = torch.empty(shape, dtype=torch.float16, device=device)
-            for start in range(0, len(task.train), UPLOAD_ROWS):
+            for start in range(0, len(samples), UPLOAD_ROWS):
                 part = slice(start, start + UPLOAD_ROWS)
-                self._resident[part] = torch.from_numpy(task.train[part])
+                self._resident[part] = torch.from_numpy(samples[part])
 
     def draw(self, steps: int, seed: int) -> Indices:
         """[steps, size] samples: in each step, one from each of `size` different classes."""

@@ -1,7 +1,6 @@
 """DAZLE (Huynh and Elhamifar, CVPR 2020): the attention model with a gate, in one stage."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +9,8 @@ from torch.nn.functional import cross_entropy
 from zslray.methods.composition.config import DAZLE_RECIPES, DAZLEConfig
 from zslray.methods.composition.training import AttentionTrainer
 from zslray.methods.graphs import replayed
+from zslray.methods.task import Task
+from zslray.methods.workers import Workers
 
 
 class DAZLE(AttentionTrainer[DAZLEConfig]):
@@ -18,9 +19,11 @@ class DAZLE(AttentionTrainer[DAZLEConfig]):
     config_type = DAZLEConfig
     recipes = DAZLE_RECIPES
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._step = replayed(self.step, self.random, self.workers, self.config.cuda_graphs)
+    def __init__(
+        self, config: DAZLEConfig, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        self._step = replayed(self.step, self.random, workers, config.cuda_graphs)
 
     @classmethod
     def rounds(cls, config: DAZLEConfig) -> int:

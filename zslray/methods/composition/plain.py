@@ -3,14 +3,16 @@
 It is float32 throughout, builds every dense feature, and loops over the targets.
 """
 
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from zslray.methods.composition.config import CompositionConfig
 from zslray.methods.composition.pursuit import TOLERANCE
 from zslray.methods.composition.trainer import Composition
+from zslray.methods.task import Task
+from zslray.methods.workers import Workers
 
 
 def plain_pursuit(target: Tensor, vectors: Tensor, k: int) -> tuple[list[int], Tensor]:
@@ -41,8 +43,15 @@ def dense_features(regions: Tensor, embeddings: Tensor, attention_map: Tensor) -
 class PlainComposition(Composition):
     """Draws the same random numbers as the fast trainer, so it takes the same steps."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        config: CompositionConfig,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
         self.optimiser = torch.optim.RMSprop(
             [self.weights["embeddings"], self.weights["score_map"]],
             self.config.learning_rate,
@@ -51,8 +60,9 @@ class PlainComposition(Composition):
 
     def composition_step(self) -> None:
         config, weights, vectors = self.config, self.weights, self.class_vectors
-        regions = self.regions @ self.fixed["projection"].T if self.fixed else self.regions
-        real = dense_features(regions, weights["embeddings"], weights["attention_map"].detach())
+        real = dense_features(
+            self.regions, weights["embeddings"], weights["attention_map"].detach()
+        )
         detectors = weights["embeddings"] @ weights["score_map"]
 
         def logits(dense: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from zslray.methods.composition.composer import Composed, compose
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig
 from zslray.methods.composition.training import AttentionTrainer
 from zslray.methods.graphs import replayed
+from zslray.methods.task import Task
+from zslray.methods.workers import Workers
 
 
 class Composition(AttentionTrainer[CompositionConfig]):
@@ -22,10 +24,17 @@ class Composition(AttentionTrainer[CompositionConfig]):
     recipes = COMPOSITION_RECIPES
     late_settings = frozenset({"stage2_steps", "k", "temperature", "candidates", "margin"})
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        config: CompositionConfig,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
         self.stages = [
-            replayed(step, self.random, self.workers, self.config.cuda_graphs)
+            replayed(step, self.random, workers, config.cuda_graphs)
             for step in (self.attention_step, self.composition_step)
         ]
 

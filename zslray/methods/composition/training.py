@@ -12,11 +12,13 @@ from zslray.methods.composition.attention import Attended, attend, unit_class_ve
 from zslray.methods.composition.batches import RegionBatches
 from zslray.methods.composition.config import AttentionConfig
 from zslray.methods.composition.model import AttentionModel
-from zslray.methods.composition.projection import fit_projection
+from zslray.methods.composition.projection import fit_projection, project
 from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
+from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.whitening import whitened_width
+from zslray.methods.workers import Workers
 
 AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
 
@@ -27,9 +29,15 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     model_type = AttentionModel
     features = "regions"
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        config, task, device = self.config, self.task, self.device
+    def __init__(
+        self,
+        config: AttentionConfigT,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
         self.margins = torch.full_like(self.class_vectors[:, 0], config.margin)
         self.margins[task.schema.seen] *= -1
@@ -45,8 +53,10 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.moments = {name: w.new_zeros(2, *w.shape) for name, w in self.weights.items()}
 
         self.losses = Losses()
-        self.batches = RegionBatches(task, config.batch_size, device)
-        self.regions = torch.empty(self.batches.size, *shape, dtype=dtype, device=device)
+        self.batches = RegionBatches(task.labels, config.batch_size, device)
+        self.regions = torch.empty(
+            self.batches.size, shape[0], self.width, dtype=dtype, device=device
+        )
         # A CPU converts float16 to bfloat16 three times faster by way of float32.
         self._staging = self.regions.float() if device.type == "cpu" else self.regions
         self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
@@ -72,6 +82,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         if index == 0 and self.fixed:
             fitted = fit_projection(self.task, self.width, self.seed_for("projection"))
             self.workers.broadcast(self.fixed["projection"].copy_(fitted))
+        if not self.batches.is_loaded:
+            self.batches.load(self.projected(self.task.train))
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
@@ -82,7 +94,14 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
 
     def attend(self, frozen: str | None = None) -> Attended:
         weights = {name: w.detach() if name == frozen else w for name, w in self.weights.items()}
-        return attend(self.regions, weights | self.fixed, self.config)
+        return attend(self.regions, weights, self.config)
+
+    def projected(self, samples: Samples) -> Samples:
+        """Samples' regions as the attention takes them."""
+        if not self.fixed:
+            return samples
+        projection = self.fixed["projection"].to(self.regions.dtype)
+        return project(samples, self.task.schema.feature_shape[0], projection)
 
     def descend(self, loss: Tensor, momentum: float) -> None:
         """One RMSprop update of the weights that the loss depends on."""
