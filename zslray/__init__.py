@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from zslray.errors import TrainingError as TrainingError
     from zslray.experiment.bench.timing import BenchResult as BenchResult
     from zslray.methods import priors as priors
+    from zslray.methods.bivaegan.trainer import BiVAEGAN as BiVAEGAN
     from zslray.methods.composition.pursuit import matching_pursuit as matching_pursuit
     from zslray.methods.config import Config as Config
     from zslray.methods.model import Model as Model
@@ -60,6 +61,7 @@ _MODULES = {
     "TrainingError": "errors",
     "BenchResult": "experiment.bench.timing",
     "priors": "methods",
+    "BiVAEGAN": "methods.bivaegan.trainer",
     "matching_pursuit": "methods.composition.pursuit",
     "Config": "methods.config",
     "Model": "methods.model",

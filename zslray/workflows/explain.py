@@ -1,4 +1,4 @@
-"""The reasons behind an attention model's predictions, as a table and as pictures."""
+"""The reasons behind a model's predictions, as a table and as pictures."""
 
 import logging
 import math
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from zslray.data.dataset import Floats, chunks
 from zslray.data.images import load_square
 from zslray.errors import InputError
-from zslray.methods.composition.model import AttentionModel, Explanation
+from zslray.methods.explaining import ExplainingModel, Explanation
 from zslray.methods.model import Model
+from zslray.methods.registry import METHODS, find_method
 from zslray.reports.tables import write_table
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,9 @@ class Explainer:
     """Takes predictions a batch at a time, and writes into one folder."""
 
     def __init__(self, model: Model[Any], folder: Path) -> None:
-        if not isinstance(model, AttentionModel):
-            raise InputError("Only a composition or dazle model can explain its predictions.")
+        if not isinstance(model, ExplainingModel):
+            able = (n for n in METHODS if issubclass(find_method(n).model_type, ExplainingModel))
+            raise InputError(f"Only a {' or '.join(able)} model can explain its predictions.")
         if folder.exists() and not folder.is_dir():
             raise InputError(f"Explanations go into a folder, and {folder} is a file.")
         self.model, self.folder = model, folder
@@ -43,9 +45,9 @@ class Explainer:
         classes: Sequence[str],
         images: Sequence[Path],
     ) -> None:
-        schema, vectors = self.model.schema, self.model.tensors["class_vectors"]
+        schema, vectors = self.model.schema, self.model.class_vectors
         attributes = schema.attributes
-        above_average = (vectors > vectors.mean(0)).cpu().numpy()
+        above_average = vectors > vectors.mean(0)
         for rows in chunks((*features.shape[:2], len(attributes))):
             names, best, files = samples[rows], classes[rows], images[rows]
             explanation = self.model.explain(features[rows], best)

@@ -9,10 +9,10 @@ from functools import partial
 import torch
 
 from zslray.experiment.bench.probes import Floor, PeakMemory
-from zslray.experiment.bench.subjects import SUBJECTS, Size, Subject
 from zslray.experiment.hardware import describe_hardware
 from zslray.methods.graphs import WARM_UP_CALLS, replayed
 from zslray.methods.precision import Precision, product_dtype
+from zslray.methods.timed_steps import SUBJECTS, Size, Subject
 from zslray.methods.workers import Workers
 from zslray.progress import progress
 

@@ -1,7 +1,7 @@
 """A trained attention model, which can also say why it chose a class."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TypeVar
 
 import torch
 from numpy.typing import ArrayLike
@@ -12,17 +12,13 @@ from zslray.data.dataset import Floats
 from zslray.errors import InputError, unknown
 from zslray.methods.composition.attention import Attended, attend, unit_class_vectors
 from zslray.methods.composition.config import AttentionConfig
-from zslray.methods.model import Model, Scores
+from zslray.methods.explaining import ExplainingModel, Explanation
+from zslray.methods.model import Scores
+
+AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
 
 
-class Explanation(NamedTuple):
-    contributions: Floats
-    """[n, attributes] each attribute's part in the class's lead over the average class."""
-    attention: Floats
-    """[n, attributes, regions] where the model looked for each attribute."""
-
-
-class AttentionModel(Model[AttentionConfig]):
+class AttentionModel(ExplainingModel[AttentionConfigT]):
     def forward(self, features: Tensor) -> Scores:
         scores = self._attend(features).scores() @ self.tensors["class_vectors"].T
         return Scores(scores, scores[:, self.schema.unseen])
@@ -31,8 +27,11 @@ class AttentionModel(Model[AttentionConfig]):
         added = unit_class_vectors(class_vectors, self.config)
         return {"class_vectors": torch.cat([self.tensors["class_vectors"], added])}
 
+    @property
+    def class_vectors(self) -> Floats:
+        return self.tensors["class_vectors"].cpu().numpy()
+
     def explain(self, features: ArrayLike, classes: Sequence[str]) -> Explanation:
-        """What speaks for and against one named class for each sample."""
         regions = self._checked(features)
         if len(classes) != len(regions):
             raise InputError(f"Name one class for each sample: {len(classes)} for {len(regions)}.")

@@ -3,7 +3,6 @@
 It is float32 throughout, builds every dense feature, and loops over the targets.
 """
 
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy

@@ -1,7 +1,7 @@
 """What composition and DAZLE share in training: the weights, the batches and RMSprop."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,8 +10,7 @@ from torch.optim.rmsprop import rmsprop
 
 from zslray.methods.composition.attention import Attended, attend, unit_class_vectors
 from zslray.methods.composition.batches import RegionBatches
-from zslray.methods.composition.config import AttentionConfig
-from zslray.methods.composition.model import AttentionModel
+from zslray.methods.composition.model import AttentionConfigT, AttentionModel
 from zslray.methods.composition.projection import fit_projection, project
 from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
@@ -19,8 +18,6 @@ from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.whitening import whitened_width
 from zslray.methods.workers import Workers
-
-AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
 
 
 class AttentionTrainer(Trainer[AttentionConfigT]):

@@ -1,4 +1,4 @@
-"""The steps that are timed, on random data."""
+"""The steps that `zslray bench` times, on random data."""
 
 import itertools
 from collections.abc import Callable, Iterable
