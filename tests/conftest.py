@@ -19,8 +19,9 @@ os.environ |= {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-for name in ("MLFLOW_EXPERIMENT_NAME", "MLFLOW_TRACKING_URI", "RAY_ADDRESS", "ZSLRAY_STORAGE"):
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if name.startswith(("MLFLOW_EXPERIMENT_", "MLFLOW_TRACKING_URI", "RAY_ADDRESS", "ZSLRAY_")):
+        del os.environ[name]
 # A shell's background jobs ignore Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -62,7 +63,7 @@ def private_ray(_session_home):
     """One private Ray for all tests that run on it in this process."""
     from zslray.runtime.session import ray_session
 
-    with ray_session(Workspace.from_environment()):
+    with ray_session():
         yield
 
 

@@ -146,6 +146,18 @@ def s3_server(folder):
         yield uri
 
 
+@contextmanager
+def gcs_server():
+    """Yields the storage URI of a bucket in an emulator of Google's store."""
+    if not shutil.which("gcp-storage-emulator"):
+        pytest.skip("needs gcp-storage-emulator on the PATH: make test-all installs it")
+    (port,) = free_ports(1)
+    options = [f"--host={HOST}", f"--port={port}", "--in-memory", "--default-bucket=bucket"]
+    with Process("gcp-storage-emulator", "start", *options) as server:
+        server.until(lambda: answers(port))
+        yield f"gs://anonymous@bucket/zslray?scheme=http&endpoint_override={HOST}:{port}"
+
+
 # `ray start` joins a second node only after it has looked up the machine's outward address.
 NODE = """
 import signal, sys
@@ -183,9 +195,9 @@ class Cluster(ExitStack):
             f"--ray-client-server-port={client}",
         ]
 
-    def start_head(self):
+    def start_head(self, env=None):
         start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
-        head = self._node(*start, *self._options)
+        head = self._node(*start, *self._options, env=env)
         head.until(lambda: "Ray runtime started" in head.out)
 
     def add_node(self):
@@ -193,10 +205,10 @@ class Cluster(ExitStack):
         node.until(lambda: "joined" in node.out)
         return node
 
-    def _node(self, *words):
+    def _node(self, *words, env=None):
         self.homes.append(self._scratch / f"home{len(self.homes)}")
         own = {"ZSLRAY_HOME": str(self.homes[-1]), "PYTHONUNBUFFERED": "1"}
-        return self.enter_context(Process(*words, env=self.env | own))
+        return self.enter_context(Process(*words, env=self.env | own | (env or {})))
 
 
 def mlflow_runs(uri):

@@ -38,7 +38,7 @@ class ToyConfig(ESZSLConfig):
     noise: float = 0.0
     """The more, the worse it scores."""
     pause: float = 0.0
-    fault: Literal["none", "diverge", "memory", "bug", "death"] = "none"
+    fault: Literal["none", "diverge", "memory", "bug", "death", "deserter"] = "none"
     trace: str = ""
     eval_every: int = 1
     checkpoint_seconds: float = 0.0
@@ -71,7 +71,10 @@ class Toy(ESZSL):
             time.sleep(0.1)
         _trace(self, index, noise=config.noise, threads=torch.get_num_threads())
         fault = config.fault if index == 1 else "none"
-        if fault == "memory":
+        if fault == "deserter" and self.workers.rank == 0:
+            # As under NCCL, which does not notice that a rank has left.
+            time.sleep(3600)
+        if fault in ("memory", "deserter"):
             raise MemoryError
         if fault == "bug":
             raise KeyError("slip")

@@ -1,9 +1,11 @@
-"""The progress bar that all long work shows on standard error."""
+"""What long work shows on standard error: a progress bar, and no library's noise."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import (
@@ -51,3 +53,14 @@ def progress(description: str, total: int | None) -> Iterator[Callable[[int], No
 
     with bar:
         yield update
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop what is written to standard error, by compiled code too."""
+    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)

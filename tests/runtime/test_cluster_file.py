@@ -20,6 +20,7 @@ def test_it_fits_rays_schema_and_opens_no_dashboard():
     assert (config["auth_mode"], "security_group" in config["provider"]) == ("token", False)
     worker = config["available_node_types"]["gpu"]
     assert worker["min_workers"] == 0
+    assert f"ZSLRAY_GPUS={worker['resources']['GPU']} " in commands
     assert worker["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
 
 

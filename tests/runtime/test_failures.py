@@ -1,8 +1,10 @@
 """Real commands, whose workers, drivers and servers are killed."""
 
+import os
 import signal
 from collections import Counter
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import pytest
 import safetensors.torch
@@ -77,6 +79,21 @@ def test_a_run_outlives_ctrl_c_and_a_killed_driver(workspace, mlflow_db, tmp_pat
     runs, client = mlflow_runs(mlflow_db)
     assert runs["a"].info.status == "FINISHED"
     assert steps(client, runs["a"], "loss/size") == list(range(1, 13))
+
+
+def test_sigterm_ends_a_run_as_ctrl_c_does_and_leaves_no_temporary_file(mlflow_db, tmp_path):
+    (tmp_path / "hold1").touch()
+    # Short, so that Ray's own folder is put there too.
+    with TemporaryDirectory(dir="/tmp") as scratch:
+        arguments = (*TRAIN, "--name", "a")
+        with command(*arguments, settings={"trace": tmp_path}, env={"TMPDIR": scratch}) as run:
+            run.until(lambda: traced(tmp_path))
+            offspring = run.offspring()
+            run.popen.terminate()
+            assert (run.status(), run.out, "Traceback" in run.err) == (143, "", False)
+            wait_for(lambda: not alive(offspring), 5)
+        assert os.listdir(scratch) == []  # noqa: PTH208
+    assert mlflow_runs(mlflow_db)[0]["a"].info.status == "KILLED"
 
 
 def test_a_search_outlives_a_killed_driver(workspace, mlflow_db, tmp_path):

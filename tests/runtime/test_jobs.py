@@ -106,8 +106,13 @@ def test_plain_ray_job_submit_packs_trials_on_a_gpu(cluster):
 
 @slow
 def test_a_stopped_job_leaves_no_run_running(cluster, tmp_path):
-    train = "zslray train toys:Toy --data digit-sets --name stopped --set rounds=999 --set pause=1"
-    job = {"command": f"{train} --set trace={tmp_path}", "files": [str(ROOT / "tests/toys.py")]}
+    train = "zslray train mine.toys:Toy --data digit-sets --name stopped --set rounds=999"
+    train += " --set pause=1"
+    # A package that its own .gitignore hides.
+    (package := tmp_path / "mine").mkdir()
+    (package / ".gitignore").write_text("*\n")
+    shutil.copy(ROOT / "tests/toys.py", package)
+    job = {"command": f"{train} --set trace={tmp_path}", "files": ["mine"]}
     (path := tmp_path / "job.yaml").write_text(json.dumps(job))
     with on(cluster, "submit", path, "--detach", "--json") as run:
         job_id = run.result()["id"]

@@ -36,7 +36,7 @@ def test_a_run_is_recorded_whole_and_its_name_gives_it_again(cli, mlflow_db, wor
     assert "seed is 0, not 1" in refused.err
 
 
-def test_ray_train_gives_what_this_process_gives(private_ray, mlflow_db, tmp_path):
+def test_ray_gives_what_this_process_gives(private_ray, mlflow_db, tmp_path):
     import ray
 
     settings = {"noise": 0.2, "trace": str(tmp_path)}
@@ -59,6 +59,16 @@ def test_seeds_run_in_parallel_under_one_parent(private_ray, cli, mlflow_db):
     runs, _ = mlflow_runs(mlflow_db)
     assert runs["two"].data.metrics["test/zsl"] == result["metrics"]["test/zsl"]
     assert runs["two-seed4"].data.tags["mlflow.parentRunId"] == result["run_id"]
+    assert runs["two-seed4"].data.tags["device"].startswith(("cpu", "cuda"))
+
+    (listed,) = [run for run in zslray.list_runs() if run.kind == "seeds"]
+    assert (listed.name, listed.metrics) == ("two", pytest.approx(result["metrics"]))
+    refit = zslray.evaluate("two", settings={"margin": 1})
+    assert [run.name for run in refit.runs] == [f"{refit.name}-seed{seed}" for seed in (3, 4)]
+    assert refit.metrics["test/seen"] < result["metrics"]["test/seen"]
+    assert zslray.remove_run(refit.name)[-1] == refit.name
+    assert zslray.remove_run("two") == ["two-seed3", "two-seed4", "two"]
+    assert (zslray.list_runs(), mlflow_runs(mlflow_db)[0]) == ([], {})
 
 
 def test_a_dataset_object_and_a_recipe_file_validate_without_test_scores(

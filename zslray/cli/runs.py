@@ -41,8 +41,10 @@ def list_runs(trials: Trials = False, as_json: Json = False) -> None:
 
 
 @app.command()
-def remove(run: Annotated[str, Argument(help="A run or a study.")], as_json: Json = False) -> None:
-    """Delete a run, or a study with its trials and final runs."""
+def remove(
+    run: Annotated[str, Argument(help="A run, a group of seeds or a study.")], as_json: Json = False
+) -> None:
+    """Delete a run, a group of seeds, or a study with its trials and final runs."""
     removed = zslray.remove_run(run)
     if as_json:
         print_json({"removed": removed})

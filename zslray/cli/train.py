@@ -57,7 +57,7 @@ def train(
 
 
 def evaluate(
-    run: Annotated[str, Argument(help="A finished run or trial.")],
+    run: Annotated[str, Argument(help="A finished run, trial or group of seeds.")],
     settings: options.Settings = None,
     name: Name = None,
     gpus: options.Gpus = None,

@@ -38,6 +38,13 @@ def tune(
     time_budget: Annotated[
         str | None, Option(metavar="2h", help="Start no trial after this long.")
     ] = None,
+    parallel: Annotated[
+        int | None,
+        Option(
+            help="The most trials at once, up to which a cluster grows.",
+            show_default="a quarter of the trials, at least 4",
+        ),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Search settings on validation classes, then test the best once."""
@@ -55,6 +62,7 @@ def tune(
         objective=objective,
         folds=folds,
         time_budget=time_budget,
+        parallel=parallel,
     )
     trial_list = _trials(result)
     if as_json:

@@ -1,9 +1,28 @@
-"""The hardware behind a measured time, and the memory in use."""
+"""The hardware at hand, and the memory in use."""
 
+import os
 import platform
 
+import joblib
 import psutil
 import torch
+
+
+def usable_cpus() -> int:
+    """Within the process's affinity, its container's quota, and Slurm's allocation."""
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    found = int(joblib.cpu_count())
+    return max(1, min(found, int(allotted))) if allotted.isdecimal() else found
+
+
+def missing_cuda(node: str) -> str | None:
+    """The warning for a worker that was given a GPU, if it can't use one."""
+    if torch.cuda.is_available():
+        return None
+    return (
+        f"The node {node} was given a GPU, but its PyTorch {torch.__version__} finds no CUDA, "
+        "so it works on the CPU. Install a CUDA build and a driver there, or use --gpus 0."
+    )
 
 
 def describe_hardware(device: torch.device) -> str:

@@ -1,24 +1,33 @@
 """The run record: all that a run produced, as plain files in storage."""
 
+import logging
 import platform
+import re
 import time
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
-from typing import Any, Literal
+from statistics import fmean
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from zslray.errors import InputError, unknown
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.spec import RunSpec
 from zslray.methods.task import Schema
 from zslray.storage import Folder, Format, Workspace, check_name
+from zslray.storage.formats import DamagedError
+
+log = logging.getLogger(__name__)
+
+PartT = TypeVar("PartT", bound=BaseModel)
 
 RUN = Format("run", 1)
 OUTCOME = "outcome.json"
@@ -36,6 +45,14 @@ class Round(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
+class WorkerInfo(BaseModel):
+    """Where one rank trains."""
+
+    node: str
+    device: str
+    warning: str | None = None
+
+
 class Outcome(BaseModel):
     """How a run ended. Running it again goes on from anything but `finished`."""
 
@@ -47,7 +64,15 @@ class Outcome(BaseModel):
     notes: list[str] = []
     """What a reader of the metrics should know, or why the run failed."""
     hardware: str | None = None
+    workers: list[WorkerInfo] = []
     time: float = Field(default_factory=time.time)
+
+
+class _Manifest(BaseModel):
+    spec: RunSpec
+    id: str
+    created: float
+    versions: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -66,18 +91,37 @@ class RunRecord:
         folder = workspace.runs / check_name("run", name)
         if not RUN.exists(folder):
             raise unknown("run", name, RUN.names(workspace.runs))
-        manifest = RUN.read(folder)
-        return cls(folder, RunSpec.model_validate(manifest.pop("spec")), **manifest)
+        return cls.at(folder)
+
+    @classmethod
+    def at(cls, folder: Folder) -> "RunRecord":
+        with reading_manifest(folder):
+            manifest = _Manifest.model_validate(RUN.read(folder))
+        return cls(folder, **dict(manifest))
+
+    @classmethod
+    def whole(cls, folder: Folder) -> "RunRecord | None":
+        """The record in a folder, unless it is absent or damaged."""
+        with suppress(InputError):
+            return cls.at(folder)
+        return None
+
+    @classmethod
+    def create(cls, folder: Folder, spec: RunSpec) -> "RunRecord":
+        folder.remove()
+        manifest = _Manifest(
+            spec=spec, id=uuid.uuid4().hex, created=time.time(), versions=_versions()
+        )
+        RUN.write(folder, manifest.model_dump(mode="json"))
+        return cls.at(folder)
 
     @classmethod
     def start(cls, workspace: Workspace, spec: RunSpec) -> "RunRecord":
         """Make a run's record, or reopen it if the same run was started before."""
         folder = workspace.runs / spec.name
         if not RUN.exists(folder):
-            folder.remove()
-            manifest = {"id": uuid.uuid4().hex, "created": time.time(), "versions": _versions()}
-            RUN.write(folder, {"spec": spec.model_dump(mode="json"), **manifest})
-        record = cls.open(workspace, spec.name)
+            return cls.create(folder, spec)
+        record = cls.at(folder)
         if differences := record.spec.differences(spec):
             raise InputError(
                 f"The run {spec.name!r} exists, and its {'; '.join(differences)}. "
@@ -85,6 +129,7 @@ class RunRecord:
             )
         if not record.finished:
             folder.delete(OUTCOME)
+            (folder / "workers").remove()
         return record
 
     @classmethod
@@ -110,10 +155,25 @@ class RunRecord:
         # A file a round, since object stores can't append.
         (self.folder / "rounds").write_json(f"{entry.number:06}.json", entry.model_dump())
 
+    def round_numbers(self) -> list[int]:
+        return _numbers(self.folder / "rounds")
+
+    def round(self, number: int) -> Round | None:
+        return read_part(self.folder / "rounds", f"{number:06}.json", Round, "It is left out.")
+
     def rounds(self, after: int = 0) -> list[Round]:
-        folder = self.folder / "rounds"
-        names = [name for name in folder.names() if int(name.removesuffix(".json")) > after]
-        return [Round.model_validate(folder.read_json(name)) for name in names]
+        return [entry for n in self.round_numbers() if n > after and (entry := self.round(n))]
+
+    def add_worker(self, rank: int, info: WorkerInfo) -> None:
+        (self.folder / "workers").write_json(f"{rank:06}.json", info.model_dump())
+
+    def workers(self) -> list[WorkerInfo]:
+        """Those that have started, by rank."""
+        folder = self.folder / "workers"
+        names = (f"{rank:06}.json" for rank in _numbers(folder))
+        return [
+            w for name in names if (w := read_part(folder, name, WorkerInfo, "It is left out."))
+        ]
 
     def write_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
@@ -121,19 +181,81 @@ class RunRecord:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Predictions and the arrays for figures, once the run has finished."""
-        return safetensors.numpy.load(self.folder.read(ARRAYS))
+        try:
+            return safetensors.numpy.load(self.folder.read(ARRAYS))
+        except (FileNotFoundError, safetensors.SafetensorError):
+            raise InputError(
+                f"{self.folder}/{ARRAYS} is missing or damaged. "
+                f"To score the run again: zslray evaluate {self.spec.name}"
+            ) from None
 
     def end(self, outcome: Outcome) -> None:
-        self.folder.write_json(OUTCOME, outcome.model_dump(mode="json"))
+        workers = self.workers()
+        warnings = [worker.warning for worker in workers if worker.warning]
+        more = {"workers": workers, "notes": outcome.notes + warnings[:1]}
+        self.folder.write_json(OUTCOME, outcome.model_copy(update=more).model_dump(mode="json"))
 
     def outcome(self) -> Outcome | None:
         """None while the run goes on, or if it was killed."""
-        try:
-            return Outcome.model_validate(self.folder.read_json(OUTCOME))
-        except FileNotFoundError:
-            return None
+        return read_part(self.folder, OUTCOME, Outcome, "Run the same command again to mend it.")
 
 
+def report_workers(records: Sequence[RunRecord]) -> bool:
+    """Pass on the warnings of these runs' workers, and return whether any has started."""
+    workers = [worker for record in records for worker in record.workers()]
+    for warning in filter(None, (worker.warning for worker in workers)):
+        _warn_once(warning)
+    return bool(workers)
+
+
+def mean_round(records: Sequence[RunRecord], number: int) -> Round | None:
+    """The folds' mean metrics in a round, if all have logged it."""
+    entries = [entry for record in records if (entry := record.round(number))]
+    if len(entries) < len(records):
+        return None
+    metrics = mean_metrics([entry.metrics for entry in entries])
+    return Round(number=number, metrics=metrics, time=max(entry.time for entry in entries))
+
+
+def mean_metrics(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """The mean of each metric that all rows have."""
+    shared = (name for name in rows[0] if all(name in row for row in rows))
+    return {name: fmean(row[name] for row in rows) for name in shared}
+
+
+def read_part(folder: Folder, name: str, model: type[PartT], remedy: str) -> PartT | None:
+    """A file that the rest of a record can do without. A damaged one counts as absent."""
+    try:
+        return model.model_validate_json(folder.read(name))
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        _warn_once(f"{folder}/{name} is damaged. {remedy}")
+        return None
+
+
+@contextmanager
+def reading_manifest(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except (DamagedError, ValidationError):
+        raise DamagedError(
+            f"{folder}/manifest.json is damaged. Restore it, or run: zslray runs remove "
+            + folder.path.rpartition("/")[2]
+        ) from None
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _numbers(folder: Folder) -> list[int]:
+    names = folder.names()
+    return sorted(int(name[:-5]) for name in names if re.fullmatch(r"[0-9]{6,}\.json", name))
+
+
+@cache
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for library in LIBRARIES:

@@ -76,7 +76,8 @@ class RunSpec(BaseModel):
         The fold is part of it: a final run has seen the validation classes.
         """
         ignored = self.trainer_type.late_settings | {"eval_every", "checkpoint_seconds"}
-        early = {key: value for key, value in self.settings.items() if key not in ignored}
+        settings = self.trainer_type.config_type.without_added(self.settings)
+        early = {key: value for key, value in settings.items() if key not in ignored}
         task = self.model_dump(exclude={"name", "settings", "data", "oracle", "study", "refit_of"})
         return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]
 

@@ -1,5 +1,7 @@
 """What a search is asked to do, and its record in storage."""
 
+import json
+import logging
 import time
 import uuid
 from collections.abc import Mapping
@@ -10,8 +12,11 @@ from pydantic import BaseModel, ConfigDict
 
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, unknown
+from zslray.experiment.record import read_part, reading_manifest
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.storage import Folder, Format, Workspace, check_name
+
+log = logging.getLogger(__name__)
 
 STUDY = Format("study", 1)
 JOURNAL = "optuna.journal"
@@ -80,6 +85,12 @@ class Choice(BaseModel):
     runs: list[str]
 
 
+class _Manifest(BaseModel):
+    spec: StudySpec
+    id: str
+    created: float
+
+
 @dataclass(frozen=True)
 class StudyRecord:
     folder: Folder
@@ -92,8 +103,12 @@ class StudyRecord:
         folder = workspace.studies / check_name("study", name)
         if not STUDY.exists(folder):
             raise unknown("study", name, STUDY.names(workspace.studies))
-        manifest = STUDY.read(folder)
-        return cls(folder, StudySpec.model_validate(manifest.pop("spec")), **manifest)
+        return cls.at(folder)
+
+    @classmethod
+    def at(cls, folder: Folder) -> "StudyRecord":
+        with reading_manifest(folder):
+            return cls(folder, **dict(_Manifest.model_validate(STUDY.read(folder))))
 
     @classmethod
     def conflicts(cls, workspace: Workspace, spec: StudySpec) -> list[str]:
@@ -122,11 +137,26 @@ class StudyRecord:
         STUDY.write(folder, {"spec": spec.model_dump(mode="json"), **manifest})
         return cls.open(workspace, spec.name)
 
+    def journal(self) -> bytes:
+        """Optuna's journal up to its last whole save, so that damage leaves no trial half drawn."""
+        stored = self.folder.read(JOURNAL) if self.folder.has(JOURNAL) else b""
+        end = saved = 0
+        for line in stored.splitlines(keepends=True):
+            try:
+                entry = dict(json.loads(line if line.endswith(b"\n") else b""))
+            except (TypeError, ValueError):
+                break
+            end += len(line)
+            # A save ends with a line about the study itself, as do a dashboard's notes.
+            if "study_id" in entry and "datetime_start" not in entry:
+                saved = end
+        if saved < len(stored):
+            log.warning("%s/%s is damaged; going on from its whole part.", self.folder, JOURNAL)
+        return stored[:saved]
+
     def choose(self, choice: Choice) -> None:
         self.folder.write_json(CHOICE, choice.model_dump())
 
     def choice(self) -> Choice | None:
         """None until the trials have ended once."""
-        if not self.folder.has(CHOICE):
-            return None
-        return Choice.model_validate(self.folder.read_json(CHOICE))
+        return read_part(self.folder, CHOICE, Choice, "Run the same search again to mend it.")

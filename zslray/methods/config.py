@@ -47,10 +47,18 @@ class Config(BaseModel):
     @classmethod
     def parse_stored(cls, settings: Mapping[str, Any]) -> Self:
         """Settings that a run or a model recorded, perhaps before some of today's existed."""
-        earlier: dict[str, Any] = {}
-        for base in reversed(cls.__mro__):
-            earlier |= vars(base).get("before_added", {})
-        return cls.parse({**earlier, **settings})
+        return cls.parse({**cls._earlier(), **settings})
+
+    @classmethod
+    def without_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """As a release would have recorded them, so that what is named by digest is found again."""
+        earlier = cls._earlier()
+        return {k: v for k, v in settings.items() if k not in earlier or v != earlier[k]}
+
+    @classmethod
+    def _earlier(cls) -> dict[str, Any]:
+        declared = (vars(base).get("before_added", {}) for base in reversed(cls.__mro__))
+        return {name: value for values in declared for name, value in values.items()}
 
     @property
     def uses_pool(self) -> bool:

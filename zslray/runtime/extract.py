@@ -1,8 +1,8 @@
 """Encoding images as a Ray Data job. Nodes need neither the images nor the model on disk."""
 
 import logging
-import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -16,29 +16,37 @@ import torch
 
 from zslray.data.encoder import Encoded, ImageEncoder
 from zslray.errors import TrainingError
+from zslray.experiment.hardware import missing_cuda
 from zslray.methods.precision import product_dtype
-from zslray.runtime.placement import plan_resources
+from zslray.progress import muted
+from zslray.runtime.cluster import may_grow, plan_demand
 from zslray.runtime.session import ray_session
-from zslray.storage import Workspace
+
+log = logging.getLogger(__name__)
 
 # Fewer would not repay the seconds that an encoder takes to start.
 BATCHES_PER_ENCODER = 16
+MOST_ENCODERS = 8
+"""The most that a cluster is grown for."""
 READERS = 2
 
 
 def encode_batches(
-    workspace: Workspace,
+    workspace: object,
     encoder: ImageEncoder,
     batches: Mapping[int, Sequence[str]],
     gpus: float | None,
     receive: Callable[[int, Encoded], None],
 ) -> None:
     """Hand each batch's key and features to `receive`, in the order that they are finished."""
-    with ray_session(workspace), _quiet():
+    with ray_session(), _quiet():
         rows = (row for row in _job(encoder, batches, gpus).iter_rows())
         try:
-            with _muted():
+            # Ray's C++ core prints a harmless error about restarts when the actors start.
+            with muted():
                 first = next(rows)
+            if first["warning"]:
+                log.warning("%s", first["warning"])
             for row in chain([first], rows):
                 shape = (len(batches[row["key"]]), *encoder.region_shape)
                 pooled = np.frombuffer(row["pooled"], np.float32).reshape(shape[0], -1)
@@ -60,8 +68,12 @@ def _job(
 ) -> ray.data.Dataset:
     """A row is a whole batch: its files are read on this node, and encoded on any."""
     wanted = max(1, len(batches) // BATCHES_PER_ENCODER)
-    each = plan_resources(gpus=gpus, runs=wanted)
-    count = min(wanted, each.slots)
+    each = plan_demand(1, gpus, min(wanted, MOST_ENCODERS))
+    count = min(wanted, max(each.places(), MOST_ENCODERS if may_grow() else 1))
+    # On a GPU, an encoder's threads decode the next batches while one is encoded.
+    decoders = int(each.cpus) + 1 if each.gpus else 1
+    threads: Any = {"max_concurrent_calls_per_actor": decoders, "enable_true_multi_threading": True}
+    pool = ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count, **threads)
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     items = [{"key": key, "paths": list(paths)} for key, paths in batches.items()]
     readers = ray.data.TaskPoolStrategy(min(READERS, len(items)))
@@ -77,7 +89,7 @@ def _job(
         .map(
             _Worker,
             fn_constructor_args=(ray.put(encoder), int(each.cpus)),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count),
+            compute=pool,
             num_cpus=each.cpus,
             num_gpus=each.gpus,
         )
@@ -87,13 +99,19 @@ def _job(
 class _Worker:
     def __init__(self, reference: "ray.ObjectRef[ImageEncoder]", cpus: int) -> None:
         torch.set_num_threads(max(1, cpus))
-        device = torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
+        given = bool(ray.get_gpu_ids())
+        self._warning = missing_cuda(ray.util.get_node_ip_address()) if given else None
+        device = torch.device("cuda" if given and not self._warning else "cpu")
         encoder: ImageEncoder = ray.get(reference)
         self._encoder = encoder.to(device, product_dtype("auto", device))
+        self._turn = threading.Lock()
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        pooled, regions = self._encoder.encode(row["files"])
-        return {"key": row["key"], "pooled": pooled.tobytes(), "regions": regions.tobytes()}
+        pixels = self._encoder.preprocess(row["files"])
+        with self._turn:
+            pooled, regions = self._encoder.encode_pixels(pixels)
+        arrays = {"pooled": pooled.tobytes(), "regions": regions.tobytes()}
+        return {"key": row["key"], "warning": self._warning or "", **arrays}
 
 
 @contextmanager
@@ -108,14 +126,3 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         log.setLevel(level)
-
-
-@contextmanager
-def _muted() -> Iterator[None]:
-    """Ray's C++ core prints a harmless error about restarts when Ray Data starts its actors."""
-    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as original:
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(original.fileno(), 2)

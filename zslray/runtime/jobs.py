@@ -47,15 +47,15 @@ class Jobs:
             self._client = JobSubmissionClient(address)
             self._client.list_jobs()
 
-    def submit(self, arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str:
-        """Run zslray in a copy of `folder`, whose modules come before the installed ones."""
+    def submit(self, arguments: Sequence[str], archive: Path, variables: Mapping[str, str]) -> str:
+        """Run zslray among an archive's files, whose modules come before the installed ones."""
         for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
             logging.getLogger(talker).setLevel(logging.WARNING)
         with self._talking():
             return self._client.submit_job(
                 entrypoint=shlex.join(["python", "-m", "zslray", *arguments]),
                 runtime_env={
-                    "working_dir": str(folder),
+                    "working_dir": str(archive),
                     "env_vars": {**JOB_VARIABLES, **variables},
                 },
             )

@@ -1,9 +1,9 @@
-"""The Optuna study: a search's only lasting state. It needs no Ray."""
+"""The Optuna study: the one owner of a search's state. It needs no Ray."""
 
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -38,9 +38,7 @@ def draw(suggest: Suggest, trial: optuna.Trial | None = None) -> dict[str, Any]:
 def open_journal(record: StudyRecord) -> Iterator["Journal"]:
     """The study in a local copy, since a journal is appended to and object stores can't."""
     with TemporaryDirectory() as scratch:
-        path = Path(scratch, JOURNAL)
-        if record.folder.has(JOURNAL):
-            path.write_bytes(record.folder.read(JOURNAL))
+        (path := Path(scratch, JOURNAL)).write_bytes(record.journal())
         yield Journal(record, path)
 
 
@@ -59,52 +57,54 @@ class Journal:
             )
         self._started = time.monotonic() - self._study.user_attrs.get("seconds", 0.0)
 
+    def __len__(self) -> int:
+        return len(self._frozen())
+
     @property
     def seconds(self) -> float:
         """The time spent on this search, by earlier commands too."""
         return float(time.monotonic() - self._started)
 
-    def trials(self) -> list[Trial]:
-        return [_summary(trial) for trial in self._frozen() if trial.state in NAMES]
+    def trials(self, *states: State) -> list[Trial]:
+        wanted = [STATES[state] for state in states or STATES]
+        return [_summary(trial) for trial in self._frozen() if trial.state in wanted]
 
-    def start_from(self, settings: Mapping[str, Any]) -> None:
-        """Make these the first trial's settings."""
-        if settings and not self._frozen():
-            self._study.enqueue_trial(dict(settings))
-
-    def ask(self, suggest: Suggest) -> Trial:
+    def ask(self, suggest: Suggest, given: Mapping[str, Any]) -> Trial:
+        """A new trial, which draws all but the `given` settings."""
         # Seeded by the trial's number, so that a resumed search draws nothing twice.
-        seed = np.random.SeedSequence([self.record.spec.base.seed, len(self._frozen())])
+        seed = np.random.SeedSequence([self.record.spec.base.seed, len(self)])
         with _quiet():
+            if given:
+                self._study.enqueue_trial(dict(given))
             self._study.sampler = optuna.samplers.TPESampler(
                 seed=int(seed.generate_state(1)[0]), constant_liar=True
             )
             trial = self._study.ask()
         trial.set_user_attr("settings", draw(suggest, trial))
         trial.set_user_attr("run", self.record.spec.trial_name(trial.number))
-        return self._save(trial.number)
+        self._save()
+        return _summary(self._frozen()[trial.number])
 
     def report(self, number: int, step: int, metrics: dict[str, float]) -> None:
         trial = self._trial_id(number)
-        self._storage.set_trial_intermediate_value(trial, step, metrics[self.record.spec.objective])
-        self._storage.set_trial_user_attr(trial, "metrics", metrics)
+        scores = {name: value for name, value in metrics.items() if not name.startswith("loss/")}
+        self._storage.set_trial_intermediate_value(trial, step, scores[self.record.spec.objective])
+        self._storage.set_trial_user_attr(trial, "metrics", scores)
 
-    def tell(self, number: int, state: State, error: str | None = None) -> Trial:
+    def tell(self, number: int, state: State, error: str | None = None) -> None:
         if error:
             self._storage.set_trial_user_attr(self._trial_id(number), "error", error)
         scores = _summary(self._frozen()[number]).metrics
         value = scores[self.record.spec.objective] if state == "finished" else None
         with _quiet():
             self._study.tell(number, value, STATES[state])
-        return self._save(number)
+        self._save()
 
     def importances(self) -> dict[str, float]:
         """Each setting's share in the objective's variation; nothing if trials are too few."""
-        with _quiet():
-            try:
-                return dict(optuna.importance.get_param_importances(self._study))
-            except (RuntimeError, ValueError):
-                return {}
+        with _quiet(), suppress(RuntimeError, ValueError):
+            return dict(optuna.importance.get_param_importances(self._study))
+        return {}
 
     def _frozen(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False)
@@ -113,10 +113,9 @@ class Journal:
         study = self._storage.get_study_id_from_name(self.record.spec.name)
         return self._storage.get_trial_id_from_study_id_trial_number(study, number)
 
-    def _save(self, number: int) -> Trial:
+    def _save(self) -> None:
         self._study.set_user_attr("seconds", self.seconds)
         self.record.folder.write(JOURNAL, self._path.read_bytes())
-        return _summary(self._frozen()[number])
 
 
 def _summary(trial: FrozenTrial) -> Trial:

@@ -1,13 +1,16 @@
 """Joining the user's Ray, or starting a private one that stays on this machine."""
 
+import gc
 import logging
 import os
 import secrets
+import signal
 import site
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from textwrap import shorten
 from types import ModuleType
@@ -15,42 +18,40 @@ from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+import torch
 
 from zslray.errors import InputError, TrainingError
-from zslray.storage import Workspace
+from zslray.experiment.hardware import usable_cpus
+from zslray.runtime import internals
 
 log = logging.getLogger(__name__)
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 # Where Ray keeps sockets, whose paths are limited to about 100 characters.
 SHORT_FOLDER = "/tmp" if len(tempfile.gettempdir()) > 20 else None
+PRIVATE = "zslray-private"
+"""The label of a private Ray's node."""
 
 
 @contextmanager
-def ray_session(workspace: Workspace, *, modules: Sequence[ModuleType] = ()) -> Iterator[None]:
+def ray_session(modules: Sequence[ModuleType] = ()) -> Iterator[None]:
     """Use the Ray that is initialised, else the one at RAY_ADDRESS, else a private one.
 
     `modules` are the user's own, which a cluster's nodes may lack.
     """
-    if ray.is_initialized():
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            internals.divert_notices(stack, _notice)
+            address = os.environ.get("RAY_ADDRESS") or "local"
+            if address == "local":
+                _start(stack)
+            else:
+                _join(stack, address, modules)
         yield
-        return
-    address = os.environ.get("RAY_ADDRESS", "local") or "local"
-    # Ray prints its notices, such as of a lost worker, on standard output, whatever it is told.
-    printing, worker.print_to_stdstream = worker.print_to_stdstream, _notice
-    try:
-        with _private() if address == "local" else _joined(address, modules):
-            yield
-    finally:
-        worker.print_to_stdstream = printing
 
 
-def _notice(data: dict[str, Any], ignore_prefix: bool) -> None:
-    first_sentence = " ".join(data["lines"]).partition(". ")[0]
-    log.warning("Ray: %s", shorten(first_sentence, 200, placeholder=" …"))
+def is_private() -> bool:
+    return any(PRIVATE in node["Labels"] for node in ray.nodes())
 
 
 def private_environment(home: Path) -> dict[str, str]:
@@ -84,63 +85,78 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-@contextmanager
-def _private() -> Iterator[None]:
-    with tempfile.TemporaryDirectory("", "zslray-", SHORT_FOLDER, True) as scratch:
-        variables = private_environment(Path(scratch))
-        # Workers import what the driver can, and find its credentials and caches.
-        for_workers = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
-        earlier = set(psutil.Process().children(recursive=True))
-        # Ray read this variable when it was imported, and it remembers a token.
-        outward, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        AuthenticationTokenLoader.instance().reset_cache()
-        daemons = set()
-        try:
-            with environment(variables):
-                _start(scratch, for_workers)
-            daemons = set(psutil.Process().children()) - earlier
-            yield
-        finally:
-            _shut_down(daemons)
-            ray_constants.ENABLE_RAY_CLUSTER = outward
-            AuthenticationTokenLoader.instance().reset_cache()
-
-
-def _start(scratch: str, for_workers: dict[str, str]) -> None:
-    runtime_env = {"env_vars": for_workers}
+def _start(stack: ExitStack) -> None:
+    scratch = stack.enter_context(tempfile.TemporaryDirectory("", "zslray-", SHORT_FOLDER, True))
+    internals.stay_on_loopback(stack)
+    earlier = set(psutil.Process().children())
+    # Workers import what the driver can, and find its credentials and caches.
+    for_workers = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
+    # Or Ray Train ends with 12 seconds of waiting for a dashboard. This is no address either.
+    for_workers["RAY_API_SERVER_ADDRESS"] = "nowhere://"
+    # Workers started ahead would lack those variables, and so go unused.
+    leaner = dict.fromkeys(["RAY_prestart_worker_first_driver", "RAY_enable_worker_prestart"], "0")
     try:
-        ray.init(
-            "local", include_dashboard=False, runtime_env=runtime_env, _temp_dir=scratch, **QUIET
-        )
+        with environment(private_environment(Path(scratch)) | leaner | {"TMPDIR": scratch}):
+            _init(
+                stack,
+                "local",
+                num_cpus=usable_cpus(),
+                # Ray would also count an Apple GPU, or one beside a CPU build of PyTorch.
+                num_gpus=torch.cuda.device_count() if torch.cuda.is_available() else 0,
+                labels={PRIVATE: "true"},
+                include_dashboard=False,
+                runtime_env={"env_vars": for_workers},
+                _temp_dir=scratch,
+            )
     # Ray raises plain Exceptions, as when a busy machine makes it time out.
     except Exception as error:
         raise TrainingError(
             f"Ray did not start; --in-process trains without it. {error}"
         ) from error
+    stack.callback(_end_offspring, set(psutil.Process().children()) - earlier)
 
 
-def _shut_down(daemons: set[psutil.Process]) -> None:
-    """Ray's agents and workers outlive its shutdown by seconds, unless they are ended."""
-    running = [daemon for daemon in daemons if daemon.is_running()]
-    offspring = [child for daemon in running for child in daemon.children(recursive=True)]
-    ray.shutdown()
-    for process in offspring:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-
-
-@contextmanager
-def _joined(address: str, modules: Sequence[ModuleType]) -> Iterator[None]:
+def _join(stack: ExitStack, address: str, modules: Sequence[ModuleType]) -> None:
     if address.startswith("ray://"):
         raise InputError("zslray does not run through Ray Client. Send it a job: zslray submit")
     # A job has brought its code along already.
     shipped = [] if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else list(modules)
     places = [getattr(module, "__path__", [module.__file__])[0] for module in shipped]
     try:
-        ray.init(address, runtime_env={"py_modules": places} if places else None, **QUIET)
+        _init(stack, address, runtime_env={"py_modules": places} if places else None)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"Can't join the Ray at RAY_ADDRESS={address}: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+
+
+def _init(stack: ExitStack, address: str, **options: Any) -> None:
+    """Ray's own answer to SIGTERM aborts the process, with every run left open."""
+    on_kill = signal.getsignal(signal.SIGTERM)
+    stack.callback(_shut_down)
+    ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
+    if threading.current_thread() is threading.main_thread():
+        stack.callback(signal.signal, signal.SIGTERM, on_kill or signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, on_kill or (lambda number, _: sys.exit(128 + number)))
+
+
+def _shut_down() -> None:
+    # A reference that another thread collects while Ray shuts down ends the whole process.
+    collecting = gc.isenabled()
+    gc.disable()
+    ray.shutdown()
+    if collecting:
+        gc.enable()
+
+
+def _end_offspring(daemons: set[psutil.Process]) -> None:
+    """Ray's agents and workers outlive its shutdown by seconds, unless they are ended."""
+    offspring = [child for d in daemons if d.is_running() for child in d.children(recursive=True)]
+    _shut_down()
+    for process in offspring:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _notice(text: str) -> None:
+    # The autoscaler's notices carry a prefix; `Waiting` tells what they would.
+    if not text.startswith((":event_summary:", "Tip: ")):
+        log.warning("Ray: %s", shorten(text.partition(". ")[0], 200, placeholder=" …"))

@@ -1,99 +1,95 @@
-"""One run under Ray Train, which places its workers and starts them again when one is lost."""
+"""Several workers under Ray Train, which makes their process group and restarts them."""
 
-from contextlib import suppress
+import os
+import uuid
+from collections import deque
+from collections.abc import Sequence
 from functools import partial
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
-import ray.train
-from ray.exceptions import RayError
-from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
-from ray.train.backend import Backend
-from ray.train.collective import broadcast_from_rank_zero
+import ray
+import torch
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from zslray.experiment.endings import end_open
+from zslray.background import in_thread
+from zslray.errors import InputError
+from zslray.experiment.endings import RetryPolicy, await_unless_stopped, has_ended, is_stopped
+from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.record import RunRecord
-from zslray.runtime.placement import RETRIES
-from zslray.runtime.session import environment
-from zslray.runtime.team import Team
-from zslray.runtime.work import Order
-
-SETTINGS = {
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
-    # A process of its own, to warn of what the record's checkpoints already cover.
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
-}
+from zslray.methods.workers import DistributedWorkers
+from zslray.runtime.internals import meet_at
+from zslray.runtime.session import is_private
+from zslray.runtime.trial import WorkerConfig
 
 
-class _NoProcessGroup(Backend):
-    """Team makes the process group, the same way as in a search, and none for one worker."""
-
-    share_cuda_visible_devices = True
-
-
-class _Config(TorchConfig):
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _NoProcessGroup
-
-
-class _Trainer(TorchTrainer):
-    controller: Any = None
-
-    def _register_sigint_handler(self, controller: Any) -> None:
-        # Ray Train would take Ctrl-C over for good, and answer it by exiting the process.
-        self.controller = controller
-
-    def abort(self) -> None:
-        if self.controller:
-            with suppress(RayError):
-                ray.get(self.controller.abort.remote(), timeout=30)
-
-    def _create_default_callbacks(self) -> list[Any]:
-        # This one starts a process that needs Ray's dashboard, and without it delays the end by
-        # 12 seconds. It only frees early what Ray frees anyway when the command ends.
-        callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [c for c in callbacks if type(c).__name__ != "PlacementGroupCleanerCallback"]
-
-
-def run_under_train(record: RunRecord, order: Order) -> None:
-    """Returns when the run has ended. If its workers are lost too often, it has failed."""
-    resources = order.resources
-    scaling = ScalingConfig(
-        num_workers=record.spec.workers,
-        use_gpu=resources.gpus > 0,
-        resources_per_worker=resources.bundle,
-    )
-    with TemporaryDirectory() as scratch, environment(SETTINGS):
-        retries = FailureConfig(max_failures=RETRIES)
-        trainer = _Trainer(
-            partial(_work, record, order),
-            torch_config=_Config(),
-            scaling_config=scaling,
-            run_config=RunConfig(record.spec.name, scratch, failure_config=retries),
+def fit(paths: Sequence[str], config: WorkerConfig) -> None:
+    """Return when the runs have ended and their workers' resources are free."""
+    records, demand = config.open(paths), config.demand
+    # A rank that waits for a failed one never leaves its group, and is killed after this long.
+    os.environ.setdefault("TORCH_PROCESS_GROUP_SHUTDOWN_TIMEOUT_S", "2")
+    # NCCL refuses two ranks on one GPU, and a GPU in Ray does not mean CUDA.
+    look = ray.remote(num_cpus=0, num_gpus=1, scheduling_strategy="DEFAULT")(missing_cuda)
+    backend = "nccl" if demand.gpus == 1 and not ray.get(look.remote("")) else "gloo"
+    with TemporaryDirectory() as scratch:
+        # Ray's type hints describe the first version of Ray Train.
+        trainer: Any = TorchTrainer(
+            partial(_work, paths, config),  # type: ignore[arg-type]
+            torch_config=(_OneMachine if is_private() else TorchConfig)(backend=backend),
+            scaling_config=ScalingConfig(
+                num_workers=demand.workers,
+                use_gpu=demand.gpus > 0,
+                resources_per_worker=demand.bundle,
+            ),
+            run_config=RunConfig(
+                name=records[0].spec.name,
+                storage_path=scratch,
+                failure_config=FailureConfig(max_failures=-1),
+                callbacks=[_Restarts(records)],  # type: ignore[list-item]
+            ),
         )
         try:
-            trainer.fit()
-        except TrainingFailedError as error:
-            end_open([record], "failed", str(error))
-        except BaseException:
-            trainer.abort()
-            raise
+            if refusal := trainer.fit().return_value:
+                raise InputError(refusal)
+        except TrainingFailedError:
+            if not has_ended(records):
+                raise
 
 
-def _work(record: RunRecord, order: Order) -> None:
-    context = ray.train.get_context()
-    rank, count = context.get_world_rank(), context.get_world_size()
-    # One rank's failure breaks the others, and Ray Train then starts them all again.
-    if record.outcome() is not None:
-        return
-    team = Team(order.resources, rank, count, get_device().index or 0)
-    if count > 1:
-        address: Any = broadcast_from_rank_zero(team.host() if rank == 0 else None)
-        team.join(address)
+def _work(paths: Sequence[str], config: WorkerConfig) -> str | None:
+    """Returns why a rank can't work, if one can't."""
+    workers, refusal = DistributedWorkers(), None
     try:
-        order.carry_out(record, team)
-    finally:
-        team.leave()
+        records = config.open(paths)
+    except InputError as error:
+        refusal = str(error)
+    torch.distributed.all_gather_object(refusals := [refusal] * workers.count, refusal)
+    if any(refusals):
+        return next(filter(None, refusals))
+    rounds = config.train(records, workers, get_device().index or 0)
+    await_unless_stopped(in_thread(partial(deque, rounds, maxlen=0)), records)
+    if is_stopped(records):
+        # Only an error makes Ray Train end the other ranks.
+        raise RuntimeError("The run was stopped.")
+    return None
+
+
+class _Restarts(UserCallback):
+    def __init__(self, records: Sequence[RunRecord]) -> None:
+        self.records, self.policy = records, RetryPolicy()
+
+    def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+        if not self.policy.retries(self.records, next(iter(worker_exceptions.values()))):
+            raise RuntimeError("The run has ended.")
+
+
+class _MeetAtFile(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+        worker_group.execute(meet_at, Path(gettempdir(), uuid.uuid4().hex))
+        super().on_start(worker_group, backend_config)
+
+
+class _OneMachine(TorchConfig):
+    backend_cls = _MeetAtFile

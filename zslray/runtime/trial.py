@@ -1,111 +1,92 @@
-"""A search's trial as a Tune trainable.
+"""A Tune trial: one run, or a search trial's folds. Its actor lives on from trial to trial."""
 
-Its actor is rank 0 and lives on from trial to trial. Further workers are actors in its placement
-group, so a trial has no driver process that could hold the CPU that a worker waits for.
-"""
-
-from collections.abc import Iterator
-from statistics import fmean
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ray
 from ray import tune
-from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from zslray.experiment.endings import failure, recording_failure
-from zslray.experiment.loop import Run
-from zslray.experiment.record import Round, RunRecord
-from zslray.runtime.team import Address, Team
-from zslray.runtime.work import Order
+from zslray.background import in_thread
+from zslray.errors import InputError
+from zslray.experiment.endings import await_unless_stopped, is_stopped
+from zslray.experiment.lockstep import train_in_lockstep
+from zslray.experiment.record import RunRecord, mean_round
+from zslray.methods.workers import Workers
+from zslray.runtime.cluster import Demand
+from zslray.storage import Workspace
 
-PROGRESS = "progress"
-"""The part done of the rounds that trials don't share, from 0 to 1."""
-
-
-class Member:
-    """One rank of a trial. It trains all the folds, each up to its next scoring."""
-
-    def __init__(self, order: Order, rank: int, count: int) -> None:
-        self.order, self.team = order, Team(order.resources, rank, count)
-        self.records: list[RunRecord] = []
-        self.folds: list[tuple[Run, Iterator[Round]]] = []
-
-    def join(self, address: Address) -> None:
-        self.team.join(address)
-
-    def begin(self, names: list[str]) -> None:
-        self.folds = []
-        self.records = [RunRecord.open(self.order.site.workspace(), name) for name in names]
-
-    def advance(self) -> dict[str, Any] | None:
-        """The folds' mean metrics, or None if the trial has failed."""
-        with recording_failure(self.records, self.team.count):
-            if not self.folds:
-                runs = [self.order.open(record, self.team) for record in self.records]
-                self.folds = [(run, run.rounds()) for run in runs]
-            # Resumed folds may stand at different rounds.
-            run = max((run for run, _ in self.folds), key=lambda run: run.done)
-            every = run.config.eval_every
-            target = min(run.total, (run.done // every + 1) * every)
-            entries = [next(e for e in rounds if e.number == target) for _, rounds in self.folds]
-            names = set.intersection(*(set(entry.metrics) for entry in entries))
-            return {
-                "metrics": {n: fmean(entry.metrics[n] for entry in entries) for n in sorted(names)},
-                "round": target,
-                PROGRESS: max(0, target - run.shared) / max(1, run.total - run.shared),
-                "done": target == run.total,
-            }
-        return None
+Result = dict[str, Any]
 
 
-class TrialTrainable(tune.Trainable):
-    def setup(self, config: dict[str, Any], order: Order, workers: int) -> None:  # type: ignore[override]
-        self.order, self.count = order, workers
-        self.leader: Member | None = None
-        self.helpers: list[Any] = []
+@dataclass(frozen=True)
+class WorkerConfig:
+    demand: Demand
+    workspace: Workspace
+    driver_node: str
+    stage_only: bool
+
+    def open(self, paths: Sequence[str]) -> list[RunRecord]:
+        """The records at these paths in storage. Every node is so checked as it takes work."""
+        storage = self._workspace().reach(paths[0], ray.util.get_node_ip_address())
+        return [RunRecord.at(storage / path) for path in paths]
+
+    def train(self, records: Sequence[RunRecord], workers: Workers, gpu: int = 0) -> Iterator[int]:
+        node = f"{ray.util.get_node_ip_address()}/{ray.get_runtime_context().get_node_id()[-8:]}"
+        place: Any = {"node": node, "gpu": gpu, "stage_only": self.stage_only}
+        cpus, gpus = max(1, int(self.demand.cpus)), self.demand.gpus
+        return train_in_lockstep(records, self._workspace(), workers, cpus, gpus, **place)
+
+    def _workspace(self) -> Workspace:
+        return self.workspace.on_worker(ray.get_runtime_context().get_node_id() == self.driver_node)
+
+
+class Trainable(tune.Trainable):
+    """One worker trains right here, which takes no further process. Several go to Ray Train."""
+
+    def setup(self, config: dict[str, Any], worker: WorkerConfig) -> None:  # type: ignore[override]
+        self.worker = worker
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.names: list[str] | None = new_config["runs"]
+        self.results = self._results(new_config["paths"])
         return True
 
-    def step(self) -> dict[str, Any]:
-        leader = self.leader = self.leader or self._assemble()
-        if self.names:
-            leader.begin(self.names)
-            ray.get([helper.begin.remote(self.names) for helper in self.helpers])
-            self.names = None
-            # One rank's failure breaks the others, and Tune then starts the trial again.
-            if failure(leader.records) is not None:
-                return {"done": True}
-        others = [helper.advance.remote() for helper in self.helpers]
-        result = leader.advance()
-        if result is None or None in ray.get(others):
-            # The other ranks may be waiting for this one.
-            self.cleanup()
-            return {"done": True}
-        return result
+    def step(self) -> Result:
+        try:
+            return next(self.results, {"done": True})
+        except InputError as error:
+            return {"done": True, "refusal": str(error)}
 
-    def cleanup(self) -> None:
-        for helper in self.helpers:
-            ray.kill(helper)
-        if self.leader:
-            self.leader.team.leave()
-        self.leader, self.helpers = None, []
+    def _results(self, paths: list[str]) -> Iterator[Result]:
+        records = self.worker.open(paths)
+        spec, alone = records[0].spec, self.worker.demand.workers == 1
+        shared, total = spec.trainer_type.shared_rounds(spec.config), spec.rounds
+        every = spec.config.eval_every
+        scored = range(every, total if spec.is_trial and not self.worker.stage_only else 0, every)
+        rounds = self._alone(records, scored) if alone else self._together(records, paths, scored)
+        for number in rounds:
+            if entry := mean_round(records, number):
+                progress = max(0, number - shared) / max(1, total - shared)
+                # As pairs, since Tune flattens dictionaries.
+                yield {"round": number, "scores": [*entry.metrics.items()], "progress": progress}
 
-    def _assemble(self) -> Member:
-        leader, resources = Member(self.order, 0, self.count), self.order.resources
-        if self.count > 1:
-            group = ray.util.get_current_placement_group()
-            actor: Any = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(Member)
-            for rank in range(1, self.count):
-                place = PlacementGroupSchedulingStrategy(group, rank)  # type: ignore[arg-type]
-                helper = actor.options(scheduling_strategy=place)
-                self.helpers.append(helper.remote(self.order, rank, self.count))
-            # A helper that can't start raises here, where the meeting would wait for it.
-            ray.get([helper.begin.remote([]) for helper in self.helpers])
-            address = leader.team.host()
-            joined = [helper.join.remote(address) for helper in self.helpers]
-            leader.join(address)
-            ray.get(joined)
-        return leader
+    def _alone(self, records: list[RunRecord], scored: range) -> Iterator[int]:
+        rounds = (done for done in self.worker.train(records, Workers()) if done in scored)
+        while not is_stopped(records):
+            if not (done := await_unless_stopped(in_thread(partial(next, rounds, 0)), records)):
+                break
+            yield done
+
+    def _together(self, records: list[RunRecord], paths: list[str], scored: range) -> Iterator[int]:
+        from zslray.runtime.train import fit
+
+        fitting = in_thread(partial(fit, paths, self.worker))
+        for number in scored:
+            while not (fitting.done() or mean_round(records, number)):
+                wait([fitting], 0.5)
+            if not is_stopped(records):
+                yield number
+        fitting.result()

@@ -56,7 +56,7 @@ def _beats(folder: Folder) -> dict[str, tuple[float, bool]]:
     """When each contender last wrote, and whether it held the name."""
     beats = {}
     for contender in folder.names():
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):
             moment, holding = folder.read(contender).split()
             beats[contender] = float(moment), holding == b"1"
     return beats

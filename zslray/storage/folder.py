@@ -1,9 +1,13 @@
 """A folder on a local disk or in an object store."""
 
+import errno
 import json
+import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +43,16 @@ class Folder:
     def has(self, name: str) -> bool:
         return bool(self.filesystem.get_file_info(self._path(name)).type != fs.FileType.NotFound)
 
+    def modified(self, name: str) -> datetime:
+        moment: datetime = self.filesystem.get_file_info(self._path(name)).mtime
+        return moment
+
     def names(self) -> list[str]:
         """The files and folders directly inside, sorted, without hidden ones."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        try:
+            found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        except NotADirectoryError:
+            return []
         return sorted(info.base_name for info in found if not info.base_name.startswith("."))
 
     def read(self, name: str) -> bytes:
@@ -55,14 +66,22 @@ class Folder:
                 raise
 
     def write(self, name: str, content: bytes) -> None:
-        # An object store publishes a file when it is closed; a disk needs a rename for that.
-        draft = f".{uuid.uuid4().hex}" if self.is_local else name
-        if self.is_local:
-            self.filesystem.create_dir(self.path)
-        with self.filesystem.open_output_stream(self._path(draft), compression=None) as stream:
-            stream.write(content)
-        if self.is_local:
-            self.filesystem.move(self._path(draft), self._path(name))
+        if not self.is_local:
+            # An object store publishes a file when it is closed.
+            with self.filesystem.open_output_stream(self._path(name), compression=None) as stream:
+                stream.write(content)
+            return
+        draft = Path(self.path, f".{uuid.uuid4().hex}")
+        with self._naming_full_disk():
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(content)
+                # So a manifest never reaches the disk before the files that it declares whole.
+                _flush(draft)
+                draft.replace(self._path(name))
+                _flush(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def read_json(self, name: str) -> Any:
         return json.loads(self.read(name))
@@ -74,12 +93,15 @@ class Folder:
         """Stream one file, of any size, into another folder."""
         if target.is_local:
             target.filesystem.create_dir(target.path)
-        fs.copy_files(
-            self._path(name),
-            target._path(name),
-            source_filesystem=self.filesystem,
-            destination_filesystem=target.filesystem,
-        )
+        with target._naming_full_disk():
+            fs.copy_files(
+                self._path(name),
+                target._path(name),
+                source_filesystem=self.filesystem,
+                destination_filesystem=target.filesystem,
+            )
+            if target.is_local:
+                _flush(target._path(name))
 
     def delete(self, name: str) -> None:
         """Delete one file, if it is there."""
@@ -88,8 +110,31 @@ class Folder:
 
     def remove(self) -> None:
         """Delete this folder and all in it, if it is there."""
+        # Google's store refuses to delete a folder that is not there.
+        found = self.filesystem.get_file_info(self.path).type
         with suppress(FileNotFoundError):
-            self.filesystem.delete_dir(self.path)
+            if found == fs.FileType.File:
+                self.filesystem.delete_file(self.path)
+            elif found != fs.FileType.NotFound:
+                self.filesystem.delete_dir(self.path)
+
+    @contextmanager
+    def _naming_full_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            remedy = "Free some space there, and run the same command again."
+            raise OSError(error.errno, f"The disk that holds {self} is full. {remedy}") from None
 
     def _path(self, name: str) -> str:
         return f"{self.path}/{name}"
+
+
+def _flush(path: str | Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -2,12 +2,15 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from zslray.errors import InputError
 from zslray.storage.folder import Folder
+
+SHARE_STORAGE = "Set ZSLRAY_STORAGE to a URI or a shared path that every node can reach."
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,19 @@ class Workspace:
                 "ZSLRAY_STORAGE is neither a path nor a URI that pyarrow can open, "
                 "such as s3://bucket/zslray?region=eu-west-1."
             ) from None
+
+    def on_worker(self, beside_driver: bool) -> "Workspace":
+        """Another node has the same storage and a home of its own."""
+        home = self.home if beside_driver else Workspace.from_environment().home
+        # A relative path would mean another folder in a worker.
+        return Workspace(home, self.storage.path if self.storage.is_local else self.location)
+
+    def reach(self, path: str, node: str) -> Folder:
+        """The storage, if this node sees a path that the driver made in it."""
+        with suppress(OSError):
+            if self.storage.has(path):
+                return self.storage
+        raise InputError(f"The node {node} can't see {self.storage}. {SHARE_STORAGE}")
 
     @property
     def runs(self) -> Folder:

@@ -1,18 +1,38 @@
 """The MLflow client and zslray's experiment."""
 
 import os
+import sqlite3
 import tempfile
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Experiment
+from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+from zslray.errors import InputError
 from zslray.storage import Workspace
-from zslray.tracking.location import default_database, is_on_disk, tracking_uri
+from zslray.tracking.location import (
+    default_database,
+    is_databricks,
+    is_on_disk,
+    sqlite_uri,
+    tracking_uri,
+)
 
 # Without it, MLflow's UI opens an experiment on its pages for language models.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+# Where MLflow's database holds an artifact's absolute address.
+ADDRESSES = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
 
 
 def connect(workspace: Workspace) -> MlflowClient:
@@ -21,19 +41,51 @@ def connect(workspace: Workspace) -> MlflowClient:
         return MlflowClient(uri)
     # Processes that create a SQLite database together leave it unopenable.
     with _lock(workspace):
-        if database and not database.exists():
-            _create(database)
-        return MlflowClient(uri)
+        if database:
+            (_follow_move if database.exists() else _create)(database)
+        try:
+            return MlflowClient(uri)
+        except MlflowException:
+            if urlsplit(uri).scheme == "sqlite":
+                raise
+            raise InputError(
+                f"MLflow no longer takes a folder such as {uri} for MLFLOW_TRACKING_URI. Unset it, "
+                "convert it with `mlflow migrate-filestore`, or set MLFLOW_ALLOW_FILE_STORE=true."
+            ) from None
 
 
 def experiment_id(client: MlflowClient, workspace: Workspace) -> str:
-    """The experiment that MLFLOW_EXPERIMENT_NAME names, or `zslray`; made if it is new."""
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "zslray"
+    """The experiment chosen in one of MLflow's ways, or `zslray`; made if it is new."""
+    # Databricks names experiments by their paths in its workspace.
+    default = "/Shared/zslray" if is_databricks(tracking_uri(workspace)) else "zslray"
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
+    # `mlflow.set_experiment` sets this variable too.
+    if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        name = _by_id(client, workspace, chosen).name
     with _lock(workspace):
-        if experiment := client.get_experiment_by_name(name):
-            return str(experiment.experiment_id)
-        artifacts = (workspace.home / "artifacts").as_uri() if default_database(workspace) else None
-        return client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
+        if not (experiment := client.get_experiment_by_name(name)):
+            artifacts = (workspace.home / "artifacts").as_uri()
+            location = artifacts if default_database(workspace) else None
+            return client.create_experiment(name, location, EXPERIMENT_TAGS)
+    if experiment.lifecycle_stage == "deleted":
+        raise InputError(
+            f"The MLflow experiment {name!r} was deleted. Set MLFLOW_EXPERIMENT_NAME to another, "
+            f"or restore it: mlflow experiments restore -x {experiment.experiment_id}"
+        )
+    return str(experiment.experiment_id)
+
+
+def _by_id(client: MlflowClient, workspace: Workspace, chosen: str) -> Experiment:
+    # Without a tracking URI, `mlflow.set_experiment` numbers it in the working folder's database.
+    if default_database(workspace) and Path("mlflow.db").is_file():
+        with suppress(MlflowException):
+            return MlflowClient(sqlite_uri(Path("mlflow.db").resolve())).get_experiment(chosen)
+    try:
+        return client.get_experiment(chosen)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        raise InputError(f"MLFLOW_EXPERIMENT_ID={chosen} names no experiment. Unset it.") from None
 
 
 def _lock(workspace: Workspace) -> FileLock:
@@ -45,5 +97,30 @@ def _create(database: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=database.parent) as folder:
         draft = Path(folder, database.name)
         artifacts = (database.parent / "artifacts").as_uri()
-        SqlAlchemyStore(f"sqlite:///{draft}", artifacts).engine.dispose()
+        SqlAlchemyStore(sqlite_uri(draft), artifacts).engine.dispose()
         draft.replace(database)
+
+
+def _follow_move(database: Path) -> None:
+    """Point a moved or copied home's database at its own artifacts. MLflow has no call for it."""
+    here = (database.parent / "artifacts").as_uri()
+    ours = (
+        "SELECT DISTINCT artifact_location FROM experiments JOIN experiment_tags USING "
+        "(experiment_id) WHERE key = ? AND artifact_location LIKE 'file://%/artifacts' "
+        "AND artifact_location != ?"
+    )
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+            for (old,) in connection.execute(ours, (*EXPERIMENT_TAGS, here)).fetchall():
+                for table, column in ADDRESSES:
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE instr({column} || '/', :old || '/') = 1",
+                        {"new": here, "old": old},
+                    )
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise
+        raise InputError(
+            f"{database} is damaged. Move it aside; running a name again uploads it anew."
+        ) from None

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from zslray.storage import Workspace
 
@@ -14,11 +14,19 @@ def default_database(workspace: Workspace) -> Path | None:
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{default_database(workspace)}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(workspace.home / "mlflow.db")
+
+
+def sqlite_uri(database: Path) -> str:
+    return f"sqlite:///{quote(database.as_posix(), safe='/: ')}"
 
 
 def is_on_disk(uri: str) -> bool:
-    return uri != "databricks" and urlsplit(uri).scheme in ("", "file", "sqlite")
+    return not is_databricks(uri) and urlsplit(uri).scheme in ("", "file", "sqlite")
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition(":")[0] == "databricks"
 
 
 def without_credentials(text: str) -> str:

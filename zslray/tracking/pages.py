@@ -1,20 +1,22 @@
 """What each MLflow run should show, described without MLflow."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.endings import joint_outcome
+from zslray.experiment.record import Outcome, Round, RunRecord, mean_round
+from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
-from zslray.tracking.tags import run_tags
+from zslray.tracking.tags import run_tags, spec_tags
 
 
 @dataclass(eq=False, kw_only=True)
 class Page:
     """A run that groups others: a search, a trial's folds, or several seeds.
 
-    Its owner adds to `history` and sets `ending`, while the publisher's thread reads them.
+    Its owner sets `ending`, while the publisher's thread reads it.
     """
 
     id: str
@@ -24,14 +26,13 @@ class Page:
     params: dict[str, Any]
     tags: dict[str, str]
     parent: "Page | None" = None
-    history: list[Round] = field(default_factory=list)
     ending: Outcome | None = None
     write_artifacts: Callable[[Path], None] | None = None
     run_id: str | None = None
     """Set once MLflow has the run."""
 
     def rounds(self, after: int) -> list[Round]:
-        return [entry for entry in self.history if entry.number > after]
+        return []
 
     def outcome(self) -> Outcome | None:
         return self.ending
@@ -58,6 +59,44 @@ class RunPage(Page):
 
     def outcome(self) -> Outcome | None:
         return self.record.outcome()
+
+
+class FoldsPage(Page):
+    """A trial of several folds, with their means."""
+
+    def __init__(self, name: str, records: Sequence[RunRecord], parent: Page) -> None:
+        first = records[0]
+        super().__init__(
+            id=f"trial-{first.id}",
+            name=name,
+            created=first.created,
+            spec=first.spec,
+            params=spec_params(first.spec.model_copy(update={"fold": None})),
+            tags=spec_tags(first.spec, "trial"),
+            parent=parent,
+        )
+        self.records = records
+
+    def rounds(self, after: int) -> list[Round]:
+        numbers = (number for number in self.records[-1].round_numbers() if number > after)
+        return [entry for number in numbers if (entry := mean_round(self.records, number))]
+
+    def outcome(self) -> Outcome | None:
+        outcome = joint_outcome(self.records)
+        # Its last round holds the metrics already.
+        return outcome and outcome.model_copy(update={"metrics": {}})
+
+
+def seeds_page(group: SeedGroup) -> Page:
+    first = group.records[0]
+    return Page(
+        id=group.id,
+        name=group.name,
+        created=first.created,
+        spec=first.spec,
+        params=spec_params(first.spec),
+        tags=spec_tags(first.spec, "seeds"),
+    )
 
 
 def spec_params(spec: RunSpec) -> dict[str, Any]:

@@ -3,11 +3,15 @@
 import logging
 import threading
 import time
+from functools import partial
+from importlib import import_module
 from textwrap import shorten
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from zslray.background import in_thread
+from zslray.errors import InputError
 from zslray.storage import Workspace
-from zslray.tracking.location import without_credentials
+from zslray.tracking.location import default_database, without_credentials
 from zslray.tracking.pages import Page
 
 if TYPE_CHECKING:
@@ -22,6 +26,11 @@ PATIENCE_SECONDS = 15.0
 """How long a command that has finished its work waits for MLflow to come back."""
 
 
+def import_ahead() -> None:
+    """Importing MLflow takes seconds, which can pass while Ray starts."""
+    in_thread(partial(import_module, "zslray.tracking.upload"))
+
+
 class Publisher:
     """Keeps MLflow in step with the pages that it follows. Leaving its block uploads the rest."""
 
@@ -30,6 +39,7 @@ class Publisher:
         self._pages: list[Page] = []
         self._uploader: Uploader | None = None
         self._fault: str | None = None
+        self._refused = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
 
@@ -42,7 +52,7 @@ class Publisher:
             self._thread.join()
         if self._fault and self._pages:
             log.warning(
-                "MLflow did not get everything: %s\nThe results are safe in %s. "
+                "MLflow did not get everything: %s The results are safe in %s. "
                 "To upload them, run this again with --name %s.",
                 self._fault,
                 self.workspace.storage,
@@ -58,17 +68,20 @@ class Publisher:
 
     def _work(self) -> None:
         self._sync()
-        while not self._closing.wait(POLL_SECONDS):
+        # What the last upload needs is imported while the work goes on.
+        if self._pages:
+            import_module("zslray.reports.run")
+            import_module("zslray.tracking.pyfunc")
+        while not self._refused and not self._closing.wait(POLL_SECONDS):
             earlier = self._fault
             if not self._sync() and not earlier:
                 log.warning("MLflow is not taking uploads; the work goes on. %s", self._fault)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._pages and not self._sync() and time.monotonic() < deadline:
+        while self._pages and not (self._refused or self._sync()) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
 
     def _sync(self) -> bool:
         """One pass over the pages. One that fails is tried again, and holds up no other."""
-        # Importing MLflow takes seconds, which pass here while the work starts.
         from zslray.tracking.upload import Uploader
 
         fault = None
@@ -84,10 +97,15 @@ class Publisher:
                     uploader.client.get_experiment(uploader.experiment)
         except Exception as error:
             fault = error
-        self._fault = None if fault is None else _describe(fault)
+            # A setting that is wrong stays wrong, so there is nothing to wait for.
+            self._refused = isinstance(error, InputError)
+        self._fault = None if fault is None else self._describe(fault)
         return fault is None
 
-
-def _describe(error: Exception) -> str:
-    text = without_credentials(f"{type(error).__name__}: {error}")
-    return shorten(text, 200, placeholder=" …")
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, InputError):
+            return str(error)
+        if "disk is full" in str(error) and default_database(self.workspace):
+            return f"The disk that holds {self.workspace.home} is full."
+        text = without_credentials(f"{type(error).__name__}: {error}")
+        return shorten(text, 200, placeholder=" …")

@@ -104,6 +104,9 @@ class Uploader:
         }
         if outcome.hardware:
             marks[tags.HARDWARE] = outcome.hardware
+        if outcome.workers:
+            marks[tags.DEVICE] = ", ".join(worker.device for worker in outcome.workers)
+            marks[tags.NODE] = ", ".join(worker.node for worker in outcome.workers)
         client.log_batch(run_id, tags=_tags(marks))
         client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
         if not isinstance(page, RunPage):

@@ -5,9 +5,7 @@ import logging
 from zslray.data.store import EMBEDDED, open_dataset
 from zslray.experiment.spec import plan_run
 from zslray.storage import Workspace
-from zslray.storage.claims import claim
-from zslray.tracking.publisher import Publisher
-from zslray.workflows.execute import execute, new_name, on_ray
+from zslray.workflows.execute import new_name, on_ray, run_all
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.settings import resolve_settings
 from zslray.workflows.tune import tune
@@ -33,10 +31,9 @@ def demo() -> dict[str, RunResult]:
         )
         for method, recipe in RECIPES.items()
     ]
-    with on_ray(workspace, specs):
+    with on_ray(workspace, specs, None, len(specs)):
         log.info("Training %s on %s.", ", ".join(RECIPES), EMBEDDED)
-        with claim(workspace, [spec.name for spec in specs]), Publisher(workspace) as publisher:
-            pages = execute(publisher, specs, "tasks", None)
+        pages = run_all(workspace, specs)
         log.info("Searching %s's settings on validation classes, then testing the best.", SEARCHED)
         study = tune(SEARCHED, EMBEDDED, trials=TRIALS, recipe="demo", name=f"{name}-{SEARCHED}")
     results = {page.spec.method: run_result([page], page.name) for page in pages}

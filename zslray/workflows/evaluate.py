@@ -6,12 +6,11 @@ from typing import Any
 
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
-from zslray.storage import Workspace
-from zslray.storage.claims import claim
-from zslray.tracking.publisher import Publisher
-from zslray.workflows.execute import check_request, execute
+from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.seeds import SeedGroup
+from zslray.experiment.spec import RunSpec, plan_run
+from zslray.storage import Workspace, check_name
+from zslray.workflows.execute import check_request, run_all
 from zslray.workflows.results import RunResult, run_result
 
 
@@ -25,10 +24,29 @@ def evaluate(
     """Refit only the classifier of a finished run or trial, and score it on the same split.
 
     The result is a run of its own, with a model, linked to the first and marked as a refit.
+    A group of seeds gives a group of refits.
     """
     workspace = Workspace.from_environment()
     check_request(gpus)
-    record = RunRecord.open(workspace, run)
+    group = (
+        None
+        if RUN.exists(workspace.runs / check_name("run", run))
+        else SeedGroup.find(workspace, run)
+    )
+    records = group.records if group else [RunRecord.open(workspace, run)]
+    specs = [_plan(workspace, record, settings, name) for record in records]
+    name = specs[0].name
+    if len(specs) > 1:
+        name = name.replace(f"-seed{specs[0].seed}-refit-", "-refit-")
+        specs = [s.model_copy(update={"name": f"{name}-seed{s.seed}"}) for s in specs]
+    together = name if len(specs) > 1 else None
+    return run_result(run_all(workspace, specs, gpus=gpus, in_process=True, group=together), name)
+
+
+def _plan(
+    workspace: Workspace, record: RunRecord, settings: Mapping[str, Any] | None, name: str | None
+) -> RunSpec:
+    run = record.spec.name
     if not record.finished:
         raise InputError(f"The run {run!r} has not finished, so it can't be refitted.")
     source, changes = record.spec, dict(settings or {})
@@ -41,7 +59,9 @@ def evaluate(
         )
     trained = source.refit_of or run
     # The same refit gets the same name, so asking again costs nothing.
-    digest = hashlib.sha256(repr((record.id, after)).encode()).hexdigest()[:6]
+    digest = hashlib.sha256(
+        repr((record.id, source.config.without_added(after))).encode()
+    ).hexdigest()[:6]
     spec = plan_run(
         source.method,
         open_dataset(workspace, source.data, source.fingerprint),
@@ -51,6 +71,4 @@ def evaluate(
         **source.model_dump(include={"data", "seed", "workers", "fold", "shares"}),
     )
     RunRecord.open(workspace, trained)
-    with claim(workspace, [spec.name]), Publisher(workspace) as publisher:
-        pages = execute(publisher, [spec], "process", gpus)
-    return run_result(pages, spec.name)
+    return spec

@@ -5,45 +5,35 @@ import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Literal
 
 import torch
 
 from zslray.background import every
-from zslray.data.store import open_dataset, push_dataset
+from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.endings import end_open, failure, recording_failure
-from zslray.experiment.loop import Run
-from zslray.experiment.record import RUN, Outcome, RunRecord
+from zslray.experiment.endings import end_open, failure
+from zslray.experiment.hardware import usable_cpus
+from zslray.experiment.lockstep import train_in_lockstep
+from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
+from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
+from zslray.methods.workers import Workers
 from zslray.progress import progress
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
-from zslray.tracking.pages import Page, RunPage, spec_params
-from zslray.tracking.publisher import Publisher
-from zslray.tracking.tags import spec_tags
+from zslray.storage.workspace import SHARE_STORAGE
+from zslray.tracking.location import is_on_disk, tracking_uri
+from zslray.tracking.pages import Page, RunPage, seeds_page
+from zslray.tracking.publisher import Publisher, import_ahead
 from zslray.workflows.results import run_result
 
-if TYPE_CHECKING:
-    from zslray.runtime.work import Order
-
 MOST = 1000
-"""Seeds, folds or workers."""
-
-Engine = Literal["process", "train", "tasks"]
-"""This process, Ray Train, or a Ray task a run. Runs of several workers always get Ray Train."""
+"""Seeds, folds, workers, or trials at once."""
 
 
 def new_name(*parts: str) -> str:
     words = re.sub(r"[^A-Za-z0-9.-]+", "-", "-".join(p.rpartition(":")[2] for p in parts))
     return f"{words.strip('.-')[:80]}-{secrets.token_hex(3)}"
-
-
-def seed_names(name: str, first: int, count: int) -> dict[int, str]:
-    """Each seed's run's name."""
-    if count == 1:
-        return {first: name}
-    return {seed: f"{name}-seed{seed}" for seed in range(first, first + count)}
 
 
 def check_request(gpus: float | None, **counts: int) -> None:
@@ -59,48 +49,51 @@ def check_request(gpus: float | None, **counts: int) -> None:
             raise InputError(f"--{option} is at most {MOST}, not {count}.")
 
 
-def run_many(
-    workspace: Workspace, specs: Sequence[RunSpec], *, gpus: float | None = None
-) -> list[RunRecord]:
-    """Run in parallel on Ray those that have not finished, and upload all.
+def run_all(
+    workspace: Workspace,
+    specs: Sequence[RunSpec],
+    *,
+    gpus: float | None = None,
+    in_process: bool = False,
+    group: str | None = None,
+) -> list[RunPage]:
+    """Claim the runs' names, finish the runs side by side, and upload them.
 
-    If some fail, the others still finish before TrainingError is raised.
+    If some fail, the others still finish before TrainingError is raised. Several seeds go under
+    a parent named `group`.
     """
-    check_request(gpus)
-    with claim(workspace, [spec.name for spec in specs]), Publisher(workspace) as publisher:
-        return [page.record for page in execute(publisher, specs, "tasks", gpus)]
+    names = sorted({spec.name for spec in specs} | ({group} if group else set()))
+    with claim(workspace, names), Publisher(workspace) as publisher:
+        return execute(publisher, specs, gpus=gpus, in_process=in_process, group=group)
 
 
 def execute(
     publisher: Publisher,
     specs: Sequence[RunSpec],
-    engine: Engine,
+    *,
     gpus: float | None,
+    in_process: bool = False,
     group: str | None = None,
 ) -> list[RunPage]:
-    """Finish runs whose names are claimed. Several seeds go under a parent named `group`."""
+    """`run_all`, for runs whose names are claimed."""
     workspace = publisher.workspace
     # A name that exists with other settings is refused here, before Ray starts.
     known = [RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)]
     finished = {record.spec.name for record in known if record.finished}
     unfinished = [spec for spec in specs if spec.name not in finished]
     with ExitStack() as stack:
-        order = None
-        if unfinished and engine != "process":
-            stack.enter_context(on_ray(workspace, unfinished))
-            workers = max(spec.workers for spec in unfinished)
-            order = plan_order(workspace, workers, gpus, len(unfinished) if workers == 1 else 1)
+        if unfinished and not in_process:
+            # What the cluster refuses leaves no record behind.
+            stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished)))
         records = [RunRecord.start(workspace, spec) for spec in specs]
-        parent = publisher.follow(_seeds_page(group, records)) if group else None
+        parent = publisher.follow(seeds_page(SeedGroup(group, records))) if group else None
         pages = [publisher.follow(RunPage(record, parent)) for record in records]
-        todo = [record for record in records if record.spec.name not in finished]
-        with ending(parent, todo):
-            title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
-            with watching(todo, title, sum(record.spec.rounds for record in todo)):
-                if order:
-                    run_on_ray(todo, order, engine)
-                else:
-                    _run_here(workspace, todo, gpus)
+        with ending(parent, todo := [r for r in records if r.spec.name not in finished]):
+            if todo:
+                title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
+                with watching(todo, title, sum(record.spec.rounds for record in todo)):
+                    (_train_here if in_process else train_on_ray)(workspace, todo, gpus)
+                report_workers(todo)
             check_finished(todo)
             if parent:
                 parent.ending = summary_of(pages)
@@ -108,42 +101,59 @@ def execute(
 
 
 @contextmanager
-def on_ray(workspace: Workspace, specs: Sequence[RunSpec]) -> Iterator[None]:
-    """A Ray whose every node can reach these runs' methods, data sets and records."""
+def on_ray(
+    workspace: Workspace, specs: Sequence[RunSpec], gpus: float | None, at_once: int
+) -> Iterator[None]:
+    """A Ray with room for one of these runs, whose nodes can reach their methods and data sets."""
     packages = {spec.trainer_type.__module__.partition(".")[0] for spec in specs} - {"zslray"}
     if "__main__" in packages:
         raise InputError(
             "Ray's workers can't import a method from a script or a notebook. "
             "Move it to a module, or train in process."
         )
-    from zslray.runtime.placement import check_shared, check_tracking, has_several_nodes
+    from zslray.runtime.cluster import plan_demand, spans_nodes
     from zslray.runtime.session import ray_session
 
-    with ray_session(workspace, modules=[sys.modules[package] for package in packages]):
-        check_shared(workspace)
-        check_tracking(workspace)
-        for name in {spec.data for spec in specs} if has_several_nodes() else ():
+    import_ahead()
+    with ray_session([sys.modules[package] for package in packages]):
+        if spans_nodes():
+            _check_shared(workspace)
+        # A node may join a fixed cluster too.
+        for name in {spec.data for spec in specs} if workspace.location else ():
             push_dataset(workspace, name)
+        plan_demand(specs[0].workers, gpus, at_once)
         yield
 
 
-def plan_order(workspace: Workspace, workers: int, gpus: float | None, runs: int) -> "Order":
-    from zslray.runtime.placement import Site, plan_resources
-    from zslray.runtime.work import Order
+def _check_shared(workspace: Workspace) -> None:
+    cluster = "The cluster has several nodes, or may get them"
+    if workspace.location is None:
+        raise InputError(f"{cluster}, and ZSLRAY_HOME is on one. {SHARE_STORAGE}")
+    if is_on_disk(tracking_uri(workspace)):
+        raise InputError(
+            f"{cluster}, and MLflow's store is a file on one. "
+            "Set MLFLOW_TRACKING_URI to an MLflow server."
+        )
 
-    return Order(Site.of(workspace), plan_resources(workers, gpus, runs=runs))
+
+def train_on_ray(
+    workspace: Workspace, records: Sequence[RunRecord], gpus: float | None, stage_only: bool = False
+) -> None:
+    """Runs that have the same number of workers."""
+    from zslray.runtime.cluster import plan_demand
+    from zslray.runtime.launcher import Training, launch
+
+    demand = plan_demand(records[0].spec.workers, gpus, len(records))
+    trainings = (Training([record]) for record in records)
+    launch(workspace, trainings, demand, len(records), stage_only=stage_only)
 
 
-def run_on_ray(records: Sequence[RunRecord], order: "Order", engine: Engine) -> None:
-    if engine == "tasks" and all(record.spec.workers == 1 for record in records):
-        from zslray.runtime.work import run_as_tasks
-
-        run_as_tasks(records, order)
-    else:
-        from zslray.runtime.train import run_under_train
-
-        for record in records:
-            run_under_train(record, order)
+def _train_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:
+    share = float(torch.cuda.is_available()) if gpus is None else gpus
+    threads = min(torch.get_num_threads(), usable_cpus())
+    for record in records:
+        for _ in train_in_lockstep([record], workspace, Workers(), threads, share):
+            pass
 
 
 def check_finished(records: Sequence[RunRecord]) -> None:
@@ -177,34 +187,12 @@ def summary_of(pages: Sequence[RunPage]) -> Outcome:
     return Outcome(state="finished", metrics=metrics, notes=notes, time=ended)
 
 
-def _seeds_page(name: str, records: Sequence[RunRecord]) -> Page:
-    first = records[0]
-    return Page(
-        id=f"seeds-{first.id}",
-        name=name,
-        created=first.created,
-        spec=first.spec,
-        params=spec_params(first.spec),
-        tags=spec_tags(first.spec, "seeds"),
-    )
-
-
-def _run_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:
-    device = torch.device("cuda" if gpus != 0 and torch.cuda.is_available() else "cpu")
-    for record in records:
-        with recording_failure([record]):
-            dataset = open_dataset(workspace, record.spec.data, record.spec.fingerprint)
-            for _ in Run(record, dataset, workspace, device).rounds():
-                pass
-
-
 @contextmanager
 def watching(records: Sequence[RunRecord], title: str, total: int) -> Iterator[None]:
     """A progress bar that reads the rounds in storage, wherever they are trained."""
 
     def done() -> int:
-        latest = ((record.folder / "rounds").names()[-1:] for record in records)
-        return sum(int(name.partition(".")[0]) for names in latest for name in names)
+        return sum(max(record.round_numbers(), default=0) for record in records)
 
     seconds = max(0.5, len(records) / 10)
     with progress(title, total) as update, every(seconds, lambda: update(done())):

@@ -96,8 +96,10 @@ def submit(
     parsed = read_job(job)
     jobs = _connect(address)
     with TemporaryDirectory() as folder:
-        _pack(parsed, Path(folder))
-        job_id = jobs.submit(parsed.command[1:], Path(folder), parsed.env)
+        _pack(parsed, files := Path(folder, "files"))
+        # Of a folder, Ray would leave out whatever a .gitignore in it names.
+        archive = shutil.make_archive(str(files), "zip", files)
+        job_id = jobs.submit(parsed.command[1:], Path(archive), parsed.env)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
     shown = 0
     while True:

@@ -1,12 +1,12 @@
 """Find a trained model by any of its names."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from zslray.errors import InputError, suggest
 from zslray.experiment.model_files import MODEL, read_model
 from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.study import STUDY, StudyRecord
 from zslray.methods.model import Model
 from zslray.storage import Folder, Workspace
@@ -48,8 +48,8 @@ def _find_run(workspace: Workspace, name: str) -> RunRecord | None:
                 f"The search {name!r} has no final run yet. Run it again to finish it."
             )
         return RunRecord.open(workspace, choice.runs[0])
-    seeds = [run for run in runs if re.fullmatch(rf"{re.escape(name)}-seed\d+", run)]
-    return RunRecord.open(workspace, min(seeds, key=len)) if seeds else None
+    group = SeedGroup.find(workspace, name)
+    return group.records[0] if group else None
 
 
 def _model_of(record: RunRecord) -> Model[Any]:

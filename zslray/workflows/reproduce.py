@@ -17,7 +17,7 @@ from zslray.reports.document import Report
 from zslray.reports.papers import PaperTable, read_table
 from zslray.reports.reproduction import Grid, planned_report, reproduced_report
 from zslray.storage import Workspace
-from zslray.workflows.execute import check_request, run_many
+from zslray.workflows.execute import check_request, run_all
 from zslray.workflows.settings import resolve_settings
 
 
@@ -46,7 +46,7 @@ def reproduce(
         return planned_report(paper, grids, _finished(workspace, specs))
     for refits in (False, True):
         if stage := [spec for spec in specs if (spec.refit_of is not None) == refits]:
-            run_many(workspace, stage, gpus=gpus)
+            run_all(workspace, stage, gpus=gpus)
     outcomes = _finished(workspace, specs)
     return reproduced_report(
         paper, grids, outcomes, lambda n: RunRecord.open(workspace, n).rounds()
@@ -84,7 +84,8 @@ def _spec(
 ) -> RunSpec:
     """A run named after all that decides it, so that tables share their identical runs."""
     spec = plan_run(method, dataset, settings, name="unnamed", data=data, **more)
-    digest = hashlib.sha256(json.dumps(spec.model_dump(), sort_keys=True).encode()).hexdigest()
+    decided = spec.model_dump() | {"settings": spec.config.without_added(spec.settings)}
+    digest = hashlib.sha256(json.dumps(decided, sort_keys=True).encode()).hexdigest()
     return spec.model_copy(update={"name": f"{method}-{data[:60]}-{digest[:8]}-seed{spec.seed}"})
 
 

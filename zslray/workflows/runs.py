@@ -1,15 +1,20 @@
-"""List and remove runs and studies."""
+"""List and remove runs, groups of seeds and studies. Both work on damaged ones too."""
 
 import logging
+import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from zslray.errors import InputError, unknown
+from zslray.experiment.endings import joint_outcome
 from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.seeds import SeedGroup, group_name
 from zslray.experiment.study import STUDY, StudyRecord
-from zslray.storage import Workspace, check_name
+from zslray.storage import Folder, Workspace
 from zslray.storage.claims import claim, is_claimed
+from zslray.storage.formats import MANIFEST
 from zslray.tracking.location import without_credentials
 
 log = logging.getLogger(__name__)
@@ -19,30 +24,40 @@ log = logging.getLogger(__name__)
 class RunInfo:
     name: str
     kind: str
-    """run, trial or search."""
+    """run, seeds, trial or search."""
     method: str
     data: str
     state: str
-    """running, finished, failed, pruned or interrupted."""
+    """running, finished, failed, pruned, interrupted or damaged."""
     started: datetime
     metrics: dict[str, float]
-    """Empty for a search, whose final runs are listed too."""
+    """The means for a group of seeds. Empty for a search, whose final runs are listed too."""
 
 
 def list_runs(*, trials: bool = False) -> list[RunInfo]:
     """The runs and searches in storage, oldest first; with `trials`, searches' trials too."""
     workspace = Workspace.from_environment()
-    found = []
-    for record in _records(workspace):
+    found, seeds = [], defaultdict(list)
+    for name in RUN.names(workspace.runs):
+        try:
+            record = RunRecord.at(workspace.runs / name)
+        except InputError as error:
+            found.append(_damaged(workspace.runs / name, name, "run", error))
+            continue
         spec = record.spec
         if trials or not spec.is_trial:
-            outcome = record.outcome()
-            state = outcome.state if outcome else _liveness(workspace, spec.study or spec.name)
-            kind, metrics = "trial" if spec.is_trial else "run", outcome.metrics if outcome else {}
-            started = datetime.fromtimestamp(record.created, UTC)
-            found.append(RunInfo(spec.name, kind, spec.method, spec.data, state, started, metrics))
+            found.append(_info(workspace, name, "trial" if spec.is_trial else "run", [record]))
+        if (group := group_name(name)) and not spec.study:
+            seeds[group].append(record)
+    for name, records in seeds.items():
+        if (together := SeedGroup.of(name, records)) and len(together.records) > 1:
+            found.append(_info(workspace, name, "seeds", together.records))
     for name in STUDY.names(workspace.studies):
-        study = StudyRecord.open(workspace, name)
+        try:
+            study = StudyRecord.at(workspace.studies / name)
+        except InputError as error:
+            found.append(_damaged(workspace.studies / name, name, "search", error))
+            continue
         state, base = _liveness(workspace, name), study.spec.base
         state = "finished" if state != "running" and study.choice() else state
         started = datetime.fromtimestamp(study.created, UTC)
@@ -51,43 +66,73 @@ def list_runs(*, trials: bool = False) -> list[RunInfo]:
 
 
 def remove_run(name: str) -> list[str]:
-    """Delete a run, or a study with its trials and final runs, and return the names deleted.
+    """Delete a run, a group of seeds, or a study with its trials and final runs.
 
-    MLflow keeps its copies under "Deleted" until `mlflow gc` is run.
+    Returns the names deleted. MLflow keeps its copies under "Deleted" until `mlflow gc` is run.
     """
     workspace = Workspace.from_environment()
-    check_name("run", name)
-    if STUDY.exists(workspace.studies / name):
-        study = StudyRecord.open(workspace, name)
-        records = [record for record in _records(workspace) if record.spec.study == name]
-        owner, ids = name, [study.id]
-    elif RUN.exists(workspace.runs / name):
-        study, records = None, [RunRecord.open(workspace, name)]
-        owner, ids = records[0].spec.study or name, []
+    # Looked up among the stored names, so a name never leads out of the storage.
+    studies = STUDY.names(workspace.studies)
+    runs = {run: RunRecord.whole(workspace.runs / run) for run in _candidates(workspace, name)}
+    owners, ids = [name], []
+    if name in studies:
+        runs = {
+            run: r for run, r in runs.items() if run != name and (not r or r.spec.study == name)
+        }
+        runs = {run: r for run, r in runs.items() if r or group_name(run) != name}
+        with suppress(InputError):
+            ids.append(StudyRecord.at(workspace.studies / name).id)
+    elif name in runs:
+        runs = {name: (record := runs[name])}
+        owners = [(record and record.spec.study) or name]
+    elif group := SeedGroup.find(workspace, name):
+        members = {record.spec.name for record in group.records}
+        runs = {k: r for k, r in runs.items() if k in members or (not r and group_name(k) == name)}
+        owners = [study] if (study := group.records[0].spec.study) else [name, *runs]
+        # A command's seeds have a parent in MLflow, which is named after the first of them.
+        ids += [SeedGroup(name, [record]).id for record in group.records]
     else:
-        raise unknown("run", name, RUN.names(workspace.runs) + STUDY.names(workspace.studies))
-    with claim(workspace, [owner]):
-        for record in records:
-            RUN.remove(record.folder)
+        raise unknown("run", name, RUN.names(workspace.runs) + studies)
+    with claim(workspace, owners):
+        for run, record in runs.items():
+            RUN.remove(workspace.runs / run)
             # Without its method, a trial's shared stage can't be found.
             with suppress(InputError):
-                if study and record.spec.is_trial:
+                if record and name in studies and record.spec.is_trial:
                     (workspace.stages / record.spec.stage_key()).remove()
-        if study:
-            STUDY.remove(study.folder)
-    _forget(workspace, ids + [record.id for record in records])
-    return [record.spec.name for record in records] + ([name] if study else [])
+        if name in studies:
+            STUDY.remove(workspace.studies / name)
+    damaged = [run for run, record in runs.items() if not record]
+    ids += [record.id for run, record in runs.items() if record and record.spec.name == run]
+    _forget(workspace, ids, damaged)
+    return [run for run in runs if run != name] + [name]
 
 
-def _records(workspace: Workspace) -> list[RunRecord]:
-    return [RunRecord.open(workspace, name) for name in RUN.names(workspace.runs)]
+def _candidates(workspace: Workspace, name: str) -> list[str]:
+    """The runs that a name may stand for."""
+    pattern = rf"{re.escape(name)}(-trial\d+(-fold\d+)?|(-final\d+)?(-seed\d+)?)"
+    named = (run for run in workspace.runs.names() if re.fullmatch(pattern, run))
+    return [run for run in named if RUN.exists(workspace.runs / run)]
+
+
+def _info(workspace: Workspace, name: str, kind: str, records: list[RunRecord]) -> RunInfo:
+    spec, outcome = records[0].spec, joint_outcome(records)
+    state = outcome.state if outcome else _liveness(workspace, spec.study or name)
+    started = datetime.fromtimestamp(min(record.created for record in records), UTC)
+    metrics = outcome.metrics if outcome else {}
+    return RunInfo(name, kind, spec.method, spec.data, state, started, metrics)
+
+
+def _damaged(folder: Folder, name: str, kind: str, error: InputError) -> RunInfo:
+    log.warning("%s", error)
+    return RunInfo(name, kind, "", "", "damaged", folder.modified(MANIFEST), {})
 
 
 def _liveness(workspace: Workspace, name: str) -> str:
     return "running" if is_claimed(workspace, name) else "interrupted"
 
 
-def _forget(workspace: Workspace, ids: list[str]) -> None:
+def _forget(workspace: Workspace, ids: list[str], damaged: list[str]) -> None:
     from zslray.tracking.upload import Uploader
 
     try:
@@ -96,3 +141,5 @@ def _forget(workspace: Workspace, ids: list[str]) -> None:
             uploader.delete(record_id)
     except Exception as error:
         log.warning("MLflow still shows what was removed: %s", without_credentials(str(error)))
+    if damaged:
+        log.warning("MLflow may still show %s, whose id was lost.", ", ".join(damaged))

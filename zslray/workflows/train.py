@@ -10,13 +10,12 @@ from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
 from zslray.errors import InputError
 from zslray.experiment.record import RunRecord
+from zslray.experiment.seeds import seed_names
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.experiment.study import STUDY
 from zslray.methods.releases import Release, as_recorded
 from zslray.storage import Workspace, check_name
-from zslray.storage.claims import claim
-from zslray.tracking.publisher import Publisher
-from zslray.workflows.execute import Engine, check_request, execute, new_name, seed_names
+from zslray.workflows.execute import check_request, new_name, run_all
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.settings import resolve_settings
 
@@ -58,7 +57,6 @@ def train(
         raise InputError("Several workers need Ray: drop --in-process or --workers.")
     if in_process and gpus and not torch.cuda.is_available():
         raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
-    resolve_settings(workspace, method, recipe, settings)
     data, dataset = named_dataset(workspace, data)
     name = new_name(method, data) if name is None else check_name("run", name)
     if STUDY.exists(workspace.studies / name):
@@ -77,9 +75,8 @@ def train(
 
     specs = as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
 
-    engine: Engine = "process" if in_process else "train" if seeds == 1 else "tasks"
-    with claim(workspace, sorted({name, *names.values()})), Publisher(workspace) as publisher:
-        pages = execute(publisher, specs, engine, gpus, group=name if seeds > 1 else None)
+    group = name if seeds > 1 else None
+    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process, group=group)
     return run_result(pages, name)
 
 

@@ -4,15 +4,16 @@ import logging
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from zslray.background import every
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.seeds import seed_names
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.spec import plan_run
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
@@ -60,6 +61,7 @@ def tune(
     objective: str | None = None,
     folds: int = 1,
     time_budget: str | float | timedelta | None = None,
+    parallel: int | None = None,
 ) -> StudyResult:
     """Search with Optuna and ASHA on validation classes, then train and test the best settings.
 
@@ -79,10 +81,13 @@ def tune(
         objective: The validation metric to maximise; by default the space's, or `val/zsl`.
         folds: How many sets of validation classes a trial's scores are averaged over.
         time_budget: No trial starts once the study has run this long: seconds, or such as "2h".
+        parallel: The most trials at once, up to which a cluster grows: by default a quarter of
+            the trials, at least 4, and every GPU that the cluster already has.
     """
     workspace = Workspace.from_environment()
     most = trials if trials is not None else math.inf if time_budget else DEFAULT_TRIALS
     execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
+    execute.check_request(None, parallel=1 if parallel is None else parallel)
     seconds = math.inf if time_budget is None else parse_duration(time_budget)
     data, dataset = named_dataset(workspace, data)
 
@@ -107,7 +112,7 @@ def tune(
         ), suggest
 
     spec, suggest = as_recorded(plan, lambda found: StudyRecord.conflicts(workspace, found[0]))
-    name, base, start = spec.name, spec.base, spec.base.settings
+    name, base = spec.name, spec.base
     spec.plan_trial(dataset, {}, 0)
     varied = check_space(spec, suggest, dataset)
 
@@ -120,71 +125,59 @@ def tune(
         journals = outer.enter_context(ExitStack())
         publisher = outer.enter_context(Publisher(workspace))
 
-        def join_ray() -> None:
-            outer.enter_context(execute.on_ray(workspace, [base]))
-            execute.plan_order(workspace, workers, gpus, 1)
-
+        # Trials that run together can't learn from each other, so by default few do.
+        wanted = parallel or int(max(4, (64 if most == math.inf else most) // 4))
         # A search that the cluster refuses leaves nothing behind.
         if fresh := record is None:
-            join_ray()
+            outer.enter_context(execute.on_ray(workspace, [base], gpus, int(min(wanted, most))))
         journal = journals.enter_context(
             open_journal(record or StudyRecord.create(workspace, spec))
         )
-        if isinstance(suggest, Space):
-            journal.start_from(suggest.within(start))
         search = Search(journal, suggest, dataset, publisher, most, seconds)
-        if search.remaining and not fresh:
-            join_ray()
+        at_once = int(min(wanted, search.remaining()))
+        if at_once and not fresh:
+            outer.enter_context(execute.on_ray(workspace, [base], gpus, at_once))
         with execute.ending(search.page):
             search.publish()
-            if search.remaining:
+            if at_once:
                 _train_shared_stage(search, varied, gpus)
-                _run_trials(search, gpus)
+                _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
             choice, scores, pages = _test_best(search, seeds, gpus)
+        table = search.table()
     final = run_result(pages, _final_name(name, choice.trial))
-    metrics, table = scores | final.metrics, search.table()
-    run_id = search.page.run_id
+    metrics, run_id = scores | final.metrics, search.page.run_id
     return StudyResult(name, run_id, spec.objective, choice.settings, table, metrics, final)
 
 
 def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
     """Train once per fold the rounds that no searched setting affects. Trials then find them."""
-    workspace, study, base = search.publisher.workspace, search.journal.record, search.spec.base
+    workspace, study, base = search.workspace, search.journal.record, search.spec.base
     method = base.trainer_type
     if not (method.shared_rounds(base.config) and varied <= method.late_settings):
         return
-    scratch = study.folder / "staging"
-    scratch.remove()
     records = [
-        RunRecord(scratch / spec.name, spec, study.id, study.created, {})
+        RunRecord.create(study.folder / "staging" / spec.name, spec)
         for spec in search.spec.plan_trial(search.dataset, {}, 0)
         if not Checkpoints(workspace.stages / spec.stage_key()).latest()[0]
     ]
     if records:
-        at_once = len(records) if base.workers == 1 else 1
-        order = execute.plan_order(workspace, base.workers, gpus, at_once)
         total = len(records) * method.shared_rounds(base.config)
         with execute.watching(records, "The stage that all trials share", total):
-            execute.run_on_ray(records, replace(order, stage_only=True), "tasks")
+            execute.train_on_ray(workspace, records, gpus, stage_only=True)
         execute.check_finished(records)
 
 
-def _run_trials(search: "Search", gpus: float | None) -> None:
-    from zslray.runtime.tune import run_trials
+def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: bool) -> None:
+    from zslray.runtime.cluster import plan_demand
+    from zslray.runtime.launcher import launch
 
-    workspace, spec = search.publisher.workspace, search.spec
+    spec, demand = search.spec, plan_demand(search.spec.base.workers, gpus, at_once)
+    # Spare cores become threads, but a spare GPU would be idle.
+    if demand.gpus and fill_gpus:
+        at_once = max(at_once, demand.places())
     total = int(search.most_trials) if math.isfinite(search.most_trials) else None
-    # Trials that run together can't learn from each other, so spare cores become threads.
-    wanted = int(min(search.remaining, max(4, (total or 64) // 4)))
-    order = execute.plan_order(workspace, spec.base.workers, gpus, wanted)
-    slots = order.resources.slots
-    at_once = int(min(slots, search.remaining if order.resources.gpus else wanted))
-    try:
-        with progress(spec.name, total) as search.on_progress:
-            search.on_progress(len(search.ended))
-            run_trials(search, order, spec.base.workers, spec.objective, at_once)
-    finally:
-        search.interrupt()
+    with progress(spec.name, total) as update, every(1, lambda: update(len(search.ended()))):
+        launch(search.workspace, search.trainings(), demand, at_once, objective=spec.objective)
 
 
 def _test_best(
@@ -192,17 +185,17 @@ def _test_best(
 ) -> tuple[Choice, dict[str, float], list[RunPage]]:
     """The choice, its validation scores, and its final runs."""
     spec, best = search.spec, search.best()
-    failed = [trial for trial in search.ended if trial.state == "failed"]
+    failed = [trial for trial in search.ended() if trial.state == "failed"]
     reason = f"The first, number {failed[0].number}: {failed[0].error}" if failed else ""
     if best is None:
         raise TrainingError(f"No trial of {spec.name} finished; {len(failed)} failed. {reason}")
     if failed:
         log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
-    names = execute.seed_names(_final_name(spec.name, best.number), spec.base.seed, seeds)
+    names = seed_names(_final_name(spec.name, best.number), spec.base.seed, seeds)
     specs = [spec.plan(search.dataset, best.settings, names[seed], seed=seed) for seed in names]
     choice = Choice(trial=best.number, settings=best.settings, runs=list(names.values()))
     search.journal.record.choose(choice)
-    pages = execute.execute(search.publisher, specs, "tasks", gpus)
+    pages = execute.execute(search.publisher, specs, gpus=gpus)
     search.page.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
     search.page.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
     search.page.ending = execute.summary_of(pages)

@@ -1,13 +1,12 @@
 import numpy as np
+import psutil
 import pytest
-import torch
+import ray
 
 import zslray
-from tests.processes import answers, mlflow_runs, steps
+from tests.processes import mlflow_runs, steps, wait_for
 from tests.toys import TOY, traced
-from zslray.runtime.placement import Resources
-from zslray.runtime.session import LOOPBACK
-from zslray.runtime.team import Team
+from zslray.background import in_thread
 
 pytestmark = pytest.mark.slow
 
@@ -35,29 +34,32 @@ def test_two_workers_stay_equal_and_apply_their_mean_gradient(
 
 
 def test_a_search_has_two_workers_a_trial_on_two_cpus(private_ray, mlflow_db, tmp_path):
-    plans = [{"noise": 0.01}, {"noise": 50}, {"fault": "diverge"}, {"noise": 0.001}]
+    plans = [{"noise": 0.001}, {"fault": "diverge"}, {"noise": 50, "pause": 4}]
     result = zslray.tune(
         lambda trial: plans[trial.number],
         "digit-sets",
         method=TOY,
         settings={"trace": str(tmp_path)},
-        trials=4,
+        trials=3,
         workers=2,
     )
-    assert (result.trials["state"][0], result.trials["state"][2]) == ("finished", "failed")
+    assert list(result.trials["state"]) == ["finished", "failed", "pruned"]
     assert {entry["rank"] for entry in traced(tmp_path) if entry["noise"] == 0.001} == {0, 1}
     assert result.metrics["test/zsl"] > 50
 
 
-def test_workers_on_a_network_meet_at_a_port(monkeypatch):
-    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "localhost")
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", LOOPBACK)
-    team = Team(Resources(torch.get_num_threads(), 0, 1), rank=0, count=1)
-    host, port = team.host()
-    team.join((host, port))
-    try:
-        assert answers(port)
-        team.workers.average(value := torch.ones(1))
-        assert value == 1
-    finally:
-        team.leave()
+def test_a_failed_rank_ends_the_one_that_waits_for_it_and_frees_both(private_ray, mlflow_db):
+    with pytest.raises(zslray.TrainingError, match="out of memory"):
+        zslray.train(TOY, "digit-sets", settings={"fault": "deserter"}, workers=2)
+    wait_for(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 60)
+
+
+def test_ray_train_restarts_a_killed_rank(private_ray, mlflow_db, tmp_path):
+    (hold := tmp_path / "hold2").touch()
+    settings = {"noise": 0.1, "trace": str(tmp_path)}
+    training = in_thread(lambda: zslray.train(TOY, "digit-sets", settings=settings, workers=2))
+    wait_for(lambda: len(traced(tmp_path)) == 4)
+    psutil.Process(next(entry["pid"] for entry in traced(tmp_path) if entry["rank"])).kill()
+    hold.unlink()
+    assert training.result(600).metrics["test/zsl"] > 50
+    assert [e["round"] for e in traced(tmp_path) if e["rank"]] == [0, 1, 2, 3]

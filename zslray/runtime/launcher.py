@@ -1,0 +1,184 @@
+"""The one way to start training on Ray: runs, seeds and a search's trials all go through Tune."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+
+from zslray.background import in_thread
+from zslray.errors import InputError
+from zslray.experiment.endings import RetryPolicy, end_open
+from zslray.experiment.record import RunRecord, report_workers
+from zslray.runtime.cluster import Demand, Waiting
+from zslray.runtime.session import environment, is_private
+from zslray.runtime.trial import Result, Trainable, WorkerConfig
+from zslray.storage import Workspace
+
+SETTINGS = {
+    # Tune's own files are scratch: the records and the Optuna study hold everything.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    # A process of its own, to warn of what the records' checkpoints already cover.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+}
+MOST_PENDING_GROUPS = 4
+"""Runs of several workers that wait for nodes, each with Ray Train's processes on the head."""
+STOP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """One run, or a trial's folds. How it ended is in its records."""
+
+    records: Sequence[RunRecord]
+    on_scores: Callable[[int, dict[str, float]], object] = lambda number, metrics: None
+    on_end: Callable[[], object] = lambda: None
+
+
+def launch(
+    workspace: Workspace,
+    trainings: Iterator[Training],
+    demand: Demand,
+    at_once: int,
+    *,
+    objective: str | None = None,
+    stage_only: bool = False,
+) -> None:
+    """Run trainings until there are no more. With an `objective`, ASHA prunes the poor ones."""
+    if is_private():
+        at_once = min(at_once, demand.places())
+    elif demand.workers > 1:
+        at_once = min(at_once, demand.places() + MOST_PENDING_GROUPS)
+    worker = WorkerConfig(demand, workspace, ray.get_runtime_context().get_node_id(), stage_only)
+    # With several workers, a trial only drives Ray Train. The head is never reclaimed.
+    bundle = demand.bundle if demand.workers == 1 else {"node:__internal_head__": 0.001}
+    queue, waiting = _Queue(workspace, trainings), Waiting(demand)
+    with TemporaryDirectory() as scratch, environment(SETTINGS):
+        tuner = tune.Tuner(
+            tune.with_resources(
+                tune.with_parameters(Trainable, worker=worker), tune.PlacementGroupFactory([bundle])
+            ),
+            tune_config=tune.TuneConfig(
+                search_alg=queue,
+                scheduler=_Pruner(queue, objective) if objective else None,
+                num_samples=-1,
+                max_concurrent_trials=at_once,
+                reuse_actors=True,
+            ),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                verbose=0,
+                callbacks=[_Listener(queue)],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        )
+        # Off the main thread, Tune leaves Ctrl-C to us.
+        tuning = in_thread(tuner.fit)
+        try:
+            while not (wait([tuning], 1).done or queue.fault):
+                waiting.check(working=report_workers(queue.records()))
+            if queue.fault:
+                raise queue.fault
+            tuning.result()
+        finally:
+            queue.stop_by = time.monotonic() + STOP_SECONDS
+            with suppress(OSError):
+                end_open(queue.records(), "interrupted")
+            wait([tuning])
+
+
+class _Queue(Searcher):
+    """Hands trainings to Tune, and lost ones again: Tune retries none that had not yet started."""
+
+    def __init__(self, workspace: Workspace, trainings: Iterator[Training]) -> None:
+        super().__init__()
+        self.prefix, self.trainings = f"{workspace.storage.path}/", trainings
+        self.live: dict[str, Training] = {}
+        self.lost: list[Training] = []
+        self.policy, self.stop_by = RetryPolicy(), math.inf
+        self.fault: Exception | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Tune pickles its searcher for Tuner.restore, which zslray never calls.
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+    def records(self) -> list[RunRecord]:
+        return [r for training in [*self.live.values(), *self.lost] for r in training.records]
+
+    def suggest(self, trial_id: str) -> Any:
+        if self.fault or self.stop_by < math.inf:
+            return Searcher.FINISHED
+        training = self.lost.pop(0) if self.lost else next(self.trainings, None)
+        if training is None:
+            return None if self.live else Searcher.FINISHED
+        self.live[trial_id] = training
+        return {"paths": [r.folder.path.removeprefix(self.prefix) for r in training.records]}
+
+    def on_trial_result(self, trial_id: str, result: Result) -> None:
+        self.live[trial_id].on_scores(result["round"], dict(result["scores"]))
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        if result and "refusal" in result:
+            self.fault = InputError(result["refusal"])
+        elif not error:
+            self.end(trial_id)
+
+    def end(self, trial_id: str, error: object = None) -> None:
+        if self.stop_by < math.inf:
+            return
+        try:
+            training = self.live[trial_id]
+            if error is not None and self.policy.retries(training.records, error):
+                self.lost.append(training)
+            else:
+                training.on_end()
+            del self.live[trial_id]
+        # Tune would turn an error of ours, such as a full disk, into a traceback's text.
+        except Exception as fault:
+            self.fault = fault
+
+
+class _Pruner(ASHAScheduler):
+    """Prunes at a quarter or at half of the rounds, if a trial is in the worse half so far."""
+
+    def __init__(self, queue: _Queue, objective: str) -> None:
+        super().__init__("progress", objective, "max", 1, 0.25, 2)  # type: ignore[arg-type]
+        self.queue = queue
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: Result) -> str:
+        decision = super().on_trial_result(tune_controller, trial, result | dict(result["scores"]))
+        # Stopped through its records, a trial frees Ray Train's workers before it ends.
+        if decision == self.STOP:
+            end_open(self.queue.live[trial.trial_id].records, "pruned")
+        return self.CONTINUE
+
+
+@dataclass
+class _Listener(tune.Callback):
+    queue: _Queue
+
+    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+        if (deadline := self.queue.stop_by) < math.inf:
+            running = any(trial.status == trial.RUNNING for trial in trials)
+            if not running or time.monotonic() > deadline:
+                # On an error, Tune gives its resources back.
+                raise InterruptedError
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.queue.end(trial.trial_id, trial.get_error() or "")
