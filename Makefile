@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo ui test test-all lint
+.PHONY: install demo ui test test-all lint gpu-check
 
 install: .venv/installed
 
@@ -19,6 +19,10 @@ test: .venv/installed-dev
 test-all: .venv/installed-dev
 	.ci/install-tools
 	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/pytest -m "$(ONLY)"
+
+# It installs nothing, so that it runs wherever there is a PyTorch with CUDA.
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
