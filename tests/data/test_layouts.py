@@ -86,12 +86,16 @@ CLASS_LAYOUTS = {
     "turned, 'class' in the corner": WIDE.T.to_csv(index_label="class", sep=";"),
     "turned, with totals": WIDE.assign(Total=WIDE.sum(axis=1)).T.to_csv(),
     "turned, with numbers": WIDE.assign(id=range(6)).T.to_csv(),
+    "turned, with notes": WIDE.T.reset_index(names="trait")
+    .assign(n=range(4), notes="ok")[["n", *NAMES, "trait", "notes"]]
+    .to_csv(),
     "turned frame": WIDE.T,
     "long": csv(LONG),
     "long, other headings": csv(LONG.set_axis(["tree", "what", "level"], axis=1).iloc[:, ::-1]),
     "long, numbered": LONG.assign(class_id=[*range(1, 7)] * 4).to_csv(),
     "long, in words": csv(LONG.assign(value=LONG["value"].map({1: "yes", 0: "no"}))),
     "R": r_table(WIDE),
+    "R, trailing spaces": r_table(WIDE).replace("\n", " \n"),
     "R, tabs": r_table(WIDE, "\t"),
     "R, numbered": r_table(CLASSES.set_axis(range(1, 7))),
     "aligned": CLASSES.replace("Scots pine", '"Scots pine"').to_string(index=False),
@@ -169,6 +173,7 @@ def lines(form, first=1):
         (matrix(np.c_[1:7, MATRIX]), json.dumps(dict(enumerate(NAMES, 1))), 1),
         ("# " + " ".join(TRAITS) + "\n" + matrix(MATRIX), json.dumps(NAMES), 0),
         (csv(WIDE), "".join(reversed(lines("{n:03}: {name}").splitlines(True))), 1),
+        (csv(CLASSES, header=False), lines("{n} {name}"), 1),
         ("npy", lines("{n} {name}"), 1),
     ],
 )
@@ -214,6 +219,7 @@ def test_descriptions_in_every_form(read, tmp_path):
     clean = read(table, **options)
     for form in (
         csv(table.assign(nr=range(6))),
+        csv(table.assign(taxon=[90, 14, 3, 77, 250, 8])),
         csv(table.assign(genus=["a", "b"] * 3).rename(columns={"description": "habit"})),
         json.dumps(dict(zip(NAMES, SENTENCES, strict=True))),
         json.dumps({name: [text] for name, text in zip(NAMES, SENTENCES, strict=True)}),
@@ -286,6 +292,10 @@ def test_two_plausible_readings_are_refused_until_an_option_decides(read, table,
         ({"classes": csv(marked("Y", "N")).replace("Y,Y", "Y,")}, "'needles': the cell is empty"),
         ({"classes": csv(LONG.drop(3))}, "'tall': the cell is empty"),
         ({"classes": csv(LONG) + "oak,tall,0"}, "row 26.*'oak' has it already"),
+        ({"classes": csv(marked("Y", "N")).replace("Y,Y", "Y,-")}, "'-' is not a finite"),
+        ({"samples": csv(SAMPLES) + "-,-,-,"}, "row 22, column 'f': '-' is not a finite"),
+        ({"classes": csv(CLASSES.assign(hardy=[1, 0, "x", 0, 1, 0]))}, "'x' is not a finite"),
+        ({"classes": CLASSES[["class", "tall"]].assign(description="big")}, "--keep 'tall'"),
         ({"classes": matrix(MATRIX)}, "--class-names"),
         ({"classes": matrix(MATRIX[1:]), "names": lines("{name}")}, "5 rows, and there are 6"),
         ({"classes": '{"oak": [1], "oak": [2]}'}, "'oak' is listed 2 times"),

@@ -186,8 +186,14 @@ def _upright(
     """The table with a row for each class, and the column that names them, if one does."""
     drop_summaries(table, labels)
     if (key := _key(table, labels)) is not None:
-        others = [name for name in table.columns if name != key]
-        if not any(is_sentences(table, name) for name in others if not NOTE.fullmatch(fold(name))):
+        others = [
+            name
+            for name in table.columns
+            if name != key
+            and not NOTE.fullmatch(fold(name))
+            and not ATTRIBUTE.fullmatch(fold(name))
+        ]
+        if not any(is_sentences(table, name) for name in others):
             table = widen(table, key)
         worded = [label for label in labels if not label.isdigit()]
         across, down = count_among(table.columns, worded), count_among(table.texts(key), labels)
@@ -196,7 +202,7 @@ def _upright(
             table.columns, attributes
         )
         if headed or expected or across > max(1, 2 * down):
-            drop_summaries(table := turn(table), labels)
+            drop_summaries(table := turn(table, key), labels)
             key = _key(table, labels)
     if key is None and not (listed or table.bare or 0 in table.sheet.head):
         # Nothing else names the classes, so the first column does.

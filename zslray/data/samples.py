@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 from zslray.data.class_names import ClassNames, count_among
 from zslray.data.classes import Classes, open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Source, chunks
+from zslray.data.names import fold
 from zslray.data.own import Unseen, arrange, listed_unseen, rescaling
 from zslray.data.reading import Reading
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.data.tables.roles import assign_roles, data_columns
+from zslray.data.tables.roles import assign_roles, data_columns, is_worded
 from zslray.errors import InputError
 
 ID_HEADINGS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
@@ -53,11 +55,14 @@ def open_samples(
 ) -> Table:
     """The table with a row for each sample."""
     table = open_table(file, "samples", (label, *ID_HEADINGS), reading, features)
-    wanted, first = features or [label], next(iter(table.columns), None)
+    wanted, first = (
+        features or [label],
+        next(filter(partial(is_worded, table), list(table.columns)[:2]), None),
+    )
     if first and not any(map(table.source, wanted)) and count_among(table.texts(first), wanted):
-        table = turn(table, [label])
+        table = turn(table, first, [fold(label)])
     if key := table.find(*ID_HEADINGS):
-        table = widen(table, key)
+        table = widen(table, key, table.find(label))
     drop_summaries(table)
     return table
 

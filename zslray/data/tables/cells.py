@@ -3,7 +3,6 @@
 import math
 import re
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,9 @@ from zslray.data.dataset import Floats
 
 TICKS = {*"✓✔☑✅√•●■"}
 CROSSES = {*"x×✗✘✕✖❌☒"}
+DASHES = {*"-–—"}
 YES = {"true", "yes", "t", "y", "+", "present", "wahr", "ja", "j", "vrai", "oui", "sí", "si"}
-NO = {"false", "no", "f", "n", "-", "–", "absent", "falsch", "nein", "faux", "non", "☐"}
+NO = {"false", "no", "f", "n", *DASHES, "absent", "falsch", "nein", "faux", "non", "☐"}
 TRUTHS = dict.fromkeys(TICKS | CROSSES | YES, 1.0) | dict.fromkeys(NO, 0.0)
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -53,9 +53,16 @@ def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
         # Python would read 1_000 and, among decimal commas, 1.234. Spoil both.
         line = "\0".join(cells).replace("_", "?").replace(OTHER_MARK[mark], "?")
         return np.array(line.replace(",", ".").split("\0"), np.float64).reshape(len(cells))
-    truths = TRUTHS | dict.fromkeys(CROSSES, cross)
-    read = cache(lambda text: truths.get(text.casefold(), number_of(text, mark)))
-    return np.array([c if isinstance(c, int | float) else read(text_of(c)) for c in cells], float)
+    texts = [cell if isinstance(cell, int | float) else text_of(cell).casefold() for cell in cells]
+    read = {text: number_of(text, mark) if isinstance(text, str) else text for text in set(texts)}
+    numbers = {number for number in read.values() if not math.isnan(number)}
+    for text in read.keys() & TRUTHS.keys():
+        truth = cross if text in CROSSES else TRUTHS[text]
+        # Among numbers, or beside another no, a dash or a letter marks what is missing.
+        doubtful = numbers - {1 - truth} or (text in DASHES and read.keys() & NO - DASHES)
+        if text in ("true", "false", "yes", "no") or not doubtful:
+            read[text] = truth
+    return np.array([read[text] for text in texts], float)
 
 
 def is_number(text: str) -> bool:

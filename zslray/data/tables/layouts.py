@@ -9,7 +9,7 @@ import numpy as np
 from zslray.data.names import fold
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables.cells import TRUTHS, is_number
-from zslray.data.tables.roles import NOTE, is_worded, numbers_rows
+from zslray.data.tables.roles import NOTE, NUMBER, is_worded, numbers_rows
 from zslray.data.tables.sheets import Row, Sheet, TableLike, grid, open_sheets
 from zslray.data.tables.table import Table
 from zslray.errors import InputError
@@ -57,7 +57,8 @@ def open_table(
         indexed = any(filled[top][0] - 1 in filled[row] for row in rows if row > top)
         counting = [str(number) for number in range(len(numeric) + 1)]
         if not indexed and not (numeric[2:] and numeric in (counting[:-1], counting[1:])):
-            if header_optional or numeric == header:
+            repeats = numeric == header[1:] and len(set(numeric)) < len(numeric)
+            if header_optional or numeric == header or repeats:
                 return Table(sheet, top, None, reading)
             if 2 * len(numeric) >= len(header):
                 raise InputError(f"{sheet.name}, row {top}: here are values, and no header.")
@@ -70,9 +71,14 @@ def open_table(
 
 def _is_short(rows: dict[int, list[str]], top: int, width: int, known: set[str]) -> bool:
     """Whether this header has no cell for the rows' names, as R writes it."""
-    header, below = rows[top], [rows[row] for row in rows if row > top]
+    header, below = rows[top][:width], [rows[row] for row in rows if row > top]
     names = [row[0] for row in below]
-    if len(header) != width or not all(header) or any(map(is_number, header)) or not below:
+    if (
+        any(rows[top][width:])
+        or sum(map(bool, header)) < max(1, width)
+        or any(map(is_number, header))
+        or not below
+    ):
         return False
     fits = all(len(row) > width for row in below) and len(set(names)) == len(names)
     named = all(map(str.isdigit, names)) or fold(header[0]) not in known
@@ -116,17 +122,31 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
     return fitting[0]
 
 
-def turn(table: Table, known: Collection[str] = ()) -> Table:
-    """Columns become rows, and the first one the header."""
+def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> Table:
+    """Columns become rows, and the `key`, or else the first one, the header."""
     table.say("turned", "each column is read as a row")
-    names = [name for name in table.columns if name != table.index or is_worded(table, name)]
+    names = [key or next(iter(table.columns))]
+    for name in (name for name in table.columns if name != names[0]):
+        numbering = name == table.index or bool(NUMBER.fullmatch(fold(name)))
+        if (
+            numbering
+            or NOTE.fullmatch(fold(name))
+            or (numbers_rows(table.values(name))
+            and key
+            and not table.reading.asks("keep", name))
+        ):
+            table.say(
+                "note" if is_worded(table, name) else "number", "of the rows as written", name
+            )
+        else:
+            names.append(name)
     rows = [[*[name][table.bare :], *table.cells(name)] for name in names]
     if not table.bare and fold(rows[0][0]) not in known:
         rows[0][0] = ""
     return _rebuilt(table, "turned", list(enumerate(rows, 1)))
 
 
-def widen(table: Table, key: str) -> Table:
+def widen(table: Table, key: str, label: str | None = None) -> Table:
     """A table with a row for each pair of a `key` and an attribute gets a column for each."""
     keys = list(map(fold, table.texts(key)))
     if len(table.columns) > 8 or 3 * len(set(keys)) > 2 * len(keys):
@@ -138,7 +158,7 @@ def widen(table: Table, key: str) -> Table:
     rest = [name for name in texts if name not in fixed and not NOTE.fullmatch(fold(name))]
     named = [name for name in rest if ATTRIBUTE.fullmatch(fold(name).removesuffix(" id"))]
     worded = [name for name in named or rest if is_worded(table, name) and pairs[name] == len(keys)]
-    if (what := next(iter(worded or named), None)) is None:
+    if label in rest or (what := next(iter(worded or named), None)) is None:
         return table
     values = [table.cells(name) for name in rest if name not in (what, *named)]
     if values[1:]:
@@ -175,15 +195,18 @@ def drop_summaries(table: Table, labels: Collection[str] = ()) -> None:
         titles.append(found[0])
     count = len(table.rows) - len(titles)
     for title in titles:
-        columns_ = (
-            each for each in map(table.values, table.columns) if not numbers_rows(each[:count])
+        data = [each for each in map(table.values, table.columns) if not numbers_rows(each[:count])]
+        data = [each for each in data if np.isfinite(each[-1])]
+        # Of the rows above it, with or without other summaries.
+        summaries = (
+            [np.nansum(each[:end]) / divisor for each in data]
+            for end in (count, len(table.rows) - 1)
+            for divisor in (1, end)
         )
-        figures = np.array([(each[-1], np.nansum(each[:count])) for each in columns_]).reshape(
-            -1, 2
-        )
-        given, sums = figures[np.isfinite(figures[:, 0])].T
         row = int(table.rows[-1])
-        if not len(given) or not any(np.allclose(given, sums / n, 0.02, 0.01) for n in (1, count)):
+        if not data or not any(
+            np.allclose([each[-1] for each in data], s, 0.02, 0.01) for s in summaries
+        ):
             table.say("kept", f"it is named {title!r}, but isn't the others' sum or mean", row=row)
             return
         table.say("dropped", f"{title!r} sums up the others; --keep {title!r} keeps it", row=row)

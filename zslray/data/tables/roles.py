@@ -7,11 +7,11 @@ import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import fold
-from zslray.data.tables.cells import NO, YES
+from zslray.data.tables.cells import DASHES, NO, YES
 from zslray.data.tables.table import INDEX, Table
 from zslray.errors import InputError
 
-_THING = r"(class|label|category|cat|species|target|sample|row|item|serial)"
+_THING = r"(class|label|category|species|target|sample|row|item|serial)"
 NUMBER = re.compile(
     rf"({_THING}\W?)?(#|№|n°|id|idx|index|no|nr|num|number|code|key|)\W*|.+[ .-](id|idx)|unnamed: 0"
 )
@@ -45,6 +45,19 @@ def assign_roles(
         else:
             found[heading] = _by_numbers(table, heading, data, labels)
     roles = {heading: role for heading, (role, _) in found.items()}
+    plain = [heading for heading in roles if roles[heading] == data]
+    if (
+        "description" in roles.values()
+        and len(plain) == 1
+        and not table.reading.asks("keep", plain[0])
+    ):
+        values = table.values(plain[0])
+        if (values != values.round()).any() or len(np.unique(values)) < len(values):
+            raise _doubt(
+                table, plain[0], "numbers", "the only attribute, or a note on descriptions"
+            )
+        why = "it tells the classes apart; --keep uses it in place of the descriptions"
+        found[plain[0]], roles[plain[0]] = ("number", why), "number"
     if data not in roles.values():
         for heading, (role, why) in found.items():
             if role == "label" and why:
@@ -103,7 +116,7 @@ def is_sentences(table: Table, heading: str) -> bool:
 
 def numbers_rows(values: Floats) -> bool:
     """Whether these count up: from 0 or 1, or for long enough to leave no doubt."""
-    enough = len(values) > (2 if values[0] in (0, 1) else 3) and values[0] % 1 == 0
+    enough = len(values) > (2 if values[0] in (0, 1) else 3) and float(values[0]).is_integer()
     return enough and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
 
 
@@ -113,7 +126,7 @@ def _has_maybes(table: Table, heading: str) -> bool:
 
 
 def _by_text(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
-    texts = list(map(fold, table.texts(heading)))
+    texts = [fold(text) * (text not in DASHES) for text in table.texts(heading)]
     filled, undo = list(filter(None, texts)), f"; --keep makes its words {data}s"
     words = set(filled)
     if data == "attribute" and DESCRIPTION.fullmatch(fold(heading)):

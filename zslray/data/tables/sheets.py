@@ -67,7 +67,14 @@ def open_sheets(table: TableLike, rows_are: str, known: set[str]) -> list[Sheet]
                 return [_frame(path, frame_of(data, known), rows_are)]
             case ".npy":
                 _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
-                return [grid(str(path), list(enumerate((array + 0.0).tolist(), 1)))]
+                head, rows = _head([(1, (array[0] + 0.0).tolist())]), range(1, len(array) + 1)
+                return [
+                    Sheet(
+                        str(path),
+                        head,
+                        lambda start: (rows[start - 1 :], [*(array[start - 1 :] + 0.0).T]),
+                    )
+                ]
         return [_delimited(path, rows_are, known)]
 
 
