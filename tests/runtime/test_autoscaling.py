@@ -48,7 +48,7 @@ def growing(folder, tracking, *, autoscaler, worker, head_cpus=0):
         **{f"{n}_{k}_commands": [] for n in ("head", "worker") for k in ("setup", "start_ray")},
         "cluster_synced_files": [],
     }
-    (path := folder / "cluster.yaml").write_text(json.dumps(config))
+    path = folder / "cluster.yaml"
     shared = {"ZSLRAY_STORAGE": str(folder / "storage"), "MLFLOW_TRACKING_URI": tracking}
     head = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     if autoscaler == 2:
@@ -57,6 +57,8 @@ def growing(folder, tracking, *, autoscaler, worker, head_cpus=0):
     with ExitStack() as stack:
         options = (f"--num-cpus={head_cpus}", f"--autoscaling-config={path}")
         cluster = stack.enter_context(Cluster(*options, env=shared))
+        config["provider"]["gcs_address"] = cluster.address
+        path.write_text(json.dumps(config))
         cluster.start_head(head)
         cluster.driver = cluster.env | {"RAY_ADDRESS": cluster.address}
         yield cluster

@@ -91,8 +91,8 @@ def _start(stack: ExitStack) -> None:
     earlier = set(psutil.Process().children())
     # Workers import what the driver can, and find its credentials and caches.
     for_workers = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
-    # Or Ray Train ends with 12 seconds of waiting for a dashboard. This is no address either.
-    for_workers["RAY_API_SERVER_ADDRESS"] = "nowhere://"
+    # Or Ray Train ends with 12 seconds of waiting for a dashboard. Ray knows no such scheme.
+    for_workers["RAY_API_SERVER_ADDRESS"] = "no.dashboard://here"
     # Workers started ahead would lack those variables, and so go unused.
     leaner = dict.fromkeys(["RAY_prestart_worker_first_driver", "RAY_enable_worker_prestart"], "0")
     try:
