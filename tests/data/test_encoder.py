@@ -11,10 +11,11 @@ from zslray.data.images import list_images, load_square
 
 
 @pytest.mark.parametrize(("kind", "side"), [("resnet", 7), ("vit", 4)])
-def test_features_are_the_backbones_own(tmp_path, kind, side):
+def test_a_released_source_keeps_its_preprocessing(tmp_path, kind, side):
     backbone = tiny_backbone(tmp_path / "model", kind)
     files = list_images(colour_folders(tmp_path / "images", 1))
-    pinned = ImageEncoder(Source(backbone=backbone)).source
+    step = {"size": 224, "mean": [0.5, 0.4, 0.3], "std": [0.5] * 3}
+    pinned = Source(backbone=backbone, preprocessing={"images": step})
     (tmp_path / "model" / "preprocessor_config.json").unlink()
     pooled, regions = ImageEncoder(pinned).to(torch.device("cpu"), torch.float32).encode(files)
 
@@ -40,7 +41,7 @@ def test_what_is_no_backbone_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"lacks \d+ weights"):
         ImageEncoder(Source(backbone=backbone))
     (tmp_path / "model" / "model.safetensors").rename(tmp_path / "model" / "pytorch_model.bin")
-    with pytest.raises(InputError, match="can't be loaded"):
+    with pytest.raises(InputError, match="no safetensors weights"):
         ImageEncoder(Source(backbone=backbone))
 
 
@@ -52,9 +53,10 @@ def test_what_is_no_backbone_is_refused(tmp_path):
         ("facebook/dinov2-small", "dinov2s", (256, 384)),
     ],
 )
-def test_hub_backbones_give_the_reference_features(shared_data, backbone, file, shape):
+def test_hub_backbones_as_released_give_the_reference_features(shared_data, backbone, file, shape):
     reference = loadmat(shared_data / "CUB" / f"{file}.mat")
-    encoder = ImageEncoder(Source(backbone=backbone))
+    step = {"size": 224, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+    encoder = ImageEncoder(Source(backbone=backbone, preprocessing={"images": step}))
     pooled, regions = encoder.encode([shared_data / "CUB" / reference["image_files"][0, 0][0]])
     assert (regions.shape[1:], len(encoder.source.revision)) == (shape, 40)
     assert np.corrcoef(pooled[0], reference["features"][:, 0])[0, 1] > 0.99

@@ -32,7 +32,7 @@ def run(folder, fault, receive=None):
     batches, received = {key: [str(folder / str(key))] for key in range(12)}, []
     for key in batches:
         (folder / str(key)).write_bytes(bytes([key]))
-    encode_batches(None, Encoder(), batches, 0, receive or (lambda *b: received.append(b)))
+    encode_batches(Encoder(), batches, 0, receive or (lambda *b: received.append(b)))
     return sorted((key, encoded.pooled.item()) for key, encoded in received)
 
 

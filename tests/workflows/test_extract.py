@@ -77,6 +77,14 @@ def test_extract_keeps_the_sources_classes_and_splits(tmp_path, cli):
     assert_encoded(data)
 
 
+@pytest.mark.usefixtures("private_ray")
+def test_an_image_is_encoded_once(tmp_path, options, monkeypatch):
+    first = zslray.import_images(tmp_path / "images", name="c", **options)
+    moved = shutil.move(tmp_path / "images", tmp_path / "moved")
+    monkeypatch.delattr("zslray.runtime.extract.encode_batches")
+    assert zslray.import_images(moved, name="again", **options).fingerprint == first.fingerprint
+
+
 def test_unreadable_images_stop_an_import_before_it_starts(tmp_path, options, workspace):
     for name in ("red/03.png", "blue/20.png"):
         (tmp_path / "images" / name).write_text("oops")

@@ -295,9 +295,7 @@ def _embed(
             raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
         texts += filter(None, cells)
         owners += [first.setdefault(names[at], at)] * (len(texts) - len(owners))
-    pinned = source.preprocessing.get("text_revision")
-    vectors, encoder, revision = embed_texts(texts, str(source.text_encoder), pinned)
-    source = Source(text_encoder=encoder, preprocessing={"text_revision": revision})
+    vectors, source = embed_texts(texts, source)
     if len(texts) > len(first):
         table.say("descriptions", f"{len(texts)} of them, averaged for {len(first)} classes")
         sums = np.zeros((len(first), vectors.shape[1]), vectors.dtype)

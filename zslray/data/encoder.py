@@ -3,16 +3,17 @@
 import inspect
 from collections.abc import Sequence
 from math import isqrt
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn import Identity
 
+from zslray.data.backbones import check_family, describe_input
 from zslray.data.dataset import Floats, Source, unit_regions
-from zslray.data.hub import load_pretrained, loading
-from zslray.data.images import SIZE, ImageFile, Preprocessor
-from zslray.errors import InputError
+from zslray.data.hub import load_pretrained, loading, locate, model_json
+from zslray.data.pixels import ImageFile, Preprocessor
 
 BATCH = 32
 CPU_BATCH = 4
@@ -21,7 +22,7 @@ CPU_BATCH = 4
 
 class Encoded(NamedTuple):
     pooled: Floats
-    """[n, d] float32: the class token, or else the mean of the regions before they are scaled."""
+    """[n, d] float32: the model's own embedding of the whole image."""
     regions: Floats
     """[n, r, d] float16, each of length 1: a square grid, row by row."""
 
@@ -30,36 +31,42 @@ class ImageEncoder:
     """Built from a Source that names a backbone. Its own `source` pins all that it used."""
 
     def __init__(self, source: Source) -> None:
-        model, name, revision = load_pretrained(str(source.backbone), source.revision)
-        # CLIP and its kin hold a text model too.
-        self._model = getattr(model, "vision_model", model)
-        accepted = inspect.signature(self._model.forward).parameters
-        if "pixel_values" not in accepted:
-            raise InputError(f"{name!r} is not an image model. Try microsoft/resnet-50.")
-        self._options = dict.fromkeys(accepted.keys() & {"interpolate_pos_encoding"}, True)
-        self._device, self._dtype = torch.device("cpu"), torch.float32
-
-        with loading(name) as transformers:
-            if (step := source.preprocessing.get("images")) is None:
+        name, revision = locate(str(source.backbone), source.revision)
+        if (step := source.preprocessing.get("images")) is None:
+            pooling = check_family(name, model_json(name, revision, "config.json") or {})
+            with loading(name) as transformers:
                 processor = transformers.AutoImageProcessor.from_pretrained(
                     name, revision=revision, trust_remote_code=False
                 )
-                mean, std = list(processor.image_mean), list(processor.image_std)
-                step = {"size": SIZE, "mean": mean, "std": std}
-            pinned = {"images": step}
-            self.source = source.model_copy(
-                update={
-                    "backbone": name,
-                    "revision": revision,
-                    "preprocessing": source.preprocessing | pinned,
-                }
-            )
-            self.preprocess = Preprocessor(step["size"])
+                step = describe_input(name, processor) | {"pooling": pooling}
+        steps = source.preprocessing | {"images": step}
+        pinned = {"backbone": name, "revision": revision, "preprocessing": steps}
+        self.source = source.model_copy(update=pinned)
+        self.preprocess = Preprocessor.of(self.source)
+
+        self._pooling = step.get("pooling")
+        model = load_pretrained(name, revision, self._pooling == "pooler").model
+        # CLIP and its kin hold a text model too.
+        self._model = getattr(model, "vision_model", model)
+        self._projection = model.visual_projection if self._pooling == "projection" else Identity()
+        accepted = inspect.signature(self._model.forward).parameters
+        # Only where the processor's size is not the model's: some would resample even their own.
+        resized = (
+            self._pooling is None or getattr(self._model.config, "image_size", None) != step["size"]
+        )
+        self._options = dict.fromkeys(accepted.keys() & {"interpolate_pos_encoding"}, resized)
+        self._masks = self._pooling is not None and model.config.model_type == "vit_mae"
+        if self._masks:
+            self._model.config.mask_ratio = 0.0
+        self._device, self._dtype = torch.device("cpu"), torch.float32
+        with loading(name):
             blank = self.encode_pixels(np.zeros((1, step["size"], step["size"], 3), np.uint8))
+        self.width: int = blank.pooled.shape[1]
         self.region_shape: tuple[int, ...] = blank.regions.shape[1:]
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         self._model.to(device, dtype, memory_format=torch.channels_last)
+        self._projection.to(device, dtype)
         self._device, self._dtype = device, dtype
         return self
 
@@ -74,12 +81,24 @@ class ImageEncoder:
         mean, std = (torch.tensor(step[key], device=self._device) for key in ("mean", "std"))
         pixels = (torch.tensor(images, device=self._device) / 255 - mean) / std
         # Permuting leaves the memory channels-last, where convolutions are fastest.
-        pixels = pixels.permute(0, 3, 1, 2).to(self._dtype)
+        pixels = (pixels.flip(3) if step.get("bgr") else pixels).permute(0, 3, 1, 2).to(self._dtype)
         parts = pixels.split(CPU_BATCH if self._device.type == "cpu" else BATCH)
-        outputs = (self._model(pixel_values=part, **self._options) for part in parts)
-        hidden = torch.cat([output.last_hidden_state for output in outputs]).float()
+        pooled, regions = map(torch.cat, zip(*map(self._forward, parts), strict=True))
+        return Encoded(pooled.cpu().numpy(), unit_regions(regions.cpu().numpy()))
+
+    def _forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        options: dict[str, Any] = dict(self._options)
+        if self._masks:
+            # MAE shuffles its patches by this noise, even when it hides none.
+            patches = (pixels.shape[2] // self._model.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches, device=self._device).expand(len(pixels), -1)
+        output = self._model(pixel_values=pixels, **options)
+        hidden = output.last_hidden_state.float()
         tokens = hidden.flatten(2).transpose(1, 2) if hidden.ndim == 4 else hidden
         # A transformer's class and register tokens come before its square of patches.
         extra = tokens.shape[1] - isqrt(tokens.shape[1]) ** 2
-        pooled = tokens[:, 0] if extra else tokens.mean(1)
-        return Encoded(pooled.cpu().numpy(), unit_regions(tokens[:, extra:].cpu().numpy()))
+        if self._pooling in ("pooler", "projection"):
+            pooled = self._projection(output.pooler_output.flatten(1)).float()
+        else:
+            pooled = tokens[:, 0] if extra else tokens.mean(1)
+        return pooled, tokens[:, extra:]

@@ -12,6 +12,7 @@ import numpy as np
 from zslray.data.dataset import Floats, Source
 from zslray.data.encoder import BATCH
 from zslray.data.files import allocate_features
+from zslray.data.hub import describe_files
 from zslray.storage import Folder, Format
 
 EXTRACTION = Format("unfinished extraction", 1)
@@ -22,12 +23,17 @@ class Extraction:
     """What was done earlier is kept only if the images and the encoder are the same."""
 
     def __init__(
-        self, directory: Path, paths: Sequence[str], source: Source, region_shape: tuple[int, ...]
+        self,
+        directory: Path,
+        paths: Sequence[str],
+        source: Source,
+        region_shape: tuple[int, ...],
+        width: int = 0,
     ) -> None:
         self._paths, self._folder, self._saved = paths, Folder.at(directory), time.monotonic()
-        files = [*map(Path, paths), *sorted(Path(str(source.backbone)).glob("*.safetensors"))]
         digest = hashlib.sha256(source.model_dump_json().encode())
-        for file in files:
+        digest.update(json.dumps(describe_files(str(source.backbone))).encode())
+        for file in map(Path, paths):
             stat = file.stat()
             digest.update(json.dumps([str(file), stat.st_size, stat.st_mtime_ns]).encode())
         self._key = digest.hexdigest()
@@ -41,7 +47,9 @@ class Extraction:
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir(parents=True)
             self._done = set()
-            self.pooled, self.regions = allocate_features(directory, len(paths), region_shape)
+            self.pooled, self.regions = allocate_features(
+                directory, len(paths), region_shape, width
+            )
 
     @property
     def done(self) -> int:

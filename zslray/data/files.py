@@ -121,18 +121,19 @@ def read_dataset(directory: Path) -> Dataset:
 
 
 def allocate_features(
-    directory: Path, samples: int, region_shape: tuple[int, ...]
+    directory: Path, samples: int, region_shape: tuple[int, ...], width: int = 0
 ) -> tuple["np.memmap[Any, Any]", "np.memmap[Any, Any]"]:
     """Empty pooled and region arrays on disk, to be filled a part at a time."""
+    width = width or region_shape[-1]
     # A mapped file that outgrows its disk kills the process without a word.
-    needed = samples * (2 * prod(region_shape) + 4 * region_shape[-1])
+    needed = samples * (2 * prod(region_shape) + 4 * width)
     if needed > (free := shutil.disk_usage(directory).free):
         raise InputError(
             f"The features need {needed / 1e9:.1f} GB, and {directory.parent} has "
             f"{free / 1e9:.1f} GB free. Make room, or set ZSLRAY_HOME to a larger disk."
         )
     return (
-        open_memmap(directory / "pooled.npy", "w+", np.float32, (samples, region_shape[-1])),
+        open_memmap(directory / "pooled.npy", "w+", np.float32, (samples, width)),
         open_memmap(directory / "regions.npy", "w+", np.float16, (samples, *region_shape)),
     )
 

@@ -1,5 +1,6 @@
 """Pretrained models, from the Hugging Face hub or a folder. Needs the `images` extra."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,24 +34,60 @@ def loading(name: str) -> Iterator[Any]:
         raise
     except Exception as error:  # The hub, the config and the weights each have their own errors.
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"The model {name!r} can't be loaded: {cause}\n"
-            "Name a model on the Hugging Face hub, or a folder, that has safetensors weights."
-        ) from None
+        remedy = "Name a model on the Hugging Face hub, or a folder, and check the connection."
+        if "safetensors" in cause and isinstance(error, OSError):
+            cause = "it has no safetensors weights, and zslray never loads pickled ones."
+            remedy = (
+                "If you trust it, convert it, and name the new folder: in Python, with "
+                "from_pretrained and save_pretrained of AutoModel and of AutoProcessor."
+            )
+        raise InputError(f"The model {name!r} can't be loaded: {cause}\n{remedy}") from None
     finally:
         logs.set_verbosity(verbosity)
 
 
-def load_pretrained(name: str, revision: str | None = None) -> Pretrained:
-    """A model's body in float32. Neither pickled weights nor a repository's own code is loaded."""
+def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
+    """A model's name and revision, pinned: a folder's absolute path, or the hub's commit."""
     if (folder := Path(name).expanduser()).is_dir():
-        name = str(folder.resolve())
+        return str(folder.resolve()), revision
+    with loading(name) as transformers:
+        # The hub's cache keeps a file in a folder named after its commit.
+        config = transformers.utils.cached_file(name, "config.json", revision=revision)
+    return name, Path(config).parent.name
+
+
+def model_file(name: str, revision: str | None, file: str) -> Path | None:
+    """One of a located model's files, if it has it."""
+    if Path(name).is_dir():
+        return path if (path := Path(name, file)).is_file() else None
+    with loading(name):
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            return Path(hf_hub_download(name, file, revision=revision))
+        except EntryNotFoundError:
+            return None
+
+
+def model_json(name: str, revision: str | None, file: str) -> Any:
+    with loading(name):
+        return json.loads(path.read_bytes()) if (path := model_file(name, revision, file)) else None
+
+
+def describe_files(name: str) -> list[tuple[str, int, int]]:
+    """What shows that a model in a folder has changed. The hub's have revisions for that."""
+    files = sorted([*Path(name).glob("*.safetensors"), *Path(name).glob("config.json")])
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def load_pretrained(name: str, revision: str | None, pooler: bool = False) -> Pretrained:
+    """A located model's body in float32. It may lack its `pooler`, unless that is needed.
+
+    Neither pickled weights nor a repository's own code is loaded.
+    """
     with loading(name) as transformers:
         transformers.utils.logging.disable_progress_bar()
-        if not folder.is_dir():
-            # The hub's cache keeps a file in a folder named after its commit.
-            config = transformers.utils.cached_file(name, "config.json", revision=revision)
-            revision = Path(config).parent.name
         model, report = transformers.AutoModel.from_pretrained(
             name,
             revision=revision,
@@ -60,9 +97,7 @@ def load_pretrained(name: str, revision: str | None = None) -> Pretrained:
             output_loading_info=True,
         )
     # transformers fills what a file lacks with random numbers.
-    unused = ("pooler", "num_batches_tracked", "mask_token")
-    if missing := sorted(
-        key for key in report["missing_keys"] if not any(u in key for u in unused)
-    ):
+    optional = ["num_batches_tracked", "mask_token"] + ["pooler"] * (not pooler)
+    if missing := sorted(k for k in report["missing_keys"] if not any(o in k for o in optional)):
         raise InputError(f"The model {name!r} lacks {len(missing)} weights, such as {missing[0]}.")
     return Pretrained(model.eval().requires_grad_(False), name, revision)

@@ -1,23 +1,21 @@
-"""Finding image files, and reading them as a backbone sees them."""
+"""Finding image files, and checking that they can be read."""
 
-import io
 import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
 
+from zslray.data.dataset import Source
 from zslray.data.limits import check_limit
+from zslray.data.pixels import ImageFile, Preprocessor
 from zslray.errors import InputError
 from zslray.progress import progress
 
-SIZE = 224
 # HEIC needs a plug-in. It is listed so that such photographs are named, not passed over.
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
@@ -25,21 +23,7 @@ SUFFIXES = {
 }
 CHECK_BATCH = 256
 
-ImageFile = str | Path | bytes
-"""A path, or a file's content."""
-
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Preprocessor:
-    """Files to pixels. It is small, and needs no torch, so any CPU can run it ahead of a model."""
-
-    size: int
-
-    def __call__(self, files: Sequence[ImageFile]) -> NDArray[np.uint8]:
-        """[n, height, width, 3]"""
-        return np.stack([load_square(file, self.size) for file in files])
 
 
 def is_hidden(name: str) -> bool:
@@ -88,19 +72,9 @@ def list_files(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def load_square(path: ImageFile, size: int = SIZE) -> NDArray[np.uint8]:
-    """[size, size, 3]: the whole centre square, upright, in RGB, on white where transparent."""
-    try:
-        with Image.open(io.BytesIO(path) if isinstance(path, bytes) else path) as file:
-            # A large JPEG is decoded at a fraction of its size, still twice what is needed.
-            file.draft(None, (2 * size, 2 * size))
-            image = _rgb(ImageOps.exif_transpose(file))
-        return np.array(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
-    except UnidentifiedImageError:
-        cause = "not an image, or in a format that Pillow can't read"
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
-    raise InputError(f"{'An image' if isinstance(path, bytes) else path}: {cause}")
+def load_square(path: ImageFile, source: Source | None = None) -> NDArray[np.uint8]:
+    """[size, size, 3]: the part of an image that the source's backbone sees, to draw regions on."""
+    return Preprocessor.of(source or Source()).load(path)
 
 
 def check_images(paths: Sequence[str | Path]) -> None:
@@ -117,18 +91,7 @@ def check_images(paths: Sequence[str | Path]) -> None:
 
 def _fault(path: str | Path) -> str | None:
     try:
-        load_square(path, 1)
+        Preprocessor(1, 1).load(path)
     except InputError as error:
         return str(error)
     return None
-
-
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip deep greyscale to white instead of scaling it.
-        grey = np.asarray(image, np.float32)
-        white = 65535 if image.mode.startswith("I") else 1 if grey.max() <= 1 else 255
-        image = Image.fromarray((grey * (255 / white)).clip(0, 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")

@@ -1,12 +1,17 @@
 """From image files to the features that a model was trained on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
+import numpy as np
 import torch
 
+from zslray.data.cache import FeatureCache, Kind
 from zslray.data.dataset import Floats
 from zslray.data.encoder import BATCH, ImageEncoder
-from zslray.data.images import ImageFile
+from zslray.data.images import check_images
+from zslray.data.pixels import ImageFile
 from zslray.methods.precision import product_dtype
 from zslray.methods.task import Schema
 
@@ -18,7 +23,27 @@ def image_batches(schema: Schema) -> Callable[[Sequence[ImageFile]], Iterator[Fl
 
     def encode(files: Sequence[ImageFile]) -> Iterator[Floats]:
         for start in range(0, len(files), BATCH):
-            encoded = encoder.encode(files[start : start + BATCH])
-            yield encoded.pooled if len(schema.feature_shape) == 1 else encoded.regions
+            yield getattr(encoder.encode(files[start : start + BATCH]), _kind(schema))
 
     return encode
+
+
+def cached_batches(schema: Schema, files: Sequence[Path], home: Path) -> Iterator[Floats]:
+    """The same batches, with only new images checked and encoded. With none, no model is loaded."""
+    known, kind = FeatureCache(home, schema.source), _kind(schema)
+    check_images(known.missing(files, kind))
+    encoder = cache(lambda: image_batches(schema))
+
+    def features(batch: Sequence[Path]) -> Floats:
+        rows = known.get(batch, kind)
+        if new := {at: file for at, file in enumerate(batch) if at not in rows}:
+            (encoded,) = encoder()([*new.values()])
+            known.put([*new.values()], kind, encoded)
+            rows.update(zip(new, encoded, strict=True))
+        return np.stack([rows[at] for at in range(len(batch))])
+
+    return (features(files[start : start + BATCH]) for start in range(0, len(files), BATCH))
+
+
+def _kind(schema: Schema) -> Kind:
+    return "pooled" if len(schema.feature_shape) == 1 else "regions"

@@ -32,7 +32,6 @@ READERS = 2
 
 
 def encode_batches(
-    workspace: object,
     encoder: ImageEncoder,
     batches: Mapping[int, Sequence[str]],
     gpus: float | None,

@@ -12,6 +12,7 @@ from filelock import Timeout
 
 from zslray.data import BACKBONE, store
 from zslray.data.benchmark import numbered
+from zslray.data.cache import CacheInfo, FeatureCache, describe_cache
 from zslray.data.class_names import ClassNames
 from zslray.data.dataset import Dataset, Floats, Source
 from zslray.data.deepfashion import read_deepfashion
@@ -102,6 +103,14 @@ def import_deepfashion(
     return _extract(dataset, name, backbone, text_encoder, gpus)
 
 
+def image_cache(*, clear: bool = False) -> CacheInfo:
+    """Describe the cache of images' features, after emptying it if `clear`."""
+    home = Workspace.from_environment().home
+    if clear and (folder := describe_cache(home).path.parent).exists():
+        shutil.rmtree(folder)
+    return describe_cache(home)
+
+
 def _check_request(name: str, gpus: float | None) -> None:
     store.check_free(Workspace.from_environment(), name)
     if gpus is not None and not 0 <= gpus <= 1:
@@ -112,8 +121,6 @@ def _extract(
     dataset: Dataset, name: str, backbone: str, text_encoder: str | None, gpus: float | None
 ) -> DataInfo:
     workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
-    check_images(paths)
-
     from zslray.data.encoder import ImageEncoder
     from zslray.data.extraction import Extraction
 
@@ -122,12 +129,16 @@ def _extract(
     kept = {key: steps[key] for key in steps if key not in ("images", "features")}
     source = Source(backbone=backbone, preprocessing=kept, text_encoder=dataset.source.text_encoder)
     encoder = ImageEncoder(source)
+    cache = FeatureCache(workspace.home, encoder.source)
+    check_images(cache.missing(paths, "pooled"))
     embeddings = _embed_attributes(dataset, text_encoder)
     directory = store.extraction_directory(workspace, name)
     try:
         with store.lock(workspace, f"extracting-{name}").acquire(blocking=False):
-            extraction = Extraction(directory, paths, encoder.source, encoder.region_shape)
-            _encode(workspace, extraction, encoder, gpus)
+            extraction = Extraction(
+                directory, paths, encoder.source, encoder.region_shape, encoder.width
+            )
+            _encode(cache, extraction, encoder, gpus)
             finished = replace(
                 dataset,
                 pooled=extraction.pooled,
@@ -144,24 +155,32 @@ def _extract(
 
 
 def _encode(
-    workspace: Workspace, extraction: "Extraction", encoder: "ImageEncoder", gpus: float | None
+    cache: FeatureCache, extraction: "Extraction", encoder: "ImageEncoder", gpus: float | None
 ) -> None:
-    from zslray.runtime.extract import encode_batches
-
     total = len(extraction.pooled)
     if extraction.done:
         log.info(f"Resuming after {extraction.done:,} of {total:,} images.")
+    for row, files in extraction.remaining().items():
+        if not cache.missing(files, "pooled", "regions"):
+            pooled, regions = cache.get(files, "pooled"), cache.get(files, "regions")
+            if len(pooled) == len(regions) == len(files):
+                extraction.add(row, np.stack([*pooled.values()]), np.stack([*regions.values()]))
     if not (batches := extraction.remaining()):
         return
+
+    from zslray.runtime.extract import encode_batches
+
     with progress("Extracting features", total) as update:
 
         def receive(row: int, encoded: "Encoded") -> None:
             extraction.add(row, *encoded)
+            cache.put(batches[row], "pooled", encoded.pooled)
+            cache.put(batches[row], "regions", encoded.regions)
             update(extraction.done)
 
         update(extraction.done)
         try:
-            encode_batches(workspace, encoder, batches, gpus, receive)
+            encode_batches(encoder, batches, gpus, receive)
         finally:
             extraction.save()
 
@@ -184,7 +203,7 @@ def _embed_attributes(dataset: Dataset, text_encoder: str | None) -> Floats | No
         return dataset.attribute_embeddings
     phrases = [fold(name.replace(":", " ").replace("=", " ")) for name in names]
     try:
-        return embed_texts(phrases, text_encoder or TEXT_ENCODER)[0]
+        return embed_texts(phrases, Source(text_encoder=text_encoder or TEXT_ENCODER))[0]
     except InputError:
         if text_encoder is not None:
             raise

@@ -12,16 +12,17 @@ import pandas as pd
 
 from zslray.data.classes import read_new_classes
 from zslray.data.dataset import Floats, chunks
-from zslray.data.images import SUFFIXES, check_images, list_images
+from zslray.data.images import SUFFIXES, list_images
 from zslray.data.names import fold
 from zslray.data.samples import read_features
 from zslray.errors import InputError
-from zslray.experiment.encoding import image_batches
+from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model
 from zslray.methods.task import Schema
 from zslray.progress import progress
 from zslray.reports.predictions import check_top, top_classes
 from zslray.reports.tables import write_table
+from zslray.storage import Workspace
 from zslray.workflows.explain import Explainer
 from zslray.workflows.load_model import load_model
 
@@ -150,8 +151,8 @@ def _images(paths: Sequence[Path], schema: Schema) -> _Samples:
     files = [file for path in paths for file in list_images(path)]
     if not files:
         raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
-    check_images(files)
-    return _Samples([str(file) for file in files], image_batches(schema)(files), files)
+    batches = cached_batches(schema, files, Workspace.from_environment().home)
+    return _Samples([str(file) for file in files], batches, files)
 
 
 def _takes(schema: Schema) -> str:

@@ -131,9 +131,7 @@ def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> T
         if (
             numbering
             or NOTE.fullmatch(fold(name))
-            or (numbers_rows(table.values(name))
-            and key
-            and not table.reading.asks("keep", name))
+            or (numbers_rows(table.values(name)) and key and not table.reading.asks("keep", name))
         ):
             table.say(
                 "note" if is_worded(table, name) else "number", "of the rows as written", name
