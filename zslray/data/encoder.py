@@ -27,25 +27,32 @@ class Encoded(NamedTuple):
     """[n, r, d] float16, each of length 1: a square grid, row by row."""
 
 
+def pin_backbone(source: Source) -> Source:
+    """The source with its backbone's revision and preprocessing. No weights are loaded."""
+    name, revision = locate(str(source.backbone), source.revision)
+    if (step := source.preprocessing.get("images")) is None:
+        pooling = check_family(name, model_json(name, revision, "config.json") or {})
+        with loading(name) as transformers:
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                name, revision=revision, trust_remote_code=False
+            )
+            step = describe_input(name, processor) | {"pooling": pooling}
+    steps = source.preprocessing | {"images": step}
+    return source.model_copy(
+        update={"backbone": name, "revision": revision, "preprocessing": steps}
+    )
+
+
 class ImageEncoder:
     """Built from a Source that names a backbone. Its own `source` pins all that it used."""
 
     def __init__(self, source: Source) -> None:
-        name, revision = locate(str(source.backbone), source.revision)
-        if (step := source.preprocessing.get("images")) is None:
-            pooling = check_family(name, model_json(name, revision, "config.json") or {})
-            with loading(name) as transformers:
-                processor = transformers.AutoImageProcessor.from_pretrained(
-                    name, revision=revision, trust_remote_code=False
-                )
-                step = describe_input(name, processor) | {"pooling": pooling}
-        steps = source.preprocessing | {"images": step}
-        pinned = {"backbone": name, "revision": revision, "preprocessing": steps}
-        self.source = source.model_copy(update=pinned)
+        self.source = pin_backbone(source)
+        name, step = str(self.source.backbone), self.source.preprocessing["images"]
         self.preprocess = Preprocessor.of(self.source)
 
         self._pooling = step.get("pooling")
-        model = load_pretrained(name, revision, self._pooling == "pooler").model
+        model = load_pretrained(name, self.source.revision, self._pooling == "pooler").model
         # CLIP and its kin hold a text model too.
         self._model = getattr(model, "vision_model", model)
         self._projection = model.visual_projection if self._pooling == "projection" else Identity()
