@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from zslray.methods.trainer import Trainer as Trainer
     from zslray.reports.document import Report as Report
     from zslray.workflows.bench import bench as bench
+    from zslray.workflows.count import count as count
     from zslray.workflows.data import DataInfo as DataInfo
     from zslray.workflows.data import list_data as list_data
     from zslray.workflows.data import load_data as load_data
@@ -93,6 +94,7 @@ _MODULES = {
     "load_model": "workflows.load_model",
     "list_methods": "workflows.methods",
     "predict": "workflows.predict",
+    "count": "workflows.count",
     "report": "workflows.report",
     "reproduce": "workflows.reproduce",
     "RunResult": "workflows.results",

@@ -5,6 +5,7 @@ from tests.finished_runs import finished_run
 from zslray.reports.run import run_artifacts
 
 SCORES = {"accuracy", "confusion-all", "confusion-unseen"}
+POOL = {"prior", "prior-by-round", "counts"}
 
 
 def names(folder):
@@ -31,7 +32,7 @@ def test_a_trial_gets_tables_only(workspace, tmp_path):
 @pytest.mark.parametrize(
     ("method", "settings", "figures"),
     [
-        ("bivaegan", {"pretune": True}, {"prior", "generated", "pretuning"}),
+        ("bivaegan", {"pretune": True}, POOL | {"generated", "pretuning"}),
         ("composition", {}, {"attention", "composed"}),
     ],
 )
@@ -43,3 +44,6 @@ def test_a_method_gets_its_own_figures(workspace, tmp_path, method, settings, fi
         history = pd.read_csv(tmp_path / "tables/prior-by-round.csv", index_col="class")
         assert list(history) == [f"round {entry.number}" for entry in record.rounds()]
         assert history.iloc[:, -1].to_dict() == pytest.approx(record.outcome().prior, abs=1e-5)
+        counts = pd.read_csv(tmp_path / "tables/counts.csv")
+        assert list(counts) == ["class", "count", "low", "high", "present", "true_count"]
+        assert counts["count"].sum() == counts["true_count"].sum()

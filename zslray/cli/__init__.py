@@ -20,6 +20,7 @@ COMMANDS: dict[str, str] = {
     "tune": "tune:tune",
     "evaluate": "train:evaluate",
     "predict": "predict:predict",
+    "count": "predict:count",
     "report": "report:report",
     "reproduce": "report:reproduce",
     "submit": "jobs:submit",

@@ -59,13 +59,22 @@ def extract(
 @app.command()
 def skew(
     source: Existing,
-    ratio: Annotated[float, Option(help="The largest unseen class's size over the smallest's.")],
     name: Name,
+    ratio: Annotated[
+        float, Option(help="The largest unseen class's size over the smallest's.")
+    ] = 1.0,
+    present: Annotated[float, Option(help="The share of unseen classes that keep samples.")] = 1.0,
+    seen_present: Annotated[
+        float | None, Option(help="Make the pool mixed, with this share of the seen classes.")
+    ] = None,
     seed: Annotated[int, Option(help="Decides the classes' order and the samples kept.")] = 0,
     json: Json = False,
 ) -> None:
-    """Thin the unseen classes' test samples, so that their sizes fall geometrically."""
-    print_info(zslray.skew_data(source, ratio=ratio, seed=seed, name=name), json)
+    """Thin the test samples as real pools are: skewed, with absent classes, or mixed."""
+    info = zslray.skew_data(
+        source, ratio=ratio, present=present, seen_present=seen_present, seed=seed, name=name
+    )
+    print_info(info, json)
 
 
 @app.command("list")

@@ -29,7 +29,7 @@ def print_info(info: "DataInfo", json: bool) -> None:
         "attributes": info.shapes["class_vectors"][1],
         "backbone": "@".join(filter(None, (source.backbone, (source.revision or "")[:8]))),
         "text encoder": source.text_encoder,
-        "skew": skew and f"ratio {skew.ratio:g}, seed {skew.seed}",
+        "skew": skew and ", ".join(f"{k} {v:.10g}" for k, v in skew.stated().items()),
         "origin": ", ".join(info.origin.values()),
         "fingerprint": info.fingerprint,
     }

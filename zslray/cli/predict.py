@@ -1,4 +1,4 @@
-"""zslray predict"""
+"""zslray predict and zslray count"""
 
 import logging
 from pathlib import Path
@@ -11,24 +11,26 @@ from zslray.cli.output import print_json
 
 log = logging.getLogger(__name__)
 
+Run = Annotated[
+    str,
+    Argument(metavar="RUN", help="A run, a search, a model's folder, or an MLflow model URI."),
+]
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="A .csv or .parquet file.", show_default="print CSV"),
+]
+Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
+
 
 def predict(
-    run: Annotated[
-        str,
-        Argument(metavar="RUN", help="A run, a search, a model's folder, or an MLflow model URI."),
-    ],
+    run: Run,
     inputs: Annotated[
         list[Path],
         Argument(metavar="INPUT...", help="Images, folders of images, or one feature table."),
     ],
-    out: Annotated[
-        Path | None,
-        Option("--out", metavar="FILE", help="A .csv or .parquet file.", show_default="print CSV"),
-    ] = None,
+    out: Out = None,
     top: Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")] = 1,
-    among: Annotated[
-        Literal["unseen", "all"], Option("--among", help="The classes to choose from.")
-    ] = "all",
+    among: Among = "all",
     classes: Annotated[
         Path | None,
         Option("--classes", metavar="FILE", help="Add this table's classes, without training."),
@@ -37,16 +39,53 @@ def predict(
         Path | None,
         Option("--explain", metavar="DIR", help="Write the reasons here (composition and dazle)."),
     ] = None,
+    reject: Annotated[
+        float | None,
+        Option(
+            "--reject",
+            metavar="R",
+            help="Answer (none) for samples stranger than all but this share of listed classes'.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Classify images or feature rows with a trained model."""
     from zslray.reports.tables import csv_text
     from zslray.workflows.predict import predict
 
-    table = predict(run, inputs, out=out, top=top, among=among, classes=classes, explain=explain)
+    table = predict(
+        run, inputs, out=out, top=top, among=among, classes=classes, explain=explain, reject=reject
+    )
     if out is not None:
         log.info("Wrote the predictions for %d samples to %s.", (table["rank"] == 1).sum(), out)
     if as_json:
         print_json({"predictions": table.to_dict("records")})
+    elif out is None:
+        print(csv_text(table), end="")
+
+
+def count(
+    run: Run,
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="INPUT...",
+            help="Images, folders of images, or one feature table.",
+            show_default="the pool that the model learnt from",
+        ),
+    ] = None,
+    among: Among = "all",
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Count each class's samples, with a 90% interval and the chance that it is present."""
+    from zslray.reports.tables import csv_text
+    from zslray.workflows.count import count
+
+    table = count(run, inputs or None, among=among, out=out)
+    if out is not None:
+        log.info("Wrote the counts of %d classes to %s.", len(table), out)
+    if as_json:
+        print_json({"counts": table.to_dict("records")})
     elif out is None:
         print(csv_text(table), end="")

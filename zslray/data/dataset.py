@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import prod
 from typing import Any, Literal, get_args
@@ -73,16 +73,33 @@ class Skew:
 
     ratio: float
     seed: int
+    present: float = 1.0
+    """The share of the unseen classes that keep any sample."""
+    seen_present: float | None = None
+    """The share of the seen classes that keep their held-out samples, in a pool that is mixed."""
 
     def thin(self, rows: Indices, labels: Indices) -> Indices:
-        """The rows that remain, given every sample's label."""
-        random = np.random.default_rng(self.seed)
-        classes = random.permutation(np.unique(labels[rows]))
-        members = [random.permutation(rows[labels[rows] == label]) for label in classes]
+        """The rows of unseen classes that remain, given every sample's label."""
+        if not len(rows):
+            return rows
+        random, ordered = np.random.default_rng(self.seed), np.argsort(labels[rows], kind="stable")
+        groups = np.split(rows[ordered], np.flatnonzero(np.diff(labels[rows[ordered]])) + 1)
+        members = [random.permutation(groups[at]) for at in random.permutation(len(groups))]
         largest = np.median([len(group) for group in members])
-        sizes = np.geomspace(largest, largest / self.ratio, len(classes)).round().clip(min=1)
-        kept = [group[: int(size)] for group, size in zip(members, sizes, strict=True)]
+        count = max(1, round(self.present * len(members)))
+        sizes = np.geomspace(largest, largest / self.ratio, count).round().clip(min=1)
+        kept = [group[: int(size)] for group, size in zip(members, sizes, strict=False)]
         return np.sort(np.concatenate(kept))
+
+    def thin_seen(self, rows: Indices, labels: Indices) -> Indices:
+        """The held-out rows of seen classes that remain."""
+        classes = np.random.default_rng(self.seed).permutation(np.unique(labels[rows]))
+        share = 1 if self.seen_present is None else self.seen_present
+        return rows[np.isin(labels[rows], classes[: round(share * len(classes))])]
+
+    def stated(self) -> dict[str, Any]:
+        """The fields that differ from their defaults, so that new fields change no fingerprint."""
+        return {f.name: v for f in fields(self) if (v := getattr(self, f.name)) != f.default}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -146,7 +163,7 @@ class Dataset:
         header = [
             [fold(name) for name in (*self.class_names, *self.attribute_names)],
             self.source.model_dump(mode="json", exclude_defaults=True),
-            self.skew and asdict(self.skew),
+            self.skew and self.skew.stated(),
             [(name, array.dtype.str, array.shape) for name, array in numbers.items()],
         ]
         digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())

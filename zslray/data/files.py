@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -62,7 +61,7 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
         "attributes": dataset.attribute_names,
         "source": dataset.source.model_dump(mode="json"),
         "origin": dataset.origin,
-        "skew": dataset.skew and asdict(dataset.skew),
+        "skew": dataset.skew and dataset.skew.stated(),
     }
     flush(directory)
     DATASET.write(Folder.at(directory), manifest)

@@ -15,8 +15,9 @@ from zslray.experiment.model_files import write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.record import Outcome, Round, RunRecord
-from zslray.experiment.scoring import METRICS, predict, score, score_arrays
+from zslray.experiment.scoring import METRICS, count_arrays, predict, score, score_arrays
 from zslray.methods.trainer import OPTIMISER
+from zslray.methods.uncertainty.fitting import calibrate
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
 
@@ -44,7 +45,7 @@ class Run:
         )
         self.trainer = method(self.config, self.problem.task, device, self.workers, spec.seed)
         self.total = method.rounds(self.config)
-        self.shared = method.shared_rounds(self.config) if spec.is_trial else 0
+        self.shared = method.shared_rounds(self.config) if spec.study else 0
         self.stage = Checkpoints(workspace.stages / spec.stage_key())
         self.done = self._resume()
         # The running totals that a resumed run carries on from.
@@ -146,9 +147,11 @@ class Run:
             record.checkpoints.save(self.done, weights, keep=1)
         model = self.trainer.model()
         predictions = predict(model, problem.held_out, problem.held_out_labels)
-        arrays = score_arrays(predictions)
+        arrays, doubts = score_arrays(predictions), list[str]()
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
+            model.calibration, doubts = calibrate(self.trainer, model)
+            arrays |= count_arrays(model)
             write_model(record.model_folder, self.spec.method, model)
             arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
         record.write_arrays(arrays)
@@ -160,7 +163,7 @@ class Run:
             prior=entry.prior,
             true_prior=self._by_class(problem.true_prior),
             model_schema=problem.task.schema,
-            notes=self._notes(scores),
+            notes=self._notes(scores) + doubts,
             hardware=describe_hardware(self.trainer.device),
         )
         record.end(outcome)

@@ -47,7 +47,8 @@ def choose_pool(dataset: Dataset, config: Config, fold: int | None) -> PoolKind:
         return "none"
     own, tested = len(dataset.splits["unlabelled"]), len(dataset.splits["test_unseen"])
     if config.pool == "auto":
-        return "mixed" if own else "unseen" if tested else "none"
+        mixed = dataset.skew is not None and dataset.skew.seen_present is not None
+        return "mixed" if own or mixed else "unseen" if tested else "none"
     return config.pool if own or tested or fold is not None else "none"
 
 
@@ -151,9 +152,10 @@ def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
     rows = dataset.splits["train"]
     plays_unseen = np.isin(dataset.labels[rows], unseen)
     held_unseen = rows[plays_unseen]
+    train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, seed=fold)
     if dataset.skew is not None:
         held_unseen = dataset.skew.thin(held_unseen, dataset.labels)
-    train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, seed=fold)
+        held_seen = dataset.skew.thin_seen(held_seen, dataset.labels)
     seen = np.setdiff1d(dataset.seen_classes, unseen)
     return _Roles(seen, unseen, train, held_seen, held_unseen, rows[:0])
 

@@ -74,7 +74,16 @@ def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:
         "scores.labels": predictions.labels,
         "scores.zsl": predictions.zsl,
         "scores.generalised": predictions.generalised,
+        "scores.best_seen": predictions.best_seen,
+        "scores.best_unseen": predictions.best_unseen,
+        "scores.lead": predictions.lead,
     }
+
+
+def count_arrays(model: Model[Any]) -> dict[str, NDArray[Any]]:
+    """The counts of the pool that a model learnt from, if there was one."""
+    counts = model.calibration and model.calibration.pool_counts()
+    return {f"counts.{name}": array for name, array in counts._asdict().items()} if counts else {}
 
 
 def _weights(labels: Indices, chosen: NDArray[np.bool_]) -> Floats:

@@ -3,22 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from math import prod
-from typing import Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from zslray.data.dataset import Floats
+from zslray.data.names import Names
 from zslray.data.samples import read_features
-from zslray.errors import InputError, unknown
+from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.task import Samples, Schema
+from zslray.methods.uncertainty.calibrated import Assessed, Calibration
 
 ConfigT = TypeVar("ConfigT", bound=Config)
-Among = Literal["all", "unseen"]
+Group = Literal["all", "unseen"]
+Among = Group | Sequence[str]
+"""The candidates: all classes, the unseen ones, or those named."""
 
 BATCH_ROWS = 1024
 BATCH_NUMBERS = 1 << 23
@@ -39,6 +44,9 @@ class Model(ABC, Generic[ConfigT]):
     A model is its config, its schema and its tensors, so any method's can be stored.
     """
 
+    calibration: Calibration | None = None
+    """Fitted after training, whatever the method. Models of zslray 0.1 have none."""
+
     def __init__(self, config: ConfigT, schema: Schema, tensors: dict[str, Tensor]) -> None:
         self.config = config
         self.schema = schema
@@ -58,32 +66,38 @@ class Model(ABC, Generic[ConfigT]):
 
     def classes(self, among: Among = "all") -> tuple[str, ...]:
         """The names of the columns of `scores`."""
-        if among not in Scores._fields:
-            raise unknown("group of classes", among, Scores._fields)
-        return self.schema.classes if among == "all" else self.schema.classes[self.schema.unseen]
+        group, columns = candidates(self.schema, among)
+        names = self.schema.classes[0 if group == "all" else self.schema.seen_count :]
+        return tuple(names[column] for column in columns.tolist())
 
     def scores(self, features: ArrayLike, among: Among = "all") -> Floats:
-        """[n, classes] logits; their softmax gives probabilities.
+        """[n, classes] logits, before calibration.
 
         A DataFrame's columns are matched by name, if the model was trained on a table.
         """
-        array = self._checked(features)
-        scores = np.empty((len(array), len(self.classes(among))), np.float32)
-        done = 0
-        for batch in self.stream(array):
-            scores[done : done + len(batch.all)] = getattr(batch, among).cpu()
-            done += len(batch.all)
-        if not (finite := np.isfinite(scores).all(1)).all():
-            raise InputError(f"Row {finite.argmin()} of the features has a non-finite value.")
-        return scores
+        group, columns = candidates(self.schema, among)
+        batches = (logits[:, columns] for _, logits in self._logits(features, group))
+        return torch.cat([torch.empty(0, len(columns)), *batches]).numpy()
+
+    def probabilities(self, features: ArrayLike, among: Among = "all") -> Floats:
+        """[n, classes] calibrated probabilities. The best score is the likeliest class."""
+        empty = torch.empty(0, len(self.classes(among)))
+        batches = (batch.probabilities for batch in assess(self, features, among))
+        return torch.cat([empty, *batches]).numpy()
 
     def predict(self, features: ArrayLike, among: Among = "all") -> list[str]:
         """The most likely class of each sample."""
-        names = self.classes(among)
-        return [names[best] for best in self.scores(features, among).argmax(1)]
+        names, (group, columns) = self.classes(among), candidates(self.schema, among)
+        batches = (logits[:, columns] for _, logits in self._logits(features, group))
+        return [names[best] for logits in batches for best in logits.argmax(1).tolist()]
 
     def with_classes(self, names: Sequence[str], class_vectors: ArrayLike) -> Self:
-        """A model that also knows these classes, from their [k, attributes] vectors alone."""
+        """A model that also knows these classes, from their [k, attributes] vectors alone.
+
+        A DataFrame's columns are matched by name, if the attributes have names.
+        """
+        if isinstance(class_vectors, pd.DataFrame):
+            class_vectors = _by_attribute(class_vectors, self.schema.attributes)
         vectors = np.asarray(class_vectors, np.float64)
         expected = (len(names), len(self.schema.attributes))
         if vectors.shape != expected or not np.isfinite(vectors).all():
@@ -95,18 +109,32 @@ class Model(ABC, Generic[ConfigT]):
         prepared = torch.tensor(self.schema.source.prepare_attributes(vectors), dtype=torch.float32)
         changed = self.extend(prepared.to(self.device)) if len(names) else {}
         schema = self.schema.model_copy(update={"classes": classes})
-        return type(self)(self.config, schema, self.tensors | changed)
+        model = type(self)(self.config, schema, self.tensors | changed)
+        if self.calibration is not None:
+            model.calibration = self.calibration.extended(prepared)
+        return model
 
     @torch.no_grad()
     def stream(self, features: Samples | Floats) -> Iterator[Scores]:
         """Scores with the margin, in batches small enough for any number of samples."""
         margin = torch.full((len(self.schema.classes),), self.config.margin, device=self.device)
         margin[self.schema.seen] *= -1
-        size = min(BATCH_ROWS, max(1, BATCH_NUMBERS // prod(self.schema.feature_shape)))
+        width = max(prod(self.schema.feature_shape), len(self.schema.classes))
+        size = min(BATCH_ROWS, max(1, BATCH_NUMBERS // width))
         for start in range(0, len(features), size):
             batch = torch.from_numpy(np.array(features[start : start + size], order="C"))
             scores = self.forward(batch.to(self.device).float())
             yield Scores(scores.all + margin, scores.unseen)
+
+    def _logits(self, features: ArrayLike, group: Group) -> Iterator[tuple[Floats, Tensor]]:
+        """Batches of a user's features, as a data set would hold them, with their logits."""
+        array, done = self._checked(features), 0
+        for scores in self.stream(array):
+            logits = getattr(scores, group).cpu().float()
+            if not (finite := logits.isfinite().all(1)).all():
+                row = done + finite.int().argmin()
+                raise InputError(f"Row {row} of the features has a non-finite value.")
+            yield array[done : (done := done + len(logits))], logits
 
     def _checked(self, features: ArrayLike) -> Floats:
         """A user's features as a data set would hold them."""
@@ -120,3 +148,50 @@ class Model(ABC, Generic[ConfigT]):
                 f"This model takes features of shape (n, {expected}), not {array.shape}."
             )
         return self.schema.source.prepare(array)
+
+
+def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:
+    """The group of classes whose scores apply, and the candidates' columns in them."""
+    if isinstance(among, str):
+        if among not in Scores._fields:
+            raise unknown("group of classes", among, Scores._fields)
+        first = 0 if among == "all" else schema.seen_count
+        return "unseen" if first else "all", torch.arange(len(schema.classes) - first)
+    index, labels = Names(schema.classes), []
+    for name in map(str, among):
+        if (label := index.find(name)) is None:
+            raise unknown("class", name, schema.classes)
+        labels.append(label)
+    if not labels or len(set(labels)) < len(labels):
+        raise InputError("among needs one class or more, each named once.")
+    first = 0 if min(labels) < schema.seen_count else schema.seen_count
+    return "unseen" if first else "all", torch.tensor(labels) - first
+
+
+def assess(model: Model[Any], features: ArrayLike, among: Among) -> Iterator[Assessed]:
+    """Probabilities and novelty, in batches. Without a calibration, novelty is NaN."""
+    group, columns = candidates(model.schema, among)
+    for batch, logits in model._logits(features, group):
+        if model.calibration is None:
+            novelty = torch.full((len(logits),), torch.nan)
+            yield Assessed(logits[:, columns].double().softmax(1), novelty)
+            continue
+        allowed = torch.full_like(logits, -torch.inf).index_copy_(1, columns, logits[:, columns])
+        chances, novelty = model.calibration.assess(
+            torch.tensor(batch), allowed, group, model.schema.seen_count
+        )
+        yield Assessed(normalize(chances[:, columns].double(), p=1), novelty)
+
+
+def _by_attribute(frame: pd.DataFrame, attributes: Sequence[str]) -> Floats:
+    """A frame whose columns are only numbered has no names to go by."""
+    if isinstance(frame.columns, pd.RangeIndex):
+        return np.asarray(frame)
+    headings = [str(column) for column in frame.columns]
+    columns = list(map(Names(headings).find, attributes))
+    if None in columns:
+        missing = attributes[columns.index(None)]
+        raise InputError(
+            f"The new classes' table has no column {missing!r}. {suggest(missing, headings)}"
+        )
+    return np.asarray(frame.iloc[:, columns])

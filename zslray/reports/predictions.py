@@ -1,33 +1,88 @@
-"""Scores as the table of predictions that users get."""
+"""A model's answers as the tables that users get: predictions, and counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 
-from zslray.data.dataset import Floats
 from zslray.errors import InputError
+from zslray.methods.assignments import Assignments
+from zslray.methods.model import Among, Model, assess, candidates
+from zslray.methods.uncertainty.counts import USUAL_ERRORS, Counts, count_classes, tally
+
+NONE = "(none)"
+UNCALIBRATED = (
+    "This model has no calibration, since zslray 0.1 made it or it had one seen class. "
+    "`zslray evaluate RUN` gives an old run one, without training."
+)
 
 
-def check_top(top: int) -> None:
+def check_request(top: int, reject: float | None) -> None:
     if top < 1:
         raise InputError(f"The number of top classes is 1 or more, not {top}.")
+    if reject is not None and not 0 <= reject < 1:
+        raise InputError(f"reject is a share from 0 to below 1, such as 0.05, not {reject}.")
 
 
-def top_classes(
-    scores: Floats, classes: Sequence[str], samples: Sequence[str] | Sequence[int], top: int
+def prediction_table(
+    model: Model[Any],
+    features: ArrayLike,
+    samples: Sequence[Any],
+    among: Among,
+    top: int,
+    reject: float | None,
 ) -> pd.DataFrame:
-    """`sample`, `rank`, `class` and `probability`, from [samples, classes] logits."""
-    check_top(top)
-    # Stable, so that ties fall as they do when a run is scored.
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
-    probabilities = np.take_along_axis(torch.tensor(scores).double().softmax(1).numpy(), best, 1)
-    return pd.DataFrame(
+    """`sample`, `rank`, `class`, `probability` and, with `reject`, `novelty`."""
+    check_request(top, reject)
+    classes = model.classes(among)
+    if reject is not None and model.calibration is None:
+        raise InputError(f"Rejecting needs a calibrated model. {UNCALIBRATED}")
+    if reject is not None and NONE in classes:
+        raise InputError(f"A class is named {NONE!r}, as rejected samples are. Rename it.")
+    parts = [(*_top(batch[0], top), batch.novelty) for batch in assess(model, features, among)]
+    if not parts:
+        raise InputError("There are no samples to classify.")
+    chances, best, novelty = (torch.cat(each).numpy() for each in zip(*parts, strict=True))
+    table = pd.DataFrame(
         {
             "sample": pd.Index(samples).repeat(best.shape[1]),
             "rank": np.tile(np.arange(1, best.shape[1] + 1), len(best)),
             "class": pd.Index(classes)[best.ravel()],
-            "probability": probabilities.ravel(),
+            "probability": chances.ravel(),
         }
     )
+    if reject is None:
+        return table
+    table["novelty"] = novelty.repeat(best.shape[1])
+    rejected = table["novelty"] > 1 - reject
+    table.loc[rejected, ["class", "probability"]] = NONE, 0.0
+    return table[~rejected | (table["rank"] == 1)].reset_index(drop=True)
+
+
+def _top(chances: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Ties fall as they do when a run is scored: to the first class."""
+    if top == 1:
+        return tuple(chances.max(1, keepdim=True))  # type: ignore[return-value]
+    ordered = chances.sort(dim=1, descending=True, stable=True)
+    return ordered.values[:, :top].clone(), ordered.indices[:, :top].clone()
+
+
+def count_batches(model: Model[Any], batches: Iterable[ArrayLike], among: Among) -> Counts:
+    """The counts of the candidate classes in all the batches together."""
+    group, columns = candidates(model.schema, among)
+    assessed = (part for batch in batches for part in assess(model, batch, among))
+    assigned = Assignments.of(part.probabilities.log().float() for part in assessed)
+    shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
+    if model.calibration is not None:
+        lessons = getattr(model.calibration, group)
+        shares, errors = lessons.shares[columns] + 1e-9, lessons.errors
+    return count_classes(tally(assigned, shares / shares.sum()), errors)
+
+
+def count_table(classes: Sequence[str], counts: Counts) -> pd.DataFrame:
+    """`class`, `count`, `low`, `high` and `present`, the commonest class first."""
+    table = pd.DataFrame({"class": classes, **counts._asdict()})
+    return table.sort_values(["count", "present"], ascending=False, ignore_index=True)

@@ -1,13 +1,27 @@
-"""The class shares that a method assumed, against the true ones."""
+"""The class shares that a method assumed and the counts that it found, against the true ones."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from zslray.reports.canvas import BLUE, GREY, ROW_INCHES, canvas, label, name_rows, tidy
+from zslray.reports.canvas import (
+    BLUE,
+    GREY,
+    NAME_SIZE,
+    ORANGE,
+    ROW_INCHES,
+    canvas,
+    label,
+    name_rows,
+    tidy,
+)
 
 LISTED = 25
+COUNTED = 60
+NAMED_LINES = 10
+MOST_LINES = 200
 
 
 def prior_table(prior: Mapping[str, float], truth: Mapping[str, float] | None) -> pd.DataFrame:
@@ -51,4 +65,41 @@ def prior_chart(table: pd.DataFrame) -> Figure:
         figure.legend(loc="outside lower right", ncols=2, frameon=False)
     name_rows(bars, map(label, rows["class"]))
     bars.set_xlabel("share of the pool (%)")
+    return figure
+
+
+def history_chart(table: pd.DataFrame) -> Figure:
+    """From `prior_history`: a line for each class, and the largest in the end by name."""
+    shares = 100 * table.set_index("class")
+    rounds = [int(column.removeprefix("round ")) for column in shares]
+    shares = shares.nlargest(MOST_LINES, shares.columns[-1])
+    figure = canvas(9, 4.8, "The assumed class shares, round by round")
+    axes = figure.subplots()
+    if len(shares) > NAMED_LINES:
+        axes.plot(rounds, shares.iloc[NAMED_LINES:].T, ".-", color=GREY, lw=0.6, ms=3)
+    lines = axes.plot(rounds, shares.iloc[:NAMED_LINES].T, ".-")
+    axes.set(xlabel="round", ylabel="share of the pool (%)", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    tidy(axes)
+    names = [label(name) for name in shares.index[:NAMED_LINES]]
+    figure.legend(lines, names, loc="outside right center", fontsize=NAME_SIZE, frameon=False)
+    return figure
+
+
+def count_chart(table: pd.DataFrame) -> Figure:
+    """From `count_table`: the commonest classes, each with its interval."""
+    rows = table.head(COUNTED)
+    figure = canvas(8, max(3, 1.6 + ROW_INCHES * len(rows)), "Samples of each class in the pool")
+    axes, places = figure.subplots(), range(len(rows))
+    axes.hlines(places, rows["low"], rows["high"], GREY, lw=4, label="90% interval")
+    axes.scatter(rows["count"], places, 22, BLUE, label="count", zorder=3)
+    if "true_count" in rows:
+        axes.scatter(rows["true_count"], places, 60, ORANGE, marker="|", label="true", zorder=4)
+    name_rows(axes, map(label, rows["class"]))
+    chances = axes.secondary_yaxis("right")
+    chances.set_ticks(places, [f"{p:.0%}" for p in rows["present"]], fontsize=NAME_SIZE)
+    chances.set_ylabel("probability of being present")
+    axes.set_xlabel("samples")
+    axes.set_title(f"The {len(rows)} commonest of {len(table)} classes", fontsize=10)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

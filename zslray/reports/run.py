@@ -10,11 +10,19 @@ from numpy.typing import NDArray
 
 from zslray.experiment.record import RunRecord
 from zslray.methods.task import Schema
+from zslray.methods.uncertainty.counts import Counts
 from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_chart, confusion_table
 from zslray.reports.attention import attention_chart, composition_chart
 from zslray.reports.canvas import save
 from zslray.reports.embeddings import generated_chart, pretuning_chart
-from zslray.reports.priors import prior_chart, prior_history, prior_table
+from zslray.reports.predictions import count_table
+from zslray.reports.priors import (
+    count_chart,
+    history_chart,
+    prior_chart,
+    prior_history,
+    prior_table,
+)
 from zslray.reports.tables import write_table
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -22,20 +30,39 @@ Arrays = Mapping[str, NDArray[Any]]
 
 def run_artifacts(record: RunRecord, directory: Path) -> None:
     """Write `tables/*.csv` and, unless the run is a trial, `figures/*.png`."""
+    for name, table in run_tables(record).items():
+        write_table(table, directory / "tables" / f"{name}.csv")
+    if not record.spec.is_trial:
+        for name, figure in run_figures(record):
+            save(figure, directory / "figures" / f"{name}.png")
+
+
+def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
+    """By name; none unless the run has finished."""
     outcome = record.outcome()
     if outcome is None or outcome.model_schema is None:
-        return
+        return {}
     schema, arrays = outcome.model_schema, record.arrays()
     tables = _score_tables(schema, arrays)
     if outcome.prior is not None:
         tables["prior"] = prior_table(outcome.prior, outcome.true_prior)
         priors = {entry.number: entry.prior for entry in record.rounds() if entry.prior}
         tables["prior-by-round"] = prior_history(priors)
-    for name, table in tables.items():
-        write_table(table, directory / "tables" / f"{name}.csv")
-    if not record.spec.is_trial:
-        for name, figure in (*_score_figures(schema, tables), *_method_figures(schema, arrays)):
-            save(figure, directory / "figures" / f"{name}.png")
+    if "counts.count" in arrays:
+        counts = Counts(*(arrays[f"counts.{name}"] for name in Counts._fields))
+        tables["counts"] = table = count_table(schema.classes[-len(counts.count) :], counts)
+        if outcome.true_prior is not None:
+            shares = table["class"].map(outcome.true_prior)
+            table["true_count"] = (shares * counts.count.sum()).round().astype(int)
+    return tables
+
+
+def run_figures(record: RunRecord) -> Iterator[tuple[str, Figure]]:
+    """By name, each drawn when it is asked for."""
+    outcome = record.outcome()
+    if outcome is not None and outcome.model_schema is not None:
+        yield from _score_figures(outcome.model_schema, run_tables(record))
+        yield from _method_figures(outcome.model_schema, record.arrays())
 
 
 def _score_tables(schema: Schema, arrays: Arrays) -> dict[str, pd.DataFrame]:
@@ -62,6 +89,9 @@ def _score_figures(
             yield name, confusion_chart(tables[name], classes, title)
     if "prior" in tables:
         yield "prior", prior_chart(tables["prior"])
+        yield "prior-by-round", history_chart(tables["prior-by-round"])
+    if "counts" in tables:
+        yield "counts", count_chart(tables["counts"])
 
 
 def _method_figures(schema: Schema, arrays: Arrays) -> Iterator[tuple[str, Figure]]:

@@ -14,6 +14,7 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, TensorSpec
 from mlflow.types import Schema as Columns
+from mlflow.types.schema import AnyType
 from PIL import Image
 
 from zslray.experiment.model_files import MODEL
@@ -28,7 +29,9 @@ LIBRARIES = (
     *("mlflow", "numpy", "pandas", "pillow", "psutil", "pyarrow", "pydantic", "rich"),
     *("safetensors", "scikit-learn", "scipy", "torch"),
 )
-PARAMETERS = {"top": 1, "among": "all"}
+PARAMETERS = {"top": 1, "among": "all", "reject": 0.0}
+IDS = ("sample", "id")
+"""Optional input columns that name the samples."""
 
 
 def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> None:
@@ -66,11 +69,10 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
     libraries = (*LIBRARIES, "transformers") if schema.source.backbone else LIBRARIES
-    outputs = {"sample": "long", "rank": "long", "class": "string", "probability": "double"}
-    parameters = [
-        ParamSpec(name, "long" if isinstance(default, int) else "string", default)
-        for name, default in PARAMETERS.items()
-    ]
+    outputs = {"sample": AnyType(), "rank": "long", "class": "string", "probability": "double"}
+    novelty = ColSpec("double", "novelty", required=False)
+    kinds = {int: "long", str: "string", float: "double"}
+    parameters = [ParamSpec(name, kinds[type(value)], value) for name, value in PARAMETERS.items()]
     mlflow.pyfunc.save_model(
         scratch / "pyfunc",
         mlflow_model=description,
@@ -81,7 +83,7 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         pip_requirements=[_pinned(name) for name in libraries],
         signature=ModelSignature(
             inputs,
-            Columns([ColSpec(kind, name) for name, kind in outputs.items()]),
+            Columns([*(ColSpec(kind, name) for name, kind in outputs.items()), novelty]),
             ParamSchema(parameters),
         ),
         input_example=example,
@@ -100,11 +102,15 @@ def _pinned(library: str) -> str:
 
 def _inputs(schema: Schema) -> tuple[Columns, Any]:
     """What the model takes, and an example of it."""
+    taken = schema.source.columns or ()
+    ids = [ColSpec(AnyType(), name, required=False) for name in IDS if name not in taken]
     if schema.source.backbone:
         Image.new("RGB", (8, 8), "grey").save(file := BytesIO(), "PNG")
-        return Columns([ColSpec("binary", "image")]), pd.DataFrame({"image": [file.getvalue()]})
+        example = pd.DataFrame({"image": [file.getvalue()]})
+        return Columns([ColSpec("binary", "image"), *ids]), example
     if columns := schema.source.columns:
         example = pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
-        return Columns([ColSpec("double", name) for name in columns]), example
+        # MLflow would refuse whole numbers for a double, so the table reader checks the cells.
+        return Columns([*(ColSpec(AnyType(), name) for name in columns), *ids]), example
     tensor = TensorSpec(np.dtype(np.float32), (-1, *schema.feature_shape))
     return Columns([tensor]), np.zeros((1, *schema.feature_shape), np.float32)

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 from zslray.experiment.encoding import image_batches
 from zslray.experiment.model_files import read_model
-from zslray.reports.predictions import top_classes
+from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
+from zslray.tracking.pyfunc import IDS
 
 
 class Classifier(PythonModel):
@@ -29,10 +29,18 @@ class Classifier(PythonModel):
     ) -> pd.DataFrame:
         # MLflow has put the columns in the signature's order, and filled in default parameters.
         assert params is not None
+        samples = list(range(1, len(model_input) + 1))
+        if isinstance(model_input, pd.DataFrame):
+            taken = self.model.schema.source.columns or ()
+            if ids := [name for name in IDS if name in model_input and name not in taken]:
+                samples = model_input[ids[0]].tolist()
+        among, top, reject = params["among"], params["top"], params["reject"] or None
         batches = [model_input] if self.encode is None else self.encode(list(model_input["image"]))
-        scores = np.concatenate([self.model.scores(batch, params["among"]) for batch in batches])
-        names = self.model.classes(params["among"])
-        return top_classes(scores, names, range(1, len(scores) + 1), params["top"])
+        tables, done = [], 0
+        for batch in batches:
+            names = samples[done : (done := done + len(batch))]
+            tables.append(prediction_table(self.model, batch, names, among, top, reject))
+        return pd.concat(tables, ignore_index=True)
 
 
 set_model(Classifier())

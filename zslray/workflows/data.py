@@ -80,21 +80,42 @@ def push_data(name: str) -> DataInfo:
     return show_data(name)
 
 
-def skew_data(source: str, *, ratio: float, name: str, seed: int = 0) -> DataInfo:
-    """A data set whose unseen classes' test sizes fall geometrically by `ratio`."""
+def skew_data(
+    source: str,
+    *,
+    ratio: float = 1.0,
+    name: str,
+    seed: int = 0,
+    present: float = 1.0,
+    seen_present: float | None = None,
+) -> DataInfo:
+    """A data set whose test samples, and validation pools, are as untidy as real pools.
+
+    The share `present` of the unseen classes keep samples, in sizes that fall geometrically by
+    `ratio`. With `seen_present`, the pool is mixed, and holds that share of the seen classes.
+    """
+    if not 0 < present <= 1:
+        raise InputError(f"present is a share above 0 and up to 1, such as 0.2, not {present}.")
+    if seen_present is not None and not 0 <= seen_present <= 1:
+        raise InputError(f"seen-present is a share from 0 to 1, not {seen_present}.")
     if not (isfinite(ratio) and ratio >= 1):
         raise InputError(
             f"The ratio of the largest class to the smallest is 1 or more, not {ratio}."
         )
     if seed < 0:
         raise InputError(f"A seed is 0 or more, not {seed}.")
-    dataset, skew = load_data(source), Skew(float(ratio), seed)
-    rows = dataset.splits["test_unseen"]
+    mixed = None if seen_present is None else float(seen_present)
+    dataset, skew = load_data(source), Skew(float(ratio), seed, float(present), mixed)
+    rows, seen_rows = dataset.splits["test_unseen"], dataset.splits["test_seen"]
     if dataset.skew is not None:
         # The samples that an earlier skew left out are still there, in no split.
         rows = np.flatnonzero(np.isin(dataset.labels, dataset.unseen_classes))
-    if not len(rows):
+    if dataset.skew is not None and dataset.skew.seen_present is not None:
+        seen_rows = np.flatnonzero(np.isin(dataset.labels, dataset.seen_classes))
+        seen_rows = np.setdiff1d(seen_rows, dataset.splits["train"])
+    if not len(rows) and not len(dataset.splits["unlabelled"]):
         raise InputError(f"{source} has no labelled samples of unseen classes to skew.")
     splits = dataset.splits.copy()
     splits["test_unseen"] = skew.thin(rows, dataset.labels)
+    splits["test_seen"] = skew.thin_seen(seen_rows, dataset.labels)
     return save_data(replace(dataset, splits=splits, skew=skew), name=name)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,7 +20,7 @@ from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model
 from zslray.methods.task import Schema
 from zslray.progress import progress
-from zslray.reports.predictions import check_top, top_classes
+from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import write_table
 from zslray.storage import Workspace
 from zslray.workflows.explain import Explainer
@@ -37,6 +37,15 @@ class _Samples:
     batches: Iterable[Floats]
     images: Sequence[Path] = ()
 
+    def checked(self) -> Iterator[Floats]:
+        done = 0
+        for features in self.batches:
+            if not (finite := np.isfinite(features).reshape(len(features), -1).all(1)).all():
+                name = self.names[done + finite.argmin()]
+                raise InputError(f"Sample {name} has a non-finite value.")
+            done += len(features)
+            yield features
+
 
 def predict(
     model: str | Path | Model[Any],
@@ -47,34 +56,34 @@ def predict(
     among: Among = "all",
     classes: str | Path | pd.DataFrame | None = None,
     explain: str | Path | None = None,
+    reject: float | None = None,
 ) -> pd.DataFrame:
     """Each sample's `top` classes, in the columns `sample`, `rank`, `class` and `probability`.
 
     `model` is a Model, or what `load_model` takes. `inputs` is images, folders of them, a feature
     table or an array. `classes` is a table of classes to add, `out` a CSV or Parquet file to
-    write, and `explain` a folder for the reasons behind each sample's best class.
+    write, and `explain` a folder for the reasons behind each sample's best class. `among` is `all`,
+    `unseen` or a list of classes. `reject` adds the column `novelty`, and gives the class `(none)`
+    to samples that are stranger than all but this share of the listed classes' samples.
     """
-    check_top(top)
-    target = None if out is None else _check_out(Path(out).expanduser(), [inputs, classes])
+    check_request(top, reject)
+    target = None if out is None else check_out(Path(out).expanduser(), [inputs, classes])
     model = model if isinstance(model, Model) else load_model(model)
     if classes is not None:
         model = _with_classes(model, classes)
-    candidates = model.classes(among)
+    model.classes(among)
     explainer = None if explain is None else Explainer(model, Path(explain).expanduser())
-    samples = _read(inputs, model.schema)
+    samples = read_inputs(inputs, model.schema)
 
     tables, done = [], 0
     with progress("Predicting", len(samples.names)) as update:
-        for features in samples.batches:
+        for features in samples.checked():
             batch = slice(done, done := done + len(features))
             names = samples.names[batch]
-            if not (finite := np.isfinite(features).reshape(len(features), -1).all(1)).all():
-                raise InputError(f"Sample {names[finite.argmin()]} has a non-finite value.")
-            tables.append(
-                table := top_classes(model.scores(features, among), candidates, names, top)
-            )
+            tables.append(prediction_table(model, features, names, among, top, reject))
             if explainer:
-                best = table["class"][table["rank"] == 1].tolist()
+                # A rejected sample is explained as the class that it came closest to.
+                best = model.predict(features, among)
                 explainer.add(names, features, best, samples.images[batch])
             update(done)
     predictions = pd.concat(tables, ignore_index=True)
@@ -85,10 +94,10 @@ def predict(
     return predictions
 
 
-def _check_out(out: Path, read: Sequence[object]) -> Path:
+def check_out(out: Path, read: Sequence[object]) -> Path:
     """Refuse now what would fail, or lose the user's data, after all the work."""
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
-        raise InputError(f"Predictions go to a .csv or a .parquet file, and {out} is neither.")
+        raise InputError(f"The table goes to a .csv or a .parquet file, and {out} is neither.")
     given = [each for item in read for each in (item if isinstance(item, list | tuple) else [item])]
     paths = [Path(each).expanduser() for each in given if isinstance(each, str | Path)]
     if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
@@ -114,7 +123,7 @@ def _with_classes(model: Model[Any], table: str | Path | pd.DataFrame) -> Model[
     return model.with_classes([names[row] for row in new], vectors[new])
 
 
-def _read(inputs: Inputs, schema: Schema) -> _Samples:
+def read_inputs(inputs: Inputs, schema: Schema) -> _Samples:
     if isinstance(inputs, np.ndarray):
         return _rows([str(row + 1) for row in range(len(inputs))], inputs, schema, "The array")
     if not isinstance(inputs, pd.DataFrame):

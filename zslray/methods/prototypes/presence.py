@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.assignments import nearest
+from zslray.methods.assignments import KEPT, nearest
 from zslray.methods.prototypes.anchors import NAMING_SCALE
 
 LEAST_CLUSTER = 3.0
@@ -44,18 +44,33 @@ class Clusters:
     def _whole(self) -> Tensor:
         return normalize(self.sums @ self.metric)
 
-    def fits(self) -> Tensor:
-        """[c] the cosine of each cluster with its own class's place."""
-        return (self._whole * self._names).sum(1)
-
-    def margins(self) -> Tensor:
+    def _margins(self) -> Tensor:
         """[c] in logits, how much better each cluster fits its own name than any other."""
         margins = torch.zeros_like(self.counts)
         if len(margins) > 1 and len(rows := self.counts.nonzero()[:, 0]):
             cosines, names = nearest(self._whole[rows], self._names, 2)
             rival = torch.where(names[:, 0] == rows, cosines[:, 1], cosines[:, 0])
-            margins[rows] = NAMING_SCALE * (self.fits()[rows] - rival)
+            own = (self._whole[rows] * self._names[rows]).sum(1)
+            margins[rows] = NAMING_SCALE * (own - rival)
         return margins.clamp(-6, 6)
+
+    def rivals(self) -> tuple[Tensor, Tensor]:
+        """[c, k] names that each cluster may have instead of its own, and their logits against it.
+
+        Only a name that no cluster of some size holds is a rival; any other has the logit −inf.
+        """
+        rows = ((self.counts >= 0.5) & ~self.known).nonzero()[:, 0]
+        shape = (len(self.counts), min(KEPT, len(self.counts)))
+        names, logits = rows.new_zeros(shape), self.counts.new_full(shape, -torch.inf)
+        if len(rows):
+            cosines, found = nearest(self._whole[rows], self._names)
+            own = (self._whole[rows] * self._names[rows]).sum(1, keepdim=True)
+            free = self.counts[found] < FREE * self.counts[rows, None]
+            names[rows] = found
+            logits[rows] = (NAMING_SCALE * (cosines - own)).where(
+                free & ~self.known[found], -torch.inf
+            )
+        return names, logits
 
     def presence(self) -> tuple[Tensor, float]:
         """Each class's chance of being present, and the share of unseen classes that are.
@@ -63,7 +78,7 @@ class Clusters:
         The share is the prior of the chances, so expectation-maximisation finds both.
         """
         typical = self.counts @ self.counts / self.counts.sum()
-        evidence = ((self.counts + 0.1) / typical).log() + 0.4 * self.margins() + 1.1
+        evidence = ((self.counts + 0.1) / typical).log() + 0.4 * self._margins() + 1.1
         unseen, share = evidence[~self.known], evidence.new_tensor(0.5)
         for _ in range(50):
             share = ((unseen + share.logit()).sigmoid().sum() + 0.1) / (len(unseen) + 0.2)
@@ -99,16 +114,11 @@ class Clusters:
     def renamings(self) -> Tensor:
         """[c] the same, where a whole cluster fits the name of an empty class better."""
         heirs = torch.arange(len(self.counts), device=self.counts.device)
-        rows = self.counts.argsort(descending=True)
-        rows = rows[(self.counts[rows] >= LEAST_CLUSTER) & ~self.known[rows]]
-        if not len(rows):
-            return heirs
-        names = nearest(self._whole[rows], self._names)[1]
-        free = (self.counts[names] < FREE * self.counts[rows, None]) & ~self.known[names]
-        better = free & ((names == rows[:, None]).cumsum(1) == 0)
+        rows, (names, logits) = self.counts.argsort(descending=True), self.rivals()
+        rows = rows[self.counts[rows] >= LEAST_CLUSTER]
         used: set[int] = set()
-        for place, rank in better.nonzero().tolist():
-            if used.isdisjoint(pair := (int(rows[place]), int(names[place, rank]))):
+        for place, rank in (logits[rows] > 0).nonzero().tolist():
+            if used.isdisjoint(pair := (int(rows[place]), int(names[rows[place], rank]))):
                 used.update(pair)
                 heirs[pair[0]] = pair[1]
         return heirs

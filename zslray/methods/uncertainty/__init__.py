@@ -1,0 +1,1 @@
+"""What every model gets after training: calibrated probabilities, novelty, and counts."""

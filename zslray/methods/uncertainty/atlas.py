@@ -1,0 +1,143 @@
+"""Where a model's classes lie among the features, whatever the method."""
+
+from dataclasses import dataclass, replace
+from math import inf
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from zslray.methods.assignments import Assignments
+from zslray.methods.prototypes.anchors import Anchors
+from zslray.methods.prototypes.config import PrototypesConfig
+from zslray.methods.prototypes.presence import Clusters
+from zslray.methods.whitening import centred, fit_whitening, whiten
+
+WIDTH = 384
+"""Wider features are reduced to this many principal components, so that episodes are quick."""
+ANCHOR = 3.0
+"""In samples: keeps a few odd ones from making their class's centre their own."""
+
+
+class Clues(NamedTuple):
+    terms: Tensor
+    """[n, 3] whether the chosen class is unseen, its relative size, and the sample's cosine."""
+    clustered: Tensor
+    """[n] from 0 to 1: how far the choice rests on a cluster in the pool."""
+    rivals: Tensor
+    """[n, k] other names that this cluster may have."""
+    rival_logits: Tensor
+    """[n, k] against the chosen name."""
+    strangeness: Tensor
+    """[n, 2] as of a class that nobody listed, and as of something unlike any class."""
+
+
+def fit_reduction(features: Tensor) -> Tensor:
+    """[d, k] leading principal directions of some samples, or [d, 0] where d is small."""
+    if features.shape[1] <= WIDTH:
+        return features.new_zeros(features.shape[1], 0)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        return torch.svd_lowrank(normalize(features), min(WIDTH, len(features)), niter=1)[2]
+
+
+def reduced(features: Tensor, reduction: Tensor) -> Tensor:
+    """Pooled features, or regions' means, on those directions, and the length of what is left."""
+    features = features.float()
+    features = normalize(features.mean(1) if features.ndim == 3 else features)
+    if not reduction.shape[1]:
+        return features
+    kept = features @ reduction
+    rest = features.square().sum(1, keepdim=True) - kept.square().sum(1, keepdim=True)
+    return torch.cat([kept, rest.clamp(min=0).sqrt()], 1)
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """A whitened space, with each class's place by its vector and its centre by its samples."""
+
+    centre: Tensor
+    projection: Tensor
+    class_centre: Tensor
+    regression: Tensor
+    metric: Tensor
+    names: Tensor
+    """[classes, d] the places under `metric`, at norm 1."""
+    centres: Tensor
+    """[classes, d] at norm 1"""
+    counts: Tensor
+    """[classes] the pool's samples of each unseen class."""
+    sizes: Tensor
+    """[classes] how far their logarithm is below the typical class's."""
+    rivals: Tensor
+    rival_logits: Tensor
+    """[classes, k] see `Clusters.rivals`."""
+
+    @classmethod
+    def fit(
+        cls,
+        train: Tensor,
+        labels: Tensor,
+        class_vectors: Tensor,
+        pool: Tensor,
+        assigned: Assignments | None,
+    ) -> Self:
+        """From reduced features, and a model's assignments of the pool to the last classes."""
+        config = PrototypesConfig()
+        centre, projection = fit_whitening(train, labels, pool, config.shrinkage, 0)
+        class_centre = normalize(class_vectors)[labels.unique()].mean(0)
+        vectors = centred(class_vectors, class_centre)
+        anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
+        sums = anchors.means * anchors.sizes[:, None] + ANCHOR * normalize(anchors.places)
+        counts, sizes = torch.zeros(2, len(vectors))
+        rivals, logits = torch.zeros(len(vectors), 1).long(), torch.full((len(vectors), 1), -inf)
+        if assigned is not None:
+            first = len(vectors) - assigned.class_count
+            won, found = assigned.counts(), assigned.sums(whiten(pool, centre, projection))
+            sums[first:] += found
+            known, places = anchors.known[first:], anchors.places[first:]
+            counts[first:] = won * ~known
+            sizes[first:] = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
+            rivals, logits = Clusters(won, found, places, anchors.metric, known).rivals()
+            rivals = pad(rivals + first, (0, 0, first, 0))
+            logits = pad(logits, (0, 0, first, 0), value=-inf)
+        regression = anchors.of_attributes(anchors.regressed)
+        names = normalize(anchors.places @ anchors.metric)
+        maps = (centre, projection, class_centre, regression, anchors.metric)
+        return cls(*maps, names, normalize(sums), counts, sizes, rivals, logits)
+
+    def extended(self, class_vectors: Tensor) -> Self:
+        """With further unseen classes."""
+        places = normalize(centred(class_vectors, self.class_centre) @ self.regression)
+        return replace(
+            self,
+            names=torch.cat([self.names, normalize(places @ self.metric)]),
+            centres=torch.cat([self.centres, places]),
+            counts=pad(self.counts, (0, len(places))),
+            sizes=pad(self.sizes, (0, len(places))),
+            rivals=pad(self.rivals, (0, 0, 0, len(places))),
+            rival_logits=pad(self.rival_logits, (0, 0, 0, len(places)), value=-inf),
+        )
+
+    def clues(self, features: Tensor, chosen: Tensor, seen_count: int) -> Clues:
+        """For reduced features and the class that a model chose for each."""
+        spread = (normalize(features) - self.centre) @ self.projection
+        white, centres, counts = normalize(spread), self.centres[chosen], self.counts[chosen]
+        terms = [(chosen >= seen_count).float(), self.sizes[chosen], (white * centres).sum(1)]
+        clustered = counts / (counts + ANCHOR)
+        lead = self._lead(white, chosen, seen_count)
+        lead += clustered / 3 * self._lead(centres, chosen, seen_count)
+        signs = torch.stack([-lead, spread.norm(dim=1).clamp(min=1e-9).log()], 1)
+        rivals = self.rivals[chosen], self.rival_logits[chosen]
+        return Clues(torch.stack(terms, 1), clustered, *rivals, signs)
+
+    def _lead(self, white: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
+        """How much better the chosen class's place fits than any other seen class's.
+
+        The seen classes stand for all that the list might have held.
+        """
+        whole = normalize(white @ self.metric)
+        rivals = whole @ self.names[:seen_count].T
+        rivals[chosen[:, None] == torch.arange(seen_count)] = -1
+        return (whole * self.names[chosen]).sum(1) - rivals.amax(1)

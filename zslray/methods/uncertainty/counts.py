@@ -1,0 +1,113 @@
+"""How many samples each class has, with an interval and the chance that it has any.
+
+A class's true count is the samples it was given, less the false ones, plus those it missed. Errors
+come in clumps, since a whole cluster can have the wrong name, so the false ones are beta-binomial
+and the missed ones negative binomial.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import optimize, stats
+from torch import Tensor
+
+from zslray.data.dataset import Floats, Indices, chunks
+from zslray.methods.assignments import Assignments
+
+LEVEL = 0.9
+DRAWS = 1000
+STRAYS = 0.01
+USUAL_ERRORS = (0.0, 1.0, 0.0, -1.0)
+"""Before any episode, as `fit_errors` gives them: means as the probabilities say, in clumps."""
+
+
+class Tally(NamedTuple):
+    """Each is [classes]."""
+
+    given: Floats
+    """The samples whose likeliest class it is."""
+    false: Floats
+    """How many of them are expected to be of another class."""
+    missed: Floats
+    """How many of its samples are expected among the others."""
+
+
+class Counts(NamedTuple):
+    """Each is [classes]."""
+
+    count: Indices  # type: ignore[assignment]
+    low: Indices
+    high: Indices
+    present: Floats
+
+
+def tally(assigned: Assignments, shares: Tensor) -> Tally:
+    """From calibrated probabilities, which assume `shares`, adapted to this batch's own shares.
+
+    That is expectation-maximisation with one more sample of each class, so that a batch with the
+    assumed shares stays as it is.
+    """
+    adapted, expected = assigned, shares * len(assigned.classes) + 1
+    for _ in range(10):
+        weights = assigned.weights * ((adapted.counts() + 1) / expected)[assigned.classes]
+        weights = weights / weights.sum(1, keepdim=True)
+        adapted = Assignments(assigned.classes, weights, assigned.class_count)
+    chance, rank = adapted.weights.double().max(1, keepdim=True)
+    best = adapted.classes.gather(1, rank)[:, 0]
+    given = torch.bincount(best, minlength=assigned.class_count).double()
+    right = torch.bincount(best, chance[:, 0], minlength=assigned.class_count)
+    missed = (adapted.counts() - right).clamp(min=0)
+    return Tally(given.numpy(), (given - right).clamp(min=0).numpy(), missed.numpy())
+
+
+def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
+    """The likeliest factors on the two means, and the two clumpings, all as logarithms."""
+    net = true_counts - tallies.given
+    # Only the difference is scored: mistakes that cancel leave a count right.
+    cancelled = np.arange(8)[:, None]
+    false, missed = np.maximum(-net, 0) + cancelled, np.maximum(net, 0) + cancelled
+
+    def cost(errors: Floats) -> float:
+        alpha, beta, shape, chance = _distributions(tallies, errors)
+        chances = stats.betabinom.pmf(false, tallies.given, alpha, beta)
+        chances = (chances * stats.nbinom.pmf(missed, shape, chance)).sum(0)
+        return float(np.square(errors - USUAL_ERRORS).sum() / 2 - np.log(chances + 1e-6).sum())
+
+    found = optimize.minimize(cost, USUAL_ERRORS, bounds=[(-5, 6)] * 4, options={"maxiter": 10})
+    return torch.tensor(found.x, dtype=torch.float32)
+
+
+def count_classes(tallied: Tally, errors: Tensor) -> Counts:
+    """Whole numbers that add up to the samples, and their intervals."""
+    given, total = tallied.given.astype(np.int64), round(tallied.given.sum())
+    alpha, beta, shape, chance = _distributions(tallied, errors.double().numpy())
+    none = stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
+    bounds, random = np.empty((2, len(given)), np.int64), np.random.default_rng(0)
+    for rows in chunks((len(given), DRAWS)):
+        size = (DRAWS, len(given[rows]))
+        false = random.binomial(given[rows], random.beta(alpha[rows], beta[rows], size))
+        drawn = given[rows] - false + random.negative_binomial(shape[rows], chance[rows], size)
+        tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        bounds[:, rows] = np.quantile(drawn, tails, axis=0, method="inverted_cdf")
+
+    expected = tallied.given - tallied.false + tallied.missed
+    count = np.floor(expected).astype(np.int64)
+    count[np.argsort(count - expected, kind="stable")[: total - count.sum()]] += 1
+    # Beside the clumps, single samples stray.
+    strays = np.stack([tallied.false, tallied.missed]) + STRAYS * given
+    fewer, more = stats.poisson.ppf((1 + LEVEL) / 2, strays + 1e-9).astype(np.int64)
+    low = np.minimum(bounds[0], given - fewer).clip(0, count)
+    high = np.maximum(bounds[1], given + more).clip(count, total)
+    return Counts(count, low, high, (1 - none).clip(0, 1))
+
+
+def _distributions(tallied: Tally, errors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The false samples' α and β, and the missed ones' shape and chance."""
+    false_factor, concentration, missed_factor, shape = np.exp(errors)
+    rate = ((tallied.false + 0.01) / (tallied.given + 0.02)).clip(1e-4, 1 - 1e-4)
+    rate = false_factor * rate / (1 - rate + false_factor * rate)
+    mean = missed_factor * tallied.missed + 1e-3
+    # Many missed samples come from several clumps.
+    shapes = shape * np.sqrt(mean)
+    return concentration * rate, concentration * (1 - rate), shapes, shapes / (shapes + mean)

@@ -1,0 +1,100 @@
+"""From how models did in episodes to a temperature, levels of novelty, and the errors of counts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy
+
+from zslray.data.dataset import Floats
+from zslray.methods.assignments import Assignments
+from zslray.methods.uncertainty.atlas import Clues
+from zslray.methods.uncertainty.calibrated import (
+    QUANTILES,
+    Lessons,
+    misnamed,
+    probabilities,
+    strangeness,
+    temperature,
+)
+from zslray.methods.uncertainty.counts import Tally, fit_errors, tally
+
+RANKS = 24
+"""Columns that stand for a row of logits: its best ones, and ever longer runs of the others."""
+RIDGE = torch.tensor([0.02, 0.5, 2.0, 0.2, 1.0, 0.25])
+"""Holds each weight at 0, where episodes say little."""
+LEAST_SAMPLES = 20
+"""For a mean of their own, of the samples given to seen classes or of those given to unseen."""
+
+
+class Trial(NamedTuple):
+    """One episode's held-out samples."""
+
+    logits: Tensor
+    labels: Tensor
+    first: int
+    """The class that the logits and the labels count from."""
+    clues: Clues
+    pooled: bool
+    """Whether the model learnt from these samples, and so knows their shares."""
+
+
+def learn(trials: Sequence[Trial], candidates: int) -> Lessons:
+    joined = Clues(*map(torch.cat, zip(*(trial.clues for trial in trials), strict=True)))
+    weights = fit_weights(trials, joined)
+    tallies, true_counts = [], []
+    for logits, labels, first, clues, pooled in trials:
+        assigned = Assignments.of([probabilities(logits, clues, weights, first).log()])
+        equal = torch.full((assigned.class_count,), 1 / assigned.class_count)
+        tallies.append(tally(assigned, assigned.counts() / len(labels) if pooled else equal))
+        true_counts.append(np.bincount(labels, minlength=assigned.class_count))
+    errors = fit_errors(Tally(*np.hstack(tallies)), np.concatenate(true_counts))
+
+    groups = [joined.strangeness[joined.terms[:, 0] == unseen] for unseen in (0, 1)]
+    groups = [own if len(own) >= LEAST_SAMPLES else joined.strangeness for own in groups]
+    usual = torch.stack(
+        [torch.stack([own.mean(0), own.std(0, correction=0).clamp(min=0.01)]) for own in groups]
+    )
+    levels = strangeness(joined, usual).quantile(QUANTILES)
+    return Lessons(weights, usual, levels, errors, torch.full((candidates,), 1 / candidates))
+
+
+def fit_weights(trials: Sequence[Trial], clues: Clues) -> Tensor:
+    """The weights under which the best class's probability best says whether it is right."""
+    if all(trial.logits.shape[1] < 2 for trial in trials):
+        return torch.zeros(6)
+    gaps, runs = map(torch.cat, zip(*(_summary(trial.logits) for trial in trials), strict=True))
+    right = torch.cat([trial.logits.argmax(1) == trial.labels for trial in trials]).float()
+    # Platt's targets, so that episodes without a mistake promise no certainty.
+    targets = right.clamp(1 / (len(right) + 2), 1 - 1 / (len(right) + 2))
+    mean = clues.terms.mean(0)
+    centred = clues._replace(terms=clues.terms - mean)
+    # A class's samples err together, so they hold the weights only as firmly as one sample would.
+    ridge = RIDGE * len(right) / sum(len(trial.labels.unique()) for trial in trials)
+
+    @torch.enable_grad()
+    def cost(point: Floats) -> tuple[float, Floats]:
+        weights = torch.tensor(point, dtype=torch.float32, requires_grad=True)
+        against = (gaps / temperature(centred, weights)[:, None] + runs).logsumexp(1)
+        chance = (-against).sigmoid() * (1 - misnamed(clues, weights).sum(1))
+        loss = binary_cross_entropy(chance.lerp(1 - chance, 1e-5), targets, reduction="sum")
+        loss = (loss + ridge @ weights.square()) / len(right)
+        return loss.item(), torch.autograd.grad(loss, weights)[0].double().numpy()
+
+    options = {"ftol": 1e-5, "maxiter": 30}
+    found = minimize(cost, np.zeros(6), jac=True, bounds=[(-6, 6)] * 6, options=options).x
+    weights = torch.tensor(found, dtype=torch.float32)
+    weights[0] -= weights[1:4] @ mean
+    return weights
+
+
+def _summary(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """[n, RANKS] how far runs of the other logits lie below the best, and the runs' log lengths."""
+    ordered, count = logits.sort(descending=True).values, logits.shape[1]
+    edges = torch.tensor(np.geomspace(1, count, RANKS + 1).round(), dtype=torch.long)
+    gaps = ordered[:, ((edges[:-1] + edges[1:] - 1) // 2).clamp(max=count - 1)] - ordered[:, :1]
+    # An empty run is finite, since a row of −inf alone has no gradient.
+    return gaps, edges.diff().float().log().clamp(min=-80).expand_as(gaps)

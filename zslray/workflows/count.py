@@ -1,0 +1,63 @@
+"""Count the samples of each class."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from zslray.data.dataset import Floats
+from zslray.errors import InputError
+from zslray.methods.model import Among, Model
+from zslray.progress import progress
+from zslray.reports.predictions import UNCALIBRATED, count_batches, count_table
+from zslray.reports.tables import write_table
+from zslray.workflows.load_model import load_model
+from zslray.workflows.predict import Inputs, check_out, read_inputs
+
+log = logging.getLogger(__name__)
+
+
+def count(
+    model: str | Path | Model[Any],
+    inputs: Inputs | None = None,
+    *,
+    among: Among = "all",
+    out: str | Path | None = None,
+) -> pd.DataFrame:
+    """A row for each candidate class: `class`, `count`, `low`, `high` and `present`.
+
+    `low` and `high` are a 90% interval, and `present` is the probability that the class has any
+    sample. The arguments are those of `predict`. Without `inputs`, it counts the pool that the
+    model learnt from.
+    """
+    target = None if out is None else check_out(Path(out).expanduser(), [inputs])
+    model = model if isinstance(model, Model) else load_model(model)
+    table = _of_pool(model, among) if inputs is None else _of_inputs(model, inputs, among)
+    if target:
+        write_table(table, target)
+    return table
+
+
+def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
+    wanted, counts = model.classes(among), model.calibration and model.calibration.pool_counts()
+    if counts is None:
+        raise InputError("This model holds no counts of a pool. Give the samples to count.")
+    table = count_table(model.schema.classes[-len(counts.count) :], counts)
+    return table[table["class"].isin(wanted)].reset_index(drop=True)
+
+
+def _of_inputs(model: Model[Any], inputs: Inputs, among: Among) -> pd.DataFrame:
+    classes, samples = model.classes(among), read_inputs(inputs, model.schema)
+    if model.calibration is None:
+        log.warning("The intervals are guesses. %s", UNCALIBRATED)
+
+    def batches() -> Iterator[Floats]:
+        with progress("Counting", len(samples.names)) as update:
+            done = 0
+            for features in samples.checked():
+                yield features
+                update(done := done + len(features))
+
+    return count_table(classes, count_batches(model, batches(), among))
