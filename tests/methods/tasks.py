@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 
+from zslray.data.dataset import Dataset
 from zslray.data.digit_sets import digit_sets
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.scoring import predict, score
@@ -49,3 +50,30 @@ def with_redrawn_test_labels(dataset):
         rows = dataset.splits[split]
         labels[rows] = random.choice(options, len(rows), p=random.dirichlet(np.ones(len(options))))
     return dataclasses.replace(dataset, labels=labels)
+
+
+@cache
+def clusters(present=12, strangers=0):
+    """30 seen classes and 12 unseen ones, whose vectors tell only part of where they lie.
+
+    So many unseen classes have samples. The last rows, in no split, are of unlisted classes.
+    """
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(42 + strangers, 8))
+    means = vectors @ random.normal(size=(8, 32)) / 8**0.5 + random.normal(size=(len(vectors), 32))
+    labels = np.repeat([*range(30 + present), *range(42, 42 + strangers)], 20)
+    features = means[labels] + 1.3 * random.normal(size=(len(labels), 32))
+    rows, seen = np.arange(len(labels)), labels < 30
+    return Dataset(
+        class_names=tuple(f"class {n}" for n in range(42)),
+        class_vectors=vectors[:42].astype(np.float32),
+        attribute_names=tuple("abcdefgh"),
+        unseen_classes=np.arange(30, 42),
+        labels=np.where(labels < 42, labels, -1),
+        splits={
+            "train": rows[seen & (rows % 5 > 0)],
+            "test_seen": rows[seen & (rows % 5 == 0)],
+            "test_unseen": rows[~seen & (labels < 42)],
+        },
+        pooled=features.astype(np.float32),
+    )

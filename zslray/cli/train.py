@@ -36,6 +36,10 @@ def train(
     oracle: Annotated[
         bool, Option("--oracle", help="Also log the best test scores over all rounds.")
     ] = False,
+    shots: Annotated[
+        int | None,
+        Option("--shots", metavar="K", help="Give K labelled samples of each unseen class."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a method and score it."""
@@ -52,6 +56,7 @@ def train(
         in_process=in_process,
         validate=validate,
         oracle=oracle,
+        shots=shots,
     )
     print_run(result, as_json)
 

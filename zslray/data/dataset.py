@@ -113,7 +113,7 @@ class Dataset:
     labels: Indices
     """[n] class numbers, or UNLABELLED."""
     splits: dict[Split, Indices]
-    """The rows of each of the four splits; any but `train` may be empty."""
+    """The rows of each of the four splits; `train` is empty only without seen classes."""
     attribute_names: tuple[str, ...]
     pooled: Floats | None = None
     """[n, d] float32"""
@@ -121,6 +121,8 @@ class Dataset:
     """[n, r, d] float16, each region of length 1."""
     validation_classes: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     """Seen classes that play the unseen ones in a search."""
+    examples: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    """Labelled rows in no split, of any class. Every run gets them, and no class becomes seen."""
     attribute_embeddings: Floats | None = None
     """[a, e]"""
     image_paths: tuple[str, ...] | None = None
@@ -136,7 +138,7 @@ class Dataset:
         """Check all that can be checked without reading the features."""
         splits = {name: np.sort(np.asarray(self.splits.get(name, ()), np.int64)) for name in SPLITS}
         object.__setattr__(self, "splits", splits)
-        for name in ("unseen_classes", "validation_classes"):
+        for name in ("unseen_classes", "validation_classes", "examples"):
             object.__setattr__(self, name, np.unique(getattr(self, name)).astype(np.int64))
         self._check_shapes()
         self._check_splits()
@@ -158,6 +160,7 @@ class Dataset:
             "unseen": self.unseen_classes,
             "validation": self.validation_classes,
             **{str(split): rows for split, rows in self.splits.items()},
+            **({"examples": self.examples} if len(self.examples) else {}),
             **self.arrays,
         }
         header = [
@@ -231,10 +234,14 @@ class Dataset:
                     "The unlabelled split, and no other, holds samples without labels."
                 )
 
+        _check_range("The examples", self.examples, 0, len(self.labels))
+        if (owners[self.examples] >= 0).any() or (self.labels[self.examples] == UNLABELLED).any():
+            raise InputError("An example needs a label, and can't be in a split as well.")
+
         train, test_seen, test_unseen = (self.labels[self.splits[split]] for split in SPLITS[:3])
         seen, unseen = self.seen_classes, self.unseen_classes
-        if not len(seen) or not len(unseen):
-            raise InputError("A data set needs both seen and unseen classes.")
+        if not len(unseen):
+            raise InputError("A data set needs unseen classes.")
         faults = {
             "is among the unseen classes, yet has training samples": np.intersect1d(train, unseen),
             "is unseen, yet has samples in test_seen": np.intersect1d(test_seen, unseen),

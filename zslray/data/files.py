@@ -43,6 +43,7 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
     split = np.full(len(dataset.labels), "", object)
     for name, rows in dataset.splits.items():
         split[rows] = name
+    split[dataset.examples] = "examples"
     samples = {"label": dataset.labels.astype(np.int64), "split": split}
     images = {} if dataset.image_paths is None else {"image": dataset.image_paths}
     numbers = np.arange(len(dataset.class_names))
@@ -108,6 +109,7 @@ def read_dataset(directory: Path) -> Dataset:
         validation_classes=np.flatnonzero(classes["validation"]),
         labels=np.array(samples["label"], np.int64),
         splits={name: np.flatnonzero(split == name) for name in SPLITS},
+        examples=np.flatnonzero(split == "examples"),
         image_paths=tuple(samples["image"]) if "image" in samples else None,
         attribute_names=tuple(manifest["attributes"]),
         source=Source.model_validate(manifest["source"]),

@@ -69,11 +69,16 @@ def arrange(
 
 def hold_out(rows: Indices, labels: Indices, seed: int) -> tuple[Indices, Indices]:
     """Four fifths of each class's rows and the remaining fifth, given every sample's label."""
+    rows, places = places_in_class(rows, labels, seed)
+    held = (places + 1) % HELD_OUT_EVERY == 0
+    return np.sort(rows[~held]), np.sort(rows[held])
+
+
+def places_in_class(rows: Indices, labels: Indices, seed: int) -> tuple[Indices, Indices]:
+    """The rows by class and shuffled within it, and each one's place in its class."""
     rows = np.random.default_rng(seed).permutation(rows)
     rows = rows[np.argsort(labels[rows], kind="stable")]
-    place_in_class = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
-    held = (place_in_class + 1) % HELD_OUT_EVERY == 0
-    return np.sort(rows[~held]), np.sort(rows[held])
+    return rows, np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
 
 
 def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Source:

@@ -1,17 +1,24 @@
-"""A file of class shares, for `prior=FILE`."""
+"""Class shares that the user gives as the prior: a file, a dict or a Series."""
 
 import json
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from zslray.data.classes import read_class_numbers
 from zslray.data.dataset import Dataset, Floats
 from zslray.data.names import Names
+from zslray.data.tables.cells import text_of
 from zslray.data.textfiles import read_text
 from zslray.errors import InputError, suggest
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")
+GIVEN = "given"
+"""What a run records as its setting `prior`, where the shares came from Python."""
 
 
 def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
@@ -19,7 +26,22 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
     if not Path(path).expanduser().is_file():
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
     names, numbers = (_read_json if path.lower().endswith(".json") else read_class_numbers)(path)
+    return _checked(path, names, numbers, dataset)
 
+
+def given_shares(shares: Mapping[Any, Any] | pd.Series, dataset: Dataset) -> dict[str, float]:
+    """The same, from numbers by class name."""
+    pairs = [(text_of(name), share) for name, share in shares.items()]
+    for name, share in pairs:
+        if not isinstance(share, Real):
+            raise InputError(f"The prior: the share of {name!r} must be a number, not {share!r}.")
+    numbers = np.array([share for _, share in pairs], np.float64)
+    return _checked("The prior", [name for name, _ in pairs], numbers, dataset)
+
+
+def _checked(
+    path: str, names: Sequence[str], numbers: Floats, dataset: Dataset
+) -> dict[str, float]:
     index, shares = Names(dataset.class_names), np.full(len(dataset.class_names), np.nan)
     for name, share in zip(names, numbers, strict=True):
         if (label := index.find(name)) is None:

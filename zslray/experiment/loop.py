@@ -17,7 +17,7 @@ from zslray.experiment.protocol import build_problem
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import METRICS, count_arrays, predict, score, score_arrays
 from zslray.methods.trainer import OPTIMISER
-from zslray.methods.uncertainty.fitting import calibrate
+from zslray.methods.uncertainty.fitting import finished_model
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
 
@@ -118,8 +118,8 @@ class Run:
         split, metrics = self.spec.split, dict(losses)
         due = self.done % self.config.eval_every == 0
         if scores is None and due and (split == "val" or self.spec.oracle):
-            problem = self.problem
-            scores = score(predict(self.trainer.model(), problem.held_out, problem.held_out_labels))
+            problem, (model, _) = self.problem, finished_model(self.trainer, calibrated=False)
+            scores = score(predict(model, problem.held_out, problem.held_out_labels))
         for name, value in (scores or {}).items():
             if split == "val" or self.done == self.total:
                 metrics[f"{split}/{name}"] = value
@@ -145,12 +145,11 @@ class Run:
         weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
         if self.spec.refit_of is None:
             record.checkpoints.save(self.done, weights, keep=1)
-        model = self.trainer.model()
+        model, doubts = finished_model(self.trainer, calibrated=not self.spec.is_trial)
         predictions = predict(model, problem.held_out, problem.held_out_labels)
-        arrays, doubts = score_arrays(predictions), list[str]()
+        arrays = score_arrays(predictions)
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
-            model.calibration, doubts = calibrate(self.trainer, model)
             arrays |= count_arrays(model)
             write_model(record.model_folder, self.spec.method, model)
             arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
@@ -185,6 +184,8 @@ class Run:
             )
         if pool != "none" and self.config.given_prior == "oracle":
             notes.append("prior=oracle gave the method the pool's true class shares.")
+        if self.config.shots:
+            notes.append(f"shots={self.config.shots} gave the method labels of unseen classes.")
         if missing := [name for name in METRICS if name not in scores]:
             notes.append(
                 f"No labelled test samples can give {', '.join(missing)}; "

@@ -1,13 +1,13 @@
 """The evaluation protocol: which samples a method gets, and which it is scored on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
-from zslray.data.own import hold_out
+from zslray.data.own import hold_out, places_in_class
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.task import PoolKind, Samples, Schema, Task
@@ -39,6 +39,7 @@ class _Roles:
     held_seen: Indices
     held_unseen: Indices
     unlabelled: Indices
+    examples: Indices
 
 
 def choose_pool(dataset: Dataset, config: Config, fold: int | None) -> PoolKind:
@@ -75,6 +76,8 @@ def build_problem(
     """The final problem, or a validation fold's. No features are read."""
     features = _features(dataset, kind)
     roles = _final_roles(dataset) if fold is None else _validation_roles(dataset, fold)
+    if config.shots:
+        roles = _with_shots(roles, dataset.labels, config.shots, seed)
     classes = np.concatenate([roles.seen, roles.unseen])
     position = np.full(len(dataset.class_names), UNLABELLED)
     position[classes] = np.arange(len(classes))
@@ -125,6 +128,8 @@ def build_problem(
         pool=Samples(features, np.random.default_rng(seed).permutation(np.sort(pool))),
         pool_kind=pool_kind,
         prior=prior,
+        examples=Samples(features, roles.examples),
+        example_labels=position[dataset.labels[roles.examples]],
     )
     answers = position[dataset.labels[held_out]]
     return Problem(task, Samples(features, held_out), answers, true_prior, roles.train, held_out)
@@ -143,7 +148,7 @@ def _features(dataset: Dataset, kind: str) -> Floats:
 def _final_roles(dataset: Dataset) -> _Roles:
     splits = dataset.splits
     rows = (splits["train"], splits["test_seen"], splits["test_unseen"], splits["unlabelled"])
-    return _Roles(dataset.seen_classes, dataset.unseen_classes, *rows)
+    return _Roles(dataset.seen_classes, dataset.unseen_classes, *rows, dataset.examples)
 
 
 def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
@@ -157,7 +162,20 @@ def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
         held_unseen = dataset.skew.thin(held_unseen, dataset.labels)
         held_seen = dataset.skew.thin_seen(held_seen, dataset.labels)
     seen = np.setdiff1d(dataset.seen_classes, unseen)
-    return _Roles(seen, unseen, train, held_seen, held_unseen, rows[:0])
+    return _Roles(seen, unseen, train, held_seen, held_unseen, rows[:0], rows[:0])
+
+
+def _with_shots(roles: _Roles, labels: Indices, shots: int, seed: int) -> _Roles:
+    """So many held-out samples of each unseen class become examples. One is always left."""
+    if not len(roles.held_unseen):
+        raise InputError(
+            "shots are taken from the unseen classes' test samples, and there are none. "
+            "Add --validate, or give your own examples to: zslray predict --examples"
+        )
+    rows, places = places_in_class(roles.held_unseen, labels, seed)
+    given = places < np.minimum(shots, np.bincount(labels[rows])[labels[rows]] - 1)
+    examples = np.union1d(roles.examples, rows[given])
+    return replace(roles, held_unseen=np.sort(rows[~given]), examples=examples)
 
 
 def _listed(shares: Mapping[str, float], schema: Schema, pool_kind: PoolKind) -> Floats:

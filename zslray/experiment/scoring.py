@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.functional import pad
 
 from zslray.data.dataset import Floats, Indices
 from zslray.errors import TrainingError
@@ -41,7 +42,9 @@ def predict(model: Model[Any], samples: Samples, labels: Indices) -> Predictions
     for scores in model.stream(samples):
         if not (scores.all.isfinite().all() and scores.unseen.isfinite().all()):
             raise TrainingError("The model's scores are not finite: training diverged.")
-        seen, unseen = scores.all[:, :seen_count].max(1), scores.all[:, seen_count:].max(1)
+        # The extra column stands in where there is no seen class.
+        seen = pad(scores.all[:, :seen_count], (0, 1), value=-torch.inf).max(1)
+        unseen = scores.all[:, seen_count:].max(1)
         best = (scores.unseen.argmax(1) + seen_count, seen.indices, unseen.indices + seen_count)
         batch = slice(done, done := done + len(scores.all))
         choices[:, batch] = torch.stack(best).cpu()
@@ -82,7 +85,7 @@ def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:
 
 def count_arrays(model: Model[Any]) -> dict[str, NDArray[Any]]:
     """The counts of the pool that a model learnt from, if there was one."""
-    counts = model.calibration and model.calibration.pool_counts()
+    counts = model.calibration.pool_counts() if model.calibration else None
     return {f"counts.{name}": array for name, array in counts._asdict().items()} if counts else {}
 
 

@@ -5,10 +5,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from zslray.data.dataset import Dataset
-from zslray.data.shares import read_shares
+from zslray.data.shares import GIVEN, given_shares, read_shares
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, choose_pool
 from zslray.methods.config import Config
@@ -87,6 +88,8 @@ def plan_run(
 ) -> RunSpec:
     """Check a request against its data set, and fill in the defaults. `more` goes to RunSpec."""
     trainer_type = find_method(method)
+    if isinstance(prior := settings.get("prior"), Mapping | pd.Series):
+        more["shares"], settings = given_shares(prior, dataset), {**settings, "prior": GIVEN}
     config = trainer_type.config_type.parse(settings)
     pool = choose_pool(dataset, config, more.get("fold"))
     if config.given_prior not in (None, "oracle") and more.get("shares") is None:
@@ -103,5 +106,7 @@ def plan_run(
         raise InputError(f"A seed is 0 or more, not {spec.seed}.")
     if spec.oracle and spec.fold is not None:
         raise InputError("A validation run never sees test scores: drop --oracle or --validate.")
-    build_problem(dataset, trainer_type.features, spec.config, spec.seed, spec.fold, spec.shares)
+    kind = trainer_type.features
+    problem = build_problem(dataset, kind, spec.config, spec.seed, spec.fold, spec.shares)
+    trainer_type.check(problem.task.schema)
     return spec

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from zslray.errors import InputError, unknown
 
@@ -17,13 +17,15 @@ class Config(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    before_added: ClassVar[Mapping[str, Any]] = {}
+    before_added: ClassVar[Mapping[str, Any]] = {"shots": 0}
     """For a setting that a release lacked, the value that gives that release's behaviour."""
 
     pool: Literal["auto", "unseen", "mixed", "none"] = "auto"
     """What the pool holds; auto is mixed for your own unlabelled samples, else unseen."""
     margin: float = 0.0
     """Added to the unseen classes' scores and taken from the seen ones'."""
+    shots: NonNegativeInt = 0
+    """Held-out samples of each unseen class that are given with their labels, and not scored."""
     eval_every: PositiveInt = 5
     """Rounds between two scorings of a validation run."""
     checkpoint_seconds: float = Field(30.0, ge=0)

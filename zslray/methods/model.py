@@ -1,7 +1,9 @@
 """The Model: class scores for a batch of features."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from math import prod
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
@@ -12,12 +14,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.data.dataset import Floats
-from zslray.data.names import Names
+from zslray.data.dataset import Floats, chunks
+from zslray.data.names import Names, fold
 from zslray.data.samples import read_features
+from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.task import Samples, Schema
+from zslray.methods.uncertainty.atlas import LEAST_SEEN
 from zslray.methods.uncertainty.calibrated import Assessed, Calibration
 
 ConfigT = TypeVar("ConfigT", bound=Config)
@@ -25,6 +29,10 @@ Group = Literal["all", "unseen"]
 Among = Group | Sequence[str]
 """The candidates: all classes, the unseen ones, or those named."""
 
+UNCALIBRATED = (
+    "This model has no calibration, since zslray 0.1 made it. "
+    "`zslray evaluate RUN` gives its run one, without training."
+)
 BATCH_ROWS = 1024
 BATCH_NUMBERS = 1 << 23
 
@@ -59,6 +67,10 @@ class Model(ABC, Generic[ConfigT]):
     @abstractmethod
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         """The tensors that change when these unseen classes are appended."""
+
+    def affinity(self, features: Tensor) -> Tensor:
+        """[n] how well each sample fits any class. Novelty rests on it without seen classes."""
+        return self.forward(features).all.amax(1)
 
     @property
     def device(self) -> torch.device:
@@ -102,21 +114,52 @@ class Model(ABC, Generic[ConfigT]):
         expected = (len(names), len(self.schema.attributes))
         if vectors.shape != expected or not np.isfinite(vectors).all():
             raise InputError(f"The new classes need finite vectors of shape {expected}.")
+        prepared = torch.tensor(self.schema.source.prepare_attributes(vectors), dtype=torch.float32)
+        return self._extended(names, prepared)
+
+    def with_examples(self, features: ArrayLike, labels: Iterable[object]) -> Self:
+        """A model that has also learnt from these samples, without training.
+
+        `labels` are class names. One that the model lacks becomes a new, unseen class.
+        """
+        if self.calibration is None:
+            raise InputError(f"Examples need a calibrated model. {UNCALIBRATED}")
+        array = self._checked(features)
+        names = ["" if pd.isna(label) else text_of(label) for label in labels]
+        if isinstance(labels, str) or not len(array) or len(names) != len(array):
+            raise InputError(f"Give one label for each example, of which there are {len(array)}.")
+        if "" in names:
+            raise InputError(f"Row {names.index('')} of the examples has no label.")
+        parts = [self.calibration.reduced(array[rows]) for rows in chunks(array.shape)]
+        if not (finite := torch.cat(parts).isfinite().all(1)).all():
+            raise InputError(f"Row {finite.int().argmin()} of the examples has a non-finite value.")
+
+        index, new = Names(self.schema.classes), dict[str, str]()
+        names = [n if index.find(n) is not None else new.setdefault(fold(n), n) for n in names]
+        model = copy(self)
+        if new:
+            blank = self.calibration.atlas.class_centre.repeat(len(new), 1)
+            model = self._extended(list(new.values()), blank, described=False)
+        assert model.calibration is not None
+        classes = torch.tensor(list(map(Names(model.schema.classes).find, names)))
+        model.calibration = model.calibration.taught(torch.cat(parts), classes)
+        return model
+
+    def _extended(self, names: Sequence[str], prepared: Tensor, described: bool = True) -> Self:
         classes = (*self.schema.classes, *names)
         if len(set(classes)) < len(classes):
-            repeated = next(name for name in names if classes.count(name) > 1)
+            repeated = next(name for name, count in Counter(classes).items() if count > 1)
             raise InputError(f"The model would have two classes named {repeated!r}.")
-        prepared = torch.tensor(self.schema.source.prepare_attributes(vectors), dtype=torch.float32)
         changed = self.extend(prepared.to(self.device)) if len(names) else {}
         schema = self.schema.model_copy(update={"classes": classes})
         model = type(self)(self.config, schema, self.tensors | changed)
         if self.calibration is not None:
-            model.calibration = self.calibration.extended(prepared)
+            model.calibration = self.calibration.extended(prepared, described)
         return model
 
     @torch.no_grad()
     def stream(self, features: Samples | Floats) -> Iterator[Scores]:
-        """Scores with the margin, in batches small enough for any number of samples."""
+        """Scores with the margin and any examples, in batches that suit any number of samples."""
         margin = torch.full((len(self.schema.classes),), self.config.margin, device=self.device)
         margin[self.schema.seen] *= -1
         width = max(prod(self.schema.feature_shape), len(self.schema.classes))
@@ -124,7 +167,11 @@ class Model(ABC, Generic[ConfigT]):
         for start in range(0, len(features), size):
             batch = torch.from_numpy(np.array(features[start : start + size], order="C"))
             scores = self.forward(batch.to(self.device).float())
-            yield Scores(scores.all + margin, scores.unseen)
+            scores = Scores(scores.all + margin, scores.unseen)
+            if (fitted := self.calibration) is not None and fitted.means.counts.any():
+                white = fitted.atlas.white(fitted.reduced(batch.numpy()))
+                scores = Scores(*(fitted.means.corrected(white, t.cpu().float()) for t in scores))
+            yield scores
 
     def _logits(self, features: ArrayLike, group: Group) -> Iterator[tuple[Floats, Tensor]]:
         """Batches of a user's features, as a data set would hold them, with their logits."""
@@ -170,17 +217,22 @@ def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:
 
 def assess(model: Model[Any], features: ArrayLike, among: Among) -> Iterator[Assessed]:
     """Probabilities and novelty, in batches. Without a calibration, novelty is NaN."""
-    group, columns = candidates(model.schema, among)
+    (group, columns), seen_count = candidates(model.schema, among), model.schema.seen_count
     for batch, logits in model._logits(features, group):
         if model.calibration is None:
             novelty = torch.full((len(logits),), torch.nan)
             yield Assessed(logits[:, columns].double().softmax(1), novelty)
             continue
         allowed = torch.full_like(logits, -torch.inf).index_copy_(1, columns, logits[:, columns])
-        chances, novelty = model.calibration.assess(
-            torch.tensor(batch), allowed, group, model.schema.seen_count
-        )
+        affinity = affinities(model, batch) if seen_count < LEAST_SEEN else None
+        kept = model.calibration.reduced(batch)
+        chances, novelty = model.calibration.assess(kept, allowed, group, seen_count, affinity)
         yield Assessed(normalize(chances[:, columns].double(), p=1), novelty)
+
+
+@torch.no_grad()
+def affinities(model: Model[Any], features: Floats) -> Tensor:
+    return model.affinity(torch.tensor(features).to(model.device).float()).cpu()
 
 
 def _by_attribute(frame: pd.DataFrame, attributes: Sequence[str]) -> Floats:

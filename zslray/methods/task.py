@@ -1,6 +1,6 @@
 """The Task: all that a method may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,10 @@ class Samples:
         self._features = features
         self._rows = rows
 
+    @classmethod
+    def none(cls) -> "Samples":
+        return cls(np.empty((0, 0), np.float32), np.empty(0, np.int64))
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -62,6 +66,9 @@ class Task:
     pool_kind: PoolKind
     prior: Floats | None
     """The shares of `pool_classes`, if they were given."""
+    examples: Samples = field(default_factory=Samples.none)
+    """A few more labelled samples, of any class. They are neither in the pool nor scored."""
+    example_labels: Indices = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property
     def pool_classes(self) -> slice:

@@ -9,9 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from zslray.errors import InputError
 from zslray.methods.config import Config, Recipes
 from zslray.methods.model import ConfigT, Model
-from zslray.methods.task import Task
+from zslray.methods.task import Schema, Task
 from zslray.methods.workers import Workers
 
 OPTIMISER = "optimiser."
@@ -32,6 +33,8 @@ class Trainer(ABC, Generic[ConfigT]):
     """Settings that `model` can apply to a trained state."""
     late_settings: ClassVar[frozenset[str]] = frozenset()
     """Settings that the first `shared_rounds` rounds never read."""
+    uses_examples: ClassVar[bool] = False
+    """Whether it learns from `task.examples`. If not, they are added to its finished model."""
 
     def __init__(
         self, config: ConfigT, task: Task, device: torch.device, workers: Workers, seed: int
@@ -41,6 +44,15 @@ class Trainer(ABC, Generic[ConfigT]):
         self.device = device
         self.workers = workers
         self.seed = seed
+
+    @classmethod
+    def check(cls, schema: Schema) -> None:
+        """Refuse, before anything starts, a task that this method can't learn."""
+        if not schema.seen_count:
+            raise InputError(
+                "This method learns from seen classes, and the data set has none. "
+                "Import labelled samples, or start from names alone with: zslray label"
+            )
 
     @classmethod
     def rounds(cls, config: ConfigT) -> int:

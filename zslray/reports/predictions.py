@@ -10,14 +10,10 @@ from numpy.typing import ArrayLike
 
 from zslray.errors import InputError
 from zslray.methods.assignments import Assignments
-from zslray.methods.model import Among, Model, assess, candidates
+from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
 from zslray.methods.uncertainty.counts import USUAL_ERRORS, Counts, count_classes, tally
 
 NONE = "(none)"
-UNCALIBRATED = (
-    "This model has no calibration, since zslray 0.1 made it or it had one seen class. "
-    "`zslray evaluate RUN` gives an old run one, without training."
-)
 
 
 def check_request(top: int, reject: float | None) -> None:

@@ -69,8 +69,8 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
     libraries = (*LIBRARIES, "transformers") if schema.source.backbone else LIBRARIES
-    outputs = {"sample": AnyType(), "rank": "long", "class": "string", "probability": "double"}
-    novelty = ColSpec("double", "novelty", required=False)
+    outputs = {"rank": "long", "class": "string", "probability": "double"}
+    sample, novelty = ColSpec(AnyType(), "sample"), ColSpec("double", "novelty", required=False)
     kinds = {int: "long", str: "string", float: "double"}
     parameters = [ParamSpec(name, kinds[type(value)], value) for name, value in PARAMETERS.items()]
     mlflow.pyfunc.save_model(
@@ -83,7 +83,7 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         pip_requirements=[_pinned(name) for name in libraries],
         signature=ModelSignature(
             inputs,
-            Columns([*(ColSpec(kind, name) for name, kind in outputs.items()), novelty]),
+            Columns([sample, *(ColSpec(kind, name) for name, kind in outputs.items()), novelty]),
             ParamSchema(parameters),
         ),
         input_example=example,

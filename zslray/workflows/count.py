@@ -9,9 +9,9 @@ import pandas as pd
 
 from zslray.data.dataset import Floats
 from zslray.errors import InputError
-from zslray.methods.model import Among, Model
+from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
-from zslray.reports.predictions import UNCALIBRATED, count_batches, count_table
+from zslray.reports.predictions import count_batches, count_table
 from zslray.reports.tables import write_table
 from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import Inputs, check_out, read_inputs
@@ -41,7 +41,8 @@ def count(
 
 
 def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
-    wanted, counts = model.classes(among), model.calibration and model.calibration.pool_counts()
+    wanted = model.classes(among)
+    counts = model.calibration.pool_counts() if model.calibration else None
     if counts is None:
         raise InputError("This model holds no counts of a pool. Give the samples to count.")
     table = count_table(model.schema.classes[-len(counts.count) :], counts)

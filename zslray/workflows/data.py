@@ -113,6 +113,7 @@ def skew_data(
     if dataset.skew is not None and dataset.skew.seen_present is not None:
         seen_rows = np.flatnonzero(np.isin(dataset.labels, dataset.seen_classes))
         seen_rows = np.setdiff1d(seen_rows, dataset.splits["train"])
+    rows, seen_rows = (np.setdiff1d(each, dataset.examples) for each in (rows, seen_rows))
     if not len(rows) and not len(dataset.splits["unlabelled"]):
         raise InputError(f"{source} has no labelled samples of unseen classes to skew.")
     splits = dataset.splits.copy()

@@ -34,6 +34,7 @@ def train(
     in_process: bool = False,
     validate: bool = False,
     oracle: bool = False,
+    shots: int | None = None,
 ) -> RunResult:
     """Train a method, score it once, and record the run in MLflow.
 
@@ -50,6 +51,7 @@ def train(
         in_process: Train here, without Ray.
         validate: Train and score on validation classes, and leave the test samples alone.
         oracle: Also log the best test scores over the rounds, as papers report them.
+        shots: Give the method so many held-out samples of each unseen class, and score the others.
     """
     workspace = Workspace.from_environment()
     check_request(gpus, seeds=seeds, workers=workers)
@@ -68,6 +70,8 @@ def train(
         "oracle": oracle,
     }
     names = seed_names(name, seed, seeds)
+    if shots is not None:
+        settings = {**(settings or {}), "shots": shots}
 
     def plan(release: Release) -> list[RunSpec]:
         chosen = resolve_settings(workspace, method, recipe, settings, release)

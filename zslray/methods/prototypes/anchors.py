@@ -62,6 +62,17 @@ class Anchors:
         """[classes, d] the regression's own prediction, a seen class's mean included."""
         self.directions, self.trust = _trust((self.means - self.regressed.left_out)[self.known])
 
+    def add_examples(self, features: Tensor, labels: Tensor) -> None:
+        """A few labelled samples of any class. They move its place, and make no class `known`."""
+        pull = max(1.0, self.noise_ratio()) * self.trust
+        sums = (self.means * self.sizes[:, None]).index_add(0, labels, features)
+        self.sizes = self.sizes + torch.bincount(labels, minlength=len(self.sizes))
+        self.means = sums / self.sizes.clamp(min=1)[:, None]
+        self.regressed = self.regress(self.means, self.sizes)
+        moved = sums @ self.directions + pull * (self.regressed.left_out @ self.directions)
+        moved = moved / (self.sizes[:, None] + pull) @ self.directions.T
+        self.places = (self._vectors @ self.regressed.weights).where(self.known[:, None], moved)
+
     def regress(self, means: Tensor, sizes: Tensor) -> Regressed:
         return regress(self._vectors, means, sizes, self._ridge)
 

@@ -24,13 +24,17 @@ def fit_prototypes(
     prior: Tensor,
     *,
     pool_logits: Tensor | None = None,
+    examples: tuple[Tensor, Tensor] | None = None,
 ) -> Fitted:
     """Features and class vectors have norm 1. The pool may hold the last `len(prior)` classes.
 
     `pool_logits`, [pool, len(prior)], come from another view of the samples, such as their regions
     or a text. They are added at every assignment, and a model should add them to its scores too.
+    `examples` are the features and labels of a few more samples, of any class.
     """
     anchors = Anchors(seen, labels, class_vectors, config.ridge)
+    if examples is not None:
+        anchors.add_examples(*examples)
     if not (len(pool) and config.iterations):
         regression = anchors.of_attributes(anchors.regressed)
         return Fitted(normalize(anchors.places), torch.zeros_like(anchors.sizes), regression, prior)

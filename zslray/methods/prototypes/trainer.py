@@ -40,6 +40,7 @@ class Prototypes(Trainer[PrototypesConfig]):
     config_type = PrototypesConfig
     model_type = PrototypesModel
     recipes: ClassVar[Recipes] = {"tiny": {"iterations": 3}}
+    uses_examples = True
 
     def __init__(
         self,
@@ -71,7 +72,11 @@ class Prototypes(Trainer[PrototypesConfig]):
         centre, projection = fit_whitening(seen, labels, pool, config.shrinkage, config.components)
         seen, pool = whiten(seen, centre, projection), whiten(pool, centre, projection)
         vectors = centred(self.class_vectors, self.fitted["class_centre"])
-        fitted = fit_prototypes(config, seen, labels, pool, vectors, self.fitted["prior"])
+        examples, prior = None, self.fitted["prior"]
+        if len(task.examples):
+            given = whiten(self.tensor(task.examples[:]), centre, projection)
+            examples = given, self.tensor(task.example_labels)
+        fitted = fit_prototypes(config, seen, labels, pool, vectors, prior, examples=examples)
         self.restore({"centre": centre, "projection": projection, **fitted._asdict()})
         rows = spread_rows(len(seen), task.schema.seen_count)
         logits = config.scale * seen[rows] @ fitted.prototypes[task.schema.seen].T

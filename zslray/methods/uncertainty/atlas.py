@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -12,12 +13,18 @@ from zslray.methods.assignments import Assignments
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.presence import Clusters
+from zslray.methods.task import Task
+from zslray.methods.uncertainty.examples import ClassMeans
 from zslray.methods.whitening import centred, fit_whitening, whiten
 
 WIDTH = 384
 """Wider features are reduced to this many principal components, so that episodes are quick."""
 ANCHOR = 3.0
 """In samples: keeps a few odd ones from making their class's centre their own."""
+MOST_WORTH = 5.0
+"""In examples: the most that a cluster in the pool is worth, since it may be misnamed."""
+LEAST_SEEN = 2
+"""With fewer seen classes, there is neither a regression nor an episode."""
 
 
 class Clues(NamedTuple):
@@ -34,16 +41,17 @@ class Clues(NamedTuple):
 
 
 def fit_reduction(features: Tensor) -> Tensor:
-    """[d, k] leading principal directions of some samples, or [d, 0] where d is small."""
-    if features.shape[1] <= WIDTH:
-        return features.new_zeros(features.shape[1], 0)
+    """[d, k] leading principal directions of some samples."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         return torch.svd_lowrank(normalize(features), min(WIDTH, len(features)), niter=1)[2]
 
 
 def reduced(features: Tensor, reduction: Tensor) -> Tensor:
-    """Pooled features, or regions' means, on those directions, and the length of what is left."""
+    """Pooled features, or regions' means, on those directions, and the length of what is left.
+
+    An empty `reduction` keeps every direction.
+    """
     features = features.float()
     features = normalize(features.mean(1) if features.ndim == 3 else features)
     if not reduction.shape[1]:
@@ -75,41 +83,67 @@ class Atlas:
     """[classes, k] see `Clusters.rivals`."""
 
     @classmethod
-    def fit(
-        cls,
-        train: Tensor,
-        labels: Tensor,
-        class_vectors: Tensor,
-        pool: Tensor,
-        assigned: Assignments | None,
-    ) -> Self:
+    def fit(cls, task: Task, assigned: Assignments | None) -> tuple[Self, ClassMeans]:
         """From reduced features, and a model's assignments of the pool to the last classes."""
-        config = PrototypesConfig()
-        centre, projection = fit_whitening(train, labels, pool, config.shrinkage, 0)
-        class_centre = normalize(class_vectors)[labels.unique()].mean(0)
-        vectors = centred(class_vectors, class_centre)
-        anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
-        sums = anchors.means * anchors.sizes[:, None] + ANCHOR * normalize(anchors.places)
-        counts, sizes = torch.zeros(2, len(vectors))
-        rivals, logits = torch.zeros(len(vectors), 1).long(), torch.full((len(vectors), 1), -inf)
+        arrays = (task.train[:], task.labels, task.class_vectors.astype(np.float32), task.pool[:])
+        train, labels, class_vectors, pool = map(torch.tensor, arrays)
+        count, width, seen_count = len(class_vectors), train.shape[1], task.schema.seen_count
+        class_centre = normalize(class_vectors[: seen_count or count]).mean(0)
+        if seen_count >= LEAST_SEEN:
+            config = PrototypesConfig()
+            centre, projection = fit_whitening(train, labels, pool, config.shrinkage, 0)
+            vectors = centred(class_vectors, class_centre)
+            anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
+            places, metric, place = anchors.places, anchors.metric, max(1.0, anchors.noise_ratio())
+            regression = anchors.of_attributes(anchors.regressed)
+        else:
+            centre = normalize(torch.cat([train, pool])).mean(0)
+            projection, metric, place = torch.eye(width), torch.eye(width), 1.0
+            places, regression = torch.zeros(count, width), torch.zeros(len(class_centre), width)
+
+        sums, worth = torch.zeros_like(places), torch.full((count,), place)
+        for samples, classes in ((task.train, labels), (task.examples, task.example_labels)):
+            if len(samples):
+                rows = torch.as_tensor(classes)
+                sums.index_add_(0, rows, whiten(torch.tensor(samples[:]), centre, projection))
+                worth += torch.bincount(rows, minlength=count)
+        won, counts, sizes = torch.zeros(3, count)
+        rivals, logits = torch.zeros(count, 1).long(), torch.full((count, 1), -inf)
         if assigned is not None:
-            first = len(vectors) - assigned.class_count
+            first, known = count - assigned.class_count, torch.arange(count) < seen_count
             won, found = assigned.counts(), assigned.sums(whiten(pool, centre, projection))
-            sums[first:] += found
-            known, places = anchors.known[first:], anchors.places[first:]
-            counts[first:] = won * ~known
-            sizes[first:] = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
-            rivals, logits = Clusters(won, found, places, anchors.metric, known).rivals()
-            rivals = pad(rivals + first, (0, 0, first, 0))
-            logits = pad(logits, (0, 0, first, 0), value=-inf)
-        regression = anchors.of_attributes(anchors.regressed)
-        names = normalize(anchors.places @ anchors.metric)
-        maps = (centre, projection, class_centre, regression, anchors.metric)
-        return cls(*maps, names, normalize(sums), counts, sizes, rivals, logits)
+            won, found = pad(won, (first, 0)), pad(found, (0, 0, first, 0))
+            sums, counts = sums + found, won * ~known
+            sizes = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
+            if seen_count >= LEAST_SEEN:
+                pooled = (t[first:] for t in (won, found, places))
+                rivals, logits = Clusters(*pooled, metric, known[first:]).rivals()
+                rivals = pad(rivals + first, (0, 0, first, 0))
+                logits = pad(logits, (0, 0, first, 0), value=-inf)
+        maps = (centre, projection, class_centre, regression, metric)
+        centres = normalize(sums + ANCHOR * normalize(places))
+        atlas = cls(*maps, normalize(places @ metric), centres, counts, sizes, rivals, logits)
+        means = (sums + place * places) / (worth + won)[:, None]
+        return atlas, ClassMeans.of(means, worth + won.clamp(max=MOST_WORTH))
+
+    def white(self, features: Tensor) -> Tensor:
+        """Reduced features in this space."""
+        return whiten(features, self.centre, self.projection)
+
+    def places(self, class_vectors: Tensor) -> Tensor:
+        return centred(class_vectors, self.class_centre) @ self.regression
+
+    def moved(self, means: Tensor, classes: Tensor) -> Self:
+        """With these classes at the means that their examples gave them, and surely named."""
+        names, centres = self.names.clone(), self.centres.clone()
+        names[classes] = normalize(means[classes] @ self.metric)
+        centres[classes] = normalize(means[classes])
+        logits = self.rival_logits.index_fill(0, classes, -inf)
+        return replace(self, names=names, centres=centres, rival_logits=logits)
 
     def extended(self, class_vectors: Tensor) -> Self:
         """With further unseen classes."""
-        places = normalize(centred(class_vectors, self.class_centre) @ self.regression)
+        places = normalize(self.places(class_vectors))
         return replace(
             self,
             names=torch.cat([self.names, normalize(places @ self.metric)]),
@@ -140,4 +174,4 @@ class Atlas:
         whole = normalize(white @ self.metric)
         rivals = whole @ self.names[:seen_count].T
         rivals[chosen[:, None] == torch.arange(seen_count)] = -1
-        return (whole * self.names[chosen]).sum(1) - rivals.amax(1)
+        return (whole * self.names[chosen]).sum(1) - pad(rivals, (0, 1), value=-1).amax(1)

@@ -1,16 +1,18 @@
-"""The Calibration that a model carries. It changes no choice, and sees one sample at a time."""
+"""The Calibration that a model carries. It sees one sample at a time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from zslray.data.dataset import Floats
 from zslray.methods.uncertainty.atlas import Atlas, Clues, reduced
 from zslray.methods.uncertainty.counts import Counts, Tally, count_classes
+from zslray.methods.uncertainty.examples import ClassMeans
 
 QUANTILES = torch.linspace(0.001, 0.999, 500)
 
@@ -42,25 +44,34 @@ class Lessons:
 class Calibration:
     reduction: Tensor
     atlas: Atlas
+    means: ClassMeans
     all: Lessons
     unseen: Lessons
     pool: Tensor
     """[3, the pool's classes] the training pool's `Tally`, or [3, 0]."""
 
-    def assess(self, features: Tensor, logits: Tensor, among: str, seen_count: int) -> Assessed:
-        """For a batch of features as the data set holds them, and a model's logits."""
-        return self.assess_reduced(reduced(features, self.reduction), logits, among, seen_count)
-
-    def assess_reduced(
-        self, features: Tensor, logits: Tensor, among: str, seen_count: int
+    def assess(
+        self,
+        features: Tensor,
+        logits: Tensor,
+        among: str,
+        seen_count: int,
+        affinity: Tensor | None = None,
     ) -> Assessed:
+        """For reduced features and a model's logits. `affinity` is for a model without episodes."""
         lessons: Lessons = getattr(self, among)
         first = seen_count if among == "unseen" else 0
         clues = self.atlas.clues(features, logits.argmax(1) + first, seen_count)
+        if affinity is not None:
+            clues.strangeness[:, 0] = -affinity
         # Far out at both ends, so that novelty keeps rising beyond every listed sample.
         levels, shares = [-1e3, *lessons.levels.tolist(), 1e3], [0, *QUANTILES.tolist(), 1]
         novelty = torch.from_numpy(np.interp(strangeness(clues, lessons.usual), levels, shares))
         return Assessed(probabilities(logits, clues, lessons.weights, first), novelty)
+
+    def reduced(self, features: Floats) -> Tensor:
+        """From features as the data set holds them."""
+        return reduced(torch.tensor(features), self.reduction)
 
     def pool_counts(self) -> Counts | None:
         """Of the pool that the model learnt from, which holds its last classes."""
@@ -69,31 +80,50 @@ class Calibration:
         lessons = self.unseen if count == len(self.unseen.shares) else self.all
         return count_classes(Tally(*self.pool.numpy()), lessons.errors)
 
-    def extended(self, class_vectors: Tensor) -> Self:
-        """With further unseen classes, each taken to be as common as the average class."""
+    def extended(self, class_vectors: Tensor, described: bool = True) -> Self:
+        """With further unseen classes, each taken to be as common as the average class.
+
+        Unless the vectors describe them, only their examples will.
+        """
 
         def longer(lessons: Lessons) -> Lessons:
             shares = torch.cat([lessons.shares, lessons.shares.mean().expand(len(class_vectors))])
             return replace(lessons, shares=shares / shares.sum())
 
-        atlas, pool = self.atlas.extended(class_vectors), self.pool[:, :0]
         return replace(
-            self, atlas=atlas, all=longer(self.all), unseen=longer(self.unseen), pool=pool
+            self,
+            atlas=self.atlas.extended(class_vectors),
+            means=self.means.extended(self.atlas.places(class_vectors), described),
+            all=longer(self.all),
+            unseen=longer(self.unseen),
+            pool=self.pool[:, :0],
         )
 
+    def taught(self, features: Tensor, labels: Tensor) -> Self:
+        """With labelled examples, of reduced features. The pool's counts no longer hold."""
+        means = self.means.taught(self.atlas.white(features), labels)
+        atlas = self.atlas.moved(means.moved(), labels.unique())
+        return replace(self, atlas=atlas, means=means, pool=self.pool[:, :0])
+
     def tensors(self) -> dict[str, Tensor]:
-        parts = {"atlas": self.atlas, "all": self.all, "unseen": self.unseen}
-        named = {f"{part}.{k}": t for part, held in parts.items() for k, t in vars(held).items()}
+        named = {f"{part}.{k}": t for part in _PARTS for k, t in vars(getattr(self, part)).items()}
         return named | {"reduction": self.reduction, "pool": self.pool}
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
-        atlas = Atlas(*(tensors[f"atlas.{field.name}"] for field in fields(Atlas)))
-        everything, unseen = (
-            Lessons(*(tensors[f"{among}.{field.name}"] for field in fields(Lessons)))
-            for among in ("all", "unseen")
-        )
-        return cls(tensors["reduction"], atlas, everything, unseen, tensors["pool"])
+        parts = {
+            part: kind(*(tensors[f"{part}.{field.name}"] for field in fields(kind)))
+            for part, kind in _PARTS.items()
+        }
+        return cls(reduction=tensors["reduction"], pool=tensors["pool"], **parts)
+
+
+_PARTS: dict[str, type[Any]] = {
+    "atlas": Atlas,
+    "means": ClassMeans,
+    "all": Lessons,
+    "unseen": Lessons,
+}
 
 
 def temperature(clues: Clues, weights: Tensor) -> Tensor:

@@ -101,5 +101,7 @@ def _episode(
         class_vectors=task.class_vectors[classes],
         pool=Samples(features, batch[labels >= first]),
         prior=None if task.prior is None else counts / counts.sum(),
+        examples=Samples.none(),
+        example_labels=labels[:0],
     )
     return Episode(rehearsal, features[batch], labels)

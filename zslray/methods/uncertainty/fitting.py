@@ -4,6 +4,7 @@ A method that is solved in closed form is rehearsed on episodes. For any other, 
 rehearsed in its place, and then says how sure the method's model should be on average.
 """
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -12,65 +13,107 @@ import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
-from zslray.data.dataset import chunks
+from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.own import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
-from zslray.methods.model import Group, Model, Scores
+from zslray.methods.model import Group, Model, affinities
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import ESTIMATORS, SPARSE
-from zslray.methods.uncertainty.atlas import Atlas, fit_reduction, reduced
+from zslray.methods.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced
 from zslray.methods.uncertainty.calibrated import Calibration, Lessons, probabilities
 from zslray.methods.uncertainty.counts import tally
 from zslray.methods.uncertainty.episodes import Episode, Shape, draw_episodes
-from zslray.methods.uncertainty.lessons import Trial, learn
+from zslray.methods.uncertainty.lessons import Trial, guess, learn
 from zslray.methods.workers import Workers
 
 REHEARSED = (ESZSL, Prototypes)
 MOST_LABELLED = 6000
 """Labelled samples that calibration reads, but five of each class at least."""
+MOST_REDUCED = 1500
+"""Labelled samples, and as many of the pool, from which the reduction is found."""
 PROBES = 1000
+GROUPS: tuple[Group, Group] = ("all", "unseen")
 FEW_CLASSES = 10
 MOST_PRESENT = 0.7
 """Below this share of classes present, the paper's estimators get a warning."""
 EMPTY = 0.1
 """A class with less than this part of the typical count is taken to be absent."""
+UNREHEARSED = (
+    "Without two seen classes there is nothing to calibrate on. The probabilities are the model's "
+    "own, the counts' intervals rest on them, and novelty assumes that most of the pool is listed."
+)
+
+
+def finished_model(trainer: Trainer[Any], calibrated: bool = True) -> tuple[Model[Any], list[str]]:
+    """The trainer's model, with the task's examples and a calibration, and notes for its user."""
+    model, notes = trainer.model(), list[str]()
+    if calibrated or (len(trainer.task.examples) and not trainer.uses_examples):
+        model.calibration, notes = calibrate(trainer, model)
+    return model, notes
 
 
 @torch.no_grad()
-def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration | None, list[str]]:
+def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, list[str]]:
     """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
-    if trainer.task.schema.seen_count < 2:
-        return None, ["With one seen class, the probabilities can't be calibrated."]
-    seed, rehearsed = trainer.seed_for("calibration"), type(trainer) in REHEARSED
-    task, reduction = _reduced_task(trainer.task, np.random.default_rng(seed))
-    pool, assigned = torch.from_numpy(task.pool[:]), _assignments(model, trainer.task)
-    guide = PrototypesConfig()
+    given, seed = trainer.task, trainer.seed_for("calibration")
+    small, reduction = _reduced_task(given, seed)
+    task = small if trainer.uses_examples else replace(small, examples=Samples.none())
+    assigned, probes = _assignments(model, given), _probes(given)
+    atlas, means = Atlas.fit(task, assigned)
+    features = reduced(torch.tensor(probes), reduction)
+    logits = torch.cat([scores.all for scores in model.stream(probes)]).cpu().float()
+    means = means.scaled_to(atlas.white(features), logits)
+
+    if task.schema.seen_count < LEAST_SEEN:
+        signs = atlas.clues(features, logits.argmax(1), task.schema.seen_count).strangeness
+        signs[:, 0] = -affinities(model, probes)
+        lessons = [guess(signs, len(model.classes(among))) for among in GROUPS]
+        calibration = Calibration(reduction, atlas, means, *lessons, torch.zeros(3, 0))
+        notes = [UNREHEARSED]
+    else:
+        lessons, shape, stand_in = _rehearse(trainer, task, assigned, seed)
+        calibration = Calibration(reduction, atlas, means, *lessons, torch.zeros(3, 0))
+        if stand_in is not None:
+            own = Atlas.fit(task, _assignments(stand_in, task))[0]
+            stand_in.calibration = replace(calibration, atlas=own)
+            calibration = _matched(calibration, model, given, stand_in)
+        notes = _notes(trainer, shape)
+
+    if len(small.examples) and not trainer.uses_examples:
+        examples = map(torch.tensor, (small.examples[:], small.example_labels))
+        calibration = calibration.taught(*examples)
+    if assigned is not None:
+        taught = copy(model)
+        taught.calibration = calibration
+        calibration = _with_pool(calibration, taught, given, torch.from_numpy(task.pool[:]))
+    return calibration, notes
+
+
+def _rehearse(
+    trainer: Trainer[Any], task: Task, assigned: Assignments | None, seed: int
+) -> tuple[list[Lessons], Shape | None, Model[Any] | None]:
+    """The lessons of each group, the pool's shape, and any model that stood in for the method."""
+    rehearsed, guide, schema = type(trainer) in REHEARSED, PrototypesConfig(), task.schema
     is_guide = type(trainer) is Prototypes and trainer.config.prior == SPARSE
     stand_in, found = None, assigned
     if not (is_guide or (rehearsed and assigned is None)):
         stand_in = _trained(Prototypes, guide, replace(task, prior=None))
         found = _assignments(stand_in, task)
-    shape = None if found is None else _shape(found.counts(), len(model.classes("unseen")))
+    sizes = len(schema.classes), len(schema.classes) - schema.seen_count
+    shape = None if found is None else _shape(found.counts(), sizes[1])
 
     method, config = (type(trainer), trainer.config) if rehearsed else (Prototypes, guide)
     episodes = draw_episodes(task if rehearsed else replace(task, prior=None), shape, seed)
     trials = [_trials(_trained(method, config, episode.task), episode) for episode in episodes]
-    atlas = _atlas(task, assigned)
-    lessons = {
-        among: learn([trial[among] for trial in trials], len(model.classes(among)))
-        for among in Scores._fields
-    }
-    calibration = Calibration(reduction, atlas, **lessons, pool=torch.zeros(3, 0))
-    if not rehearsed:
-        assert stand_in is not None
-        stand_in.calibration = replace(calibration, atlas=_atlas(task, found))
-        calibration = _matched(calibration, model, trainer.task, stand_in)
-    if shape is not None:
-        calibration = _with_pool(calibration, model, trainer.task, pool)
-    return calibration, _notes(trainer, shape)
+    lessons = [
+        learn([trial[among] for trial in trials], size)
+        for among, size in zip(GROUPS, sizes, strict=True)
+    ]
+    return lessons, shape, None if rehearsed else stand_in
 
 
 def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
@@ -90,30 +133,50 @@ def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
     return notes
 
 
-def _reduced_task(task: Task, random: np.random.Generator) -> tuple[Task, Tensor]:
+def _reduced_task(task: Task, seed: int) -> tuple[Task, Tensor]:
     """The task in memory, with pooled and reduced features, and the reduction."""
-    order = random.permutation(len(task.labels))
-    order = order[np.argsort(task.labels[order], kind="stable")]
-    place = np.arange(len(order)) - np.searchsorted(task.labels[order], task.labels[order])
-    rows = np.sort(order[place < max(5, MOST_LABELLED // task.schema.seen_count)])
+    order, places = places_in_class(np.arange(len(task.labels)), task.labels, seed)
+    rows = np.sort(order[places < max(5, MOST_LABELLED // max(1, task.schema.seen_count))])
     reduction = torch.zeros(0, 0)
 
-    def read(samples: Samples, rows: np.ndarray[Any, Any]) -> Tensor:
+    def read(samples: Samples, rows: Indices) -> Tensor:
         parts = [rows[part] for part in chunks((len(rows), *task.schema.feature_shape))] or [rows]
         return torch.cat([reduced(torch.tensor(samples[part]), reduction) for part in parts])
 
-    train, pooled = read(task.train, rows), np.arange(len(task.pool))
-    some = torch.cat([train[:: -(-len(train) // 2000)], read(task.pool, pooled[:2000])])
-    reduction = fit_reduction(some)
-    train, pool = reduced(train, reduction).numpy(), read(task.pool, pooled).numpy()
+    def held(samples: Samples, rows: Indices | None = None) -> Samples:
+        rows = np.arange(len(samples)) if rows is None else rows
+        return Samples(read(samples, rows).numpy(), np.arange(len(rows)))
+
+    if task.schema.feature_shape[-1] > WIDTH:
+        some = (
+            read(task.train, rows[_evenly(len(rows), MOST_REDUCED)]),
+            read(task.pool, _evenly(len(task.pool), MOST_REDUCED)),
+        )
+        reduction = fit_reduction(torch.cat(some))
+    train = held(task.train, rows)
     small = replace(
         task,
-        schema=task.schema.model_copy(update={"feature_shape": train.shape[1:]}),
-        train=Samples(train, np.arange(len(train))),
+        schema=task.schema.model_copy(update={"feature_shape": train[:0].shape[1:]}),
+        train=train,
         labels=task.labels[rows],
-        pool=Samples(pool, pooled),
+        pool=held(task.pool),
+        examples=held(task.examples) if len(task.examples) else task.examples,
     )
     return small, reduction
+
+
+def _evenly(count: int, most: int) -> Indices:
+    return np.arange(count)[:: max(1, -(-count // most))]
+
+
+def _probe_rows(task: Task) -> Indices:
+    most = min(PROBES, max(100, (1 << 22) // len(task.schema.classes)))
+    return _evenly(len(task.pool or task.train), most)
+
+
+def _probes(task: Task) -> Floats:
+    """Some samples of the pool or, without one, of the seen classes."""
+    return (task.pool or task.train)[_probe_rows(task)]
 
 
 def _trained(method: type[Trainer[Any]], config: Any, task: Task) -> Model[Any]:
@@ -132,14 +195,8 @@ def _assignments(model: Model[Any], task: Task) -> Assignments | None:
     return Assignments.of(getattr(s, _pool_group(task)).cpu() for s in model.stream(task.pool))
 
 
-def _atlas(task: Task, assigned: Assignments | None) -> Atlas:
-    arrays = (task.train[:], task.labels, task.class_vectors.astype(np.float32), task.pool[:])
-    train, labels, class_vectors, pool = map(torch.tensor, arrays)
-    return Atlas.fit(train, labels, class_vectors, pool, assigned)
-
-
 def _shape(counts: Tensor, unseen_count: int) -> Shape:
-    def present(part: Tensor) -> np.ndarray[Any, Any]:
+    def present(part: Tensor) -> Floats:
         least = max(0.5, float(EMPTY * part @ part / part.sum().clamp(min=1e-6)))
         return part[part >= least].numpy()
 
@@ -150,7 +207,7 @@ def _shape(counts: Tensor, unseen_count: int) -> Shape:
 def _trials(model: Model[Any], episode: Episode) -> dict[str, Trial]:
     """How an episode's model did on the held-out samples, among all and among unseen classes."""
     task, seen_count = episode.task, episode.task.schema.seen_count
-    atlas, labels = _atlas(task, _assignments(model, task)), torch.tensor(episode.labels)
+    atlas, labels = Atlas.fit(task, _assignments(model, task))[0], torch.tensor(episode.labels)
     scores = list(model.stream(episode.batch))
     trials = {}
     for among, first in (("all", 0), ("unseen", seen_count)):
@@ -170,11 +227,8 @@ def _matched(
     pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
     """
     assert stand_in.calibration is not None
-    samples, seen_count = task.pool if len(task.pool) else task.train, task.schema.seen_count
-    most = min(PROBES, max(100, (1 << 22) // len(task.schema.classes)))
-    rows = np.arange(len(samples))[:: -(-len(samples) // most)]
-    raw = samples[rows]
-    features = reduced(torch.tensor(raw), calibration.reduction)
+    rows, raw, seen_count = _probe_rows(task), _probes(task), task.schema.seen_count
+    features = calibration.reduced(raw)
     scores = [list(model.stream(raw)), list(stand_in.stream(features.numpy()))]
 
     def matched(among: str, first: int) -> Lessons:
@@ -183,7 +237,7 @@ def _matched(
             for logits in (own, other):
                 logits[np.arange(len(rows)), task.labels[rows]] = logits.min()
         assert stand_in.calibration is not None
-        chances = stand_in.calibration.assess_reduced(features, other, among, seen_count)[0]
+        chances = stand_in.calibration.assess(features, other, among, seen_count)[0]
         chosen = own.argmax(1)
         right = chances.gather(1, chosen[:, None]) if len(task.pool) else chances.amax(1)
         lessons: Lessons = getattr(calibration, among)
@@ -214,16 +268,16 @@ def _with_pool(
         for scores in model.stream(task.pool):
             features = pool[done : (done := done + len(scores.all))]
             own = getattr(scores, among).cpu().float()
-            yield calibration.assess_reduced(features, own, among, seen_count).probabilities.log()
+            yield calibration.assess(features, own, among, seen_count).probabilities.log()
 
     assigned = Assignments.of(logits())
     shares = assigned.counts() / len(pool)
     unseen = shares[seen_count:] + 1e-9 if among == "all" else shares
     # Where the pool holds no seen class, episodes gave those half of the samples.
-    halves = torch.cat([torch.full((seen_count,), 1 / seen_count), unseen]) / 2
+    halves = torch.cat([torch.ones(seen_count) / seen_count, unseen])
     return replace(
         calibration,
-        all=replace(calibration.all, shares=shares if among == "all" else halves),
+        all=replace(calibration.all, shares=shares if among == "all" else halves / halves.sum()),
         unseen=replace(calibration.unseen, shares=unseen / unseen.sum()),
         pool=torch.tensor(np.stack(tally(assigned, shares))),
     )

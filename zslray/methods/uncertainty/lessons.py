@@ -20,7 +20,7 @@ from zslray.methods.uncertainty.calibrated import (
     strangeness,
     temperature,
 )
-from zslray.methods.uncertainty.counts import Tally, fit_errors, tally
+from zslray.methods.uncertainty.counts import USUAL_ERRORS, Tally, fit_errors, tally
 
 RANKS = 24
 """Columns that stand for a row of logits: its best ones, and ever longer runs of the others."""
@@ -60,6 +60,19 @@ def learn(trials: Sequence[Trial], candidates: int) -> Lessons:
     )
     levels = strangeness(joined, usual).quantile(QUANTILES)
     return Lessons(weights, usual, levels, errors, torch.full((candidates,), 1 / candidates))
+
+
+def guess(signs: Tensor, candidates: int) -> Lessons:
+    """Without episodes: the model's own softmax, and novelty against most of the pool.
+
+    The median and its deviation of the pool's [n, 2] signs disregard a minority of strangers.
+    """
+    middle = signs.median(0).values
+    deviation = (1.4826 * (signs - middle).abs().median(0).values).clamp(min=1e-6)
+    # One sample has no deviation, so then none is strange.
+    usual = torch.stack([middle, deviation + 1e6 * (len(signs) < 2)]).expand(2, 2, 2)
+    levels, shares = torch.special.ndtri(QUANTILES), torch.full((candidates,), 1 / candidates)
+    return Lessons(torch.zeros(6), usual, levels, torch.tensor(USUAL_ERRORS), shares)
 
 
 def fit_weights(trials: Sequence[Trial], clues: Clues) -> Tensor:
