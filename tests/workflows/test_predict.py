@@ -80,6 +80,15 @@ def test_a_class_added_from_the_users_own_table_is_recognised(tables, caplog):
     assert "10 of these classes already" in caplog.text
 
 
+def test_a_table_of_examples_adds_a_class(tables, cli, tmp_path, caplog):
+    late = tables[1].query("label == 'late'")
+    late[:4].assign(label=["Late", "late", None, "(none)"]).to_csv(tmp_path / "few.csv")
+    late[4:].to_csv(tmp_path / "in.csv")
+    printed = cli("predict", "eszsl", tmp_path / "in.csv", "--examples", tmp_path / "few.csv")
+    assert set(pd.read_csv(io.StringIO(printed.out))["class"]) == {"Late"}
+    assert "add the class 'Late'" in printed.err + caplog.text
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -90,6 +99,8 @@ def test_a_class_added_from_the_users_own_table_is_recognised(tables, caplog):
         ("eszsl nan.npy", "Sample 2 has a non-finite"),
         ("eszsl .", "no backbone"),
         ("eszsl in.csv --top 0", "1 or more"),
+        ("eszsl in.csv --reject 5", "such as 0.05"),
+        ("eszsl in.csv --examples short.csv", "sensor 3"),
         ("eszsl in.csv --out in.csv", "would be overwritten"),
         ("eszsl in.csv --out out.txt", ".parquet"),
         ("eszsl in.csv --out nan.npy/out.csv", "can't be written"),
@@ -119,6 +130,12 @@ def test_images_are_classified_as_their_stored_features_are(workspace, tmp_path)
     assert tuple(predictions["sample"]) == dataset.image_paths
     expected = zslray.predict("eszsl", dataset.pooled)
     assert predictions["probability"].tolist() == pytest.approx(expected["probability"], abs=0.05)
+
+    corrected = predictions[:2].assign(**{"class": "other"})
+    corrected.to_csv(tmp_path / "corrected.csv", index=False)
+    for examples, last in ((tmp_path / "corrected.csv", "other"), (tmp_path / "images", "class6")):
+        table = zslray.predict("eszsl", dataset.pooled[-1:], top=9, examples=examples)
+        assert max(table["class"]) == last
 
     finished_run(workspace, "composition", data="colours")
     zslray.predict("composition", dataset.image_paths[:2], explain=tmp_path / "why")

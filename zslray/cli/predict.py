@@ -47,6 +47,14 @@ def predict(
             help="Answer (none) for samples stranger than all but this share of listed classes'.",
         ),
     ] = None,
+    examples: Annotated[
+        Path | None,
+        Option(
+            "--examples",
+            metavar="DIR|TABLE",
+            help="Learn from these labelled samples first: a folder for each class, or a table.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Classify images or feature rows with a trained model."""
@@ -54,7 +62,15 @@ def predict(
     from zslray.workflows.predict import predict
 
     table = predict(
-        run, inputs, out=out, top=top, among=among, classes=classes, explain=explain, reject=reject
+        run,
+        inputs,
+        out=out,
+        top=top,
+        among=among,
+        classes=classes,
+        explain=explain,
+        reject=reject,
+        examples=examples,
     )
     if out is not None:
         log.info("Wrote the predictions for %d samples to %s.", (table["rank"] == 1).sum(), out)

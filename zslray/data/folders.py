@@ -77,6 +77,17 @@ def read_images(
     return awaiting_features([image.file for image in found], understood=reading.finish(), **fields)
 
 
+def labelled_images(images: Path, label_column: str = "label") -> tuple[list[Path], list[str]]:
+    """The files and their labels, from a folder for each class or from a table."""
+    reading = Reading()
+    found = (
+        _listed(images, label_column, reading)
+        if images.is_file()
+        else _filed(images, None, reading)
+    )
+    return [image.file for image in found], [image.label for image in found]
+
+
 def _filed(directory: Path, pool: Path | None, reading: Reading) -> list[_Image]:
     """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
 

@@ -8,12 +8,11 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from zslray.data.examples import NONE
 from zslray.errors import InputError
 from zslray.methods.assignments import Assignments
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
 from zslray.methods.uncertainty.counts import USUAL_ERRORS, Counts, count_classes, tally
-
-NONE = "(none)"
 
 
 def check_request(top: int, reject: float | None) -> None:

@@ -12,10 +12,11 @@ import pandas as pd
 
 from zslray.data.classes import read_new_classes
 from zslray.data.dataset import Floats, chunks
+from zslray.data.examples import read_examples
 from zslray.data.images import SUFFIXES, list_images
 from zslray.data.names import fold
 from zslray.data.samples import read_features
-from zslray.errors import InputError
+from zslray.errors import InputError, suggest
 from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model
 from zslray.methods.task import Schema
@@ -57,6 +58,7 @@ def predict(
     classes: str | Path | pd.DataFrame | None = None,
     explain: str | Path | None = None,
     reject: float | None = None,
+    examples: str | Path | pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Each sample's `top` classes, in the columns `sample`, `rank`, `class` and `probability`.
 
@@ -65,12 +67,15 @@ def predict(
     write, and `explain` a folder for the reasons behind each sample's best class. `among` is `all`,
     `unseen` or a list of classes. `reject` adds the column `novelty`, and gives the class `(none)`
     to samples that are stranger than all but this share of the listed classes' samples.
+    `examples` are labelled samples to learn from first: a folder for each class, or a table.
     """
     check_request(top, reject)
-    target = None if out is None else check_out(Path(out).expanduser(), [inputs, classes])
+    target = None if out is None else check_out(Path(out).expanduser(), [inputs, classes, examples])
     model = model if isinstance(model, Model) else load_model(model)
     if classes is not None:
         model = _with_classes(model, classes)
+    if examples is not None:
+        model = _with_examples(model, examples)
     model.classes(among)
     explainer = None if explain is None else Explainer(model, Path(explain).expanduser())
     samples = read_inputs(inputs, model.schema)
@@ -121,6 +126,19 @@ def _with_classes(model: Model[Any], table: str | Path | pd.DataFrame) -> Model[
             repeated[0],
         )
     return model.with_classes([names[row] for row in new], vectors[new])
+
+
+def _with_examples(model: Model[Any], given: str | Path | pd.DataFrame) -> Model[Any]:
+    known = model.schema.classes
+    labels, images = read_examples(given, known, model.schema.source.columns or ())
+    rows = np.flatnonzero([bool(label) for label in labels])
+    samples = read_inputs([images[row] for row in rows] if images else given, model.schema)
+    features = np.concatenate(list(samples.checked()))
+    taught = model.with_examples(features if images else features[rows], filter(None, labels))
+    for name in taught.schema.classes[len(known) :][:5]:
+        hint = suggest(name, known)
+        log.warning("The examples add the class %r. %s", name, hint * hint.endswith("?"))
+    return taught
 
 
 def read_inputs(inputs: Inputs, schema: Schema) -> _Samples:
