@@ -1,4 +1,4 @@
-"""How much an import takes, set far above the benchmarks. docs/data.md lists these."""
+"""How much an import takes, set far above the benchmarks. docs/tables.md lists these."""
 
 from zslray.errors import InputError
 
