@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from zslray.workflows.demo import demo as demo
     from zslray.workflows.evaluate import evaluate as evaluate
     from zslray.workflows.extract import extract_features as extract_features
+    from zslray.workflows.extract import image_cache as image_cache
     from zslray.workflows.extract import import_deepfashion as import_deepfashion
     from zslray.workflows.extract import import_images as import_images
     from zslray.workflows.jobs import job_logs as job_logs
@@ -85,6 +86,7 @@ _MODULES = {
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "extract_features": "workflows.extract",
+    "image_cache": "workflows.extract",
     "import_deepfashion": "workflows.extract",
     "import_images": "workflows.extract",
     "job_logs": "workflows.jobs",

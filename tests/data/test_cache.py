@@ -17,7 +17,9 @@ def files(tmp_path):
     return sorted(colour_folders(tmp_path / "images", 2).glob("*/*"))
 
 
-def test_only_new_content_or_a_new_backbone_is_encoded(tmp_path, files, workspace, monkeypatch):
+def test_only_new_content_or_a_new_backbone_is_encoded(
+    tmp_path, files, workspace, monkeypatch, cli
+):
     source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
     schema, encoded, encode = (
         SimpleNamespace(source=source, feature_shape=(16,)),
@@ -38,7 +40,7 @@ def test_only_new_content_or_a_new_backbone_is_encoded(tmp_path, files, workspac
     assert encoded == files[4:]
     tiny_backbone(tmp_path / "model")
     assert len(features(files)) == len(encoded)
-    assert image_cache().size > image_cache(clear=True).size == 0
+    assert image_cache().size > cli("data", "cache", "--clear", "--json").json["size"] == 0
 
 
 def test_a_full_cache_drops_regions_and_then_the_longest_unused(files, workspace, monkeypatch):

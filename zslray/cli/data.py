@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 import zslray
 from zslray.cli import data_import
+from zslray.cli.cache import cache
 from zslray.cli.data_import import Backbone, EncoderGpus, Name, TextEncoder
 from zslray.cli.data_output import features_of, print_info
 from zslray.cli.options import Json
@@ -15,6 +16,7 @@ from zslray.data import BACKBONE
 
 app = Typer(help="Import, inspect and share data sets.", no_args_is_help=True)
 app.add_typer(data_import.app, name="import")
+app.command()(cache)
 
 Existing = Annotated[str, Argument(help="A data set: see zslray data list.")]
 
