@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.tiny_backbones import tiny_text_encoder
 from zslray.data.dataset import Dataset
 
 
@@ -21,6 +22,11 @@ def small():
         regions=random.random((8, 4, 5)).astype(np.float16),
         image_paths=tuple(f"{number}.jpg" for number in range(8)),
     )
+
+
+@pytest.fixture(scope="session")
+def text_encoder(tmp_path_factory):
+    return tiny_text_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import zslray
-from tests.tiny_backbones import tiny_text_encoder
 from zslray import InputError
 from zslray.data.classes import read_new_classes
 from zslray.data.reading import Reading
@@ -75,9 +74,15 @@ CLASS_LAYOUTS = {
     "numbered under 'class'": csv(
         CLASSES.rename(columns={"class": "name"}).assign(**{"class": range(6)})
     ),
+    "numbered in tens": csv(CLASSES.set_axis(range(10, 70, 10)).reset_index(names="k")),
     "second name": csv(CLASSES.assign(wnid=[f"n0{n}4" for n in range(6)])),
     "remarks": csv(CLASSES.assign(todo=[None, "ask", None, None, "ask", None])),
     "full remarks": csv(CLASSES.assign(Comments=["ok", "ok", "rare"] * 2)),
+    "remarks of question marks": csv(CLASSES.assign(sure=["?", *[None] * 5])),
+    "remarks among NA": csv(CLASSES.assign(chk=["ask Bo", *["NA"] * 5])),
+    "a column of totals": csv(CLASSES.assign(Sum=MATRIX.sum(1))),
+    "total on top": csv(pd.concat([WIDE.sum().to_frame("All").T, WIDE]).reset_index(names="class")),
+    "ticks with a total": csv(marked("*", "")) + "Total,3,3,2,3\n",
     "empty column": csv(CLASSES.assign(later=None)),
     "split": csv(CLASSES.assign(split=["seen"] * 4 + ["unseen"] * 2, seen=[1] * 4 + [0] * 2)),
     "descriptions too": csv(CLASSES.assign(habit=SENTENCES)),
@@ -92,10 +97,16 @@ CLASS_LAYOUTS = {
     "turned frame": WIDE.T,
     "long": csv(LONG),
     "long, other headings": csv(LONG.set_axis(["tree", "what", "level"], axis=1).iloc[:, ::-1]),
+    "long, attribute first": csv(LONG[["attribute", "class", "value"]]),
+    "long, with remarks": csv(LONG.assign(chk=["ask", *[None] * 23])),
+    "long, no header": csv(LONG, header=False),
+    "turned, from R": r_table(WIDE.T),
+    "JSON, split": WIDE.to_json(orient="split"),
     "long, numbered": LONG.assign(class_id=[*range(1, 7)] * 4).to_csv(),
     "long, in words": csv(LONG.assign(value=LONG["value"].map({1: "yes", 0: "no"}))),
     "R": r_table(WIDE),
     "R, trailing spaces": r_table(WIDE).replace("\n", " \n"),
+    "R, no-break spaces": r_table(WIDE).replace('" "', '"\xa0"'),
     "R, tabs": r_table(WIDE, "\t"),
     "R, numbered": r_table(CLASSES.set_axis(range(1, 7))),
     "aligned": CLASSES.replace("Scots pine", '"Scots pine"').to_string(index=False),
@@ -112,7 +123,7 @@ CLASS_LAYOUTS = {
     "UTF-16": csv(CLASSES, sep="\t", lineterminator="\r\n").encode("utf-16"),
     "JSON by class": WIDE.to_json(orient="index"),
     "JSON by attribute": WIDE.to_json(),
-    "JSON records": '{"trees": ' + CLASSES.to_json(orient="records") + "}",
+    "JSON records": '{"version": 2, "trees": ' + CLASSES.to_json(orient="records") + "}",
     "JSON columns": json.dumps(CLASSES.to_dict("list")),
     "sum and mean": csv(CLASSES.assign(id=range(6))) + "Total,3,3,2,3,\nMean,.5,.5,.33,.5,\n",
 }
@@ -135,6 +146,11 @@ SAMPLE_LAYOUTS = {
     "label in other words": csv(SAMPLES.assign(latin=np.array([*"pqrs"])[NUMBERS])),
     "rows numbered": csv(SAMPLES.assign(run=range(101, 121))),
     "rows numbered, then sorted": csv(SAMPLES.assign(n=SHUFFLED)),
+    "rows numbered in tens": csv(SAMPLES.assign(t=range(0, 200, 10))),
+    "rows numbered by label": csv(SAMPLES.assign(rep=np.arange(20) % 5)),
+    "label as flags": csv(SAMPLES.join(pd.get_dummies(SAMPLES["label"]))),
+    "dates": csv(SAMPLES.assign(day=["1.3.2024", "12.3.2024"] * 10)),
+    "sum without a title": csv(SAMPLES) + "{:.2f},{:.2f},{:.2f},\n".format(*FEATURES.sum()),
     "rows named": csv(SAMPLES.assign(photo=[f"IMG_{n}.jpg" for n in range(20)])),
     "remarks": csv(SAMPLES.assign(seen_by=["Ana", *[None] * 19])),
     "R": r_table(SAMPLES.set_axis(range(1, 21))),
@@ -152,7 +168,7 @@ def test_a_layout_of_samples(read, write, layout):
     table = SAMPLE_LAYOUTS[layout]
     assert read(samples=table).fingerprint == CLEAN.fingerprint
     file = write(table, "new.json" if table[:1] == "[" else "new.csv")
-    assert read_features(file, tuple("fgh"), 3)[1].tolist() == FEATURES.to_numpy().tolist()
+    assert read_features(file, CLEAN.source, 3)[1].tolist() == FEATURES.to_numpy().tolist()
 
 
 def lines(form, first=1):
@@ -174,13 +190,29 @@ def lines(form, first=1):
         ("# " + " ".join(TRAITS) + "\n" + matrix(MATRIX), json.dumps(NAMES), 0),
         (csv(WIDE), "".join(reversed(lines("{n:03}: {name}").splitlines(True))), 1),
         (csv(CLASSES, header=False), lines("{n} {name}"), 1),
+        (matrix(MATRIX), "Trees of the park\n" + lines("{n} - {name}"), 1),
+        (matrix(MATRIX), lines("{n}.{name}"), 1),
+        (matrix(MATRIX), lines("{name} {n}", 0), 0),
+        (matrix(MATRIX), "Nr;Baum;Art\n" + lines("{n};{name};tree"), 1),
+        (csv(WIDE.T), lines("{n}: '{name}',"), 1),
+        (WIDE.assign(id=range(1, 7))[["id", *TRAITS]].T.to_csv(), None, 1),
         ("npy", lines("{n} {name}"), 1),
     ],
 )
 def test_labels_that_are_numbers(read, tmp_path, classes, names, first):
     if classes == "npy":
         np.save(classes := tmp_path / "classes.npy", MATRIX.astype(bool))
-    assert_clean(read(classes, csv(FEATURES.assign(label=NUMBERS + first)), names))
+    assert_clean(read(classes, csv(FEATURES.assign(label=NUMBERS + first * 1.0)), names))
+
+
+def test_labels_that_are_codes_give_the_classes_names(read):
+    codes = np.array([f"n0{n}4" for n in range(6)])
+    assert_clean(
+        read(
+            CLASSES.set_index(codes).reset_index(names="wnid"),
+            FEATURES.assign(label=codes[NUMBERS]),
+        )
+    )
 
 
 def test_labels_from_one_never_shift(read):
@@ -200,7 +232,7 @@ def test_labels_from_one_never_shift(read):
 
 
 def test_words_become_an_attribute_each(read, write):
-    bark = ["Grey", "red", "red", "red", "grey", "dark brown"]
+    bark = ["Grey", "red.", "red", "red", "grey", "dark brown"]
     data = read(csv(CLASSES.assign(bark=bark)))
     assert data.attribute_names[4:] == ("bark=dark brown", "bark=grey", "bark=red")
     assert data.class_vectors[:, 4:].argmax(1).tolist() == [1, 2, 2, 2, 1, 0]
@@ -209,12 +241,12 @@ def test_words_become_an_attribute_each(read, write):
     assert vectors.tolist() == [[1, 1, 0, 0, 0, 0, 1]]
 
     samples = SAMPLES.assign(soil=["clay", "sand"] * 10)
-    columns = read(samples=samples).source.columns
-    assert read_features(samples[:2], columns, 5)[1][:, 3:].tolist() == [[1, 0], [0, 1]]
+    source = read(samples=samples).source
+    assert read_features(samples[:2], source, 5)[1][:, 3:].tolist() == [[1, 0], [0, 1]]
 
 
-def test_descriptions_in_every_form(read, tmp_path):
-    options = {"text_encoder": tiny_text_encoder(tmp_path / "encoder")}
+def test_descriptions_in_every_form(read, text_encoder):
+    options = {"text_encoder": text_encoder}
     table = pd.DataFrame({"class": NAMES, "description": SENTENCES})
     clean = read(table, **options)
     for form in (
@@ -238,7 +270,7 @@ def test_descriptions_in_every_form(read, tmp_path):
 
 def test_a_workbook_with_merged_labels_ticks_and_notes(read, tmp_path):
     book, file = openpyxl.Workbook(), tmp_path / "trees.xlsx"
-    notes = pd.DataFrame({"column": ["class", "label"], "meaning": ["a tree", "its kind"]})
+    notes = pd.DataFrame({"key": ["class", "version", "year"], "meaning": ["a tree", 2, 2024]})
     for title, frame in (("Tabelle2", notes), ("Trees", marked("x", None)), ("Logs", SAMPLES)):
         sheet = book.create_sheet(title)
         for row in (
@@ -296,6 +328,7 @@ def test_two_plausible_readings_are_refused_until_an_option_decides(read, table,
         ({"samples": csv(SAMPLES) + "-,-,-,"}, "row 22, column 'f': '-' is not a finite"),
         ({"classes": csv(CLASSES.assign(hardy=[1, 0, "x", 0, 1, 0]))}, "'x' is not a finite"),
         ({"classes": CLASSES[["class", "tall"]].assign(description="big")}, "--keep 'tall'"),
+        ({"classes": CLASSES.assign(hardy=["x", "(x)", *[None] * 4])}, "ticks among words"),
         ({"classes": matrix(MATRIX)}, "--class-names"),
         ({"classes": matrix(MATRIX[1:]), "names": lines("{name}")}, "5 rows, and there are 6"),
         ({"classes": '{"oak": [1], "oak": [2]}'}, "'oak' is listed 2 times"),

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import zslray
+from zslray.data.dataset import Source
 from zslray.data.samples import read_features, read_table
 
 CLASSES = pd.DataFrame({"class": ["a", "b", "c", "d"], "x": [1, 0, 1, 2], "y": [0, 1, 1, 1]})
@@ -119,12 +120,12 @@ def test_arrays_follow_the_rules_of_tables():
 
 def test_features_for_a_model_are_matched_by_name(write, tmp_path):
     file = write("note,G,id,f\nwet,2,s1,1\ndry,4,s2,3\n")
-    names, features = read_features(file, ("f", "g"), 2)
+    names, features = read_features(file, Source(columns=("f", "g")), 2)
     assert (names, features.tolist()) == (["s1", "s2"], [[1, 2], [3, 4]])
     with pytest.raises(zslray.InputError, match="no column 'h'"):
-        read_features(file, ("f", "h"), 2)
+        read_features(file, Source(columns=("f", "h")), 2)
 
     np.save(tmp_path / "f.npy", features)
     for file in (tmp_path / "f.npy", write("p,q\n1,2\n3,4\n"), write("a,b,label\n1,2,\n3,4,", "l")):
-        names, found = read_features(file, None, 2)
+        names, found = read_features(file, Source(), 2)
         assert (names, found.tolist()) == (["1", "2"], features.tolist())

@@ -19,6 +19,7 @@ import pytest
 import zslray
 from tests.finished_runs import finished_run
 from tests.own_data import colours, sensors
+from tests.tiny_backbones import tiny_text_encoder
 from zslray.data.store import open_dataset
 from zslray.methods.registry import METHODS, find_method
 from zslray.tracking.connection import connect, experiment_id
@@ -75,6 +76,16 @@ def test_every_methods_model_is_a_pyfunc_without_a_pickle(client, workspace, met
     features = getattr(dataset, find_method(method).features)[:5].astype("float32")
     served = mlflow.pyfunc.load_model(folder).predict(features, {"top": 3, "among": "unseen"})
     assert_same(served, zslray.predict(method, features, top=3, among="unseen"))
+
+
+def test_a_model_of_texts_is_served_texts(client, workspace, tmp_path):
+    texts = pd.DataFrame({"text": [f"{w} {n}" for w in ("ox", "a wren") for n in "uvwxyz"]})
+    encoder, vectors = tiny_text_encoder(tmp_path), {"a": [1, 0], "b": [0, 1], "c": [1, 1]}
+    zslray.save_data(
+        zslray.make_dataset(texts, sorted("ab" * 6), vectors, text_encoder=encoder), name="t"
+    )
+    served = mlflow.pyfunc.load_model(logged(client, workspace, data="t").artifact_location)
+    assert_same(served.predict(texts), zslray.predict("eszsl", texts))
 
 
 def test_a_model_needs_only_libraries_that_zslray_does():

@@ -14,7 +14,7 @@ from zslray.data.limits import check_limit
 from zslray.data.own import Unseen, arrange
 from zslray.data.reading import Reading
 from zslray.data.records import frame_of
-from zslray.data.samples import cited, feature_columns, find_labels, standardised
+from zslray.data.samples import cited, find_labels, standardised, with_features
 from zslray.data.tables import drop_summaries, open_table
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError
@@ -26,17 +26,19 @@ def make_dataset(
     attributes: Any,
     *,
     unseen: Unseen = None,
+    text_encoder: str | None = None,
     class_names: ClassNames = None,
     ignore: Collection[str] = (),
     keep: Collection[str] = (),
 ) -> Dataset:
     """A data set in memory, for `save_data`. Its `understood` says how tables were read.
 
-    features: a DataFrame, an [n, d] array, or an [n, r, d] array of regions.
+    features: a DataFrame, an [n, d] array, an [n, r, d] array of regions, or a list of texts.
     labels: each sample's class name or number. None, NaN, "" or -1 puts a sample in the pool.
     attributes: a DataFrame or a file with a row for each class; a dict from names to vectors or
         to descriptions; or a [classes, attributes] array.
     unseen: classes whose samples are kept for testing. Classes without samples are unseen anyway.
+    text_encoder: another sentence encoder, for texts and descriptions.
     class_names: for an array's rows, such as range(1, 11) where the labels count from 1.
     ignore, keep: columns to leave out, and columns to use although they would be set aside.
     """
@@ -47,21 +49,22 @@ def make_dataset(
         )
     names = ["" if pd.isna(label) else text_of(label) for label in np.array(labels, object)]
     reading, table = Reading(ignore, keep), None
+    if not isinstance(features, pd.DataFrame) and all(isinstance(row, str) for row in features):
+        features = pd.DataFrame({"text": list(features)})
     if isinstance(features, pd.DataFrame):
         table = open_table(features, "samples", (), reading)
         if len(table.rows) < len(names):
             raise InputError("features has an empty row. Fill it in, or leave it out.")
-        drop_summaries(table, names[:-1])
-        names = names[: len(table.rows)]
-    classes = _classes(attributes, cited(names, unseen), class_names, reading)
+        drop_summaries(table, names[1:-1])
+        names = [names[row - 1] for row in table.rows]
+    classes = _classes(attributes, cited(names, unseen), class_names, reading, text_encoder)
     fields = arrange(classes, find_labels(classes, names, "labels[{}]".format), unseen)
     fields["origin"] = {"reader": "arrays"}
 
     if table is not None:
         # A frame that still holds its labels must not learn from them.
         label = table.find(text_of(getattr(labels, "name", "label")))
-        columns = feature_columns(table, label, fields["labels"])
-        return standardised(fields | {"understood": reading.finish()}, table, columns)
+        return with_features(fields, table, label, text_encoder)
     fields["understood"] = reading.finish()
     check_limit("features", "samples", len(features))
     array = _numbers("features", features, (2, 3))
@@ -73,18 +76,20 @@ def make_dataset(
     return Dataset(**fields, pooled=array.mean(1, np.float32), regions=regions)
 
 
-def _classes(attributes: Any, labels: set[str], listed: ClassNames, reading: Reading) -> Classes:
+def _classes(
+    attributes: Any, labels: set[str], listed: ClassNames, reading: Reading, encoder: str | None
+) -> Classes:
     own = []
     if isinstance(attributes, Mapping):
         rows = list(attributes.values())
         if all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
-            return read_classes(frame_of(attributes), None, labels, listed, reading)
+            return read_classes(frame_of(attributes), encoder, labels, listed, reading)
         own, attributes = list(map(text_of, attributes)), rows
     if not isinstance(attributes, np.ndarray | list | tuple):
-        return read_classes(attributes, None, labels, listed, reading)
+        return read_classes(attributes, encoder, labels, listed, reading)
     if not own and all(isinstance(row, str) for row in attributes):
         return read_classes(
-            pd.DataFrame({"description": attributes}), None, labels, listed, reading
+            pd.DataFrame({"description": attributes}), encoder, labels, listed, reading
         )
     vectors = _numbers("attributes", attributes, (2,)).astype(np.float64)
     check_limit("attributes", "classes", len(vectors))

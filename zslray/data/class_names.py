@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 from zslray.data.names import Names, fold
 from zslray.data.records import parse_json
 from zslray.data.tables.cells import text_of
+from zslray.data.tables.sheets import open_sheets
 from zslray.data.textfiles import read_lines, read_text, reading
 from zslray.errors import InputError
 
 ClassNames: TypeAlias = str | Path | Collection[Any] | None
 
 NUMBERED_LINES = (
-    re.compile(r"\"?(?P<number>\d+)\"?[.:)]?[\s,;|=]+(?P<name>.+)"),
-    re.compile(r"(?P<name>.+?)\s*[,;:|=\t]\s*(?P<number>\d+)"),
+    re.compile(r"\"?(?P<number>\d+)\"?(?P<gap>\s+[-–]\s|[.:)]?[\s,;|=]+|[:)])(?P<name>.+)"),
+    re.compile(r"(?P<number>0|[1-9]\d*)(?P<gap>\.)(?P<name>\D.*)"),
+    re.compile(r"(?P<name>.+?)(?P<gap>\s*[,;:|=\t]\s*| +)(?P<number>\d+)"),
 )
 HEADER = re.compile(r"(\W*(class|label|category|name|id|idx|index|number|no)(es|s)?)+\W*")
 
@@ -35,7 +37,7 @@ def read_class_names(given: ClassNames) -> NameList | None:
         with reading(given):
             listed = _from_values(parse_json(read_text(given)))
     elif isinstance(given, str | Path):
-        lines = [line for _, line in read_lines(given)]
+        lines = _lines(given)
         listed = _from_lines(lines[bool(lines and HEADER.fullmatch(fold(lines[0]))) :])
     else:
         listed = _from_values(given)
@@ -104,18 +106,36 @@ def _count_from(file: str, labels: Collection[str], count: int) -> list[str]:
     return [str(number) for number in range(first, first + count)]
 
 
+def _lines(file: str | Path) -> list[str]:
+    if Path(file).suffix.lower() != ".xlsx":
+        return [line for _, line in read_lines(file)]
+    columns = open_sheets(file, "classes", set(), set())[0].body(1)[1]
+    rows = ("\t".join(map(text_of, cells)).strip() for cells in zip(*columns, strict=True))
+    return list(filter(None, rows))
+
+
 def _from_lines(lines: list[str]) -> NameList:
     for pattern in NUMBERED_LINES:
         matches = list(filter(None, map(pattern.fullmatch, lines)))
-        names = [_bare(match["name"]) for match in matches]
+        names, numbers = ([match[part] for match in matches] for part in ("name", "number"))
         # "3 series" and "5 series" are names.
-        if len(matches) == len(lines) and len(set(names)) > 1:
-            return NameList(names, [match["number"] for match in matches])
+        if len(set(names)) < 2 or not all(map(pattern.fullmatch, lines[-len(matches) :])):
+            continue
+        # A title or a header may stand above, and "Boeing 737" is a name, unless the numbers count.
+        counts = sorted(map(int, numbers)) in ([*range(n, n + len(numbers))] for n in (0, 1))
+        sure = len(matches) == len(lines) and (
+            pattern is NUMBERED_LINES[0] or matches[0]["gap"] != " "
+        )
+        if sure or (counts and len(matches) > 2 * (len(lines) - len(matches))):
+            gap = matches[0]["gap"]
+            if gap in ("\t", ",", ";") and all(gap in name and name[0] != '"' for name in names):
+                names = [name.partition(gap)[0] for name in names]  # The rest are other columns.
+            return NameList(list(map(_bare, names)), numbers)
     return NameList(list(map(_bare, lines)), [])
 
 
 def _bare(name: str) -> str:
-    return text_of(name.strip(",; ").strip('"'))
+    return text_of(re.sub(r"""^(["'])(.*)\1$""", r"\2", name.strip(",; ")))
 
 
 def _from_values(values: Collection[Any]) -> NameList:

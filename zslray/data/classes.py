@@ -1,5 +1,6 @@
 """A table of classes: their attributes, or their descriptions in words."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +21,7 @@ from zslray.data.limits import check_limit
 from zslray.data.names import Names, fold
 from zslray.data.reading import Reading
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.data.tables.cells import text_of
+from zslray.data.tables.cells import is_number, text_of
 from zslray.data.tables.layouts import ATTRIBUTE
 from zslray.data.tables.roles import (
     NOTE,
@@ -82,13 +83,13 @@ def read_classes(
     if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
         class_names = class_names or Path(table.name).with_name("classes.txt")
     listed = read_class_names(class_names)
-    table, key = _upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
+    table, key = upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
     roles = assign_roles(table, "attribute", {} if key is None else {key: "name"})
     names = [] if key is None else table.texts(key)
     source, rows = Source(), list(range(len(table.rows)))
     if columns := data_columns(table, roles):
         check_limit(table.name, "attributes", len(columns))
-        _check_names(table, key)
+        check_names(table, key)
         vectors = np.ascontiguousarray(table.numbers(columns))
         if table.bare and listed and len(vectors) != len(listed.names) == len(columns):
             table.say("turned", "it has a column for each of the class names")
@@ -134,7 +135,7 @@ def read_new_classes(
     described = source.text_encoder is not None
     table = open_classes(file, expected=() if described else attributes)
     if described or None in map(table.source, attributes):
-        table, key = _upright(table, (), False, attributes)
+        table, key = upright(table, (), False, attributes)
     else:
         drop_summaries(table)
         key = _key(table, (), set(map(table.source, attributes)))
@@ -148,7 +149,7 @@ def read_new_classes(
             found = data_columns(table, assign_roles(table, "attribute", {key: "name"}))
             attributes = found if len(found) == len(attributes) else attributes
         table.require(attributes)
-        _check_names(table, key)
+        check_names(table, key)
         return tuple(names), table.numbers(attributes)
     columns = [name for name in table.columns if name != key and is_sentences(table, name)]
     if not (columns := [name for name in columns if not NOTE.fullmatch(fold(name))]):
@@ -167,7 +168,7 @@ def read_class_numbers(file: TableLike) -> tuple[tuple[str, ...], Floats]:
     columns = [heading for heading in table.columns if heading not in (key, table.index)]
     if len(columns) != 1:
         raise InputError(f"{file} needs two columns, class and share, and has {len(columns) + 1}.")
-    _check_names(table, key)
+    check_names(table, key)
     return tuple(table.texts(key)), table.numbers(columns)[:, 0]
 
 
@@ -180,12 +181,19 @@ def open_classes(
     return open_table(file, "classes", headings, reading or Reading(), expected)
 
 
-def _upright(
+def upright(
     table: Table, labels: Collection[str], listed: bool, attributes: Collection[str] = ()
 ) -> tuple[Table, str | None]:
     """The table with a row for each class, and the column that names them, if one does."""
     drop_summaries(table, labels)
-    if (key := _key(table, labels)) is not None:
+    worded = [label for label in labels if not is_number(label)]
+    across = count_among(table.columns, worded)
+    # In a table with a row for each value, the attributes' names repeat.
+    texts = {
+        name: table.texts(name) for name in table.columns if attributes and table.is_text(name)
+    }
+    data = [n for n, t in texts.items() if len(set(t)) < len(t) and count_among(t, attributes) > 1]
+    if (key := _key(table, labels, data)) is not None:
         others = [
             name
             for name in table.columns
@@ -195,15 +203,19 @@ def _upright(
         ]
         if not any(is_sentences(table, name) for name in others):
             table = widen(table, key)
-        worded = [label for label in labels if not label.isdigit()]
-        across, down = count_among(table.columns, worded), count_among(table.texts(key), labels)
-        headed = ATTRIBUTE.fullmatch(fold(key)) and not down and len(table.columns) > 2
+        down, top = count_among(table.texts(key), labels), fold(table.texts(key)[0])
+        marked = ATTRIBUTE.fullmatch(fold(key)) or (
+            key == table.index and top in ("id", "class id")
+        )
+        headed = marked and not down and len(table.columns) > 2
         expected = count_among(table.texts(key), attributes) > count_among(
             table.columns, attributes
         )
         if headed or expected or across > max(1, 2 * down):
             drop_summaries(table := turn(table, key), labels)
             key = _key(table, labels)
+    elif across > 1:
+        table, key = turn(table), "class"
     if key is None and not (listed or table.bare or 0 in table.sheet.head):
         # Nothing else names the classes, so the first column does.
         first = next(iter(table.columns))
@@ -235,10 +247,13 @@ def _key(table: Table, labels: Collection[str], data: Collection[object] = ()) -
         numbers = (
             numbering and distinct and texts != [str(at) for at in range(len(texts))] * is_index
         )
+        coded = all(re.search(r"\d", text) for text in texts) or (
+            NUMBER.fullmatch(title) and heading not in headed
+        )
         if named or worded or numbers:
             ranks[heading] = (
                 named and lettered,
-                worded and distinct and not NUMBER.fullmatch(title),
+                worded and distinct and not coded,
                 heading in headed,
                 not ATTRIBUTE.fullmatch(title),
                 worded and distinct,
@@ -266,7 +281,7 @@ def _aliases(table: Table, others: dict[str, list[str]], labels: Collection[str]
     return others[best[0]] if best else []
 
 
-def _check_names(table: Table, key: str | None, repeats: bool = False) -> None:
+def check_names(table: Table, key: str | None, repeats: bool = False) -> None:
     earlier: dict[str, str] = {}
     for at, name in enumerate(table.texts(key) if key else ()):
         if not name:
@@ -284,7 +299,7 @@ def _embed(
     table: Table, key: str | None, columns: Sequence[str], source: Source
 ) -> tuple[list[int], Floats, Source]:
     """Each class's first row, and its vector: the mean over its descriptions, at length 1."""
-    _check_names(table, key, repeats=True)
+    check_names(table, key, repeats=True)
     names = list(map(fold, table.texts(key))) if key else table.rows.tolist()
     first: dict[object, int] = {}
     owners: list[int] = []

@@ -22,8 +22,18 @@ def frame_of(data: Any, headings: Collection[str] = ()) -> "pd.DataFrame":
     """A row for each entry, or for each sentence of one. A dict with `headings` is by column."""
     import pandas as pd
 
-    while isinstance(data, Mapping) and len(data) == 1 and _is_nested(*data.values()):
-        (data,) = data.values()
+    if isinstance(data, Mapping) and {"columns", "data"} <= set(data) <= {
+        "columns",
+        "index",
+        "data",
+    }:
+        return pd.DataFrame(**data)
+    # Entries may be wrapped, as in {"version": 2, "classes": …}.
+    while isinstance(data, Mapping):
+        inner = [value for value in data.values() if isinstance(value, Mapping | list)]
+        if len(inner) != 1 or not _is_nested(inner[0]):
+            break
+        (data,) = inner
     if isinstance(data, Mapping) and any(fold(str(key)) in headings for key in data):
         return pd.DataFrame(data).reset_index(drop=True)
     entries = data.items() if isinstance(data, Mapping) else ((None, entry) for entry in data)

@@ -15,7 +15,8 @@ from zslray.data.names import fold
 from zslray.data.own import Unseen, arrange, listed_unseen, rescaling
 from zslray.data.reading import Reading
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.data.tables.roles import assign_roles, data_columns, is_worded
+from zslray.data.tables.roles import assign_roles, data_columns, holds_text, is_worded
+from zslray.data.text import embed_samples, text_columns
 from zslray.errors import InputError
 
 ID_HEADINGS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
@@ -40,14 +41,30 @@ def read_table(
     label, names = read_labels(table, label_column)
     classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
     labels = find_labels(classes, names, lambda sample: table.place(sample, label))
-    columns = feature_columns(table, label, labels)
     origin = {
         "reader": "table",
         "features": Path(table.name).name,
         "semantics": Path(classes.file).name,
     }
-    fields = arrange(classes, labels, unseen) | {"origin": origin, "understood": reading.finish()}
-    return standardised(fields, table, columns)
+    fields = arrange(classes, labels, unseen) | {"origin": origin}
+    return with_features(fields, table, label, text_encoder)
+
+
+def with_features(
+    fields: dict[str, Any], table: Table, label: str | None, text_encoder: str | None
+) -> Dataset:
+    """The data set of a table's numbers, of its text, or of both side by side."""
+    columns, texts = feature_columns(table, label, fields["labels"])
+    fields = fields | {"understood": table.reading.finish()}
+    if not texts:
+        return standardised(fields, table, columns)
+    numbers = table.numbers(columns)
+    vectors, source = embed_samples(_joined(table, texts), fields["source"], texts, text_encoder)
+    fields["source"] = source
+    if not columns:
+        return Dataset(**fields, pooled=vectors)
+    data = standardised(fields, np.hstack([vectors, numbers]))
+    return replace(data, source=data.source.model_copy(update={"columns": (*texts, *columns)}))
 
 
 def open_samples(
@@ -55,12 +72,10 @@ def open_samples(
 ) -> Table:
     """The table with a row for each sample."""
     table = open_table(file, "samples", (label, *ID_HEADINGS), reading, features)
-    wanted, first = (
-        features or [label],
-        next(filter(partial(is_worded, table), list(table.columns)[:2]), None),
-    )
-    if first and not any(map(table.source, wanted)) and count_among(table.texts(first), wanted):
-        table = turn(table, first, [fold(label)])
+    if not any(map(table.source, wanted := features or [label])):
+        first = next(filter(partial(is_worded, table), list(table.columns)[:2]), None)
+        if first and count_among(table.texts(first), wanted):
+            table = turn(table, first, [fold(label)])
     if key := table.find(*ID_HEADINGS):
         table = widen(table, key, table.find(label))
     drop_summaries(table)
@@ -90,29 +105,57 @@ def cited(labels: Collection[str], unseen: Unseen) -> set[str]:
     return {*labels, *(name for name, _ in listed_unseen(unseen))}.difference(NO_LABEL)
 
 
-def read_features(
-    file: TableLike, columns: Sequence[str] | None, width: int
-) -> tuple[list[str], Floats]:
+def read_texts(
+    file: TableLike, reading: Reading | None = None, columns: Sequence[str] = ()
+) -> tuple[list[str], list[str], list[str]]:
+    """Samples' names and texts, and the columns that those come from, which may be given."""
+    table = open_samples(file, reading or Reading(), features=columns)
+    table.require(columns)
+    if not (columns := columns or feature_columns(table, table.find("label"), only_text=True)[1]):
+        raise InputError(f"{table.name} has no column of text. Head it 'text'.")
+    return _sample_names(table, columns), _joined(table, columns), list(columns)
+
+
+def read_features(file: TableLike, source: Source, width: int) -> tuple[list[str], Floats]:
     """Samples' names and raw features. Columns are matched by name, where the model has names."""
     if isinstance(file, str | Path) and Path(file).suffix.lower() == ".npy":
         features = read_npy(file)
         return [str(row + 1) for row in range(len(features))], features
-    table = open_samples(file, Reading(), features=columns or ())
+    columns: Sequence[str] | None = source.columns
+    table, texts = open_samples(file, Reading(), features=columns or ()), text_columns(source)
     label = table.find("label")
     plain = [name for name in table.columns if name not in (label, *id_columns(table))]
-    if table.bare and len(plain) == width:
+    if table.bare and len(plain) == width and not texts:
         table.say("features", "there is no header, so they are taken in the model's order")
         columns = plain
     elif columns is not None:
         table.require(columns)
-    elif len(columns := plain if len(plain) == width else feature_columns(table, label)) != width:
+    elif (
+        len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width
+    ):
         raise InputError(
             f"{table.name} has {len(columns)} feature columns; the model takes {width}."
         )
+    features = table.numbers(columns[len(texts) :])
+    if texts:
+        features = np.hstack([embed_samples(_joined(table, texts), source)[0], features])
+    return _sample_names(table, columns), features
+
+
+def _sample_names(table: Table, columns: Sequence[str]) -> list[str]:
     used = set(map(table.source, columns))
-    if ids := [name for name in id_columns(table) if name not in used]:
-        return table.texts(ids[0]), table.numbers(columns)
-    return [str(row + 1) for row in range(len(table.rows))], table.numbers(columns)
+    ids = [name for name in id_columns(table) if name not in used]
+    return table.texts(ids[0]) if ids else [str(row + 1) for row in range(len(table.rows))]
+
+
+def _joined(table: Table, columns: Sequence[str]) -> list[str]:
+    """Each sample's text, from a subject and a body, say."""
+    headings = [str(table.find(name)) for name in columns]
+    texts = ["\n".join(cells).strip() for cells in zip(*map(table.texts, headings), strict=True)]
+    if "" in texts:
+        place = table.place(texts.index(""), headings[0])
+        raise InputError(f"{place}: the cell is empty. Give the sample a text, or remove the row.")
+    return texts
 
 
 def read_npy(file: str | Path) -> Floats:
@@ -132,15 +175,22 @@ def id_columns(table: Table) -> list[str]:
 
 
 def feature_columns(
-    table: Table, label: str | None, labels: Indices | None = None
-) -> tuple[str, ...]:
-    """The features' names. A row's number is none of them: in a sorted file, it tells the class."""
+    table: Table, label: str | None, labels: Indices | None = None, only_text: bool = False
+) -> tuple[tuple[str, ...], list[str]]:
+    """The features' names, and the columns of text."""
     ids = (name for name in id_columns(table) if name != table.index)
     given = {name: "name" for name in ids if not table.reading.asks("keep", name)}
+    if only_text:
+        given = {
+            name: "note"
+            for name in table.columns
+            if not holds_text(table, name) and not table.reading.asks("keep", name)
+        } | given
     roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), labels)
-    if not (columns := data_columns(table, roles)):
-        raise InputError(f"{table.name} has no feature columns.")
-    return columns
+    columns, texts = data_columns(table, roles), [name for name in roles if roles[name] == "text"]
+    if not (columns or texts or only_text):
+        raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
+    return columns, texts
 
 
 def find_labels(classes: Classes, names: Sequence[str], place: Callable[[int], str]) -> Indices:

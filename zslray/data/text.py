@@ -1,12 +1,21 @@
-"""Sentence embeddings, for class descriptions and attribute names."""
+"""Sentence embeddings, for samples, class descriptions and attribute names."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
-from zslray.data.hub import Pretrained, load_pretrained, loading, locate, model_file, model_json
+from zslray.data.hub import (
+    Pretrained,
+    describe_files,
+    load_pretrained,
+    loading,
+    locate,
+    model_file,
+    model_json,
+)
 from zslray.errors import InputError
 from zslray.progress import progress
 
@@ -29,18 +38,55 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     steps = source.preprocessing
     name, revision = locate(str(source.text_encoder), steps.get("text_revision"))
     own = steps.get("text", {}) if "text_revision" in steps else _own_steps(name, revision)
-    step: dict[str, Any] = PLAIN | own
+    rows, longest = _embed(texts, sorted(set(texts)), name, revision, PLAIN | own)
+    pinned: dict[str, Any] = {"text_revision": revision}
+    # A limit that cut nothing is left out, so that it alone changes no data set's fingerprint.
+    if changed := {
+        key: own[key]
+        for key in own
+        if own[key] != PLAIN[key] and (key != "length" or longest >= own[key])
+    }:
+        pinned["text"] = changed
+    return rows, source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
+
+
+def embed_samples(
+    texts: Sequence[str], source: Source, columns: Sequence[str] = (), encoder: str | None = None
+) -> tuple[Floats, Source]:
+    """The same for samples. A source that has encoded none yet records `columns` and `encoder`."""
+    if (step := source.preprocessing.get("texts")) is None:
+        name, revision = locate(encoder or TEXT_ENCODER)
+        step = {"columns": list(columns), "encoder": name, "revision": revision}
+        step |= PLAIN | _own_steps(name, revision)
+        steps = source.preprocessing | {"texts": step}
+        source = source.model_copy(update={"preprocessing": steps, "columns": tuple(columns)})
+    by_length = sorted(set(texts), key=lambda text: (len(text), text))
+    rows, _ = _embed(texts, by_length, step["encoder"], step["revision"], step)
+    return rows.astype(np.float32, copy=False), source
+
+
+def text_columns(source: Source) -> list[str]:
+    """The columns of a table of samples that are read as text."""
+    return list(source.preprocessing.get("texts", {}).get("columns", ()))
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, revision: str | None, *files: object) -> tuple[Pretrained, Any]:
+    """Kept, since a served model encodes with each request."""
     encoder = load_pretrained(name, revision)
-    # Equal texts get equal vectors, whatever padding their batches need.
-    distinct = sorted(set(texts))
+    with loading(name) as transformers:
+        return encoder, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+
+
+def _embed(
+    texts: Sequence[str], distinct: list[str], name: str, revision: str | None, step: dict[str, Any]
+) -> tuple[Floats, int]:
+    """Equal texts get equal vectors, whatever their batches. Also returns the most tokens."""
+    encoder, tokenizer = _load(name, revision, *describe_files(name))
+    options = {"truncation": True, "max_length": min(step["length"], tokenizer.model_max_length)}
     vectors: dict[str, Floats] = {}
-    with loading(name) as transformers, progress("Embedding text", len(distinct)) as update:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
-        options = {
-            "truncation": True,
-            "max_length": min(step["length"], tokenizer.model_max_length),
-        }
-        longest = 0
+    longest = 0
+    with loading(name), progress("Embedding text", len(distinct)) as update:
         for start in range(0, len(distinct), BATCH):
             batch = distinct[start : start + BATCH]
             cased = [text.lower() for text in batch] if step["lower"] else batch
@@ -52,16 +98,7 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
         rows = np.array([vectors[text] for text in texts])
         for folder in step["dense"]:
             rows = _dense(encoder, folder, rows)
-    pinned: dict[str, Any] = {"text_revision": revision}
-    # A limit that cut nothing is left out, so that it alone changes no data set's fingerprint.
-    if changed := {
-        key: own[key]
-        for key in own
-        if own[key] != PLAIN[key] and (key != "length" or longest >= own[key])
-    }:
-        pinned["text"] = changed
-    source = source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True), source
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), longest
 
 
 def _own_steps(name: str, revision: str | None) -> dict[str, Any]:

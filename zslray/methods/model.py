@@ -187,7 +187,7 @@ class Model(ABC, Generic[ConfigT]):
         """A user's features as a data set would hold them."""
         columns = self.schema.source.columns
         if columns is not None and isinstance(features, pd.DataFrame):
-            features = read_features(features, columns, len(columns))[1]
+            features = read_features(features, self.schema.source, len(columns))[1]
         array = np.asarray(features)
         if array.shape[1:] != self.schema.feature_shape:
             expected = ", ".join(map(str, self.schema.feature_shape))

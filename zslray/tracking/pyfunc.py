@@ -17,6 +17,7 @@ from mlflow.types import Schema as Columns
 from mlflow.types.schema import AnyType
 from PIL import Image
 
+from zslray.data.text import text_columns
 from zslray.experiment.model_files import MODEL
 from zslray.experiment.record import RunRecord
 from zslray.methods.task import Schema
@@ -68,7 +69,8 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         record.model_folder.copy_to(name, Folder.at(scratch / NAME))
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
-    libraries = (*LIBRARIES, "transformers") if schema.source.backbone else LIBRARIES
+    encodes = schema.source.backbone or text_columns(schema.source)
+    libraries = (*LIBRARIES, "transformers") if encodes else LIBRARIES
     outputs = {"rank": "long", "class": "string", "probability": "double"}
     sample, novelty = ColSpec(AnyType(), "sample"), ColSpec("double", "novelty", required=False)
     kinds = {int: "long", str: "string", float: "double"}
@@ -110,6 +112,7 @@ def _inputs(schema: Schema) -> tuple[Columns, Any]:
         return Columns([ColSpec("binary", "image"), *ids]), example
     if columns := schema.source.columns:
         example = pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
+        example[text_columns(schema.source)] = "some text"
         # MLflow would refuse whole numbers for a double, so the table reader checks the cells.
         return Columns([*(ColSpec(AnyType(), name) for name in columns), *ids]), example
     tensor = TensorSpec(np.dtype(np.float32), (-1, *schema.feature_shape))

@@ -157,7 +157,7 @@ def read_inputs(inputs: Inputs, schema: Schema) -> _Samples:
         raise InputError(
             f"This model takes regions, which {place} can't hold: give {_takes(schema)}."
         )
-    names, features = read_features(inputs, schema.source.columns, schema.feature_shape[0])
+    names, features = read_features(inputs, schema.source, schema.feature_shape[0])
     return _rows(names, features, schema, place)
 
 

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from zslray.data.dataset import Floats
+from zslray.data.names import fold
 
-TICKS = {*"✓✔☑✅√•●■"}
+TICKS = {*"✓✔☑✅√•●■*vü"}  # ü is a tick in the font Wingdings.
 CROSSES = {*"x×✗✘✕✖❌☒"}
 DASHES = {*"-–—"}
 YES = {"true", "yes", "t", "y", "+", "present", "wahr", "ja", "j", "vrai", "oui", "sí", "si"}
+YES |= {"sim", "да", "是"}
 NO = {"false", "no", "f", "n", *DASHES, "absent", "falsch", "nein", "faux", "non", "☐"}
+NO |= {"não", "нет", "否"}
 TRUTHS = dict.fromkeys(TICKS | CROSSES | YES, 1.0) | dict.fromkeys(NO, 0.0)
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -67,3 +70,8 @@ def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
 
 def is_number(text: str) -> bool:
     return any(not math.isnan(number_of(text, mark)) for mark in OTHER_MARK)
+
+
+def word_of(text: str) -> str:
+    """A value in words, however it is typed."""
+    return fold(text).rstrip(".") or text

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Callable, Collection
+from copy import copy
+from itertools import takewhile
 from statistics import median_low
 
 import numpy as np
 
+from zslray.data.benchmark import numbered
 from zslray.data.names import fold
 from zslray.data.reading import Finding, Reading
-from zslray.data.tables.cells import TRUTHS, is_number
-from zslray.data.tables.roles import NOTE, NUMBER, is_worded, numbers_rows
+from zslray.data.tables.cells import TRUTHS, is_number, text_of
+from zslray.data.tables.roles import NOTE, NUMBER, SUMMARY, is_worded, numbers_rows, sums_up
 from zslray.data.tables.sheets import Row, Sheet, TableLike, grid, open_sheets
 from zslray.data.tables.table import Table
 from zslray.errors import InputError
 
 ATTRIBUTE = re.compile(r"(attr(ibute)?|feature|trait|predicate|propert(y|ie)|variable)s?( name)?")
-SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|avg|mean|mittelwert|moyenne):?")
 
 
 def open_table(
@@ -27,8 +29,11 @@ def open_table(
     header_optional: bool = False,
 ) -> Table:
     """The header is the row with one of the `headings` of text, or the `expected` of data."""
-    headings = set(map(fold, headings))
-    known, sheets = headings.union(map(fold, expected)), open_sheets(source, rows_are, headings)
+    headings, lone = set(map(fold, headings)), set(map(fold, expected or ["text"]))
+    known, sheets = (
+        headings.union(map(fold, expected)),
+        open_sheets(source, rows_are, headings, lone),
+    )
     sheet = _choose(source, [sheet for sheet in sheets if sheet.head], known, reading)
     if sheet.encoding == "cp1252":
         reading.add(Finding(sheet.name, None, None, "Windows-1252 text", "it isn't Unicode"))
@@ -45,11 +50,12 @@ def open_table(
     recognised = next((row for row, names in met if names & headings or len(names) >= enough), None)
     top = recognised or next(iter(wide), min(rows))
     header = [rows[top][at] for at in filled[top]]
-    down = known.intersection(fold(rows[row][filled[row][0]]) for row in wide)
+    firsts = [fold(rows[row][filled[row][0]]) for row in wide]
+    down = {name for name in known.intersection(firsts) if firsts.count(name) == 1}
     labels_across = down and fold(header[0]) in down and 2 * len(set(header[1:])) < len(header)
-    if (len(header) > 3 and labels_across) or len(down) > max(
-        1, len(known & set(map(fold, header)))
-    ):
+    expected_down = len(down) > max(1, len(known & set(map(fold, header))))
+    short = _is_short(rows, top, width, headings)
+    if not short and ((len(header) > 3 and labels_across) or expected_down):
         return turn(Table(sheet, wide[0], None, reading))
     if not recognised and len(header) == 2 and filled.get(top - 1) == filled[top][1:]:
         top -= 1  # Two columns, the first without a heading.
@@ -58,7 +64,12 @@ def open_table(
         counting = [str(number) for number in range(len(numeric) + 1)]
         if not indexed and not (numeric[2:] and numeric in (counting[:-1], counting[1:])):
             repeats = numeric == header[1:] and len(set(numeric)) < len(numeric)
+            repeats |= any(rows[row][:1] == header[:1] for row in rows if row > top)
             if header_optional or numeric == header or repeats:
+                if top > min(rows):
+                    reading.add(
+                        Finding(sheet.name, None, top, "first row", "those above are dropped")
+                    )
                 return Table(sheet, top, None, reading)
             if 2 * len(numeric) >= len(header):
                 raise InputError(f"{sheet.name}, row {top}: here are values, and no header.")
@@ -94,8 +105,10 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
     tests: tuple[Callable[[str, Collection[list[str]]], bool], ...] = (
         lambda name, rows: any(sum(map(bool, row)) > 1 for row in rows),
         lambda name, rows: not NOTE.fullmatch(fold(name.rpartition("#")[2])),
+        lambda name, rows: any(len(known.intersection(map(fold, row))) > 1 for row in rows),
         lambda name, rows: (
             4 * sum(map(_is_value, cells := [c for r in rows for c in r if c])) > len(cells)
+            and len(cells) > 2 * len(rows)
         ),
         lambda name, rows: (
             any(fold(c) in known for row in rows for c in row[1:]) == ("class" not in known)
@@ -123,7 +136,7 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
 
 
 def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> Table:
-    """Columns become rows, and the `key`, or else the first one, the header."""
+    """Columns become rows. The `key` becomes the header, or in a bare table the first one."""
     table.say("turned", "each column is read as a row")
     names = [key or next(iter(table.columns))]
     for name in (name for name in table.columns if name != names[0]):
@@ -139,21 +152,27 @@ def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> T
         else:
             names.append(name)
     rows = [[*[name][table.bare :], *table.cells(name)] for name in names]
-    if not table.bare and fold(rows[0][0]) not in known:
+    if not table.bare and key is None:
+        rows.insert(0, ["class", *numbered("attribute", len(table.rows))])
+    elif not table.bare and fold(rows[0][0]) not in known:
         rows[0][0] = ""
     return _rebuilt(table, "turned", list(enumerate(rows, 1)))
 
 
 def widen(table: Table, key: str, label: str | None = None) -> Table:
     """A table with a row for each pair of a `key` and an attribute gets a column for each."""
+    if len(table.columns) > 8:
+        return table
     keys = list(map(fold, table.texts(key)))
-    if len(table.columns) > 8 or 3 * len(set(keys)) > 2 * len(keys):
+    if 3 * len(set(keys)) > 2 * len(keys):
         return table
     others = [name for name in table.columns if name not in (key, table.index)]
     texts = {name: table.texts(name) for name in others if not numbers_rows(table.values(name))}
     pairs = {name: len(set(zip(keys, texts[name], strict=True))) for name in texts}
     fixed = [name for name in texts if pairs[name] == len(set(keys)) and len(set(texts[name])) > 1]
-    rest = [name for name in texts if name not in fixed and not NOTE.fullmatch(fold(name))]
+    sparse = [name for name in texts if table.blank(name).mean() > 0.5 and is_worded(table, name)]
+    fixed = [name for name in fixed if name not in sparse]
+    rest = [name for name in texts if name not in fixed + sparse and not NOTE.fullmatch(fold(name))]
     named = [name for name in rest if ATTRIBUTE.fullmatch(fold(name).removesuffix(" id"))]
     worded = [name for name in named or rest if is_worded(table, name) and pairs[name] == len(keys)]
     if label in rest or (what := next(iter(worded or named), None)) is None:
@@ -162,6 +181,8 @@ def widen(table: Table, key: str, label: str | None = None) -> Table:
     if values[1:]:
         return table
     table.say("attribute's name", "the table has a row for each value", what)
+    for name in (name for name in others if name not in (*fixed, *rest)):
+        table.say("note" if name in texts else "number", "of the rows as written", name)
     headings = {fold(name): name for name in texts[what]}
     rows: dict[str, tuple[int, list[str], dict[str, object]]] = {}
     for at, name in enumerate(table.texts(key)):
@@ -180,32 +201,50 @@ def _rebuilt(table: Table, how: str, rows: list[Row]) -> Table:
 
 
 def drop_summaries(table: Table, labels: Collection[str] = ()) -> None:
-    """Drop the last rows that are, by title and by value, the sum or the mean of those above."""
-    titles: list[str] = []
-    columns = {name: table.cells(name) for name in table.columns if table.is_text(name)}
-    for at in range(len(table.rows) - 1, 0, -1):
-        texts = ((fold(str(cells[at])), cells) for cells in columns.values())
-        found = [
-            text for text, cells in texts if SUMMARY.fullmatch(text) and cells[at] not in cells[:at]
-        ]
-        if not found or found[0] in map(fold, labels) or table.reading.asks("keep", found[0]):
-            break
-        titles.append(found[0])
-    count = len(table.rows) - len(titles)
-    for title in titles:
-        data = [each for each in map(table.values, table.columns) if not numbers_rows(each[:count])]
-        data = [each for each in data if np.isfinite(each[-1])]
-        # Of the rows above it, with or without other summaries.
-        summaries = (
-            [np.nansum(each[:end]) / divisor for each in data]
-            for end in (count, len(table.rows) - 1)
-            for divisor in (1, end)
+    """Drop first and last rows that are, by title and by value, the others' sum or mean."""
+    worded = [table.cells(name) for name in table.columns if table.is_text(name)]
+    cited, kept = set(map(fold, labels)), np.ones(len(table.rows), bool)
+
+    def title_of(at: int) -> str | None:
+        found = (cells for cells in worded if SUMMARY.fullmatch(fold(str(cells[at]))))
+        title = next((fold(cells[at]) for cells in found if (cells == cells[at]).sum() == 1), None)
+        return None if not title or title in cited or table.reading.asks("keep", title) else title
+
+    titles = {}
+    for order in (range(len(kept) - 1, 0, -1), range(len(kept) - 1)):
+        for at in takewhile(title_of, order):
+            titles[at], kept[at] = title_of(at), False
+    if not titles and not all(text_of(cells[-1]) for cells in worded) and _ends_in_sum(table):
+        table.say("dropped", "it has no name, and is the others' sum", row=int(table.rows[-1]))
+        return table.keep_rows(slice(-1))
+    if not titles or not kept.any():
+        return
+    # Apart, since ticks read as numbers only where no total stands among them.
+    (others := copy(table)).keep_rows(kept)
+    names = [name for name in table.columns if not numbers_rows(others.values(name))]
+    for at, title in titles.items():
+        (own := copy(table)).keep_rows(slice(at, at + 1))
+        row, filled = int(own.rows[0]), [n for n in names if np.isfinite(own.values(n)[0])]
+        summary, plain, whole = (
+            np.array(list(map(each.values, filled))).T for each in (own, others, table)
         )
-        row = int(table.rows[-1])
-        if not data or not any(
-            np.allclose([each[-1] for each in data], s, 0.02, 0.01) for s in summaries
-        ):
+        if filled and (sums_up(summary[0], plain) or (at and sums_up(summary[0], whole[:at]))):
+            table.say(
+                "dropped", f"{title!r} sums up the others; --keep {title!r} keeps it", row=row
+            )
+        else:
             table.say("kept", f"it is named {title!r}, but isn't the others' sum or mean", row=row)
-            return
-        table.say("dropped", f"{title!r} sums up the others; --keep {title!r} keeps it", row=row)
-        table.keep_rows(slice(-1))
+            kept[at] = True
+    table.keep_rows(kept)
+
+
+def _ends_in_sum(table: Table) -> bool:
+    """With no title, only an exact sum will do: any sample may lie near the mean."""
+    proofs = 0
+    for name in (name for name in table.columns if name != table.index):
+        if text := text_of(table.cells(name)[-1]):
+            values = table.values(name) if is_number(text) else np.full(1, np.nan)
+            if not np.isclose(values[-1], values[:-1].sum(), 1e-3, 0):
+                return False
+            proofs += bool(values[-1] and np.count_nonzero(values[:-1]) > 2)
+    return proofs > 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import fold
-from zslray.data.tables.cells import DASHES, NO, YES
+from zslray.data.tables.cells import CROSSES, DASHES, NO, TICKS, YES, text_of, word_of
 from zslray.data.tables.table import INDEX, Table
 from zslray.errors import InputError
 
@@ -18,19 +18,29 @@ NUMBER = re.compile(
 DESCRIPTION = re.compile(
     r"(.+ )?(description|desc|text|caption|definition|sentence|prompt|gloss)s?( ?\d+)?"
 )
+TEXT = re.compile(
+    rf"{DESCRIPTION.pattern}|(.+ )?(body|message|subject|title|content|review|document|abstract)"
+)
 NOTE = re.compile(
-    r"(remark|note|comment|memo|source|reference|url|read ?me|legend|info|about|bemerkung(en)?)s?"
+    r"(remark|note|comment|memo|source|reference|url|read ?me|legend|info|about|to ?do"
+    r"|(be|an)merkung(en)?|hinweise?)s?( ?\(.*)?"
 )
 SPLIT = re.compile(r"(is )?(split|subset|set|fold|partition|(un)?seen|train|test)")
 MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
+DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
+SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|summe|(ins)?gesamt|(over)?all|average|avg|mean|mittelwert|moyenne):?"
+)
 MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
 MOST_WORDS = 50
+SENTENCES = "it holds free text"
+DECIDED = "the label decides it, so it may give the label away; --ignore drops it"
 
 
 def assign_roles(
     table: Table, data: str, given: Mapping[str, str], labels: Indices | None = None
 ) -> dict[str, str]:
-    """Each column's role, which is `data` ("attribute" or "feature") or "words" if it is used."""
+    """Each column's role. Those used are `data` ("attribute" or "feature"), "words" or "text"."""
     found = {}
     for heading in table.columns:
         if heading in given:
@@ -40,10 +50,16 @@ def assign_roles(
         elif table.reading.asks("keep", heading):
             worded = 2 * np.isnan(table.filled(heading)).sum() > len(table.filled(heading))
             found[heading] = "words" if worded or _has_maybes(table, heading) else data, ""
+            free = worded and 2 * len(words_of(table, heading)) > len(table.rows)
+            if data == "feature" and (free or holds_text(table, heading)):
+                found[heading] = "text", ""
+        elif table.is_text(heading) and _holds_dates(table, heading):
+            found[heading] = "note", "it holds dates"
         elif is_worded(table, heading):
             found[heading] = _by_text(table, heading, data, labels)
         else:
             found[heading] = _by_numbers(table, heading, data, labels)
+    found |= _redundant(table, found, data, labels)
     roles = {heading: role for heading, (role, _) in found.items()}
     plain = [heading for heading in roles if roles[heading] == data]
     if (
@@ -58,13 +74,17 @@ def assign_roles(
             )
         why = "it tells the classes apart; --keep uses it in place of the descriptions"
         found[plain[0]], roles[plain[0]] = ("number", why), "number"
+    for heading in [name for name in roles if plain and found[name] == ("text", SENTENCES)]:
+        if TEXT.fullmatch(fold(heading)):
+            raise _doubt(table, heading, "text", "encoded beside the numbers, or a note on them")
+        found[heading], roles[heading] = ("note", f"{SENTENCES}; --keep encodes them"), "note"
     if data not in roles.values():
         for heading, (role, why) in found.items():
-            if role == "label" and why:
+            if role == "label" and why and "text" not in roles.values():
                 # Features without noise are all like that.
                 found[heading], roles[heading] = (data, ""), data
-            elif role == "words" and why and "description" in roles.values():
-                found[heading], roles[heading] = ("note", "--keep makes it attributes"), "note"
+            elif role == "words" and why and {"description", "text"} & set(roles.values()):
+                found[heading], roles[heading] = ("note", f"--keep makes it {data}s"), "note"
     for heading, (role, why) in found.items():
         if role == "words":
             words = ", ".join(words_of(table, heading))
@@ -80,6 +100,29 @@ def assign_roles(
     return roles
 
 
+def _redundant(
+    table: Table, found: dict[str, tuple[str, str]], data: str, labels: Indices | None
+) -> dict[str, tuple[str, str]]:
+    """Columns that only repeat others: the label as one flag for each class, or a row's total."""
+    plain = [name for name in found if found[name][0] == data]
+    free = [name for name in plain if not table.reading.asks("keep", name)]
+    if labels is not None and (flags := [name for name in free if found[name][1] == DECIDED]):
+        values = np.array(list(map(table.values, flags)))[:, labels != UNLABELLED]
+        one_hot = np.isin(values, (0, 1)).all() and (values.sum(0) == 1).all()
+        if one_hot and len(flags) == len(set(labels.tolist()) - {UNLABELLED}):
+            return dict.fromkeys(flags, ("label", "it marks one label; --keep makes it a feature"))
+    for name in (name for name in free if data == "attribute" and SUMMARY.fullmatch(fold(name))):
+        others = np.nan_to_num([table.values(each) for each in plain if each != name])
+        if len(others) > 1 and sums_up(table.values(name), others):
+            return {name: ("note", "it sums up the others; --keep makes it an attribute")}
+    return {}
+
+
+def sums_up(summary: Floats, rows: Floats) -> bool:
+    """Whether this is the rows' sum or mean, but for rounding."""
+    return any(np.allclose(summary, np.nansum(rows, 0) / n, 0.02, 0.01) for n in (1, len(rows)))
+
+
 def data_columns(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
     """The names of the attributes or features, as `Table.numbers` takes them."""
     names = []
@@ -92,7 +135,7 @@ def data_columns(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def words_of(table: Table, heading: str) -> list[str]:
-    return sorted(set(map(fold, set(table.texts(heading)))) - {""})
+    return sorted(set(map(word_of, set(table.texts(heading)))) - {""})
 
 
 def is_worded(table: Table, heading: str) -> bool:
@@ -120,6 +163,16 @@ def numbers_rows(values: Floats) -> bool:
     return enough and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
 
 
+def holds_text(table: Table, heading: str) -> bool:
+    worded = is_worded(table, heading)
+    return worded and bool(TEXT.fullmatch(fold(heading)) or is_sentences(table, heading))
+
+
+def _holds_dates(table: Table, heading: str) -> bool:
+    texts = (text for text in map(text_of, table.cells(heading)) if text)
+    return bool(DATE.fullmatch(next(texts, ""))) and all(map(DATE.fullmatch, texts))
+
+
 def _has_maybes(table: Table, heading: str) -> bool:
     texts = set(map(str.casefold, table.texts(heading)))
     return bool(texts & YES and texts & NO) and bool(np.isnan(table.filled(heading)).any())
@@ -127,19 +180,23 @@ def _has_maybes(table: Table, heading: str) -> bool:
 
 def _by_text(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
     texts = [fold(text) * (text not in DASHES) for text in table.texts(heading)]
-    filled, undo = list(filter(None, texts)), f"; --keep makes its words {data}s"
+    filled, undo = list(filter(None, texts)), "; --keep uses it"
     words = set(filled)
     if data == "attribute" and DESCRIPTION.fullmatch(fold(heading)):
         return "description", ""
     if NOTE.fullmatch(fold(heading)) or SPLIT.fullmatch(fold(heading)):
         return "note", "by its heading"
-    if 2 * len(filled) <= len(texts):
+    if words & (TICKS | CROSSES) and len(filled) < len(texts):
+        raise _doubt(table, heading, "ticks among words", f"{data}s, or notes")
+    if 2 * sum(text not in MISSING for text in filled) <= len(texts):
         return "note", "it is mostly empty" + undo
     if labels is not None and _follows(np.unique(texts, return_inverse=True)[1] + 0.0, labels):
         return "note", "the label decides it" + undo
+    if data == "feature" and len(words) > 1 and holds_text(table, heading):
+        return "text", SENTENCES
     if is_sentences(table, heading):
         described = data == "attribute" and len(words) > 1 and len(filled) == len(texts)
-        return "description" if described else "note", "it holds sentences"
+        return "description" if described else "note", SENTENCES
     if len(words) in (1, len(filled)):
         name = len(words) == len(texts)
         return (
@@ -160,23 +217,39 @@ def _by_numbers(table: Table, heading: str, data: str, labels: Indices | None) -
             return "note", "by its heading"
         if table.blank(heading).all() and not table.is_ticked(heading):
             return "note", "it is empty"
+        if np.isnan(values).all() and 0.5 < table.blank(heading).mean() < 1:
+            return "note", "it is mostly empty, and holds no number"
     if SPLIT.fullmatch(title) and np.isin(values, (0, 1)).all():
         return "note", "it marks a split" + undo
     if (values == values.round()).all() and len(np.unique(values)) == len(values):
         shuffled = np.ptp(values) == len(values) - 1
-        if NUMBER.fullmatch(title) or numbers_rows(values) or (shuffled and len(values) >= 10):
+        rising = len(values) >= 5 and (np.diff(values) > 0).all()
+        even = len(values) >= 10 and (shuffled or not np.ptp(np.diff(values)))
+        # What stands before the classes' names, and rises, numbers them.
+        first, second, *_ = *table.columns, heading
+        leads = rising and data == "attribute" and heading == first and is_worded(table, second)
+        if NUMBER.fullmatch(title) or numbers_rows(values) or even or leads:
             return "number", "it numbers the rows" + undo
         if shuffled and len(values) >= 5:
             raise _doubt(
                 table, heading, "each of a run of numbers once", "a rank, or the rows' numbers"
             )
-        if len(values) >= 5 and (np.diff(values) > 0).all():
+        if rising:
             return data, "it rises from row to row; --ignore drops it"
+    if labels is not None and _counts_within(values, labels):
+        return "number", "it numbers each label's rows" + undo
     if labels is not None and (count := _follows(values, labels)):
         if count == len(np.unique(labels[labels != UNLABELLED])):
             return "label", "it is the label again, as a number" + undo
-        return data, "the label decides it, so it may give the label away; --ignore drops it"
+        return data, DECIDED
     return data, "it is headed like a number; --ignore drops it" * bool(NUMBER.fullmatch(title))
+
+
+def _counts_within(values: Floats, labels: Indices) -> bool:
+    if values[0] not in (0, 1) or np.count_nonzero(values == values[0]) < 2:
+        return False
+    steps = np.diff(values)[(np.diff(labels) == 0) & (labels[1:] != UNLABELLED)]
+    return len(steps) >= 8 and bool((steps == 1).all())
 
 
 def _follows(values: Floats, labels: Indices) -> int:

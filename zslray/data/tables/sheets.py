@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -46,8 +47,11 @@ class Sheet(NamedTuple):
     encoding: str = ""
 
 
-def open_sheets(table: TableLike, rows_are: str, known: set[str]) -> list[Sheet]:
-    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
+def open_sheets(table: TableLike, rows_are: str, known: set[str], lone: set[str]) -> list[Sheet]:
+    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text.
+
+    A text file whose first line is one of the `lone` headings has that column only.
+    """
     if isinstance(table, pd.DataFrame):
         return [_frame("The DataFrame", table, rows_are)]
     if not isinstance(table, str | Path):
@@ -55,7 +59,7 @@ def open_sheets(table: TableLike, rows_are: str, known: set[str]) -> list[Sheet]
     file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
     with reading(file) as path:
         match path.suffix.lower():
-            case ".xls" | ".ods" | ".numbers" | ".mat":
+            case ".xls" | ".ods" | ".numbers" | ".mat" | ".npz":
                 raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
             case ".xlsx" | ".xlsm":
                 return list(_workbook(path, title))
@@ -75,7 +79,7 @@ def open_sheets(table: TableLike, rows_are: str, known: set[str]) -> list[Sheet]
                         lambda start: (rows[start - 1 :], [*(array[start - 1 :] + 0.0).T]),
                     )
                 ]
-        return [_delimited(path, rows_are, known)]
+        return [_delimited(path, rows_are, known, lone)]
 
 
 def grid(name: str, rows: list[Row]) -> Sheet:
@@ -98,7 +102,7 @@ def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> Non
     check_limit(name, "cells", rows * columns)
 
 
-def _delimited(path: Path, rows_are: str, known: set[str]) -> Sheet:
+def _delimited(path: Path, rows_are: str, known: set[str], lone: set[str]) -> Sheet:
     encoding, length = survey(path)
     with path.open(encoding=encoding) as stream:
         lines = list(islice(filter(None, map(str.strip, stream)), HEAD_ROWS))
@@ -106,6 +110,8 @@ def _delimited(path: Path, rows_are: str, known: set[str]) -> Sheet:
         raise InputError(f"{path} holds NUL characters, so it isn't text. Save it as CSV UTF-8.")
     # On a tie the comma loses, since it is also a decimal mark.
     delimiter = max("\t;|, ", key=partial(_regular_rows, lines))
+    if lines and fold(lines[0].strip('"')) in lone:
+        delimiter = "\x1f"
     usual = "," if delimiter == ";" else "."
 
     def rows() -> Iterator[Row]:
@@ -115,6 +121,8 @@ def _delimited(path: Path, rows_are: str, known: set[str]) -> Sheet:
                 (SPACES_AFTER_QUOTE.sub('"', line) if '"' in line else line for line in stream),
                 1,
             )
+            if delimiter == " ":
+                lines = (line.replace("\xa0", " ") for line in lines)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             try:
                 for cells in reader:
@@ -195,7 +203,8 @@ def _workbook(path: Path, title: str) -> Iterator[Sheet]:
         check_limit(path, "bytes of unpacked workbook", size)
         # openpyxl's lean mode can't see merged cells.
         merged = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
-    for sheet in load_workbook(path, read_only=not merged, data_only=True).worksheets:
+    content = BytesIO(path.read_bytes())  # Or the lean mode would leave the file open.
+    for sheet in load_workbook(content, read_only=not merged, data_only=True).worksheets:
         if sheet.title == title if title else sheet.sheet_state == "visible":
             if not merged:
                 sheet.reset_dimensions()  # The size that a sheet states for itself is often wrong.

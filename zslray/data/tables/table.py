@@ -13,7 +13,7 @@ from zslray.data.dataset import Floats
 from zslray.data.names import Names, fold
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables import cells
-from zslray.data.tables.cells import is_number, text_of
+from zslray.data.tables.cells import is_number, text_of, word_of
 from zslray.data.tables.sheets import Sheet
 from zslray.errors import InputError, suggest
 
@@ -60,7 +60,7 @@ class Table:
         self._headings = list(self.columns)
         self._names = Names(self._headings)
 
-    def keep_rows(self, rows: slice) -> None:
+    def keep_rows(self, rows: slice | NDArray[np.bool_]) -> None:
         self._kept, self.rows = self._kept[rows], self.rows[rows]
 
     def place(self, at: int, heading: str) -> str:
@@ -91,7 +91,7 @@ class Table:
         known = set(map(fold, names))
         for heading in {str(self.source(name)) for name in names if self.find(name) is None}:
             for word in sorted(
-                w for w in set(self.texts(heading)) if fold(f"{heading}={w}") not in known
+                w for w in set(self.texts(heading)) if fold(f"{heading}={word_of(w)}") not in known
             )[:5]:
                 self.say("skipped", f"{word!r} is none of the words that were learnt", heading)
 
@@ -138,7 +138,9 @@ class Table:
     def _finite(self, name: str, heading: str) -> Floats:
         if self.find(name) is None:
             word = fold(name).removeprefix(fold(heading)).lstrip(" =")
-            return np.array([each == word for each in map(cache(fold), self.texts(heading))], float)
+            return np.array(
+                [each == word for each in map(cache(word_of), self.texts(heading))], float
+            )
         if not np.isfinite(values := self.values(heading)).all() and self.is_ticked(heading):
             values = np.where(self.blank(heading), 0, values)
         if (finite := np.isfinite(values)).all():
