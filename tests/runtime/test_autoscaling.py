@@ -10,6 +10,7 @@ import pytest
 
 from tests.processes import ROOT, Cluster, command, free_ports, mlflow_runs, mlflow_server
 from tests.toys import TOY, traced
+from zslray.methods.registry import find_method
 
 pytestmark = pytest.mark.slow
 
@@ -66,7 +67,11 @@ def growing(folder, tracking, *, autoscaler, worker, head_cpus=0):
 
 def test_an_empty_cluster_grows_its_gpus_and_replaces_a_lost_node(tmp_path, tracking):
     with growing(tmp_path, tracking, autoscaler=2, worker={"CPU": 1, "GPU": 1}) as cluster:
-        job = {"command": "zslray train bivaegan --recipe tiny --data digit-sets --name first"}
+        (tmp_path / "mine.yaml").write_text(
+            json.dumps(dict(find_method("bivaegan").recipes["tiny"]))
+        )
+        train = "zslray train bivaegan --recipe mine.yaml --data digit-sets --name first"
+        job = {"command": train, "files": ["mine.yaml"]}
         (tmp_path / "job.yaml").write_text(json.dumps(job | {"env": {"ZSLRAY_GPUS": "1"}}))
         submit = ("submit", tmp_path / "job.yaml", "--address", cluster.url)
         with command(*submit, env=cluster.env) as run:

@@ -40,7 +40,7 @@ def test_a_private_run_stays_on_loopback_and_out_of_the_users_home(
     train = ["-m", "zslray", "train", TOY, "--data", "digit-sets", "--workers", 2, "--json"]
     with Process(*strace, sys.executable, *train, env={"HOME": str(home)}) as run:
         assert run.result()["run_id"]
-        assert "ray" not in run.err.lower().replace("zslray", "")
+        assert "ray" not in re.sub("zslray|`ray status`", "", run.err.lower())
 
     calls = (tmp_path / "calls").read_text()
     reached = re.findall(

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -47,17 +47,17 @@ class Jobs:
             self._client = JobSubmissionClient(address)
             self._client.list_jobs()
 
-    def submit(self, arguments: Sequence[str], archive: Path, variables: Mapping[str, str]) -> str:
-        """Run zslray among an archive's files, whose modules come before the installed ones."""
+    def submit(
+        self, arguments: Sequence[str], files: Path, code: list[Path], variables: dict[str, str]
+    ) -> str:
+        """Run zslray among the files of an archive. `code` comes before what is installed."""
         for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
             logging.getLogger(talker).setLevel(logging.WARNING)
+        shipped = {"working_dir": str(files), "py_modules": list(map(str, code))}
         with self._talking():
             return self._client.submit_job(
                 entrypoint=shlex.join(["python", "-m", "zslray", *arguments]),
-                runtime_env={
-                    "working_dir": str(archive),
-                    "env_vars": {**JOB_VARIABLES, **variables},
-                },
+                runtime_env={**shipped, "env_vars": JOB_VARIABLES | variables},
             )
 
     def all(self) -> list[JobInfo]:
