@@ -49,11 +49,14 @@ class Folder:
 
     def names(self) -> list[str]:
         """The files and folders directly inside, sorted, without hidden ones."""
+        # In Google's store, pyarrow lists only those folders that have a marker object.
+        deep = self.filesystem.type_name == "gcs"
         try:
-            found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+            found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, deep))
         except NotADirectoryError:
             return []
-        return sorted(info.base_name for info in found if not info.base_name.startswith("."))
+        names = {info.path.removeprefix(self.path).strip("/").split("/")[0] for info in found}
+        return sorted(name for name in names if name and not name.startswith("."))
 
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_stream(self._path(name), compression=None) as stream:
