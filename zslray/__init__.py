@@ -3,7 +3,11 @@
 These names are the public API. Each is imported on first use, so `import zslray` is instant.
 """
 
+import os
 from typing import TYPE_CHECKING, Any
+
+# Read as PyTorch loads. Threads that spin while they wait starve a second command on the machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 if TYPE_CHECKING:
     from zslray.data.arrays import make_dataset as make_dataset
@@ -18,7 +22,9 @@ if TYPE_CHECKING:
     from zslray.methods.model import Model as Model
     from zslray.methods.model import Scores as Scores
     from zslray.methods.trainer import Trainer as Trainer
+    from zslray.reports.comparison import Comparison as Comparison
     from zslray.reports.document import Report as Report
+    from zslray.reports.sweep import SweepResult as SweepResult
     from zslray.workflows.bench import bench as bench
     from zslray.workflows.count import count as count
     from zslray.workflows.data import DataInfo as DataInfo
@@ -46,12 +52,14 @@ if TYPE_CHECKING:
     from zslray.workflows.load_model import load_model as load_model
     from zslray.workflows.methods import list_methods as list_methods
     from zslray.workflows.predict import predict as predict
+    from zslray.workflows.report import compare as compare
     from zslray.workflows.report import report as report
     from zslray.workflows.reproduce import reproduce as reproduce
     from zslray.workflows.results import RunResult as RunResult
     from zslray.workflows.results import StudyResult as StudyResult
     from zslray.workflows.runs import list_runs as list_runs
     from zslray.workflows.runs import remove_run as remove_run
+    from zslray.workflows.sweep import sweep as sweep
     from zslray.workflows.train import train as train
     from zslray.workflows.tune import tune as tune
     from zslray.workflows.ui import ui as ui
@@ -69,7 +77,9 @@ _MODULES = {
     "Model": "methods.model",
     "Scores": "methods.model",
     "Trainer": "methods.trainer",
+    "Comparison": "reports.comparison",
     "Report": "reports.document",
+    "SweepResult": "reports.sweep",
     "bench": "workflows.bench",
     "DataInfo": "workflows.data",
     "list_data": "workflows.data",
@@ -97,12 +107,14 @@ _MODULES = {
     "list_methods": "workflows.methods",
     "predict": "workflows.predict",
     "count": "workflows.count",
+    "compare": "workflows.report",
     "report": "workflows.report",
     "reproduce": "workflows.reproduce",
     "RunResult": "workflows.results",
     "StudyResult": "workflows.results",
     "list_runs": "workflows.runs",
     "remove_run": "workflows.runs",
+    "sweep": "workflows.sweep",
     "train": "workflows.train",
     "tune": "workflows.tune",
     "ui": "workflows.ui",

@@ -1,20 +1,23 @@
 import pytest
 
-from zslray.reports.results import Result, results_report
+from zslray.reports.result import RunResult
+from zslray.reports.results import results_report
 
 
 def result(name, zsl, *, seed=0, fingerprint="aaa", fold=None, more=None, refit=False, **settings):
     metrics = {"test/zsl" if fold is None else "val/zsl": zsl, **(more or {})}
     settings = {"pool": "none", "prior": "cpe", "hidden": "8"} | settings
     scored_on = "test" if fold is None else f"validation fold {fold}"
-    return Result(
-        name, name, "method", "data", fingerprint, seed, scored_on, settings, metrics, refit
+    about = {"method": "method", "data": "data", "fingerprint": fingerprint, "seed": seed}
+    return RunResult(
+        name, None, metrics, None, scored_on=scored_on, settings=settings, refitted=refit, **about
     )
 
 
-def test_seeds_of_the_same_settings_are_one_row_and_count_once():
+def test_seeds_of_the_same_settings_are_one_row_and_a_repeated_seed_is_another():
     runs = [result("a", 50), result("b", 60, seed=1, eval_every="2"), result("again", 50)]
-    [row] = results_report(runs).table.to_dict("records")
+    row, again = results_report(runs).table.to_dict("records")
+    assert (again["run"], again["seeds"]) == ("again", 1)
     assert (row["run"], row["seeds"], row["mean"]) == ("a and 1 more", 2, 55)
     assert row["std"] == pytest.approx(50**0.5)
 

@@ -16,7 +16,12 @@ def test_trials_are_kept_even_where_a_setting_has_several_types(tmp_path):
     study_artifacts(TRIALS, "val/zsl", {"size": 1.0}, tmp_path)
     stored = pd.read_parquet(tmp_path / "tables/trials.parquet")
     assert stored["settings.size"].dropna().tolist() == ["1", "auto", "2"]
-    assert {path.stem for path in tmp_path.glob("figures/*")} == {"history", "importance"}
+    assert {path.stem for path in tmp_path.glob("figures/*")} == {
+        "history",
+        "importance",
+        "settings",
+        "parallel",
+    }
 
 
 def test_a_pruned_trial_is_never_the_best():

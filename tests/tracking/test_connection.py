@@ -61,4 +61,4 @@ def test_a_store_that_will_never_take_a_run_gets_one_line(
     assert (printed.json["run_id"], printed.err.count("\n")) == (None, 1)
     assert remedy in printed.err
     printed = cli("report")
-    assert (printed.status, remedy in printed.err) == (2, True)
+    assert (printed.status, remedy in printed.err, "eszsl" in printed.out) == (0, True, True)

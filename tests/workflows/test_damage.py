@@ -9,9 +9,9 @@ import pytest
 
 import zslray
 from tests.processes import ROOT, mlflow_runs
+from zslray.experiment.journal import open_journal
 from zslray.experiment.record import RunRecord
 from zslray.experiment.study import StudyRecord
-from zslray.runtime.journal import open_journal
 
 TRAIN = ("train", "eszsl", "--data", "small", "--recipe", "tiny", "--name", "eszsl")
 TUNE = ("tune", "eszsl", "--data", "small", "--trials", 2, "--name", "search")

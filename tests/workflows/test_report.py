@@ -1,9 +1,11 @@
 import io
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 import zslray
+from tests.processes import mlflow_runs, steps
 
 
 def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
@@ -21,9 +23,63 @@ def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
     assert table.loc["val/zsl", "seeds"] == 2
 
     assert cli("report", "two", "--json").json["runs"] == ["two-seed0", "two-seed1"]
-    assert zslray.report(told.run_id).render("html").count("data:image/png") == 4
+    assert zslray.report(told.run_id).render("html").count("data:image/png") == 1 + len(
+        told.figures()
+    )
     mistake = cli("report", "tolt")
     assert (mistake.status, "Did you mean 'told'" in mistake.err) == (2, True)
+
+
+def test_no_run_is_dropped_and_other_machines_runs_are_whole(mlflow_db, tmp_path, monkeypatch, cli):
+    digits = zslray.load_data("digit-sets")
+    odd = [f"<b>{name}</b> & $x_{place}$" for place, name in enumerate(digits.class_names)]
+    digits = replace(digits, class_names=tuple(odd))
+    unseen, trained = [odd[index] for index in digits.unseen_classes], []
+    for name, first in (("even", 1), ("lopsided", 500)):
+        shares = pd.DataFrame({"class": unseen, "share": [first] + [1] * (len(unseen) - 1)})
+        shares.to_csv(path := tmp_path / f"{name}.csv", index=False)
+        settings = {"prior": str(path)}
+        trained.append(
+            zslray.train("prototypes", digits, name=name, settings=settings, in_process=True)
+        )
+    even, lopsided = trained
+    here = zslray.report(figures=False, intervals=True).table.set_index(["run", "metric"])
+    assert set(here.index.get_level_values("run")) == {"even", "lopsided"}
+    assert ((here["low"] <= here["mean"]) & (here["mean"] <= here["high"]))["even", "test/zsl"]
+    compared = zslray.compare(even, lopsided)
+    gain = even.metrics["test/zsl"] - lopsided.metrics["test/zsl"]
+    assert compared.metrics["test/zsl"]["difference"] == pytest.approx(gain, abs=1e-3)
+    assert gain > 0
+    for page in (compared.render("html"), compared._repr_html_()):
+        assert ("<b>" in page, "&lt;b&gt;" in page) == (False, True)
+    assert r"\textless{}/b\textgreater{} \& \$x\_" in compared.render("latex")
+    assert max(len(repr(thing)) for thing in (even, compared, zslray.report("even"))) < 120
+
+    runs, client = mlflow_runs(mlflow_db)
+    followed = [key for key in runs["even"].data.metrics if key.startswith("share/")]
+    assert len(followed) == len(unseen)
+    assert steps(client, runs["even"], followed[0])
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{mlflow_db}")
+    monkeypatch.setenv("ZSLRAY_HOME", str(tmp_path / "another-machine"))
+    there = zslray.report(figures=False, intervals=True).table.set_index(["run", "metric"])
+    pd.testing.assert_frame_equal(there, here)
+    assert cli("compare", "even", "lopsided", "--json").json["metrics"] == compared.metrics
+
+
+def test_results_need_no_mlflow_and_only_like_is_compared(workspace, cli):
+    (workspace.home / "mlflow.db").write_text("no database" * 100)
+    options = {"method": "eszsl", "in_process": True}
+    tested = zslray.train(data="digit-sets", name="tested", **options)
+    assert tested.run_id is None
+    assert len(tested.tables()["accuracy"]) == len(zslray.load_data("digit-sets").class_names)
+    assert tested.figures()["accuracy"].startswith(b"\x89PNG")
+    zslray.train(data="digit-sets", name="validated", validate=True, **options)
+    zslray.skew_data("digit-sets", name="skewed", ratio=3)
+    zslray.train(data="skewed", name="other", **options)
+    for name, words in (("validated", "different splits"), ("other", "different data")):
+        printed = cli("compare", "tested", name)
+        assert (printed.status, words in printed.err) == (2, True)
 
 
 @pytest.mark.slow

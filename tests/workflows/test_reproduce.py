@@ -7,10 +7,11 @@ import pytest
 import zslray
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import open_dataset, save_dataset
-from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.record import Round, RunRecord
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.papers import read_table, table_names
 from zslray.reports.reproduction import reproduced_report
+from zslray.reports.result import RunResult
 from zslray.storage.documents import read_yaml
 from zslray.workflows.reproduce import _plan
 
@@ -74,6 +75,8 @@ def test_a_table_runs_once_and_reports_its_runs(
     }
     assert set(planned("feature-spaces", seeds=1)["state"]) == {"finished"}
     assert "the features differ" in cli(*command).out
+    (stored,) = workspace.sweeps.names()
+    assert set(zslray.report(stored, figures=False).runs) == set(result["runs"])
     assert [RunRecord.open(workspace, name).outcome() for name in result["runs"]] == outcomes
 
 
@@ -112,12 +115,12 @@ def test_only_the_benchmarks_own_files_and_sizes_compare(cub_sized):
 def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
     save_dataset(workspace, "birds", cub_sized)
     table = read_table("pretuning")
-    grid = _plan(workspace, table, "birds", None, 2)
+    _, grid = _plan(workspace, "pretuning", "birds", None, 2)
     assert {(spec.settings["epochs"], spec.settings["hidden"]) for spec in grid.specs} == {
         (600, 4096)
     }
     outcomes = {
-        spec.name: Outcome(state="finished", metrics={"test/zsl": 70 + spec.seed, "oracle/zsl": 75})
+        spec.name: RunResult(spec.name, None, {"test/zsl": 70 + spec.seed, "oracle/zsl": 75}, None)
         for spec in grid.specs
     }
     report = reproduced_report(table, [grid], outcomes, None)
@@ -131,9 +134,9 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
 
 def test_the_priors_table_shows_each_seed(workspace):
     table = read_table("prior-estimation")
-    grid = _plan(workspace, table, "digit-sets", "tiny", 2)
+    _, grid = _plan(workspace, "prior-estimation", "digit-sets", "tiny", 2)
     outcomes = {
-        spec.name: Outcome(state="finished", metrics={"test/zsl": 70 + spec.seed, "prior/tv": 0.1})
+        spec.name: RunResult(spec.name, None, {"test/zsl": 70 + spec.seed, "prior/tv": 0.1}, None)
         for spec in grid.specs
     }
     rounds = [Round(number=n, metrics={"oracle/zsl": n, "prior/tv": 1 / n}) for n in (1, 2)]

@@ -1,8 +1,8 @@
 import optuna
 import pytest
 
+from zslray.experiment.journal import draw
 from zslray.methods.registry import METHODS, find_method
-from zslray.runtime.journal import draw
 from zslray.workflows.spaces import parse_duration, read_space
 
 

@@ -25,7 +25,11 @@ def optuna_trials(workspace, name):
 
 
 def test_a_search_is_recorded_extended_reused_and_removed(private_ray, cli, mlflow_db, workspace):
-    first = cli(*ESZSL, "--trials", 3, "--json").json
+    printed = cli(*ESZSL, "--trials", 3, "--json")
+    first = printed.json
+    assert f"viewStateShareKey={first['run_id']}" in printed.err
+    figures = workspace.home / "artifacts" / first["run_id"] / "artifacts/figures"
+    assert {path.stem for path in figures.iterdir()} == {"history", "settings", "parallel"}
     best = max(first["trials"], key=lambda trial: trial["metrics"]["val/zsl"])
     assert first["best"] == best["settings"]
     assert first["trials"][0]["settings"] == {"feature_ridge": 1.0, "attribute_ridge": 0.1}
@@ -44,7 +48,7 @@ def test_a_search_is_recorded_extended_reused_and_removed(private_ray, cli, mlfl
     assert steps(client, runs["study"], "val/zsl") == [1, 2, 3, 4, 5]
     files = workspace.home / "artifacts" / more["run_id"] / "artifacts"
     assert len(pd.read_parquet(files / "tables/trials.parquet")) == 5
-    assert {"history.png", "importance.png"} <= {path.name for path in files.glob("figures/*")}
+    assert (figures / "importance.png").exists()
 
     again = zslray.train("eszsl", "digit-sets", recipe="study", in_process=True, name="again")
     assert again.metrics["test/zsl"] == pytest.approx(more["metrics"]["test/zsl"], abs=0.1)
@@ -95,6 +99,25 @@ def test_folds_are_averaged_and_each_trains_its_shared_stage_once(
     assert result.metrics["val/harmonic"] == result.trials["val/harmonic"].max()
     runs, _ = mlflow_runs(mlflow_db)
     assert runs["folded-trial001"].data.metrics["val/harmonic"] == pytest.approx(np.mean(scores))
+
+
+def test_a_small_space_is_used_up_without_a_repeat(private_ray, mlflow_db):
+    space = {"feature_ridge": [1 / 3, 10.0], "margin": {"low": 0, "high": 1, "step": 1}}
+    study = zslray.tune(space, "digit-sets", method="eszsl", trials=10)
+    points = study.trials[["settings.feature_ridge", "settings.margin"]]
+    assert len(points) == len(points.drop_duplicates()) == 4
+    assert (len(repr(study)) < 200, "0.33333" in repr(study) + study._repr_html_()) == (True, False)
+    assert zslray.load_model(study).config.feature_ridge == study.best["feature_ridge"]
+
+
+def test_an_objective_that_the_data_cannot_give_is_refused(workspace):
+    random = np.random.default_rng(0)
+    one_each = zslray.make_dataset(
+        random.random((20, 4)), np.arange(20), random.random((24, 3)), unseen=range(20, 24)
+    )
+    with pytest.raises(zslray.InputError, match="val/harmonic needs held-out samples"):
+        zslray.tune("eszsl", one_each, objective="harmonic")
+    assert workspace.studies.names() == []
 
 
 def test_a_spent_time_budget_starts_no_more_trials(private_ray, cli, mlflow_db):

@@ -1,5 +1,7 @@
 """Argument parsing and printing."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -18,9 +20,11 @@ COMMANDS: dict[str, str] = {
     "data": "data:app",
     "train": "train:train",
     "tune": "tune:tune",
+    "sweep": "sweep:sweep",
     "evaluate": "train:evaluate",
     "predict": "predict:predict",
     "count": "predict:count",
+    "compare": "sweep:compare",
     "report": "report:report",
     "reproduce": "report:reproduce",
     "submit": "jobs:submit",
@@ -74,6 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     # A plain kill, as from a scheduler, then ends runs and servers as tidily as Ctrl-C.
     on_kill = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Python's last garbage collections, through PyTorch, Ray and MLflow, would take seconds.
+    atexit.register(gc.freeze)
     try:
         build_app()(args=arguments, prog_name="zslray")
     # An OSError is a full disk or a storage that can't be reached, which no traceback explains.

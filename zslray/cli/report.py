@@ -21,12 +21,15 @@ def report(
         Argument(metavar="[RUN|STUDY]...", help="What to report.", show_default="every run"),
     ] = None,
     format: Format = "markdown",
+    intervals: Annotated[
+        bool, Option("--intervals", help="Add each score's 95% interval, from a bootstrap.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the results of runs and searches in MLflow as tables; html adds their figures."""
+    """Print the results of runs, searches and sweeps as tables; html adds their figures."""
     from zslray.workflows.report import report
 
-    _print(report(*names or [], figures=format == "html"), format, as_json)
+    _print(report(*names or [], figures=format == "html", intervals=intervals), format, as_json)
 
 
 def reproduce(

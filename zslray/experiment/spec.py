@@ -13,6 +13,7 @@ from zslray.data.shares import GIVEN, given_shares, read_shares
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, choose_pool
 from zslray.methods.config import Config
+from zslray.methods.own import source_digest
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import Trainer
 from zslray.storage import check_name
@@ -41,6 +42,8 @@ class RunSpec(BaseModel):
     """The search that this run belongs to, as a trial or as a final run."""
     refit_of: str | None = None
     """The finished run whose trained state this one scores under other settings."""
+    source: str | None = None
+    """A digest of a user's own method's code."""
 
     @property
     def trainer_type(self) -> type[Trainer[Any]]:
@@ -65,11 +68,25 @@ class RunSpec(BaseModel):
     def differences(self, other: "RunSpec") -> list[str]:
         """What this spec has otherwise than `other`, as in "seed is 1, not 0"."""
         mine, theirs = (
-            spec.model_dump(exclude={"settings"}) | spec.config.model_dump()
+            spec.model_dump(exclude={"settings", "source"}) | spec.config.model_dump()
             for spec in (self, other)
         )
+        if self.source and other.source and self.source != other.source:
+            return ["method's code has changed since"]
         keys = mine if self.method == other.method else ["method"]
         return [f"{k} is {mine[k]!r}, not {theirs[k]!r}" for k in keys if mine[k] != theirs[k]]
+
+    def deciding(self) -> dict[str, Any]:
+        """All that decides the result, as the first release would have given it."""
+        settings = self.trainer_type.config_type.without_added(self.settings)
+        return self.model_dump(exclude=set() if self.source else {"source"}) | {
+            "settings": settings
+        }
+
+    def digests(self) -> dict[str, str]:
+        """What tells two runs apart that their settings do not."""
+        shares = self.shares and hashlib.sha256(json.dumps(self.shares).encode()).hexdigest()[:12]
+        return {key: value for key, value in (("shares", shares), ("source", self.source)) if value}
 
     def stage_key(self) -> str:
         """Equal for runs whose shared rounds end in the same state.
@@ -77,9 +94,11 @@ class RunSpec(BaseModel):
         The fold is part of it: a final run has seen the validation classes.
         """
         ignored = self.trainer_type.late_settings | {"eval_every", "checkpoint_seconds"}
-        settings = self.trainer_type.config_type.without_added(self.settings)
-        early = {key: value for key, value in settings.items() if key not in ignored}
-        task = self.model_dump(exclude={"name", "settings", "data", "oracle", "study", "refit_of"})
+        early = {
+            key: value for key, value in self.deciding()["settings"].items() if key not in ignored
+        }
+        apart = {"name", "settings", "data", "oracle", "study", "refit_of"}
+        task = {key: value for key, value in self.deciding().items() if key not in apart}
         return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]
 
 
@@ -100,6 +119,7 @@ def plan_run(
         settings=config.model_dump(mode="json") | {"pool": pool},
         data=data,
         fingerprint=dataset.fingerprint,
+        source=source_digest(trainer_type),
         **more,
     )
     if spec.seed < 0:

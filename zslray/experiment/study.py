@@ -4,10 +4,11 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from zslray.data.dataset import Dataset
@@ -75,6 +76,16 @@ class Trial(BaseModel):
     error: str | None = None
     time: float
     """When it ended, or else started."""
+
+
+def trial_table(trials: Iterable[Trial]) -> pd.DataFrame:
+    """number, state, error, the metrics and `settings.NAME`, a row a trial."""
+    return pd.DataFrame(
+        trial.model_dump(include={"number", "state", "error"})
+        | trial.metrics
+        | {f"settings.{name}": value for name, value in trial.settings.items()}
+        for trial in trials
+    )
 
 
 class Choice(BaseModel):

@@ -49,3 +49,8 @@ def save(figure: Figure, file: Path | BytesIO) -> None:
         # A name in a script that the font lacks is still whole in the tables.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(file, format="png")
+
+
+def png_of(figure: Figure) -> bytes:
+    save(figure, png := BytesIO())
+    return png.getvalue()

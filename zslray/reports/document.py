@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
@@ -16,19 +16,32 @@ LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {"−": "$-$"}
     # After a line's end, a bare one would be read as that command's argument.
     | {"[": "{[}", "*": "{*}"}
 )
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .7rem; text-align: left; border-bottom: 1px solid #d5d9de }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+th, td { padding: .3rem .5rem; text-align: left; border-bottom: 1px solid #d5d9de }
+td { overflow-wrap: anywhere }
 td.number { white-space: nowrap }
+.table { overflow-x: auto }
 tbody tr:hover { background: #f2f5f8 }
 p { color: #4a5159; margin: .4rem 0 }
 summary { cursor: pointer; margin: .4rem 0 }
 img { display: block; max-width: 100%; margin: 1.5rem 0 }
 """
+
+
+class Picture(bytes):
+    """A PNG file, which a notebook shows."""
+
+    def __repr__(self) -> str:
+        return f"<PNG file of {len(self):,} bytes>"
+
+    def _repr_png_(self) -> bytes:
+        return bytes(self)
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,8 @@ class Section:
     notes: Sequence[str] = ()
     figures: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     """PNG files, by run and then by name."""
+    chart: Callable[[], bytes] | None = None
+    """Draws the PNG file that compares the rows."""
 
     @classmethod
     def of(
@@ -49,22 +64,23 @@ class Section:
         rows: Sequence[Mapping[str, str]],
         notes: Sequence[str] = (),
         figures: Mapping[str, Mapping[str, bytes]] | None = None,
+        chart: Callable[[], bytes] | None = None,
     ) -> "Section":
         """From rows with the same keys. Columns that are empty throughout are left out."""
         columns = [column for column in rows[0] if any(row[column] for row in rows)]
         cells = [[" ".join(row[column].split()) for column in columns] for row in rows]
-        return cls(title, columns, cells, list(dict.fromkeys(notes)), figures or {})
+        return cls(title, columns, cells, list(dict.fromkeys(notes)), figures or {}, chart)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """Results as numbers in `table`, and as text from `render`."""
 
     title: str
-    table: pd.DataFrame = field(repr=False)
+    table: pd.DataFrame
     runs: tuple[str, ...]
     """The names of the runs behind it."""
-    _sections: Sequence[Section] = field(repr=False)
+    _sections: Sequence[Section]
 
     def render(self, format: str = "markdown") -> str:
         """The report as `markdown`, `latex`, `csv` or `html`."""
@@ -76,8 +92,15 @@ class Report:
     def __str__(self) -> str:
         return self.render()
 
+    def __repr__(self) -> str:
+        rows = sum(len(section.rows) for section in self._sections)
+        return f"{type(self).__name__}({self.title!r}, rows={rows}, runs={len(self.runs)})"
+
     def _repr_markdown_(self) -> str:
         return self.render()
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(html_table, self._sections))
 
 
 def check_format(format: str) -> str:
@@ -118,23 +141,41 @@ def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
         yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}", "")
 
 
-def _html(title: str, sections: Sequence[Section]) -> Iterator[str]:
+def html_table(section: Section) -> str:
+    """A section without its figures, as a notebook shows it."""
+    return "\n".join([f"<h4>{escape(section.title)}</h4>", *_html_table(section)])
+
+
+def _html_table(section: Section) -> Iterator[str]:
     def cell(text: str) -> str:
-        return ('<td class="number">' if "±" in text else "<td>") + f"{escape(text)}</td>"
+        number = re.fullmatch(r"[-+\d.]+( ± [\d.]+| to [-+\d.]+)?", text)
+        return ('<td class="number">' if number else "<td>") + f"{escape(text)}</td>"
+
+    head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
+    # The classes keep a notebook from reading a name with dollar signs as mathematics.
+    yield '<div class="table tex2jax_ignore mathjax_ignore">'
+    yield f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>"
+    yield from (f"<tr>{''.join(map(cell, row))}</tr>" for row in section.rows)
+    yield "</tbody>\n</table>"
+    yield from (f"<p>{escape(note)}</p>" for note in section.notes)
+    yield "</div>"
+
+
+def _html(title: str, sections: Sequence[Section]) -> Iterator[str]:
+    def image(name: str, png: bytes) -> str:
+        return f'<img alt="{escape(name)}" src="data:image/png;base64,{b64encode(png).decode()}">'
 
     yield '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>"
     for section in sections:
-        head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
-        yield f"<h2>{escape(section.title)}</h2>\n<table>\n<thead><tr>{head}</tr></thead>\n<tbody>"
-        yield from (f"<tr>{''.join(map(cell, row))}</tr>" for row in section.rows)
-        yield "</tbody>\n</table>"
-        yield from (f"<p>{escape(note)}</p>" for note in section.notes)
-        for place, (run, pictures) in enumerate(section.figures.items()):
-            yield f"<details{'' if place else ' open'}><summary>Figures of {escape(run)}</summary>"
-            for name, png in pictures.items():
-                source = f"data:image/png;base64,{b64encode(png).decode()}"
-                yield f'<img alt="{escape(name)}" src="{source}">'
+        yield f"<h2>{escape(section.title)}</h2>"
+        yield from [image("The rows, compared", section.chart())] if section.chart else []
+        yield from _html_table(section)
+        for run, pictures in section.figures.items():
+            # Beside a chart they start folded, so that the page opens on the comparison.
+            state = "" if section.chart else " open"
+            yield f"<details{state}><summary>Figures of {escape(run)}</summary>"
+            yield from (image(name, png) for name, png in pictures.items())
             yield "</details>"
     yield "</html>"

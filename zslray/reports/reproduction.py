@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Any
 
 import pandas as pd
 
-from zslray.experiment.record import Outcome, Round
+from zslray.experiment.record import Round
 from zslray.experiment.spec import RunSpec
 from zslray.reports.benchmarks import Benchmark
 from zslray.reports.document import Report, Section
 from zslray.reports.papers import PaperTable
-from zslray.reports.results import ORACLE_NOTE, legend, marks, mean_text, spread
+from zslray.reports.result import RunResult, mean_text
+from zslray.reports.results import ORACLE_NOTE, legend, marks, spread
 
 
 @dataclass(frozen=True)
-class Grid:
+class Reproduction:
     """A table's runs on one data set."""
 
     data: str
@@ -27,17 +27,13 @@ class Grid:
     """The one that the user named."""
     scored: list[list[RunSpec]]
     """By row, then by seed."""
-    trainings: list[RunSpec]
-    """The runs that those are, or are refitted from."""
-
-    @property
-    def specs(self) -> list[RunSpec]:
-        """Every run once, the trainings first."""
-        every = [*self.trainings, *(spec for row in self.scored for spec in row)]
-        return list({spec.name: spec for spec in every}.values())
+    specs: list[RunSpec]
+    """Those, and the runs that they are refitted from."""
 
 
-def planned_report(table: PaperTable, grids: Sequence[Grid], finished: Collection[str]) -> Report:
+def planned_report(
+    table: PaperTable, grids: Sequence[Reproduction], finished: Collection[str]
+) -> Report:
     """The runs that a table needs, and which of them are done."""
     sections, records = [], []
     for grid in grids:
@@ -62,17 +58,17 @@ def planned_report(table: PaperTable, grids: Sequence[Grid], finished: Collectio
 
 def reproduced_report(
     table: PaperTable,
-    grids: Sequence[Grid],
-    outcomes: Mapping[str, Outcome],
+    grids: Sequence[Reproduction],
+    results: Mapping[str, RunResult],
     rounds_of: Callable[[str], Sequence[Round]],
 ) -> Report:
     sections, records = [], []
     for grid in grids:
-        numbers = _numbers(table, grid, outcomes)
+        numbers = _numbers(table, grid, results)
         records += numbers
         used = [mark for record in numbers for mark in record["marks"].split(", ")]
         seeds = len(grid.scored[0])
-        hardware = sorted({str(outcomes[spec.name].hardware) for spec in grid.specs})
+        hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
         notes = [
             f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed.",
             f"Trained on {'; '.join(hardware)}.",
@@ -91,13 +87,13 @@ def reproduced_report(
 
 
 def _numbers(
-    table: PaperTable, grid: Grid, outcomes: Mapping[str, Outcome]
+    table: PaperTable, grid: Reproduction, results: Mapping[str, RunResult]
 ) -> list[dict[str, Any]]:
     """A record for each row and metric."""
     records = []
     benchmark = grid.benchmark.name if grid.benchmark and grid.comparable else ""
     for row, specs in zip(table.rows, grid.scored, strict=True):
-        runs = [outcomes[spec.name].metrics for spec in specs]
+        runs = [results[spec.name].metrics for spec in specs]
         for metric in table.metrics:
             key = metric if "/" in metric else f"test/{metric}"
             last, best = spread(runs, key), spread(runs, f"oracle/{metric}")
@@ -119,9 +115,11 @@ def _numbers(
     return records
 
 
-def _curves(table: PaperTable, grid: Grid, rounds_of: Callable[[str], Sequence[Round]]) -> bytes:
+def _curves(
+    table: PaperTable, grid: Reproduction, rounds_of: Callable[[str], Sequence[Round]]
+) -> bytes:
     # Imported here: matplotlib takes a second, and only such a table needs it.
-    from zslray.reports.canvas import save
+    from zslray.reports.canvas import png_of
     from zslray.reports.curves import seed_curves
 
     runs = {
@@ -129,8 +127,7 @@ def _curves(table: PaperTable, grid: Grid, rounds_of: Callable[[str], Sequence[R
         for row, specs in zip(table.rows, grid.scored, strict=True)
     }
     keys = [metric if "/" in metric else f"oracle/{metric}" for metric in table.metrics]
-    save(seed_curves(runs, keys), png := BytesIO())
-    return png.getvalue()
+    return png_of(seed_curves(runs, keys))
 
 
 def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
@@ -148,7 +145,7 @@ def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _standing(table: PaperTable, grid: Grid) -> list[str]:
+def _standing(table: PaperTable, grid: Reproduction) -> list[str]:
     """How these runs stand to the paper's."""
     if grid.benchmark is None:
         notes = ["No published figures: the features differ, and the sizes match no benchmark."]

@@ -1,14 +1,15 @@
 """Finished runs as a table of means over seeds."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from zslray.experiment.bootstrap import bootstrap
 from zslray.experiment.scoring import METRICS
 from zslray.reports.document import Report, Section
+from zslray.reports.result import RunResult, mean_text, short
 
 MARKS = {
     "oracle prior": "The method was given the pool's true class shares.",
@@ -16,33 +17,13 @@ MARKS = {
     "pool=mixed": "The method learnt from unlabelled samples of seen and unseen classes.",
     "refit": "Scored from another run's weights, with settings applied after its training.",
 }
+ACCURACY_NOTE = "Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."
 ORACLE_NOTE = (
     "Best on test is an oracle figure: each metric's best test score over the scored rounds."
 )
-DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2}
+INTERVAL_NOTE = "In brackets, a 95% interval from a bootstrap over classes, samples and seeds."
 # They change when a run is scored or saved, and never its result.
 BOOKKEEPING = ("eval_every", "checkpoint_seconds")
-
-
-@dataclass(frozen=True)
-class Result:
-    """What a report needs of one run."""
-
-    id: str
-    name: str
-    method: str
-    data: str
-    fingerprint: str
-    seed: int
-    scored_on: str
-    """`test`, or which validation samples."""
-    settings: Mapping[str, str]
-    metrics: Mapping[str, float]
-    refitted: bool
-
-
-Figures = Callable[[Result], Mapping[str, Mapping[str, bytes]]]
-"""Gives the PNG files that go with a result, by their run and then by name."""
 
 
 def marks(settings: Mapping[str, Any], refitted: bool) -> list[str]:
@@ -63,34 +44,41 @@ def spread(runs: Sequence[Mapping[str, float]], key: str) -> tuple[float, float]
     return values.mean(skipna=False), values.std(skipna=False)
 
 
-def mean_text(metric: str, mean: float, deviation: float | None = None) -> str:
-    shown = [value for value in (mean, deviation) if pd.notna(value)]
-    return " ± ".join(f"{value:.{DECIMALS.get(metric, 1)}f}" for value in shown)
+def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
+    """Runs that differ in their seeds alone are one row. Every run is in one."""
+    rows: dict[str, list[dict[int, RunResult]]] = {}
+    for run in results:
+        # As text, which is how MLflow keeps them.
+        settings = {k: str(v) for k, v in run.settings.items() if k not in BOOKKEEPING}
+        key = [run.fingerprint, run.scored_on, run.method, settings, run.refitted]
+        alike = rows.setdefault(json.dumps(key, sort_keys=True), [])
+        # A seed that was run twice is no second sample of the spread.
+        if not (row := next((row for row in alike if run.seed not in row), {})):
+            alike.append(row)
+        row[run.seed] = run
+    return [[row[seed] for seed in sorted(row)] for alike in rows.values() for row in alike]
 
 
-def results_report(results: Sequence[Result], figures_of: Figures | None = None) -> Report:
+def results_report(
+    results: Sequence[RunResult], *, figures: bool = False, intervals: bool = False
+) -> Report:
     """A table for each data fingerprint and split, so only what compares stands together."""
-    tables: dict[tuple[str, str, str], dict[str, dict[int, Result]]] = {}
+    tables: dict[tuple[str, str, str], list[list[RunResult]]] = {}
     data: dict[str, str] = {}
-    for result in results:
-        settings = {k: v for k, v in result.settings.items() if k not in BOOKKEEPING}
-        row = json.dumps([result.method, settings, result.refitted], sort_keys=True)
-        name = data.setdefault(result.fingerprint, result.data)
-        rows = tables.setdefault((name, result.fingerprint, result.scored_on), {})
-        # A seed that was run twice is one sample of the spread, not two.
-        rows.setdefault(row, {}).setdefault(result.seed, result)
+    for row in rows_of(results):
+        name = data.setdefault(row[0].fingerprint, row[0].data)
+        tables.setdefault((name, row[0].fingerprint, row[0].scored_on), []).append(row)
     sections, records, names = [], [], []
     for key in sorted(tables):
-        groups = [[seeds[s] for s in sorted(seeds)] for seeds in tables[key].values()]
-        section, numbers = _section(groups, figures_of)
+        section, numbers = _section(tables[key], figures, intervals)
         sections.append(section)
         records += numbers
-        names += [result.name for group in groups for result in group]
+        names += [result.name for group in tables[key] for result in group]
     return Report("Results", pd.DataFrame(records), tuple(names), sections)
 
 
 def _section(
-    groups: list[list[Result]], figures_of: Figures | None
+    groups: list[list[RunResult]], with_figures: bool, intervals: bool
 ) -> tuple[Section, list[dict[str, Any]]]:
     """Each group is one row: the same settings under several seeds."""
     first = groups[0][0]
@@ -98,12 +86,12 @@ def _section(
     columns = {name: f"{split}/{name}" for name in METRICS} | {"prior/tv": "prior/tv"}
     columns |= {f"{name}, best on test": f"oracle/{name}" for name in ("zsl", "harmonic")}
 
-    def place(group: list[Result]) -> tuple[bool, float]:
+    def place(group: list[RunResult]) -> tuple[bool, float]:
         """Rows with an oracle prior go below the others, so they never top a table."""
         score = sum(run.metrics.get(f"{split}/zsl", 0) for run in group) / len(group)
         return "oracle prior" in marks(group[0].settings, False), -score
 
-    rows, records, used = [], [], []
+    rows, records, used, bars = [], [], [], []
     figures: dict[str, Mapping[str, bytes]] = {}
     for group in sorted(groups, key=place):
         run = group[0]
@@ -116,28 +104,52 @@ def _section(
         }
         values = {key: spread([r.metrics for r in group], key) for key in columns.values()}
         cells = {column: mean_text(key, *values[key]) for column, key in columns.items()}
+        ends = _intervals(group) if intervals else {}
+        for column, (low, high) in ends.items():
+            cells[column] += f" [{low:.1f}, {high:.1f}]"
         rows.append(about | cells | {"marks": ", ".join(marked)})
+        bars.append((about["run"], {name: values[columns[name]] for name in ("zsl", "harmonic")}))
         where = {"data": run.data, "fingerprint": run.fingerprint, "scored_on": run.scored_on}
         record = where | about | {"seeds": len(group), "marks": ", ".join(marked)}
-        records += [
-            record | {"metric": key, "mean": mean, "std": deviation}
-            for key, (mean, deviation) in values.items()
-            if pd.notna(mean)
-        ]
-        figures |= figures_of(run) if figures_of else {}
+        for column, key in columns.items():
+            if pd.notna(values[key][0]):
+                numbers = dict(zip(("mean", "std"), values[key], strict=True))
+                numbers |= dict(zip(("low", "high"), ends.get(column, ()), strict=False))
+                records.append(record | {"metric": key} | numbers)
+        if not any(pd.notna(mean) for mean, _ in values.values()):
+            records.append(record | {"metric": None, "mean": None, "std": None})
+        if with_figures and (drawn := run.figures()):
+            # Trials all show their search's figures.
+            figures[run.study if "history" in drawn and run.study else run.name] = drawn
 
-    notes = ["Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."]
+    notes = [ACCURACY_NOTE, *([INTERVAL_NOTE] if intervals else [])]
     notes += [ORACLE_NOTE for record in records if str(record["metric"]).startswith("oracle/")]
     data = ", ".join(sorted({run.data for group in groups for run in group}))
     title = f"{data} ({first.fingerprint[:12]}), {first.scored_on}"
-    return Section.of(title, rows, notes + legend(used), figures), records
+
+    def chart() -> bytes:
+        from zslray.reports.ranking import ranking_png
+
+        return ranking_png(bars)
+
+    return Section.of(title, rows, notes + legend(used), figures, chart), records
 
 
-def _distinctive(run: Result, others: Sequence[Result]) -> str:
+def _intervals(group: Sequence[RunResult]) -> dict[str, tuple[float, float]]:
+    # A trial's folds have different samples, so no one bootstrap.
+    if "the mean over" in group[0].scored_on:
+        return {}
+    frames = [run.predictions() for run in group]
+    found = {} if frames[0].empty else bootstrap(frames)
+    return {name: (interval.low, interval.high) for name, interval in found.items()}
+
+
+def _distinctive(run: RunResult, others: Sequence[RunResult]) -> str:
     """The settings in which a method's rows differ. The pool is among the marks."""
     peers = [other.settings for other in others if other.method == run.method]
     return ", ".join(
-        f"{name}={value}"
+        f"{name}={short(value)}"
         for name, value in sorted(run.settings.items())
-        if name not in ("pool", *BOOKKEEPING) and any(peer.get(name) != value for peer in peers)
+        if name not in ("pool", *BOOKKEEPING)
+        and any(str(peer.get(name)) != str(value) for peer in peers)
     )

@@ -18,6 +18,7 @@ from zslray.background import in_thread
 from zslray.errors import InputError
 from zslray.experiment.endings import RetryPolicy, end_open
 from zslray.experiment.record import RunRecord, report_workers
+from zslray.methods.own import DEFINED
 from zslray.runtime.cluster import Demand, Waiting
 from zslray.runtime.session import environment, is_private
 from zslray.runtime.trial import Result, Trainable, WorkerConfig
@@ -62,7 +63,8 @@ def launch(
         at_once = min(at_once, demand.places())
     elif demand.workers > 1:
         at_once = min(at_once, demand.places() + MOST_PENDING_GROUPS)
-    worker = WorkerConfig(demand, workspace, ray.get_runtime_context().get_node_id(), stage_only)
+    here = ray.get_runtime_context().get_node_id()
+    worker = WorkerConfig(demand, workspace, here, stage_only, dict(DEFINED))
     # With several workers, a trial only drives Ray Train. The head is never reclaimed.
     bundle = demand.bundle if demand.workers == 1 else {"node:__internal_head__": 0.001}
     queue, waiting = _Queue(workspace, trainings), Waiting(demand)

@@ -14,6 +14,7 @@ from zslray.errors import InputError
 from zslray.experiment.endings import await_unless_stopped, is_stopped
 from zslray.experiment.lockstep import train_in_lockstep
 from zslray.experiment.record import RunRecord, mean_round
+from zslray.methods.own import define
 from zslray.methods.workers import Workers
 from zslray.runtime.cluster import Demand
 from zslray.storage import Workspace
@@ -27,9 +28,12 @@ class WorkerConfig:
     workspace: Workspace
     driver_node: str
     stage_only: bool
+    defined: dict[str, Any]
+    """A script's or a notebook's methods, which Ray sends by value."""
 
     def open(self, paths: Sequence[str]) -> list[RunRecord]:
         """The records at these paths in storage. Every node is so checked as it takes work."""
+        define(self.defined)
         storage = self._workspace().reach(paths[0], ray.util.get_node_ip_address())
         return [RunRecord.at(storage / path) for path in paths]
 

@@ -58,6 +58,10 @@ class Workspace:
         return self.storage / "studies"
 
     @property
+    def sweeps(self) -> Folder:
+        return self.storage / "sweeps"
+
+    @property
     def stages(self) -> Folder:
         return self.storage / "stages"
 

@@ -9,12 +9,13 @@ from zslray.experiment.endings import joint_outcome
 from zslray.experiment.record import Outcome, Round, RunRecord, mean_round
 from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
+from zslray.experiment.sweep import SweepRecord
 from zslray.tracking.tags import run_tags, spec_tags
 
 
 @dataclass(eq=False, kw_only=True)
 class Page:
-    """A run that groups others: a search, a trial's folds, or several seeds.
+    """A run that groups others: a search, a sweep, a trial's folds, or several seeds.
 
     Its owner sets `ending`, while the publisher's thread reads it.
     """
@@ -28,6 +29,9 @@ class Page:
     parent: "Page | None" = None
     ending: Outcome | None = None
     write_artifacts: Callable[[Path], None] | None = None
+    objective: str | None = None
+    varied: Sequence[str] = ()
+    """With `objective`, the columns of the view that shows a group's runs."""
     run_id: str | None = None
     """Set once MLflow has the run."""
 
@@ -41,8 +45,9 @@ class Page:
 class RunPage(Page):
     """A run record, read from storage as it grows."""
 
-    def __init__(self, record: RunRecord, parent: Page | None = None, kind: str = "run") -> None:
+    def __init__(self, record: RunRecord, parent: Page | None = None, kind: str = "") -> None:
         spec = record.spec
+        kind = kind or ("trial" if spec.is_trial else "run")
         super().__init__(
             id=record.id,
             name=spec.name,
@@ -96,6 +101,22 @@ def seeds_page(group: SeedGroup) -> Page:
         spec=first.spec,
         params=spec_params(first.spec),
         tags=spec_tags(first.spec, "seeds"),
+        objective=f"{first.spec.split}/zsl",
+        varied=["seed"],
+    )
+
+
+def sweep_page(record: SweepRecord) -> Page:
+    base, varied = record.base, list(record.cells[0].settings)
+    return Page(
+        id=record.id,
+        name=base.name,
+        created=record.created,
+        spec=base,
+        params={key: value for key, value in spec_params(base).items() if key not in varied},
+        tags=spec_tags(base, "sweep"),
+        objective=f"{base.split}/zsl",
+        varied=[key for key in varied if key in base.settings] + ["seed"],
     )
 
 

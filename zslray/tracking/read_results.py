@@ -1,112 +1,122 @@
-"""Finished runs back from MLflow, whichever machine made them."""
+"""Runs back from MLflow, whichever machine made them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
-from zslray.errors import InputError, unknown
-from zslray.reports.document import Report
-from zslray.reports.results import Result, results_report
+from zslray.errors import InputError
+from zslray.reports.result import RunResult, scored_on
 from zslray.storage import Workspace
 from zslray.tracking import tags
 from zslray.tracking.connection import connect, experiment_id
 from zslray.tracking.location import without_credentials
+from zslray.tracking.upload import PREDICTIONS
 
-BEST_TRIALS = 10
 NOT_SETTINGS = ("method", "data", "seed", "fold")
 
 
-def read_report(workspace: Workspace, names: Sequence[str], figures: bool) -> Report:
-    """A report of the named runs, searches and groups of seeds, or else of all but trials."""
+@dataclass(frozen=True)
+class Logged:
+    """One MLflow run."""
+
+    run_id: str
+    record: str
+    name: str
+    state: str
+    objective: str | None
+    """A search's."""
+    result: RunResult | None
+    """None unless it is a run or a trial, and has finished."""
+
+
+def read_logged(workspace: Workspace) -> list[Logged]:
+    with _reading():
+        client, token, runs = connect(workspace), None, []
+        experiment = experiment_id(client, workspace)
+        while True:
+            page = client.search_runs([experiment], f"tags.`{tags.RECORD}` != ''", page_token=token)
+            runs += [run for run in page if tags.KIND in run.data.tags]
+            if not (token := page.token):
+                return [_logged(client, run) for run in runs]
+
+
+@dataclass(frozen=True)
+class _Artifacts:
+    client: MlflowClient
+    run_id: str
+    figures_of: str
+    """A trial has no figures, and gives its search's."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        files = _fetch(self.client, self.run_id, "tables")
+        # Classes may be named 001 or NA.
+        text = dict.fromkeys(["class", "true", "predicted"], str)
+        return {
+            name.removesuffix(".csv"): pd.read_csv(BytesIO(content), converters=text)
+            for name, content in files.items()
+            if name.endswith(".csv")
+        }
+
+    def figures(self) -> dict[str, bytes]:
+        files = _fetch(self.client, self.figures_of, "figures")
+        return {name.removesuffix(".png"): png for name, png in files.items()}
+
+    def predictions(self) -> pd.DataFrame | None:
+        content = _fetch(self.client, self.run_id, "tables").get(PREDICTIONS)
+        return None if content is None else pd.read_parquet(BytesIO(content))
+
+
+@lru_cache(8)
+def _fetch(client: MlflowClient, run_id: str, folder: str) -> dict[str, bytes]:
+    with _reading(), TemporaryDirectory() as scratch:
+        if not client.list_artifacts(run_id, folder):
+            return {}
+        files = sorted(Path(client.download_artifacts(run_id, folder, scratch)).iterdir())
+        return {file.name: file.read_bytes() for file in files if file.is_file()}
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        reader = _Reader(workspace)
-        chosen = [run for name in names for run in reader.named(name)]
-        if not (chosen := chosen or _finished(reader.runs, "run")):
-            raise InputError("MLflow has no finished runs yet. Try: zslray demo")
-        return results_report(list(map(_result, chosen)), reader.figures if figures else None)
+        yield
     except (MlflowException, OSError) as error:
         reason = without_credentials(str(error)).splitlines()[0]
         raise InputError(f"MLflow can't be read: {reason}") from None
 
 
-class _Reader:
-    def __init__(self, workspace: Workspace) -> None:
-        self.client = connect(workspace)
-        self.runs = list(self._search(experiment_id(self.client, workspace)))
-        self.by_id = {run.info.run_id: run for run in self.runs}
-        self._fetched: set[str] = set()
-
-    def named(self, name: str) -> list[Run]:
-        """A run; or the runs under it, and a search's best trials. Of namesakes, the newest."""
-        run = self.by_id.get(name) or next((r for r in self.runs if r.info.run_name == name), None)
-        if run is None:
-            raise unknown(
-                "run or study in MLflow named", name, (r.info.run_name for r in self.runs)
-            )
-        kind = run.data.tags[tags.KIND]
-        found = _finished([run], kind)
-        if kind in ("search", "seeds"):
-            family = [
-                other
-                for other in self.runs
-                if other.data.tags.get(MLFLOW_PARENT_RUN_ID) == run.info.run_id
-                or (kind == "search" and other.data.tags.get(tags.STUDY) == run.info.run_name)
-            ]
-            trials, objective = _finished(family, "trial"), run.data.params.get("objective", "")
-            trials.sort(key=lambda trial: -trial.data.metrics.get(objective, 0))
-            found = _finished(family, "run") + trials[:BEST_TRIALS]
-        if not found:
-            raise InputError(f"{name!r} has no results: it is {run.data.tags.get(tags.STATE)}.")
-        return found
-
-    def figures(self, result: Result) -> dict[str, dict[str, bytes]]:
-        """A run's figures by its name. A trial has none, and gives its search's."""
-        run = self.by_id[result.id]
-        if run.data.tags[tags.KIND] == "trial":
-            run = self.by_id.get(run.data.tags.get(MLFLOW_PARENT_RUN_ID, ""), run)
-        run_id = run.info.run_id
-        if run_id in self._fetched or not self.client.list_artifacts(run_id, "figures"):
-            return {}
-        self._fetched.add(run_id)
-        with TemporaryDirectory() as scratch:
-            files = Path(self.client.download_artifacts(run_id, "figures", scratch)).glob("*.png")
-            return {run.info.run_name: {file.stem: file.read_bytes() for file in sorted(files)}}
-
-    def _search(self, experiment: str) -> Iterator[Run]:
-        token = None
-        while True:
-            page = self.client.search_runs(
-                [experiment], f"tags.`{tags.RECORD}` != ''", page_token=token
-            )
-            yield from (run for run in page if tags.KIND in run.data.tags)
-            if not (token := page.token):
-                return
-
-
-def _finished(runs: Sequence[Run], kind: str) -> list[Run]:
-    wanted = {tags.KIND: kind, tags.STATE: "finished"}
-    return [run for run in runs if wanted.items() <= run.data.tags.items()]
-
-
-def _result(run: Run) -> Result:
-    marks, params = run.data.tags, run.data.params
-    scored_on = "test"
-    if marks[tags.SPLIT] != "test":
-        folds = f"the mean over the folds of {marks.get(tags.STUDY)}"
-        scored_on = f"validation, {'fold ' + params['fold'] if 'fold' in params else folds}"
-    return Result(
-        id=run.info.run_id,
-        name=run.info.run_name,
-        method=marks[tags.METHOD],
-        data=marks[tags.DATA],
-        fingerprint=marks[tags.FINGERPRINT],
-        seed=int(params["seed"]),
-        scored_on=scored_on,
-        settings={key: value for key, value in params.items() if key not in NOT_SETTINGS},
-        metrics=run.data.metrics,
-        refitted=marks[tags.REFIT] == "true",
-    )
+def _logged(client: MlflowClient, run: Run) -> Logged:
+    marks, params, run_id = run.data.tags, run.data.params, run.info.run_id
+    kind, state, result = marks[tags.KIND], marks.get(tags.STATE, "running"), None
+    if state == "finished" and kind in ("run", "trial"):
+        digests = {key: marks[key] for key in (tags.SHARES, tags.SOURCE) if key in marks}
+        drawn = marks.get(MLFLOW_PARENT_RUN_ID, run_id) if kind == "trial" else run_id
+        curves = ("loss/", tags.SHARE)
+        result = RunResult(
+            name=run.info.run_name,
+            run_id=run_id,
+            metrics={k: v for k, v in run.data.metrics.items() if not k.startswith(curves)},
+            prior=None,
+            notes=tuple(filter(None, marks.get(MLFLOW_RUN_NOTE, "").split("\n\n"))),
+            method=marks[tags.METHOD],
+            data=marks[tags.DATA],
+            fingerprint=marks[tags.FINGERPRINT],
+            seed=int(params["seed"]),
+            scored_on=scored_on(marks[tags.SPLIT], params.get("fold"), marks.get(tags.STUDY)),
+            settings={k: v for k, v in params.items() if k not in NOT_SETTINGS} | digests,
+            refitted=marks[tags.REFIT] == "true",
+            study=marks.get(tags.STUDY),
+            hardware=marks.get(tags.HARDWARE),
+            files=_Artifacts(client, run_id, drawn),
+        )
+    objective = params.get("objective") if kind == "search" else None
+    return Logged(run_id, marks[tags.RECORD], run.info.run_name, state, objective, result)

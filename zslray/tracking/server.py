@@ -14,6 +14,7 @@ from zslray.errors import InputError, TrainingError
 from zslray.storage import Workspace
 from zslray.tracking.connection import connect, experiment_id
 from zslray.tracking.location import tracking_uri
+from zslray.tracking.views import ALL_RUNS, save_view, view_link
 
 HOST = "127.0.0.1"
 
@@ -25,7 +26,8 @@ def serve(workspace: Workspace, port: int) -> Iterator[str]:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is not free. Choose another with --port.") from None
-    experiment = experiment_id(connect(workspace), workspace)
+    experiment = experiment_id(client := connect(workspace), workspace)
+    save_view(client, experiment, ALL_RUNS)
     variables = {
         # Not an argument, where any user of the machine could read its password.
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(workspace),
@@ -42,8 +44,7 @@ def serve(workspace: Workspace, port: int) -> Iterator[str]:
             if server.poll() is not None:
                 raise TrainingError(f"The MLflow server did not start. Its log is {log}.")
             time.sleep(0.2)
-        # Without this query, MLflow opens its view for language models.
-        yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+        yield view_link(f"http://{HOST}:{port}", experiment, ALL_RUNS)
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(server.pid).children(recursive=True):

@@ -9,7 +9,7 @@ UPLOADED_ROUND = "zslray.uploaded_round"
 UPLOADED_OUTCOME = "zslray.uploaded_outcome"
 
 KIND = "kind"
-"""run, trial, fold (one of a trial's), search, or seeds (the parent of several seeds)."""
+"""run, trial, fold (one of a trial's), search, sweep, or seeds (the parent of several seeds)."""
 STATE = "state"
 """running, finished, failed, pruned or interrupted."""
 METHOD = "method"
@@ -23,12 +23,17 @@ REFIT_OF = "refit_of"
 """The name of the run that was refitted; REFIT_OF_ID is its MLflow run id."""
 REFIT_OF_ID = "refit_of_run_id"
 STUDY = "study"
+SHARES = "shares"
+"""A digest of a prior file's content; SOURCE is one of a user's own method's code."""
+SOURCE = "source"
 HARDWARE = "hardware"
 DEVICE = "device"
 """Each worker's, such as `cuda:0`; NODE gives each one's node."""
 NODE = "node"
 VERSION = "version."
 """Followed by a library's name."""
+SHARE = "share/"
+"""Not a tag, but the start of the metric that follows a class's share."""
 
 
 def spec_tags(spec: RunSpec, kind: str) -> dict[str, str]:
@@ -44,6 +49,7 @@ def spec_tags(spec: RunSpec, kind: str) -> dict[str, str]:
         REFIT: str(spec.refit_of is not None).lower(),
         REFIT_OF: spec.refit_of,
         STUDY: spec.study,
+        **spec.digests(),
     }
     return {key: value for key, value in tags.items() if value is not None}
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,17 +13,22 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFLOW_SOURCE_NAME
 
 from zslray.errors import InputError
-from zslray.experiment.record import Outcome, RunRecord
+from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.reports.result import RecordFiles
+from zslray.reports.tables import write_table
 from zslray.storage import Workspace
-from zslray.tracking import tags
+from zslray.tracking import tags, views
 from zslray.tracking.connection import connect, experiment_id
-from zslray.tracking.location import without_credentials
+from zslray.tracking.location import is_databricks, tracking_uri, without_credentials
 from zslray.tracking.pages import Page, RunPage
 
 log = logging.getLogger(__name__)
 
 STATUS = {"finished": "FINISHED", "pruned": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 NOTE_LENGTH = 4000
+PREDICTIONS = "predictions.parquet"
+MOST_SHARES = 200
+"""Of more classes, only the largest shares in each round are logged."""
 
 
 def find_run(client: MlflowClient, experiment: str, record_id: str) -> Run | None:
@@ -49,6 +55,8 @@ class Uploader:
         assert page.run_id
         if rounds := page.rounds(self._uploaded[page.id]):
             metrics = [m for r in rounds for m in _metrics(r.metrics, r.time, r.number)]
+            if not page.spec.is_trial:
+                metrics += [m for r in rounds for m in _metrics(_shares(r), r.time, r.number)]
             self.client.log_batch(page.run_id, metrics)
             self.client.set_tag(page.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
             self._uploaded[page.id] = rounds[-1].number
@@ -69,6 +77,8 @@ class Uploader:
             first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: "zslray"} | self._links(page)
             run = client.create_run(self.experiment, _ms(page.created), first, page.name)
         page.run_id = run.info.run_id
+        if page.parent is None and not page.spec.study:
+            self._announce(page, page.run_id)
         if outcome and run.data.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
             return False
         if run.info.status != "RUNNING":
@@ -81,6 +91,23 @@ class Uploader:
         client.log_inputs(page.run_id, [DatasetInput(data)])
         self._uploaded[page.id] = int(run.data.tags.get(tags.UPLOADED_ROUND, 0))
         return True
+
+    def _announce(self, page: Page, run_id: str) -> None:
+        """Print the link that opens on a command's run, or on the runs under it."""
+        uri = tracking_uri(self.workspace)
+        if is_databricks(uri):
+            return
+        served = uri.startswith(("http://", "https://"))
+        server = without_credentials(uri) if served else views.DEFAULT_SERVER
+        link = views.run_link(server, self.experiment, run_id)
+        if page.objective:
+            split = page.objective.partition("/")[0]
+            scores = dict.fromkeys([page.objective, f"{split}/zsl", f"{split}/harmonic"])
+            under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run_id}'"
+            view = views.View(run_id, under, list(scores), page.varied, charts=True)
+            views.save_view(self.client, self.experiment, view)
+            link = views.view_link(server, self.experiment, view)
+        log.info("%s in MLflow%s: %s", page.name, "" if served else ", under zslray ui", link)
 
     def _links(self, page: Page) -> dict[str, str]:
         links = {}
@@ -116,11 +143,10 @@ class Uploader:
             if page.write_artifacts:
                 complete = self._add_files(run_id, page.name, page.write_artifacts)
         elif outcome.state == "finished" and not page.spec.is_trial:
-            # These bring in matplotlib and MLflow's model code, which trials never need.
-            from zslray.reports.run import run_artifacts
+            # This brings in MLflow's model code, which trials never need.
             from zslray.tracking.pyfunc import log_model
 
-            complete = self._add_files(run_id, page.name, partial(run_artifacts, page.record))
+            complete = self._add_files(run_id, page.name, partial(_run_files, page.record))
             log_model(client, run_id, page.record)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
@@ -136,6 +162,22 @@ class Uploader:
                 complete = False
             self.client.log_artifacts(run_id, folder)
         return complete
+
+
+def _run_files(record: RunRecord, directory: Path) -> None:
+    from zslray.reports.run import run_artifacts
+
+    run_artifacts(record, directory)
+    write_table(RecordFiles(record).predictions(), directory / "tables" / PREDICTIONS)
+
+
+def _shares(entry: Round) -> dict[str, float]:
+    """By keys that MLflow allows. Classes whose names become the same key are numbered."""
+    keyed: dict[str, float] = {}
+    for place, (name, share) in enumerate((entry.prior or {}).items()):
+        key = tags.SHARE + (re.sub(r"[^\w-]+", " ", name).strip()[:200] or "class")
+        keyed[f"{key}.{place}" if key in keyed else key] = share
+    return dict(sorted(keyed.items(), key=lambda item: -item[1])[:MOST_SHARES])
 
 
 def _ms(seconds: float) -> int:

@@ -3,7 +3,8 @@
 import re
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -11,6 +12,7 @@ import torch
 from zslray.background import every
 from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
+from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.endings import end_open, failure
 from zslray.experiment.hardware import usable_cpus
 from zslray.experiment.lockstep import train_in_lockstep
@@ -19,8 +21,9 @@ from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
 from zslray.methods.workers import Workers
 from zslray.progress import progress
-from zslray.storage import Workspace
+from zslray.storage import Folder, Workspace, check_name
 from zslray.storage.claims import claim
+from zslray.storage.formats import MANIFEST
 from zslray.storage.workspace import SHARE_STORAGE
 from zslray.tracking.location import is_on_disk, tracking_uri
 from zslray.tracking.pages import Page, RunPage, seeds_page
@@ -29,11 +32,23 @@ from zslray.workflows.results import run_result
 
 MOST = 1000
 """Seeds, folds, workers, or trials at once."""
+NAME_LENGTH = 90
 
 
 def new_name(*parts: str) -> str:
     words = re.sub(r"[^A-Za-z0-9.-]+", "-", "-".join(p.rpartition(":")[2] for p in parts))
     return f"{words.strip('.-')[:80]}-{secrets.token_hex(3)}"
+
+
+def check_owner_name(workspace: Workspace, kind: str, name: str) -> None:
+    """A run, a study and a sweep never share a name. The last two's runs add to theirs."""
+    check_name(kind, name)
+    if kind != "run" and len(name) > NAME_LENGTH:
+        raise InputError(f"A {kind}'s name has up to {NAME_LENGTH} characters.")
+    places = {"run": workspace.runs, "study": workspace.studies, "sweep": workspace.sweeps}
+    for other, folder in places.items():
+        if other != kind and (folder / name).has(MANIFEST):
+            raise InputError(f"{name!r} names a {other}. Choose another name.")
 
 
 def check_request(gpus: float | None, **counts: int) -> None:
@@ -74,8 +89,9 @@ def execute(
     gpus: float | None,
     in_process: bool = False,
     group: str | None = None,
+    parents: Mapping[str, Page] | None = None,
 ) -> list[RunPage]:
-    """`run_all`, for runs whose names are claimed."""
+    """`run_all`, for runs whose names are claimed. `parents` are by the runs' names."""
     workspace = publisher.workspace
     # A name that exists with other settings is refused here, before Ray starts.
     known = [RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)]
@@ -87,7 +103,10 @@ def execute(
             stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished)))
         records = [RunRecord.start(workspace, spec) for spec in specs]
         parent = publisher.follow(seeds_page(SeedGroup(group, records))) if group else None
-        pages = [publisher.follow(RunPage(record, parent)) for record in records]
+        pages = [
+            publisher.follow(RunPage(record, (parents or {}).get(record.spec.name, parent)))
+            for record in records
+        ]
         with ending(parent, todo := [r for r in records if r.spec.name not in finished]):
             if todo:
                 title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
@@ -105,12 +124,8 @@ def on_ray(
     workspace: Workspace, specs: Sequence[RunSpec], gpus: float | None, at_once: int
 ) -> Iterator[None]:
     """A Ray with room for one of these runs, whose nodes can reach their methods and data sets."""
-    packages = {spec.trainer_type.__module__.partition(".")[0] for spec in specs} - {"zslray"}
-    if "__main__" in packages:
-        raise InputError(
-            "Ray's workers can't import a method from a script or a notebook. "
-            "Move it to a module, or train in process."
-        )
+    packages = {spec.trainer_type.__module__.partition(".")[0] for spec in specs}
+    packages -= {"zslray", "__main__"}
     from zslray.runtime.cluster import plan_demand, spans_nodes
     from zslray.runtime.session import ray_session
 
@@ -146,6 +161,30 @@ def train_on_ray(
     demand = plan_demand(records[0].spec.workers, gpus, len(records))
     trainings = (Training([record]) for record in records)
     launch(workspace, trainings, demand, len(records), stage_only=stage_only)
+
+
+def train_shared_stages(
+    workspace: Workspace,
+    owner: Folder,
+    specs: Sequence[RunSpec],
+    gpus: float | None,
+    least: int = 1,
+) -> None:
+    """Train once each first stage that `least` of these runs have in common. They then find it."""
+    sharing = defaultdict(list)
+    for spec in specs:
+        if spec.study and not spec.refit_of and spec.trainer_type.shared_rounds(spec.config):
+            sharing[spec.stage_key()].append(spec)
+    records = [
+        RunRecord.create(owner / "staging" / key, users[0])
+        for key, users in sharing.items()
+        if len(users) >= least and not Checkpoints(workspace.stages / key).latest()[0]
+    ]
+    if records:
+        total = sum(r.spec.trainer_type.shared_rounds(r.spec.config) for r in records)
+        with watching(records, "The shared stage", total):
+            train_on_ray(workspace, records, gpus, stage_only=True)
+        check_finished(records)
 
 
 def _train_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:

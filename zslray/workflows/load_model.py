@@ -10,17 +10,22 @@ from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.study import STUDY, StudyRecord
 from zslray.methods.model import Model
 from zslray.storage import Folder, Workspace
+from zslray.workflows.results import RunResult, StudyResult
 
 # In a model's own folder, in a run's, and in an MLflow model's.
 PLACES = (".", "model", "artifacts/model")
 
 
-def load_model(source: str | Path) -> Model[Any]:
-    """The model of a run or a search, in a folder, or at an MLflow `runs:/` or `models:/` URI.
+def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
+    """The model of a result, of a named run or search, in a folder, or at an MLflow URI.
 
     A search, or a name that was trained with several seeds, gives its first seed's model.
     """
     workspace = Workspace.from_environment()
+    if isinstance(source, StudyResult):
+        source = source.final
+    if isinstance(source, RunResult):
+        source = (source.runs or [source])[0].name
     if isinstance(source, str):
         if source.startswith(("runs:/", "models:/")):
             from zslray.tracking.read_model import fetch_model
@@ -58,6 +63,7 @@ def _model_of(record: RunRecord) -> Model[Any]:
         raise InputError(f"The run {name!r} has not finished. Train it again to resume it.")
     if record.spec.is_trial:
         raise InputError(
-            f"{name!r} is a trial, which keeps no model. Name its search, {record.spec.study!r}."
+            f"{name!r} is a trial or a sweep's validation cell, which keeps no model. "
+            f"Name its search, {record.spec.study!r}, or make one: zslray evaluate {name}"
         )
     return read_model(record.model_folder)

@@ -3,22 +3,24 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.experiment.record import RUN, Outcome, RunRecord
+from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.methods.registry import find_method
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.document import Report
-from zslray.reports.papers import PaperTable, read_table
-from zslray.reports.reproduction import Grid, planned_report, reproduced_report
+from zslray.reports.papers import read_table
+from zslray.reports.reproduction import Reproduction, planned_report, reproduced_report
 from zslray.storage import Workspace
-from zslray.workflows.execute import check_request, run_all
+from zslray.workflows.execute import check_request
 from zslray.workflows.settings import resolve_settings
+from zslray.workflows.sweep import Grid, results_of, run_grids
 
 
 def reproduce(
@@ -30,7 +32,7 @@ def reproduce(
     gpus: float | None = None,
     dry_run: bool = False,
 ) -> Report:
-    """Run a table's grid in parallel on Ray, skipping what has finished.
+    """Run a table as a stored sweep, in parallel on Ray, skipping what has finished.
 
     Without `recipe`, a data set that has a benchmark's sizes gets the paper's settings for it.
     With `dry_run`, the report lists the runs instead.
@@ -40,23 +42,24 @@ def reproduce(
     if not names:
         raise InputError("Name at least one data set.")
     check_request(gpus, seeds=seeds)
-    grids = [_plan(workspace, paper, name, recipe, seeds) for name in names]
-    specs = [spec for grid in grids for spec in grid.specs]
+    planned = [_plan(workspace, table, name, recipe, seeds) for name in names]
+    grids, views = [grid for grid, _ in planned], [view for _, view in planned]
     if dry_run:
-        return planned_report(paper, grids, _finished(workspace, specs))
-    for refits in (False, True):
-        if stage := [spec for spec in specs if (spec.refit_of is not None) == refits]:
-            run_all(workspace, stage, gpus=gpus)
-    outcomes = _finished(workspace, specs)
+        specs = (spec for grid in grids for spec in grid.specs)
+        records = filter(None, (RunRecord.whole(workspace.runs / spec.name) for spec in specs))
+        return planned_report(paper, views, {r.spec.name for r in records if r.finished})
+    with ExitStack() as uploads:
+        _, pages = run_grids(uploads, workspace, grids, gpus)
     return reproduced_report(
-        paper, grids, outcomes, lambda n: RunRecord.open(workspace, n).rounds()
+        paper, views, results_of(pages), lambda n: RunRecord.open(workspace, n).rounds()
     )
 
 
 def _plan(
-    workspace: Workspace, table: PaperTable, data: str, recipe: str | Path | None, seeds: int
-) -> Grid:
-    dataset = open_dataset(workspace, data)
+    workspace: Workspace, name: str, data: str, recipe: str | Path | None, seeds: int
+) -> tuple[Grid, Reproduction]:
+    """A table on one data set, as a sweep whose cells are its rows."""
+    table, dataset = read_table(name), open_dataset(workspace, data)
     benchmark = find_benchmark(dataset)
     comparable = benchmark is not None
     scored: list[list[RunSpec]] = []
@@ -76,7 +79,12 @@ def _plan(
             if (refit := spec.settings | row.refit) != spec.settings:
                 spec = _spec(row.method, dataset, data, refit, seed=seed, refit_of=spec.name)
             scored[-1].append(spec)
-    return Grid(data, benchmark, comparable, str(recipe) if recipe else None, scored, trainings)
+    digest = hashlib.sha256(repr([specs[0].name for specs in scored]).encode()).hexdigest()[:6]
+    base = trainings[0].model_copy(update={"name": f"{name}-{data[:60]}-{digest}"})
+    cells = [({"row": row.name}, specs) for row, specs in zip(table.rows, scored, strict=True)]
+    grid = Grid(base, cells, trainings)
+    named = str(recipe) if recipe else None
+    return grid, Reproduction(data, benchmark, comparable, named, scored, grid.specs)
 
 
 def _spec(
@@ -84,12 +92,5 @@ def _spec(
 ) -> RunSpec:
     """A run named after all that decides it, so that tables share their identical runs."""
     spec = plan_run(method, dataset, settings, name="unnamed", data=data, **more)
-    decided = spec.model_dump() | {"settings": spec.config.without_added(spec.settings)}
-    digest = hashlib.sha256(json.dumps(decided, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(spec.deciding(), sort_keys=True).encode()).hexdigest()
     return spec.model_copy(update={"name": f"{method}-{data[:60]}-{digest[:8]}-seed{spec.seed}"})
-
-
-def _finished(workspace: Workspace, specs: Sequence[RunSpec]) -> dict[str, Outcome]:
-    started = [spec.name for spec in specs if RUN.exists(workspace.runs / spec.name)]
-    outcomes = {name: RunRecord.open(workspace, name).outcome() for name in started}
-    return {name: ended for name, ended in outcomes.items() if ended and ended.state == "finished"}

@@ -1,35 +1,23 @@
 """What training and searching return."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean, stdev
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from zslray.reports.document import Picture, Section, html_table
+from zslray.reports.result import RunResult as RunResult
+from zslray.reports.result import headline, mean_result, mean_text, result_of, short
 from zslray.tracking.pages import RunPage
 
-
-@dataclass(frozen=True)
-class RunResult:
-    """One run's results, or the means of several seeds'."""
-
-    name: str
-    run_id: str | None
-    """MLflow's id; None if MLflow could not be reached."""
-    metrics: dict[str, float]
-    prior: dict[str, float] | None
-    """The class shares that the method assumed in the end."""
-    notes: tuple[str, ...] = ()
-    """What a reader of the metrics should know."""
-    std: dict[str, float] = field(default_factory=dict)
-    """The metrics' sample standard deviations over several seeds."""
-    runs: tuple["RunResult", ...] = ()
-    """Each seed's own result, if there are several."""
+SHOWN_TRIALS = 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class StudyResult:
+    """A search's trials, its choice, and the choice's test scores."""
+
     name: str
     run_id: str | None
     objective: str
@@ -42,31 +30,37 @@ class StudyResult:
     final: RunResult
     """The best settings, trained on all seen classes."""
 
+    def figures(self) -> dict[str, Picture]:
+        """The search's history, the score against each setting, and parallel coordinates."""
+        from zslray.reports.canvas import png_of
+        from zslray.reports.study import study_figures
+
+        drawn = study_figures(self.trials, self.objective, {})
+        return {name: Picture(png_of(figure)) for name, figure in drawn}
+
+    def __repr__(self) -> str:
+        best = ", ".join(f"{name}={short(value)}" for name, value in self.best.items())
+        parts = [repr(self.name), f"trials={len(self.trials)}", *headline(self.metrics)]
+        return f"StudyResult({', '.join(parts)}, best: {best})"
+
+    def _repr_html_(self) -> str:
+        finished = self.trials[self.trials["state"] == "finished"]
+        best = finished.sort_values(self.objective, ascending=False, kind="stable")
+        rows = [
+            {"trial": str(row["number"]), self.objective: mean_text("", row[self.objective])}
+            | {name: short(row[f"settings.{name}"]) for name in self.best}
+            for row in best.head(SHOWN_TRIALS).to_dict("records")
+        ]
+        title = f"{self.name}: the best of {len(self.trials)} trials"
+        return html_table(Section.of(title, rows)) + self.final._repr_html_()
+
 
 def run_result(pages: Sequence[RunPage], name: str) -> RunResult:
     """The result of finished runs. `name` names several together."""
-    runs = tuple(map(_single, pages))
-    if len(runs) == 1:
-        return runs[0]
-    metrics, parent = [run.metrics for run in runs], pages[0].parent
-    return RunResult(
-        name=name,
-        run_id=parent.run_id if parent else None,
-        metrics=_across(metrics, fmean),
-        prior=_across([run.prior or {} for run in runs], fmean) or None,
-        notes=runs[0].notes,
-        std=_across(metrics, stdev),
-        runs=runs,
-    )
-
-
-def _single(page: RunPage) -> RunResult:
-    outcome = page.outcome()
-    assert outcome
-    return RunResult(page.name, page.run_id, outcome.metrics, outcome.prior, tuple(outcome.notes))
-
-
-def _across(
-    rows: Sequence[Mapping[str, float]], statistic: Callable[[list[float]], float]
-) -> dict[str, float]:
-    return {key: statistic([row[key] for row in rows]) for key in rows[0]}
+    runs = []
+    for page in pages:
+        result = result_of([page.record])
+        assert result
+        runs.append(replace(result, run_id=page.run_id))
+    parent = pages[0].parent
+    return mean_result(name, runs, parent.run_id if parent else None)

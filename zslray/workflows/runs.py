@@ -1,4 +1,4 @@
-"""List and remove runs, groups of seeds and studies. Both work on damaged ones too."""
+"""List and remove runs, groups of seeds, studies and sweeps. Both work on damaged ones too."""
 
 import logging
 import re
@@ -12,6 +12,7 @@ from zslray.experiment.endings import joint_outcome
 from zslray.experiment.record import RUN, RunRecord
 from zslray.experiment.seeds import SeedGroup, group_name
 from zslray.experiment.study import STUDY, StudyRecord
+from zslray.experiment.sweep import SWEEP, SweepRecord
 from zslray.storage import Folder, Workspace
 from zslray.storage.claims import claim, is_claimed
 from zslray.storage.formats import MANIFEST
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 class RunInfo:
     name: str
     kind: str
-    """run, seeds, trial or search."""
+    """run, seeds, trial, search or sweep."""
     method: str
     data: str
     state: str
@@ -62,17 +63,28 @@ def list_runs(*, trials: bool = False) -> list[RunInfo]:
         state = "finished" if state != "running" and study.choice() else state
         started = datetime.fromtimestamp(study.created, UTC)
         found.append(RunInfo(name, "search", base.method, base.data, state, started, {}))
+    for name in SWEEP.names(workspace.sweeps):
+        try:
+            sweep = SweepRecord.at(workspace.sweeps / name)
+        except InputError as error:
+            found.append(_damaged(workspace.sweeps / name, name, "sweep", error))
+            continue
+        cells = (RunRecord.whole(workspace.runs / run) for run in sweep.runs)
+        done = all(record and record.finished for record in cells)
+        state, started = _liveness(workspace, name), datetime.fromtimestamp(sweep.created, UTC)
+        state = "finished" if done and state != "running" else state
+        found.append(RunInfo(name, "sweep", sweep.base.method, sweep.base.data, state, started, {}))
     return sorted(found, key=lambda info: info.started)
 
 
 def remove_run(name: str) -> list[str]:
-    """Delete a run, a group of seeds, or a study with its trials and final runs.
+    """Delete a run, a group of seeds, or a study or a sweep with its own runs.
 
     Returns the names deleted. MLflow keeps its copies under "Deleted" until `mlflow gc` is run.
     """
     workspace = Workspace.from_environment()
     # Looked up among the stored names, so a name never leads out of the storage.
-    studies = STUDY.names(workspace.studies)
+    studies, sweeps = STUDY.names(workspace.studies), SWEEP.names(workspace.sweeps)
     runs = {run: RunRecord.whole(workspace.runs / run) for run in _candidates(workspace, name)}
     owners, ids = [name], []
     if name in studies:
@@ -82,6 +94,11 @@ def remove_run(name: str) -> list[str]:
         runs = {run: r for run, r in runs.items() if r or group_name(run) != name}
         with suppress(InputError):
             ids.append(StudyRecord.at(workspace.studies / name).id)
+    elif name in sweeps:
+        runs = {run: r for run, r in runs.items() if run.startswith(f"{name}-cell")}
+        runs = {run: r for run, r in runs.items() if not r or r.spec.study == name}
+        with suppress(InputError):
+            ids.append(SweepRecord.at(workspace.sweeps / name).id)
     elif name in runs:
         runs = {name: (record := runs[name])}
         owners = [(record and record.spec.study) or name]
@@ -92,16 +109,18 @@ def remove_run(name: str) -> list[str]:
         # A command's seeds have a parent in MLflow, which is named after the first of them.
         ids += [SeedGroup(name, [record]).id for record in group.records]
     else:
-        raise unknown("run", name, RUN.names(workspace.runs) + studies)
+        raise unknown("run", name, RUN.names(workspace.runs) + studies + sweeps)
     with claim(workspace, owners):
         for run, record in runs.items():
             RUN.remove(workspace.runs / run)
             # Without its method, a trial's shared stage can't be found.
             with suppress(InputError):
-                if record and name in studies and record.spec.is_trial:
+                if record and record.spec.study == name:
                     (workspace.stages / record.spec.stage_key()).remove()
         if name in studies:
             STUDY.remove(workspace.studies / name)
+        elif name in sweeps:
+            SWEEP.remove(workspace.sweeps / name)
     damaged = [run for run, record in runs.items() if not record]
     ids += [record.id for run, record in runs.items() if record and record.spec.name == run]
     _forget(workspace, ids, damaged)
@@ -110,7 +129,7 @@ def remove_run(name: str) -> list[str]:
 
 def _candidates(workspace: Workspace, name: str) -> list[str]:
     """The runs that a name may stand for."""
-    pattern = rf"{re.escape(name)}(-trial\d+(-fold\d+)?|(-final\d+)?(-seed\d+)?)"
+    pattern = rf"{re.escape(name)}(-trial\d+(-fold\d+)?|(-(final|cell)\d+)?(-seed\d+)?)"
     named = (run for run in workspace.runs.names() if re.fullmatch(pattern, run))
     return [run for run in named if RUN.exists(workspace.runs / run)]
 

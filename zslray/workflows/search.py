@@ -14,10 +14,10 @@ import yaml
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError
 from zslray.experiment.endings import joint_outcome
+from zslray.experiment.journal import Journal, draw
 from zslray.experiment.record import Round, RunRecord
 from zslray.experiment.space import Space, Suggest
-from zslray.experiment.study import Trial
-from zslray.runtime.journal import Journal
+from zslray.experiment.study import Trial, trial_table
 from zslray.tracking import tags
 from zslray.tracking.pages import FoldsPage, Page, RunPage, spec_params
 from zslray.tracking.publisher import Publisher
@@ -53,7 +53,8 @@ class Search:
 
     def remaining(self) -> float:
         """How many trials may yet start or go on."""
-        return len(self.journal.trials("running")) + self._undrawn()
+        undrawn = self._undrawn()
+        return len(self.journal.trials("running")) + (undrawn if self._next() is not None else 0)
 
     def best(self) -> Trial | None:
         """Of equals, the first."""
@@ -77,13 +78,7 @@ class Search:
             yield Training(records, report, partial(self._end, trial.number, records))
 
     def table(self) -> pd.DataFrame:
-        rows = [
-            trial.model_dump(include={"number", "state", "error"})
-            | trial.metrics
-            | {f"settings.{name}": value for name, value in trial.settings.items()}
-            for trial in self.journal.trials()
-        ]
-        return pd.DataFrame(rows)
+        return trial_table(self.journal.trials())
 
     def _undrawn(self) -> float:
         drawn = len(self.journal)
@@ -91,8 +86,17 @@ class Search:
         return 0 if spent else max(0, self.most_trials - drawn)
 
     def _new_trials(self) -> Iterator[Trial]:
-        while self._undrawn():
-            yield self.journal.ask(self.space, self._given(len(self.journal)))
+        while (given := self._next()) is not None:
+            yield self.journal.ask(self.space, given)
+
+    def _next(self) -> dict[str, Any] | None:
+        """What the next trial is given, or None if there is to be none."""
+        if not self._undrawn():
+            return None
+        return self._given(len(self.journal)) or self.journal.untried(self.space)
+
+    def is_used_up(self) -> bool:
+        return self._undrawn() > 0 and self._next() is None
 
     def _given(self, number: int) -> dict[str, Any]:
         """The recipe's values for the first trial, and its own for one that the journal lost."""
@@ -116,7 +120,7 @@ class Search:
 
     def _follow(self, trial: Trial, records: list[RunRecord]) -> None:
         if len(records) == 1:
-            self.publisher.follow(RunPage(records[0], self.page, "trial"))
+            self.publisher.follow(RunPage(records[0], self.page))
             return
         name = self.spec.trial_name(trial.number)
         page = self.publisher.follow(FoldsPage(name, records, self.page))
@@ -141,6 +145,8 @@ class SearchPage(Page):
             params=fixed | searched | {"objective": spec.objective, "folds": spec.folds},
             tags=tags.spec_tags(final, "search"),
             write_artifacts=self._write_artifacts,
+            objective=spec.objective,
+            varied=list(spec.space or draw(search.space)),
         )
 
     def rounds(self, after: int) -> list[Round]:

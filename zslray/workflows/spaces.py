@@ -12,19 +12,23 @@ from pydantic import BaseModel
 import zslray
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, suggest, unknown
+from zslray.experiment.protocol import build_problem
 from zslray.experiment.scoring import METRICS
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import StudySpec
+from zslray.methods.own import method_name
 from zslray.methods.registry import find_method
 from zslray.methods.releases import Release
+from zslray.methods.trainer import Trainer
 from zslray.storage.documents import parse_document, read_yaml
 
 log = logging.getLogger(__name__)
 
 BUILT_IN = Path(zslray.__file__).with_name("tune_spaces")
+OWN_METHOD = re.compile(r"[\w.]+:\w+")
 SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
-SpaceLike = str | Path | Mapping[str, Any] | Suggest
+SpaceLike = str | Path | Mapping[str, Any] | Suggest | type[Trainer[Any]]
 
 
 class SpaceFile(BaseModel):
@@ -39,6 +43,8 @@ def read_space(
     given: SpaceLike, method: str | None, fixed: Mapping[str, Any], release: Release | None = None
 ) -> tuple[SpaceFile, Suggest]:
     """A space's description, and the function that draws from it all but the `fixed` settings."""
+    if isinstance(given, type) or (isinstance(given, str) and OWN_METHOD.fullmatch(given)):
+        given = _inherited_space(method := method or method_name(given))
     if callable(given):
         if method is None:
             raise InputError('A function does not say which method it is for: add method="…".')
@@ -67,12 +73,26 @@ def check_space(spec: StudySpec, space: Suggest, dataset: Dataset) -> set[str]:
         for name, value in space.extremes():
             spec.plan(dataset, {name: value}, spec.trial_name(0), fold=0)
         return set(space.dimensions)
-    from zslray.runtime.journal import draw
+    from zslray.experiment.journal import draw
 
     drawn, config_type = draw(space), spec.base.trainer_type.config_type
     for name in drawn.keys() - config_type.model_fields.keys():
         raise unknown("setting", name, config_type.model_fields)
     return {name for name, value in drawn.items() if value != spec.base.settings[name]}
+
+
+def check_objective(spec: StudySpec, dataset: Dataset) -> None:
+    """Refuse an objective that some fold's held-out samples can't give."""
+    metric = spec.objective.removeprefix("val/")
+    for run in spec.plan_trial(dataset, {}, 0):
+        features = run.trainer_type.features
+        problem = build_problem(dataset, features, run.config, run.seed, run.fold, run.shares)
+        seen = problem.held_out_labels < problem.task.schema.seen_count
+        if metric not in ("zsl", "unseen") and not seen.any():
+            raise InputError(
+                f"{spec.objective} needs held-out samples of seen classes, and {run.data}'s have "
+                "too few to spare any. Choose --objective val/zsl."
+            )
 
 
 def parse_objective(objective: str) -> str:
@@ -96,6 +116,15 @@ def parse_duration(duration: str | float | timedelta) -> float:
     if not seconds > 0:
         raise InputError(f"A time budget is such as 90s, 45m or 1h30m, not {duration!r}.")
     return seconds
+
+
+def _inherited_space(method: str) -> str:
+    """The space of the built-in method that a user's own is derived from."""
+    names = {find_method(path.stem): path.stem for path in BUILT_IN.glob("*.yaml")}
+    for base in find_method(method).__mro__:
+        if base in names:
+            return names[base]
+    raise InputError(f"{method} derives from no built-in method. Give it a space in a YAML file.")
 
 
 def _find(given: str | Path) -> Path:

@@ -12,16 +12,16 @@ from zslray.errors import InputError
 from zslray.experiment.record import RunRecord
 from zslray.experiment.seeds import seed_names
 from zslray.experiment.spec import RunSpec, plan_run
-from zslray.experiment.study import STUDY
+from zslray.methods.own import Method, method_name
 from zslray.methods.releases import Release, as_recorded
-from zslray.storage import Workspace, check_name
-from zslray.workflows.execute import check_request, new_name, run_all
+from zslray.storage import Workspace
+from zslray.workflows.execute import check_owner_name, check_request, new_name, run_all
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.settings import resolve_settings
 
 
 def train(
-    method: str,
+    method: Method,
     data: str | Dataset,
     *,
     recipe: str | Path | None = None,
@@ -39,7 +39,7 @@ def train(
     """Train a method, score it once, and record the run in MLflow.
 
     Args:
-        method: A built-in method's name, or `module:Class`.
+        method: A built-in method's name, `module:Class`, or a Trainer class.
         data: A stored data set's name, or a Dataset, which is stored under its fingerprint.
         recipe: A built-in recipe, a YAML file of settings, or a study whose best settings to use.
         settings: Changes to the recipe.
@@ -53,16 +53,15 @@ def train(
         oracle: Also log the best test scores over the rounds, as papers report them.
         shots: Give the method so many held-out samples of each unseen class, and score the others.
     """
-    workspace = Workspace.from_environment()
+    workspace, method = Workspace.from_environment(), method_name(method)
     check_request(gpus, seeds=seeds, workers=workers)
     if in_process and workers > 1:
         raise InputError("Several workers need Ray: drop --in-process or --workers.")
     if in_process and gpus and not torch.cuda.is_available():
         raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
     data, dataset = named_dataset(workspace, data)
-    name = new_name(method, data) if name is None else check_name("run", name)
-    if STUDY.exists(workspace.studies / name):
-        raise InputError(f"{name!r} names a study. Choose another name.")
+    name = new_name(method, data) if name is None else name
+    check_owner_name(workspace, "run", name)
     request: dict[str, Any] = {
         "data": data,
         "workers": workers,

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from zslray.background import every
 from zslray.data.dataset import Dataset
-from zslray.errors import InputError, TrainingError
-from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.record import RUN, RunRecord
+from zslray.errors import TrainingError
 from zslray.experiment.seeds import seed_names
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.spec import plan_run
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
+from zslray.methods.own import Method, method_name
 from zslray.methods.releases import Release, as_recorded
 from zslray.progress import progress
-from zslray.storage import Workspace, check_name
+from zslray.storage import Workspace
 from zslray.storage.claims import claim
 from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
@@ -28,6 +27,7 @@ from zslray.workflows.results import StudyResult, run_result
 from zslray.workflows.settings import resolve_settings
 from zslray.workflows.spaces import (
     SpaceLike,
+    check_objective,
     check_space,
     parse_duration,
     parse_objective,
@@ -41,8 +41,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_TRIALS = 20
-NAME_LENGTH = 90
-"""A study's name leaves room for what its runs' names add."""
 
 
 def tune(
@@ -50,7 +48,7 @@ def tune(
     data: str | Dataset,
     *,
     trials: int | None = None,
-    method: str | None = None,
+    method: Method | None = None,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -67,10 +65,11 @@ def tune(
 
     Args:
         space: A built-in space's name, a YAML file, a dictionary of the same form, or, with
-            `method`, a dictionary of ranges or an Optuna define-by-run function.
+            `method`, a dictionary of ranges or an Optuna define-by-run function. A subclass of a
+            built-in method, or its `module:Class`, stands for that method's space.
         data: A stored data set's name, or a Dataset.
         trials: How many trials the study should have in all: 20, or no limit under a time budget.
-        method: The method, if the space does not name it.
+        method: The method, as in `train`, if the space does not name it.
         recipe: What trials start from, as in `train`.
         settings: Changes to the recipe. A setting given here is not searched.
         seed: Seeds the search, its trials and the first final run.
@@ -89,17 +88,15 @@ def tune(
     execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
     execute.check_request(None, parallel=1 if parallel is None else parallel)
     seconds = math.inf if time_budget is None else parse_duration(time_budget)
+    named = None if method is None else method_name(method)
     data, dataset = named_dataset(workspace, data)
 
     def plan(release: Release) -> tuple[StudySpec, Suggest]:
-        file, suggest = read_space(space, method, settings or {}, release)
+        file, suggest = read_space(space, named, settings or {}, release)
         changes = {**(file.settings or {}), **(settings or {})}
         start = resolve_settings(workspace, file.method, recipe or file.recipe, changes, release)
         study = execute.new_name(file.method, data[:40], "search") if name is None else name
-        if len(check_name("study", study)) > NAME_LENGTH:
-            raise InputError(f"A study's name has up to {NAME_LENGTH} characters.")
-        if RUN.exists(workspace.runs / study):
-            raise InputError(f"{study!r} names a run. Choose another name.")
+        execute.check_owner_name(workspace, "study", study)
         request: dict[str, Any] = {"name": study, "data": data, "seed": seed, "workers": workers}
         base = plan_run(file.method, dataset, start, **request)
         # The pool is left open, since a drawn setting may decide it.
@@ -113,12 +110,12 @@ def tune(
 
     spec, suggest = as_recorded(plan, lambda found: StudyRecord.conflicts(workspace, found[0]))
     name, base = spec.name, spec.base
-    spec.plan_trial(dataset, {}, 0)
+    check_objective(spec, dataset)
     varied = check_space(spec, suggest, dataset)
 
     with claim(workspace, [name]), ExitStack() as outer:
         record = StudyRecord.find(workspace, spec)
-        from zslray.runtime.journal import open_journal
+        from zslray.experiment.journal import open_journal
         from zslray.workflows.search import Search
 
         # Ray ends first, then the uploads, which read the journal.
@@ -142,6 +139,8 @@ def tune(
             if at_once:
                 _train_shared_stage(search, varied, gpus)
                 _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
+            if search.is_used_up():
+                log.info("The space is used up after %d trials.", len(journal))
             choice, scores, pages = _test_best(search, seeds, gpus)
         table = search.table()
     final = run_result(pages, _final_name(name, choice.trial))
@@ -150,21 +149,10 @@ def tune(
 
 
 def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
-    """Train once per fold the rounds that no searched setting affects. Trials then find them."""
-    workspace, study, base = search.workspace, search.journal.record, search.spec.base
-    method = base.trainer_type
-    if not (method.shared_rounds(base.config) and varied <= method.late_settings):
-        return
-    records = [
-        RunRecord.create(study.folder / "staging" / spec.name, spec)
-        for spec in search.spec.plan_trial(search.dataset, {}, 0)
-        if not Checkpoints(workspace.stages / spec.stage_key()).latest()[0]
-    ]
-    if records:
-        total = len(records) * method.shared_rounds(base.config)
-        with execute.watching(records, "The stage that all trials share", total):
-            execute.train_on_ray(workspace, records, gpus, stage_only=True)
-        execute.check_finished(records)
+    """Train once per fold the rounds that no searched setting affects."""
+    if varied <= search.spec.base.trainer_type.late_settings:
+        specs = search.spec.plan_trial(search.dataset, {}, 0)
+        execute.train_shared_stages(search.workspace, search.journal.record.folder, specs, gpus)
 
 
 def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: bool) -> None:

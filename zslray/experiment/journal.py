@@ -71,19 +71,30 @@ class Journal:
 
     def ask(self, suggest: Suggest, given: Mapping[str, Any]) -> Trial:
         """A new trial, which draws all but the `given` settings."""
-        # Seeded by the trial's number, so that a resumed search draws nothing twice.
-        seed = np.random.SeedSequence([self.record.spec.base.seed, len(self)])
         with _quiet():
             if given:
                 self._study.enqueue_trial(dict(given))
-            self._study.sampler = optuna.samplers.TPESampler(
-                seed=int(seed.generate_state(1)[0]), constant_liar=True
-            )
+            self._study.sampler = self._samplers()[0]
             trial = self._study.ask()
         trial.set_user_attr("settings", draw(suggest, trial))
         trial.set_user_attr("run", self.record.spec.trial_name(trial.number))
         self._save()
         return _summary(self._frozen()[trial.number])
+
+    def untried(self, suggest: Suggest) -> dict[str, Any] | None:
+        """What to give the next trial, so that it repeats none; None if the space is used up."""
+        spans = [span for trial in self._frozen() for span in trial.distributions.values()]
+        if not spans or any(getattr(span, "step", 1) is None for span in spans):
+            return {}
+        tried = [trial.settings for trial in self.trials()]
+        with _quiet():
+            for sampler in self._samplers():
+                # On a copy, so that a repeat never becomes a trial.
+                copy = optuna.create_study(sampler=sampler, direction="maximize")
+                copy.add_trials(self._frozen())
+                if draw(suggest, trial := copy.ask()) not in tried:
+                    return trial.params
+        return None
 
     def report(self, number: int, step: int, metrics: dict[str, float]) -> None:
         trial = self._trial_id(number)
@@ -102,9 +113,18 @@ class Journal:
 
     def importances(self) -> dict[str, float]:
         """Each setting's share in the objective's variation; nothing if trials are too few."""
+        finished = self.trials("finished")
+        if len(finished) < max(5, 2 * len({key for t in finished for key in t.settings}) + 1):
+            return {}
         with _quiet(), suppress(RuntimeError, ValueError):
             return dict(optuna.importance.get_param_importances(self._study))
         return {}
+
+    def _samplers(self) -> list[optuna.samplers.BaseSampler]:
+        """Seeded by the trial's number, so that a resumed search draws nothing twice."""
+        sequence = np.random.SeedSequence([self.record.spec.base.seed, len(self)])
+        seed, kinds = int(sequence.generate_state(1)[0]), optuna.samplers
+        return [kinds.TPESampler(seed=seed, constant_liar=True), kinds.BruteForceSampler(seed)]
 
     def _frozen(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False)

@@ -1,0 +1,36 @@
+"""The researchers' walk-through, as written but for its size."""
+
+import shlex
+
+import pytest
+
+from tests.processes import ROOT
+from tests.test_manual import blocks
+
+PAGE = ROOT / "docs/research.md"
+
+
+def tiny(text):
+    return text.replace("demo", "tiny").replace("--trials 12", "--trials 2")
+
+
+@pytest.mark.slow
+def test_a_changed_loss_ends_in_a_table_and_a_figure(
+    private_ray, cli, mlflow_db, tmp_path, monkeypatch
+):
+    loss, notebook = blocks(PAGE, "python")
+    (tmp_path / "cosine_gan.py").write_text(loss)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for line in tiny("".join(blocks(PAGE, "sh"))).splitlines():
+        command, _, file = line.partition(" > ")
+        printed = cli(*shlex.split(command)[1:])
+        assert printed.status == 0, printed.err
+        (tmp_path / (file or command.split()[1])).write_text(printed.out)
+
+    assert "A is cosine: 3 seeds" in (tmp_path / "compare").read_text()
+    assert (tmp_path / "sensitivity.pdf").read_bytes().startswith(b"%PDF")
+    cells = [row for row in (tmp_path / "sensitivity.tex").read_text().splitlines() if " & " in row]
+    assert [r"$\pm$" in row for row in cells] == [False] + [True] * 4
+    assert r"cosine\_gan:CosineGAN" in (tmp_path / "results.tex").read_text()
+    exec(tiny(notebook), {})

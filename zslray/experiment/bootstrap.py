@@ -1,0 +1,129 @@
+"""95% intervals for the metrics, and for their differences, over classes, samples and seeds.
+
+Every run is scored on the same resampled classes and samples, which pairs them. Resampling only a
+few classes or seeds gives too narrow an interval, so both are widened as Student's t is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from zslray.data.dataset import Floats
+
+BOTH = ("harmonic", "ausuc")
+"""The metrics of seen and unseen classes together."""
+DRAWS = 2000
+BLOCK = 1 << 22
+"""The most weights that are held at once."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+
+def bootstrap(
+    runs: Sequence[pd.DataFrame], minus: Sequence[pd.DataFrame] = (), draws: int = DRAWS
+) -> dict[str, Interval]:
+    """Each metric's mean over `runs`, less its mean over `minus`.
+
+    Each frame is one seed's `RunResult.predictions`, all of the same samples.
+    """
+    random, samples = np.random.default_rng(0), runs[0]
+    parts = {
+        name: _Classes(samples["class"], samples["unseen"] == (name == "unseen"))
+        for name in ("seen", "unseen")
+    }
+    parts = {name: part for name, part in parts.items() if len(part.sizes)}
+    scorers = [_Scorer(frame) for frame in (*runs, *minus)]
+    found = [scorer({k: part.weights() for k, part in parts.items()}) for scorer in scorers]
+    names = [name for name in found[0] if all(name in scores for scores in found)]
+    share = np.array([1 / len(runs)] * len(runs) + [-1 / max(1, len(minus))] * len(minus))
+
+    drawn: dict[str, list[Floats]] = {name: [] for name in names}
+    block = max(1, BLOCK // len(samples))
+    for start in range(0, draws, block):
+        weights = {k: part.draw(min(block, draws - start), random) for k, part in parts.items()}
+        scores = [scorer(weights) for scorer in scorers]
+        for name in names:
+            drawn[name].append(share @ np.array([each[name] for each in scores]))
+
+    intervals = {}
+    for name in names:
+        by_run = np.array([scores[name][0] for scores in found])
+        value = float(share @ by_run)
+        uses = [parts["unseen"]] if name in ("zsl", "unseen") else [parts["seen"]]
+        classes = min(len(part.sizes) for part in (parts.values() if name in BOTH else uses))
+        errors = np.concatenate(drawn[name]) - value
+        if classes > 1:
+            errors *= np.sqrt(classes / random.chisquare(classes - 1, draws))
+        for seeds in (by_run[: len(runs)], by_run[len(runs) :]):
+            if len(seeds) > 1:
+                spread = seeds.std(ddof=1) / np.sqrt(len(seeds))
+                errors += spread * random.standard_t(len(seeds) - 1, draws)
+        bounds = np.quantile(value + errors, [0.025, 0.975]).clip(-100 if minus else 0, 100)
+        intervals[name] = Interval(value, *map(float, bounds))
+    return intervals
+
+
+class _Classes:
+    """The seen or the unseen classes' samples. Weights count every class alike, and sum to 1."""
+
+    def __init__(self, classes: pd.Series, chosen: pd.Series) -> None:
+        self.total = len(classes)
+        codes, _ = pd.factorize(classes[chosen])
+        order = np.argsort(codes, kind="stable")
+        self.rows, self.codes = np.flatnonzero(chosen)[order], codes[order]
+        self.sizes = np.bincount(codes) if len(codes) else codes
+
+    def weights(self) -> Floats:
+        """[1, samples], of the samples as they are."""
+        return self._spread(np.ones((1, len(self.rows))))
+
+    def draw(self, count: int, random: np.random.Generator) -> Floats:
+        """[count, samples]: classes drawn with replacement, then samples within each."""
+        classes, length = len(self.sizes), len(self.rows)
+        starts = (self.sizes.cumsum() - self.sizes)[self.codes]
+        picks = starts + random.integers(self.sizes[self.codes], size=(count, length))
+        picks += length * np.arange(count)[:, None]
+        times = np.bincount(picks.ravel(), minlength=count * length).reshape(count, length)
+        repeats = random.multinomial(classes, np.full(classes, 1 / classes), count)
+        return self._spread((times * repeats[:, self.codes]).astype(float))
+
+    def _spread(self, times: Floats) -> Floats:
+        weights = np.zeros((len(times), self.total))
+        weights[:, self.rows] = times / (self.sizes[self.codes] * len(self.sizes))
+        return weights
+
+
+class _Scorer:
+    """One run's metrics, as `scoring.score` has them, under many weightings at once."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        choices = frame.columns.intersection(["zsl", "generalised", "best_seen", "best_unseen"])
+        self.right = {name: 100.0 * (frame[name] == frame["class"]).to_numpy() for name in choices}
+        self.order = None
+        if "lead" in frame:
+            self.order = np.argsort(lead := frame["lead"].to_numpy(), kind="stable")
+            self.steps = np.unique(lead[self.order], return_index=True)[1]
+
+    def __call__(self, weights: dict[str, Floats]) -> dict[str, Floats]:
+        scores = {"zsl": weights["unseen"] @ self.right["zsl"]} if "unseen" in weights else {}
+        scores |= {k: weights[k] @ self.right["generalised"] for k in reversed(weights)}
+        if len(weights) == 2:
+            seen, unseen = scores["seen"], scores["unseen"]
+            scores["harmonic"] = 2 * seen * unseen / np.maximum(seen + unseen, 1e-12)
+        if len(weights) == 2 and self.order is not None:
+            gained, lost = (
+                np.add.reduceat(
+                    (weights[k] * self.right[f"best_{k}"])[:, self.order], self.steps, 1
+                )
+                for k in ("seen", "unseen")
+            )
+            left = lost.sum(1, keepdims=True) - lost.cumsum(1) + lost / 2
+            scores["ausuc"] = (gained * left).sum(1) / 100
+        return scores
