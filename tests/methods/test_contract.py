@@ -25,6 +25,7 @@ CASES = [(method, {}) for method in METHODS] + [
     ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32"}),
     ("bivaegan", {"prior": "bbse", "pool": "mixed", "pretune": True, "precision": "bfloat16"}),
     ("bivaegan", {"prior": "mlls", "guided": True, "pool": "mixed"}),
+    ("bivaegan", {"prior": "sparse", "guided": True, "guide_weight": 0.7}),
     ("bivaegan", {"variant": "simple-gan", "prior": "counts", "epoch_steps": 30}),
     ("bivaegan", {"variant": "inductive", "feature_space": "regressor"}),
     ("prototypes", {"prior": "uniform", "pool": "mixed"}),

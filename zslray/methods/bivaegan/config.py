@@ -1,17 +1,19 @@
 """Bi-VAEGAN's settings and recipes."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from zslray.methods.config import Recipes
 from zslray.methods.generative.config import GenerativeConfig
-from zslray.methods.transductive import Prior, TransductiveConfig
+from zslray.methods.transductive import SPARSE, Prior, TransductiveConfig
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
 
 class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
+    before_added: ClassVar = {"guide_weight": 0.0}
+
     prior: Prior = "cpe"
     variant: Literal["full", "inductive", "simple-gan"] = "full"
     """inductive ignores the pool; simple-gan has no encoder and no regressor."""
@@ -35,6 +37,8 @@ class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
     """That auto-encoder's epochs."""
     guided: bool = False
     """Label the pool softly, starting from `prototypes`, and train on those labels too."""
+    guide_weight: float = Field(0.0, ge=0, le=1)
+    """If guided, the part of the guide's own scores in those labels, and in the model's scores."""
     feature_space: FeatureSpace = "all"
     """Where the classifier works; regressor takes the class vector nearest to R(v) instead."""
 
@@ -90,7 +94,14 @@ RECIPES: Recipes = {
     "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
     "cub-cpu": {"prior": "uniform"},
-    "robust": {"guided": True, "prior": "mlls", "components": 128, "epochs": 9, "eval_every": 3},
+    "robust": {
+        "guided": True,
+        "guide_weight": 0.7,
+        "prior": SPARSE,
+        "components": 128,
+        "epochs": 9,
+        "eval_every": 3,
+    },
     "demo": {"epochs": 8, "epoch_steps": 60, "hidden": 128, "components": 32, "eval_every": 2},
     "tiny": {
         "epochs": 3,

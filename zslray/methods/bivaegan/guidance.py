@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.bivaegan.guide import Guide, spreading
 from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.calibration import balance
 from zslray.methods.generative.model import GenerativeModel
@@ -16,8 +17,6 @@ from zslray.methods.transductive import floored
 
 RENEWAL = 0.3
 """The part of the assignments that the classifier replaces each epoch."""
-SPREAD = 7.0
-"""The standard deviation that its logits get for that, since a short fit leaves them flat."""
 
 
 class GuidedPool(Pool):
@@ -36,21 +35,29 @@ class GuidedPool(Pool):
         super().__init__(config, samples, class_vectors, prior, random)
         # Each sample's chance of each of the pool's classes.
         self.assignments = prior.new_zeros(len(samples), len(prior))
+        if config.guide_weight and len(samples):
+            (count, attributes), width = class_vectors.shape, samples.shape[1]
+            shapes = ((count, width), (count,), (attributes, width))
+            self.kept = Guide(*map(prior.new_zeros, shapes)).named()
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"assignments": self.assignments}
 
     def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """The first assignments, and any estimate of the prior, from `prototypes`."""
-        guide, pool = PrototypesConfig(prior=self.config.prior), normalize(self.samples)
-        fitted = fit_prototypes(guide, normalize(seen), labels, pool, class_vectors, self.prior)
-        logits = guide.scale * pool @ fitted.prototypes.T + fitted.biases
-        return {"prior": fitted.prior, "assignments": logits[:, self.first :].softmax(1)}
+        config, pool = PrototypesConfig(prior=self.config.prior), normalize(self.samples)
+        fitted = fit_prototypes(config, normalize(seen), labels, pool, class_vectors, self.prior)
+        guide = Guide(fitted.prototypes, fitted.biases, fitted.regression)
+        assignments = guide.logits(self.samples)[:, self.first :].softmax(1)
+        kept = guide.named() if self.kept else {}
+        return {"prior": fitted.prior, "assignments": assignments, **kept}
 
     def renew(self, model: GenerativeModel[Any], random: torch.Generator) -> dict[str, Tensor]:
         """Move the assignments toward the classifier's. A given prior stays, and balances them."""
         logits = self.judge(model, self.fit_head(model, random)).scores
-        logits = logits * (SPREAD / logits.std().clamp(min=1e-12))
+        logits = logits * spreading(logits)
+        if guide := Guide.among(self.kept):
+            logits = guide.joined(self.samples, logits, self.config.guide_weight)
         if not self.config.estimates_prior:
             logits = logits + balance(logits, self.prior)
         assignments = self.assignments.lerp(logits.softmax(1), RENEWAL)

@@ -5,11 +5,14 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.bivaegan.guide import Guide, spreading
 from zslray.methods.generative.classifier import Examples, Head
 from zslray.methods.generative.model import CHUNK, GenerativeModel
 from zslray.methods.generative.network import Layers
+from zslray.methods.model import Scores
 
 COSINE_SCALE = 20.0
+PROBES = 256
 
 
 class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
@@ -30,6 +33,39 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
         if self.config.space == "all":
             return torch.cat([visual, attributes, hidden], 1)
         return attributes
+
+    def forward(self, features: Tensor) -> Scores:
+        scores = super().forward(features)
+        if (guide := Guide.among(self.tensors)) is None:
+            return scores
+        visual, weight, factors = (
+            self.visual(features),
+            self.config.guide_weight,
+            self.tensors["spreading"],
+        )
+        return Scores(
+            *(guide.joined(visual, f * s, weight) for f, s in zip(factors, scores, strict=True))
+        )
+
+    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
+        changed = super().extend(class_vectors)
+        if guide := Guide.among(self.tensors):
+            changed |= guide.extended(changed["class_vectors"][-len(class_vectors) :]).named()
+        return changed
+
+    def fit_heads(self, seen: Tensor, labels: Tensor, random: torch.Generator) -> dict[str, Tensor]:
+        heads = super().fit_heads(seen, labels, random)
+        if Guide.among(self.tensors):
+            vectors = self.tensors["class_vectors"][self.schema.unseen]
+            made = self.classified(
+                self.generate(vectors[torch.arange(PROBES) % len(vectors)], random)
+            )
+            logits = (
+                Head(heads[f"{name}.weight"], heads[f"{name}.bias"])(made)
+                for name in Scores._fields
+            )
+            heads["spreading"] = torch.stack(list(map(spreading, logits)))
+        return heads
 
     def fit_head(
         self,

@@ -29,6 +29,8 @@ class Pool:
         self.config, self.samples, self.prior, self.random = config, samples, prior, random
         self.first = len(class_vectors) - len(prior)
         self.class_vectors = class_vectors[self.first :]
+        # What a model needs of it.
+        self.kept: dict[str, Tensor] = {}
 
     def state(self) -> dict[str, Tensor]:
         return {"prior": self.prior}

@@ -69,6 +69,7 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
         pool_type = GuidedPool if config.guided else Pool
         self.pool = pool_type(config, samples, self.class_vectors, prior, self.random)
         self.has_pool, self.is_full = len(samples) > 0, config.variant != "simple-gan"
+        self.maps |= self.pool.kept
 
         self.D = self.add("critic", Critic, d, a, 1)
         if self.has_pool:

@@ -116,8 +116,8 @@ class Atlas:
             sums, counts = sums + found, won * ~known
             sizes = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
             if seen_count >= LEAST_SEEN:
-                pooled = (t[first:] for t in (won, found, places))
-                rivals, logits = Clusters(*pooled, metric, known[first:]).rivals()
+                pooled = won[first:], found[first:], places[first:], metric, known[first:]
+                rivals, logits = Clusters(*pooled).rivals()
                 rivals = pad(rivals + first, (0, 0, first, 0))
                 logits = pad(logits, (0, 0, first, 0), value=-inf)
         maps = (centre, projection, class_centre, regression, metric)

@@ -66,17 +66,17 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
     atlas, means = Atlas.fit(task, assigned)
     features = reduced(torch.tensor(probes), reduction)
     logits = torch.cat([scores.all for scores in model.stream(probes)]).cpu().float()
-    means = means.scaled_to(atlas.white(features), logits)
+    means, no_pool = means.scaled_to(atlas.white(features), logits), torch.zeros(3, 0)
 
     if task.schema.seen_count < LEAST_SEEN:
         signs = atlas.clues(features, logits.argmax(1), task.schema.seen_count).strangeness
         signs[:, 0] = -affinities(model, probes)
         lessons = [guess(signs, len(model.classes(among))) for among in GROUPS]
-        calibration = Calibration(reduction, atlas, means, *lessons, torch.zeros(3, 0))
+        calibration = Calibration(reduction, atlas, means, lessons[0], lessons[1], no_pool)
         notes = [UNREHEARSED]
     else:
         lessons, shape, stand_in = _rehearse(trainer, task, assigned, seed)
-        calibration = Calibration(reduction, atlas, means, *lessons, torch.zeros(3, 0))
+        calibration = Calibration(reduction, atlas, means, lessons[0], lessons[1], no_pool)
         if stand_in is not None:
             own = Atlas.fit(task, _assignments(stand_in, task))[0]
             stand_in.calibration = replace(calibration, atlas=own)
