@@ -54,8 +54,10 @@ def test_numeric_labels_match_however_they_were_saved(write):
 def test_a_columns_unit_makes_no_difference():
     scaled = SAMPLES.assign(f=SAMPLES["f"] * 1e-9, g=SAMPLES["g"] + 1e9, h=SAMPLES["h"] * 1e12)
     data = read(scaled)
-    np.testing.assert_allclose(data.pooled, read().pooled, atol=1e-5)
-    np.testing.assert_equal(data.source.prepare(scaled[["f", "g", "h"]].to_numpy()), data.pooled)
+    np.testing.assert_allclose(data.prepared.rows, read().prepared.rows, atol=1e-5)
+    raw = scaled[["f", "g", "h"]].to_numpy()
+    np.testing.assert_equal(data.source.prepare(raw), data.prepared.rows)
+    assert (np.abs(data.pooled - raw) < 1e-5 * raw.std(0)).all()
 
 
 def test_only_training_rows_set_the_scale():
@@ -63,8 +65,8 @@ def test_only_training_rows_set_the_scale():
     changed = SAMPLES.assign(constant=0.1)
     changed.loc[~changed.index.isin(train), ["f", "constant"]] = 1e6
     data = read(changed)
-    np.testing.assert_allclose(data.pooled[train].std(0), [1, 1, 1, 0], atol=1e-5)
-    assert not data.pooled[:, 3].any()
+    np.testing.assert_allclose(data.prepared.rows[train].std(0), [1, 1, 1, 0], atol=1e-5)
+    assert not data.prepared.rows[:, 3].any()
 
 
 def test_attributes_are_rescaled_only_where_their_units_differ():

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 
 import numpy as np
@@ -78,6 +79,14 @@ def test_a_class_added_from_the_users_own_table_is_recognised(tables, caplog):
     predictions = zslray.predict("eszsl", late, among="unseen", classes=classes.iloc[:, ::-1])
     assert set(predictions["class"]) == {"late"}
     assert "10 of these classes already" in caplog.text
+
+
+def test_a_data_sets_own_rows_are_classified_as_the_tables_are(tables):
+    model, data, raw = zslray.load_model("eszsl"), zslray.load_data("sensors"), tables[1][:200]
+    np.testing.assert_allclose(model.scores(np.array(data.pooled)), model.scores(raw), atol=1e-3)
+    fewer = dataclasses.replace(data, origin={})
+    np.testing.assert_allclose(fewer.arrays["pooled"], data.arrays["pooled"], atol=1e-5)
+    assert zslray.save_data(data, name="again").fingerprint == data.fingerprint
 
 
 def test_a_table_of_examples_adds_a_class(tables, cli, tmp_path, caplog):

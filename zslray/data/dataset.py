@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import prod
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 ARRAYS = ("class_vectors", "attribute_embeddings", "pooled", "regions")
 UNLABELLED = -1
 CHUNK_NUMBERS = 1 << 23
+MOST_OFFSET = 100
+"""In deviations: a column that lies further from 0 needs float64 to keep its differences."""
 
 
 def chunks(shape: tuple[int, ...]) -> Iterator[slice]:
@@ -52,8 +54,20 @@ class Source(BaseModel):
     text_encoder: str | None = None
 
     def prepare(self, features: Floats) -> Floats:
-        """Raw [n, d] feature rows as the data set holds them: a table's are standardised."""
+        """Raw [n, d] feature rows as methods get them: a table's are standardised."""
         return self._rescale("features", features)
+
+    def restore(self, prepared: Floats) -> Floats:
+        """The inverse of `prepare`. A column that was constant in training gets that constant."""
+        if (step := self.preprocessing.get("features")) is None:
+            return prepared
+        offsets, factors = np.array(step["offsets"]), np.array(step["factors"])
+        spreads = np.divide(1, factors, out=np.zeros_like(factors), where=factors != 0)
+        fits = np.abs(offsets * factors).max() <= MOST_OFFSET and _fit_float32(offsets, spreads)
+        raw = np.empty(prepared.shape, np.float32 if fits else np.float64)
+        for rows in chunks(raw.shape):
+            raw[rows] = prepared[rows] * spreads + offsets
+        return raw
 
     def prepare_attributes(self, class_vectors: Floats) -> Floats:
         """Raw attribute rows as the data set holds them: mixed units are put on one scale."""
@@ -65,6 +79,33 @@ class Source(BaseModel):
         # In float64, so that a small spread around a large mean survives.
         scaled: Floats = (np.asarray(rows, np.float64) - step["offsets"]) * step["factors"]
         return scaled.astype(np.float32)
+
+
+def _fit_float32(*arrays: Floats) -> bool:
+    sizes = np.abs(np.concatenate(arrays))
+    return bool(((sizes == 0) | (sizes > 1e-30)).all() and sizes.max() < 1e30)
+
+
+class Prepared(NamedTuple):
+    """Pooled features that have been through their source's `prepare`."""
+
+    rows: Floats
+
+
+class _Pooled:
+    """A field that is read in the user's own units, and held as methods get it."""
+
+    def __get__(self, dataset: "Dataset | None", owner: type) -> Floats | None:
+        if dataset is None or dataset.prepared is None:
+            return None
+        if "_raw" not in vars(dataset):
+            vars(dataset)["_raw"] = dataset.source.restore(dataset.prepared.rows)
+        raw: Floats = vars(dataset)["_raw"]
+        return raw
+
+    def __set__(self, dataset: "Dataset", value: Floats | Prepared | None) -> None:
+        if value is not None:
+            vars(dataset)["prepared" if isinstance(value, Prepared) else "_raw"] = value
 
 
 @dataclass(frozen=True)
@@ -115,8 +156,8 @@ class Dataset:
     splits: dict[Split, Indices]
     """The rows of each of the four splits; `train` is empty only without seen classes."""
     attribute_names: tuple[str, ...]
-    pooled: Floats | None = None
-    """[n, d] float32"""
+    pooled: _Pooled = _Pooled()
+    """[n, d] as a model takes them: a table's columns in their own units."""
     regions: Floats | None = None
     """[n, r, d] float16, each region of length 1."""
     validation_classes: Indices = field(default_factory=lambda: np.empty(0, np.int64))
@@ -143,14 +184,22 @@ class Dataset:
         self._check_shapes()
         self._check_splits()
 
+    @cached_property
+    def prepared(self) -> Prepared | None:
+        """The float32 pooled features that are stored, and that methods get."""
+        raw = vars(self).get("_raw")
+        return None if raw is None else Prepared(self.source.prepare(raw))
+
     @property
     def seen_classes(self) -> Indices:
         return np.setdiff1d(np.arange(len(self.class_names)), self.unseen_classes)
 
     @property
     def arrays(self) -> dict[str, Floats]:
-        """The arrays of real numbers that this data set has, by field name."""
-        return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
+        """The arrays of real numbers that this data set has, as they are stored, by field name."""
+        pooled = self.prepared.rows if self.prepared else None
+        held = {name: pooled if name == "pooled" else getattr(self, name) for name in ARRAYS}
+        return {name: array for name, array in held.items() if array is not None}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -190,7 +239,7 @@ class Dataset:
     def _check_shapes(self) -> None:
         samples, classes = len(self.labels), len(self.class_names)
         attributes = len(self.attribute_names)
-        if self.pooled is None and self.regions is None:
+        if self.prepared is None and self.regions is None:
             raise InputError("A data set needs pooled features, region features or both.")
         expected = {
             "class_vectors": (classes, attributes),

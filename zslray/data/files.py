@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from numpy.lib.format import open_memmap
 from pydantic import BaseModel, ValidationError
 
-from zslray.data.dataset import SPLITS, Dataset, Floats, Skew, Source
+from zslray.data.dataset import SPLITS, Dataset, Floats, Prepared, Skew, Source
 from zslray.errors import InputError
 from zslray.storage import Folder, Format
 from zslray.storage.formats import MANIFEST
@@ -102,6 +102,8 @@ def read_dataset(directory: Path) -> Dataset:
         with _reading(directory / f"{name}.parquet") as file:
             tables.append(pq.ParquetFile(file).read().to_pydict())
     samples, classes = tables
+    if "pooled" in arrays:
+        arrays["pooled"] = Prepared(arrays["pooled"])
     split = np.array(samples["split"], object)
     dataset = Dataset(
         class_names=tuple(classes["name"]),

@@ -1,7 +1,6 @@
 """Feature rows, from a table or from arrays."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from zslray.data.class_names import ClassNames, count_among
 from zslray.data.classes import Classes, open_classes, read_classes
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Source, chunks
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source, chunks
 from zslray.data.names import fold
 from zslray.data.own import Unseen, arrange, listed_unseen, rescaling
 from zslray.data.reading import Reading
@@ -235,4 +234,4 @@ def standardised(
         pooled[:, at] = rescaling(Source(), "features", means[at], spreads[at]).prepare(block)
     source = rescaling(fields["source"], "features", means, spreads)
     source = source.model_copy(update={"columns": columns})
-    return replace(Dataset(**fields, pooled=pooled), source=source)
+    return Dataset(**fields | {"source": source}, pooled=Prepared(pooled))

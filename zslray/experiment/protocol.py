@@ -136,7 +136,7 @@ def build_problem(
 
 
 def _features(dataset: Dataset, kind: str) -> Floats:
-    features = dataset.pooled if kind == "pooled" else dataset.regions
+    features = dataset.arrays.get(kind)
     if features is None:
         raise InputError(
             f"This method needs {kind.removesuffix('s')} features, and the data set has none. "

@@ -119,4 +119,4 @@ def skew_data(
     splits = dataset.splits.copy()
     splits["test_unseen"] = skew.thin(rows, dataset.labels)
     splits["test_seen"] = skew.thin_seen(seen_rows, dataset.labels)
-    return save_data(replace(dataset, splits=splits, skew=skew), name=name)
+    return save_data(replace(dataset, splits=splits, skew=skew, pooled=dataset.prepared), name=name)
