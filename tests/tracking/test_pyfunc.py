@@ -163,3 +163,12 @@ def post_when_up(request, server):
             if not starting or time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
+
+
+def test_a_served_model_takes_whole_numbers_keeps_ids_and_rejects(client, workspace):
+    samples = sensors(workspace)[1].iloc[:60:20, :-1].assign(id=["x", "y", "z"])
+    samples["sensor 5"] = samples["sensor 5"].astype("int64")
+    served = mlflow.pyfunc.load_model(logged(client, workspace, data="sensors").artifact_location)
+    assert list(served.predict(samples)) == ["sample", "rank", "class", "probability"]
+    table = served.predict(samples, {"reject": 0.5})
+    pd.testing.assert_frame_equal(table, zslray.predict("eszsl", samples, reject=0.5))

@@ -3,6 +3,9 @@ import pytest
 
 import zslray
 from tests.benchmark_files import write_benchmark
+from tests.methods.tasks import digits
+from zslray.experiment.protocol import build_problem
+from zslray.methods.prototypes.config import PrototypesConfig
 
 
 def test_a_data_sets_life(cli, tmp_path, monkeypatch):
@@ -31,6 +34,7 @@ def test_a_data_sets_life(cli, tmp_path, monkeypatch):
         ("download cubs", "Did you mean 'cub'"),
         ("skew digit-sets --ratio 0.5 --name s", "1 or more"),
         ("skew digit-sets --ratio 2 --seed -1 --name s", "0 or more"),
+        ("skew digit-sets --present 20 --name s", "such as 0.2"),
         ("extract digit-sets --images . --name s", "doesn't record its images"),
         ("import table none.csv --attributes none.csv --name s", "none.csv does not exist"),
     ],
@@ -55,3 +59,17 @@ def test_skew_thins_only_the_unseen_test_samples(workspace):
     assert orders[0] != orders[1]
     zslray.remove_data("s1")
     zslray.load_data("s2").check_finite()
+
+
+def test_absent_classes_and_a_mixed_pool_are_mirrored_in_validation(cli):
+    command = "data skew digit-sets --present 0.25 --seen-present 0.5 --name real"
+    assert "present 0.25" in cli(*command.split()).out
+    data = zslray.load_data("real")
+    for fold in (None, 0):
+        problem = build_problem(data, "pooled", PrototypesConfig(), 0, fold)
+        schema, present = problem.task.schema, problem.true_prior > 0
+        assert problem.task.pool_kind == "mixed"
+        assert present[schema.seen].mean() == pytest.approx(0.5, abs=0.03)
+        assert present[schema.unseen].mean() == pytest.approx(0.25, abs=0.06)
+    zslray.skew_data("real", name="whole")
+    assert zslray.show_data("whole").samples["test_seen"] == len(digits().splits["test_seen"])

@@ -89,6 +89,14 @@ def test_a_data_sets_own_rows_are_classified_as_the_tables_are(tables):
     assert zslray.save_data(data, name="again").fingerprint == data.fingerprint
 
 
+def test_count_counts_a_batch_and_without_a_pool_asks_for_one(tables, cli, tmp_path):
+    tables[1].query("label in ['a', 'b']")[5:].to_csv(tmp_path / "in.csv")
+    counts = cli("count", "eszsl", tmp_path / "in.csv", "--json").json["counts"]
+    assert list(counts[0]) == ["class", "count", "low", "high", "present"]
+    assert (len(counts), sum(row["count"] for row in counts)) == (10, 35)
+    assert "Give the samples to count" in cli("count", "eszsl").err
+
+
 def test_a_table_of_examples_adds_a_class(tables, cli, tmp_path, caplog):
     late = tables[1].query("label == 'late'")
     late[:4].assign(label=["Late", "late", None, "(none)"]).to_csv(tmp_path / "few.csv")

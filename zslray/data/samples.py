@@ -1,6 +1,7 @@
 """Feature rows, from a table or from arrays."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,8 @@ def with_features(
     if not columns:
         return Dataset(**fields, pooled=vectors)
     data = standardised(fields, np.hstack([vectors, numbers]))
-    return replace(data, source=data.source.model_copy(update={"columns": (*texts, *columns)}))
+    source = data.source.model_copy(update={"columns": (*texts, *columns)})
+    return replace(data, source=source, pooled=data.prepared)
 
 
 def open_samples(
@@ -233,5 +235,5 @@ def standardised(
         spreads[at] = np.sqrt(squares / len(train))
         pooled[:, at] = rescaling(Source(), "features", means[at], spreads[at]).prepare(block)
     source = rescaling(fields["source"], "features", means, spreads)
-    source = source.model_copy(update={"columns": columns})
-    return Dataset(**fields | {"source": source}, pooled=Prepared(pooled))
+    fields = fields | {"source": source.model_copy(update={"columns": columns})}
+    return Dataset(**fields, pooled=Prepared(pooled))

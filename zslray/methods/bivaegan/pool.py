@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.calibration import spread_rows
 from zslray.methods.generative.classifier import Head
 from zslray.methods.generative.model import CHUNK, GenerativeModel
-from zslray.methods.transductive import Evidence, estimate_prior
+from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
 
 
 class Pool:
@@ -45,9 +46,14 @@ class Pool:
             return {}
         head = self.fit_head(model, random)
         features, labels, _ = model.synthesise(self.class_vectors, random)
-        generated = Evidence(features, torch.cat([head(p.float()) for p in features.split(CHUNK)]))
+        # All their scores would be classes × classes, and only bbse needs them.
+        if (prior := self.config.prior) in ("mlls", SPARSE):
+            rows = spread_rows(len(labels), len(self.prior))
+            features, labels = features[rows], labels[rows]
+        scored = features[:1] if prior in ("counts", "cpe") else features
+        generated = Evidence(features, torch.cat([head(p.float()) for p in scored.split(CHUNK)]))
         judged = self.judge(model, head)
-        return {"prior": estimate_prior(self.config.prior, judged, generated, labels)}
+        return {"prior": estimate_prior(prior, judged, generated, labels)}
 
     def is_ready(self, epoch: int) -> bool:
         """A prior that is still to be estimated would mislead Du."""

@@ -83,9 +83,11 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
     given, total = tallied.given.astype(np.int64), round(tallied.given.sum())
     alpha, beta, shape, chance = _distributions(tallied, errors.double().numpy())
     none = stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
-    bounds, random = np.empty((2, len(given)), np.int64), np.random.default_rng(0)
-    for rows in chunks((len(given), DRAWS)):
-        size = (DRAWS, len(given[rows]))
+    bounds, random = np.zeros((2, len(given)), np.int64), np.random.default_rng(0)
+    doubtful = np.flatnonzero(none < (1 + LEVEL) / 2)
+    for part in chunks((len(doubtful), DRAWS)):
+        rows = doubtful[part]
+        size = (DRAWS, len(rows))
         false = random.binomial(given[rows], random.beta(alpha[rows], beta[rows], size))
         drawn = given[rows] - false + random.negative_binomial(shape[rows], chance[rows], size)
         tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
