@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from zslray.workflows.jobs import list_jobs as list_jobs
     from zslray.workflows.jobs import stop_job as stop_job
     from zslray.workflows.jobs import submit as submit
+    from zslray.workflows.label import LabelResult as LabelResult
+    from zslray.workflows.label import label as label
     from zslray.workflows.load_model import load_model as load_model
     from zslray.workflows.methods import list_methods as list_methods
     from zslray.workflows.predict import predict as predict
@@ -103,6 +105,8 @@ _MODULES = {
     "list_jobs": "workflows.jobs",
     "stop_job": "workflows.jobs",
     "submit": "workflows.jobs",
+    "LabelResult": "workflows.label",
+    "label": "workflows.label",
     "load_model": "workflows.load_model",
     "list_methods": "workflows.methods",
     "predict": "workflows.predict",

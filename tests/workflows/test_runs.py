@@ -1,6 +1,6 @@
 from tests.finished_runs import finished_run
 from zslray.experiment.record import RunRecord
-from zslray.methods.registry import METHODS, find_method
+from zslray.methods.registry import BUILT_IN, find_method
 from zslray.storage.claims import claim
 
 
@@ -21,7 +21,7 @@ def test_runs_tells_a_living_run_from_a_killed_one(cli, workspace):
 
 def test_methods_explains_every_setting(cli):
     methods = {method["name"]: method for method in cli("methods", "--json").json["methods"]}
-    assert set(methods) == set(METHODS)
+    assert set(methods) == set(BUILT_IN)
     for name, method in methods.items():
         assert list(method["settings"]) == list(find_method(name).config_type.model_fields)
         assert [key for key, info in method["settings"].items() if not info["description"]] == []

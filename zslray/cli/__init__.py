@@ -17,6 +17,7 @@ from zslray.errors import InputError, TrainingError
 # Each command's function, or its group's Typer, in the order that --help shows.
 COMMANDS: dict[str, str] = {
     "demo": "train:demo",
+    "label": "label:label",
     "data": "data:app",
     "train": "train:train",
     "tune": "tune:tune",

@@ -20,6 +20,15 @@ Out = Annotated[
     Option("--out", metavar="FILE", help="A .csv or .parquet file.", show_default="print CSV"),
 ]
 Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
+Top = Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")]
+Reject = Annotated[
+    float | None,
+    Option(
+        "--reject",
+        metavar="R",
+        help="Answer (none) for samples stranger than all but this share of listed classes'.",
+    ),
+]
 
 
 def predict(
@@ -29,7 +38,7 @@ def predict(
         Argument(metavar="INPUT...", help="Images, folders of images, or one feature table."),
     ],
     out: Out = None,
-    top: Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")] = 1,
+    top: Top = 1,
     among: Among = "all",
     classes: Annotated[
         Path | None,
@@ -39,14 +48,7 @@ def predict(
         Path | None,
         Option("--explain", metavar="DIR", help="Write the reasons here (composition and dazle)."),
     ] = None,
-    reject: Annotated[
-        float | None,
-        Option(
-            "--reject",
-            metavar="R",
-            help="Answer (none) for samples stranger than all but this share of listed classes'.",
-        ),
-    ] = None,
+    reject: Reject = None,
     examples: Annotated[
         Path | None,
         Option(

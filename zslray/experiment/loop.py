@@ -186,7 +186,8 @@ class Run:
             notes.append("prior=oracle gave the method the pool's true class shares.")
         if self.config.shots:
             notes.append(f"shots={self.config.shots} gave the method labels of unseen classes.")
-        if missing := [name for name in METRICS if name not in scores]:
+        missing = [name for name in METRICS if name not in scores]
+        if missing and self.problem.task.schema.seen_count:
             notes.append(
                 f"No labelled test samples can give {', '.join(missing)}; "
                 "train --validate estimates them."

@@ -14,14 +14,16 @@ METHODS = {
     "f-translator": "zslray.methods.ftranslator:FTranslator",
     "prototypes": "zslray.methods.prototypes.trainer:Prototypes",
 }
+"""Those that learn from seen classes, and so take any imported data set."""
+BUILT_IN = METHODS | {"names": "zslray.methods.names.trainer:Names"}
 
 
 def find_method(name: str) -> type[Trainer[Any]]:
     """The trainer of a built-in method, or of `module:Class` from the user's own code."""
-    if name not in METHODS and ":" not in name:
-        raise unknown("method", name, METHODS)
+    if name not in BUILT_IN and ":" not in name:
+        raise unknown("method", name, BUILT_IN)
     try:
-        found = resolve_name(METHODS.get(name, name))
+        found = resolve_name(BUILT_IN.get(name, name))
     except (AttributeError, ImportError, ValueError) as error:
         raise InputError(f"Can't import {name}: {error}. Is it on PYTHONPATH?") from None
     if not (isinstance(found, type) and issubclass(found, Trainer)):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from inspect import getdoc
 from typing import Any
 
-from zslray.methods.registry import METHODS, find_method
+from zslray.methods.registry import BUILT_IN, find_method
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class MethodInfo:
 
 def list_methods(*names: str) -> list[MethodInfo]:
     """The built-in methods or, if any are named, those; `module:Class` works too."""
-    return [_describe(name) for name in names or METHODS]
+    return [_describe(name) for name in names or BUILT_IN]
 
 
 def _describe(name: str) -> MethodInfo:

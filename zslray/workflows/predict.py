@@ -10,12 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from zslray.data.captions import embed_classes
 from zslray.data.classes import read_new_classes
 from zslray.data.dataset import Floats, chunks
 from zslray.data.examples import read_examples
 from zslray.data.images import SUFFIXES, list_images
 from zslray.data.names import fold
 from zslray.data.samples import read_features
+from zslray.data.wording import read_wording
 from zslray.errors import InputError, suggest
 from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model
@@ -107,6 +109,10 @@ def check_out(out: Path, read: Sequence[object]) -> Path:
     paths = [Path(each).expanduser() for each in given if isinstance(each, str | Path)]
     if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
         raise InputError(f"{out} is an input, and would be overwritten. Choose another file.")
+    return check_writable(out)
+
+
+def check_writable(out: Path) -> Path:
     nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
     if not os.access(nearest, os.W_OK) or (nearest != out and not nearest.is_dir()):
         raise InputError(f"{out} can't be written. Choose another place.")
@@ -116,7 +122,11 @@ def check_out(out: Path, read: Sequence[object]) -> Path:
 def _with_classes(model: Model[Any], table: str | Path | pd.DataFrame) -> Model[Any]:
     """The table may well be the one that the model was trained from, with rows added."""
     schema = model.schema
-    names, vectors = read_new_classes(table, schema.attributes, schema.source)
+    if "names" in schema.source.preprocessing:
+        wording = read_wording(table, attributes=schema.attributes[schema.feature_shape[0] :])
+        names, vectors = wording.names, embed_classes(wording, schema.source)[0]
+    else:
+        names, vectors = read_new_classes(table, schema.attributes, schema.source)
     known = set(map(fold, schema.classes))
     new = [row for row, name in enumerate(names) if fold(name) not in known]
     if repeated := [name for name in names if fold(name) in known]:

@@ -1,0 +1,239 @@
+import json
+import re
+import shutil
+import string
+from html.parser import HTMLParser
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+import zslray
+from tests.tiny_backbones import COLOURS, colour_folders, tiny_backbone, tiny_text_encoder
+from zslray.data.captions import embed_classes
+from zslray.data.dataset import Source
+from zslray.data.encoder import ImageEncoder
+from zslray.data.wording import read_wording
+
+transformers = pytest.importorskip("transformers")
+
+MARKUP = "<script>alert(1)</script> & co"
+NAMES = [*COLOURS, MARKUP, "=cmd"]
+
+
+def tiny_image_text_model(folder, family="Siglip"):
+    transformers.set_seed(0)
+    letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+    layers = {"hidden_size": 16, "intermediate_size": 8}
+    layers |= {"num_hidden_layers": 1, "num_attention_heads": 1}
+    text = {"vocab_size": len(tokens), "max_position_embeddings": 48}
+    text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    config = getattr(transformers, f"{family}Config")(
+        text_config=layers | text, vision_config=layers | {"image_size": 16, "patch_size": 8}
+    )
+    model = transformers.AutoModel.from_config(config)
+    torch.nn.init.constant_(model.logit_scale, 3)
+    model.save_pretrained(folder)
+    transformers.BertTokenizer(
+        vocab={token: number for number, token in enumerate(tokens)},
+        model_input_names=["input_ids", "attention_mask"][: 1 + (family == "CLIP")],
+    ).save_pretrained(folder)
+    processor = {
+        "image_processor_type": "SiglipImageProcessor",
+        "size": {"height": 16, "width": 16},
+    }
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def siglip(tmp_path_factory):
+    return tiny_image_text_model(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "names.txt").write_text("\n".join(NAMES))
+    return colour_folders(tmp_path / "photos", 8)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.sources = [], [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.sources += [value for key, value in attributes if key in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def library_logits(backbone, files, captions, padding):
+    model = transformers.AutoModel.from_pretrained(backbone)
+    pixels = transformers.AutoImageProcessor.from_pretrained(backbone)(
+        [Image.open(file) for file in files], return_tensors="pt"
+    )
+    tokens = transformers.AutoTokenizer.from_pretrained(backbone)(
+        captions, padding=padding, max_length=48, return_tensors="pt"
+    )
+    with torch.no_grad():
+        return model(**pixels, **tokens).logits_per_image.numpy()
+
+
+@pytest.mark.parametrize(("family", "padding"), [("Siglip", "max_length"), ("CLIP", "longest")])
+def test_words_and_pictures_meet_as_in_the_library(family, padding, photos, tmp_path):
+    backbone, files = tiny_image_text_model(tmp_path / "model", family), [*photos.glob("*/00.png")]
+    encoder = ImageEncoder(Source(backbone=backbone))
+    texts, source = embed_classes(read_wording(["001.Blue_Jay", "ox"]), encoder.source)
+    pictures = encoder.encode(files).pooled
+    pictures /= np.linalg.norm(pictures, axis=1, keepdims=True)
+    captions = ["a photo of a blue jay.", "a photo of a ox."]
+    np.testing.assert_allclose(
+        source.preprocessing["names"]["scale"] * pictures @ texts.T,
+        library_logits(backbone, files, captions, padding),
+        atol=2e-3,
+    )
+
+    wording = read_wording({"ox": ["horns", "a big ox"]})
+    mean = embed_classes(wording, encoder.source, ["{}", "x {}"])[0][0]
+    each = ["ox, horns", "a big ox", "x ox, horns", "x a big ox"]
+    total = embed_classes(read_wording(each), encoder.source, ["{}"])[0].sum(0)
+    np.testing.assert_allclose(mean, total / np.linalg.norm(total), atol=1e-5)
+
+
+def test_a_folder_is_labelled_corrected_and_used_again(
+    cli, siglip, photos, mlflow_db, tmp_path, monkeypatch
+):
+    import mlflow
+
+    (photos / "notes.txt").write_text("no picture")
+    shutil.move(photos / "red" / "07.png", photos / "red" / '"><img src=x>.png')
+    command = ["label", "photos", "--classes", "names.txt", "--backbone", siglip]
+    first = cli(*command, "--name", "first", "--out", "labels.csv")
+    assert (first.status, first.out) == (0, ""), first.err
+    assert "1 files that aren't images" in first.err
+    assert "nothing to calibrate on" in first.err
+    assert (tmp_path / "labels.csv").read_text() == cli("predict", "first", "photos").out
+    assert zslray.count("first")["count"].sum() == 24
+    assert zslray.show_data("first").classes == {"seen": 0, "unseen": 5}
+    page = Page(tmp_path / "labels.html")
+    assert "script" not in page.tags
+    assert any(MARKUP in text for text in page.texts)
+    assert page.sources
+    assert all(source.startswith("data:image/jpeg;base64,") for source in page.sources)
+
+    # The untrained model knows no colour, so two examples of each have to teach it.
+    for colour, folder in {"red": "Red", "green": "green", "blue": "navy"}.items():
+        (photos / "right" / folder).mkdir(parents=True)
+        for name in ("00.png", "01.png"):
+            shutil.copy(photos / colour / name, photos / "right" / folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(ImageEncoder, "__init__", None)
+        printed = cli(*command, "--examples", "photos/right", "--top", "2", "--json")
+    second = printed.json
+    assert "The examples add the class 'navy'" in printed.err
+    best = [row["class"] for row in second["predictions"] if row["rank"] == 1]
+    assert best == ["navy"] * 8 + ["green"] * 8 + ["red"] * 8
+    counts = {row["class"]: row["count"] for row in second["counts"] if row["count"]}
+    assert counts == {"navy": 8, "green": 8, "red": 8}
+
+    mlflow.set_tracking_uri(f"sqlite:///{mlflow_db}")
+    served = mlflow.pyfunc.load_model(f"runs:/{second['run_id']}/model")
+    mlflow.set_tracking_uri(None)
+    request = pd.DataFrame({"image": [(photos / "blue" / "05.png").read_bytes()]})
+    assert served.predict(request)["class"].tolist() == ["navy"]
+
+    (tmp_path / "more.txt").write_text("yellow: like a ripe lemon")
+    wider = cli("predict", "first", photos / "red", "--classes", "more.txt", "--top", "9")
+    assert "yellow" in set(pd.read_csv(StringIO(wider.out))["class"]), wider.err
+    refused = cli(*command, "--name", "first", "--examples", "photos/right")
+    assert (refused.status, "already names" in refused.err) == (2, True)
+    with pytest.raises(zslray.InputError, match="learns from seen classes"):
+        zslray.train("prototypes", "first")
+
+
+def test_texts_are_labelled_by_descriptions_and_examples(mlflow_db, tmp_path):
+    texts = ["please pay me back", "pay me back please", "<b>zzz</b> quiz fuzz", "fuzz zzz quiz"]
+    result = zslray.label(
+        pd.DataFrame({"id": list("abcd"), "text": texts}),
+        {"refund": "please pay me back", "other": []},
+        backbone=tiny_text_encoder(tmp_path / "encoder"),
+        examples=pd.DataFrame({"text": texts[::2], "label": ["refund", "noise"]}),
+        reject=0.0,
+    )
+    table = result.predictions.set_index("sample")
+    assert table["class"][["a", "c"]].tolist() == ["refund", "noise"]
+    assert list(table) == ["rank", "class", "probability", "novelty"]
+    again = zslray.predict(result.name, pd.DataFrame({"text": texts}))
+    assert again["class"].tolist() == table["class"].tolist()
+    assert texts[2] in Page(result.sheet).texts
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["photos", "--template", "a bird"], "needs {} where the class goes"),
+        (["photos", "--set", "ancor=3"], "anchor"),
+        (["photos", "--classes", "one.txt"], "lists one class"),
+        (["photos", "--classes", "gone.txt"], "gone.txt does not exist"),
+        (["photos", "--out", "own.csv"], "own.html would be overwritten"),
+        (["photos", "--sheet", "sheet.pdf"], "an .html file"),
+        (["photos", "--name", "a/b"], "can't name a run"),
+        (["photos", "--examples", "empty"], "holds no folders"),
+        (["photos", "--backbone", "resnet"], "both images and text"),
+        (["empty"], "no pictures to label"),
+        (["gone"], "gone does not exist"),
+        (["broken"], r"1 of 1 images can't be read.*\n.*cut\.png"),
+    ],
+)
+def test_a_mistake_is_named_and_stores_nothing(cli, siglip, photos, tmp_path, arguments, message):
+    for name, text in {"one.txt": "cat, dog", "own.html": "mine", "broken/cut.png": "x"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "empty").mkdir()
+    if "resnet" in arguments:
+        tiny_backbone(tmp_path / "resnet")
+    printed = cli("label", "--classes", "names.txt", "--backbone", siglip, *arguments)
+    assert printed.status == 2
+    assert re.search(message, printed.err)
+    assert (tmp_path / "own.html").read_text() == "mine"
+    assert not list(zslray.storage.Workspace.from_environment().home.glob("datasets/label*"))
+
+
+@pytest.mark.slow
+def test_many_pictures_are_encoded_on_ray(private_ray, siglip, photos, mlflow_db, monkeypatch):
+    monkeypatch.setenv("ZSLRAY_CACHE_GB", "0")
+    here = zslray.label("photos", "names.txt", backbone=siglip)
+    monkeypatch.setattr("zslray.workflows.label.FOR_RAY", 24)
+    monkeypatch.setattr("zslray.experiment.encoding.image_batches", None)
+    there = zslray.label("photos", "names.txt", backbone=siglip)
+    features = [zslray.load_data(result.name).pooled for result in (here, there)]
+    np.testing.assert_allclose(*features, atol=1e-2)
+
+
+@pytest.mark.slow
+def test_the_real_model_names_drawn_shapes(mlflow_db, tmp_path):
+    for number in range(9):
+        image = Image.new("RGB", (160, 120), "white")
+        box, colour = (30 + number, 15, 120 + number, 105), ("red", "green", "blue")[number // 3]
+        draw = ImageDraw.Draw(image)
+        if number % 3 == 2:
+            draw.polygon([box[:2], (box[2], 60), (box[0], 105)], colour)
+        else:
+            (draw.ellipse, draw.rectangle)[number % 3](box, colour)
+        image.save(tmp_path / f"{number}.png")
+    try:
+        result = zslray.label(tmp_path, ["circle", "square", "triangle", "horse", "bicycle"])
+    except zslray.InputError as error:
+        if "can't be loaded" not in str(error) or "connection" not in str(error):
+            raise
+        pytest.skip("the hub can't be reached, and SigLIP is not in its cache")
+    assert result.predictions["class"].tolist() == ["circle", "square", "triangle"] * 3

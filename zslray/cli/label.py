@@ -1,0 +1,107 @@
+"""zslray label"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import zslray
+from zslray.cli import options
+from zslray.cli.output import print_json
+from zslray.cli.predict import Out, Reject, Top
+
+log = logging.getLogger(__name__)
+
+
+def label(
+    samples: Annotated[
+        Path, Argument(metavar="DIR", help="A folder of pictures, or a table with a text column.")
+    ],
+    classes: Annotated[
+        Path,
+        Option(
+            "--classes",
+            metavar="FILE",
+            help="A name on each line, or a table of names, descriptions and attributes.",
+        ),
+    ],
+    backbone: Annotated[
+        str | None,
+        Option(
+            "--backbone",
+            metavar="ID",
+            help="A SigLIP or CLIP model or, for texts, a sentence encoder.",
+            show_default="google/siglip-base-patch16-224",
+        ),
+    ] = None,
+    templates: Annotated[
+        list[str] | None,
+        Option(
+            "--template",
+            metavar="TEXT",
+            help="A caption with {} for the class. Repeatable.",
+            show_default="a photo of a {}.",
+        ),
+    ] = None,
+    examples: Annotated[
+        Path | None,
+        Option(
+            "--examples",
+            metavar="DIR",
+            help="Labelled samples: a folder for each class, or a table. New classes are added.",
+        ),
+    ] = None,
+    out: Out = None,
+    sheet: Annotated[
+        Path | None,
+        Option(
+            "--sheet", metavar="FILE", help="The contact sheet's page.", show_default="beside --out"
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="RUN", help="A name for the data set and the run.")
+    ] = None,
+    top: Top = 1,
+    reject: Reject = None,
+    settings: options.Settings = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option("--ignore", metavar="COLUMN", help="Leave a table's column out. Repeatable."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option("--keep", metavar="COLUMN", help="Use a column that was set aside. Repeatable."),
+    ] = None,
+    gpus: options.Gpus = None,
+    as_json: options.Json = False,
+) -> None:
+    """Sort pictures or texts into classes, from the classes' names alone."""
+    from zslray.reports.tables import csv_text
+
+    result = zslray.label(
+        samples,
+        classes=classes,
+        backbone=backbone,
+        templates=templates or (),
+        examples=examples,
+        out=out,
+        sheet=sheet,
+        name=name,
+        top=top,
+        reject=reject,
+        settings=options.parse_settings(settings),
+        ignore=ignore or (),
+        keep=keep or (),
+        gpus=gpus,
+    )
+    if as_json:
+        print_json(result.to_json())
+    elif out is None:
+        print(csv_text(result.predictions), end="")
+    for note in result.notes:
+        log.info("Note: %s", note)
+    if out is not None:
+        log.info("Wrote %d samples' labels to %s.", (result.predictions["rank"] == 1).sum(), out)
+    log.info("The contact sheet is %s.", result.sheet)
+    log.info("For the counts: zslray count %s", result.name)

@@ -1,0 +1,1 @@
+"""Classes known by their words alone, and refined on the pool."""

@@ -1,0 +1,274 @@
+"""From a folder and a list of names to a table, a contact sheet, a data set and a run."""
+
+import logging
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslray.data import store
+from zslray.data.cache import FeatureCache
+from zslray.data.captions import (
+    IMAGE_TEXT_MODEL,
+    attribute_names,
+    check_reads_text,
+    check_templates,
+    embed_classes,
+)
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
+from zslray.data.encoder import BATCH, Encoded, ImageEncoder, pin_backbone
+from zslray.data.examples import NONE
+from zslray.data.images import check_images
+from zslray.data.names import Names
+from zslray.data.reading import Reading
+from zslray.data.text import embed_samples
+from zslray.data.unsorted import Unsorted, read_unsorted
+from zslray.data.wording import Worded, Wording, read_wording
+from zslray.errors import InputError, suggest
+from zslray.experiment.encoding import cached_batches
+from zslray.experiment.record import RUN
+from zslray.methods.model import Model
+from zslray.methods.names.config import NamesConfig
+from zslray.methods.task import Schema
+from zslray.progress import progress
+from zslray.reports.contact_sheet import MARK, contact_sheet
+from zslray.reports.predictions import check_request, count_batches, count_table, prediction_table
+from zslray.reports.tables import write_table
+from zslray.storage import Workspace
+from zslray.workflows import execute
+from zslray.workflows.load_model import load_model
+from zslray.workflows.predict import check_out, check_writable
+from zslray.workflows.train import train
+
+log = logging.getLogger(__name__)
+
+FOR_CLUSTER = 500
+"""New images from which they are sent to the cluster at RAY_ADDRESS."""
+FOR_RAY = 5000
+"""New images from which it pays to start a Ray on this machine."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelResult:
+    """What `label` found."""
+
+    name: str
+    """Of the run, and of its data set."""
+    run_id: str | None
+    """MLflow's id; None if MLflow could not be reached."""
+    predictions: pd.DataFrame
+    """As from `predict`."""
+    counts: pd.DataFrame
+    """As from `count`, of the samples that were not rejected."""
+    sheet: Path
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {key: getattr(self, key).to_dict("records") for key in ("predictions", "counts")}
+        run = {"name": self.name, "run_id": self.run_id}
+        return run | {"sheet": str(self.sheet), "notes": self.notes} | tables
+
+    def __repr__(self) -> str:
+        samples = (self.predictions["rank"] == 1).sum()
+        return f"LabelResult({self.name!r}, samples={samples}, classes={len(self.counts)})"
+
+
+def label(
+    samples: str | Path | pd.DataFrame,
+    classes: Worded,
+    *,
+    backbone: str | None = None,
+    templates: Sequence[str] = (),
+    examples: str | Path | pd.DataFrame | None = None,
+    out: str | Path | None = None,
+    sheet: str | Path | None = None,
+    name: str | None = None,
+    top: int = 1,
+    reject: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    ignore: Collection[str] = (),
+    keep: Collection[str] = (),
+    gpus: float | None = None,
+) -> LabelResult:
+    """Sort a folder of pictures, or a table of texts, into classes known by their words alone.
+
+    `out`, `top` and `reject` are as in `predict`, and `ignore` and `keep` as in `import_table`.
+
+    Args:
+        classes: A file, a list of names, a dict of descriptions by name, or a table.
+        backbone: A SigLIP or CLIP model or, for texts, a sentence encoder.
+        templates: Captions with `{}` where the class goes. Their vectors are averaged.
+        examples: Labelled samples, in a folder for each class or in a table. They may add classes.
+        sheet: Where the contact sheet goes: by default beside `out`, or else in the home.
+        name: For the data set and the run.
+        settings: Of the method `names`.
+        gpus: Encode pictures on Ray, with this share of a GPU for each encoder.
+    """
+    workspace, reading = Workspace.from_environment(), Reading(ignore, keep)
+    check_request(top, reject)
+    execute.check_request(gpus)
+    NamesConfig.parse(settings or {})
+    templates = check_templates(templates)
+    target = (
+        None if out is None else check_out(Path(out).expanduser(), [samples, classes, examples])
+    )
+    wording = read_wording(classes, reading)
+    unsorted = read_unsorted(samples, examples, wording.names, reading)
+    reading.finish()
+    wording = _with_examples(wording, unsorted.labels)
+    name = execute.new_name("label", unsorted.title) if name is None else name
+    _check_name(workspace, name, wording, unsorted)
+    page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
+
+    dataset = _encoded(wording, unsorted, backbone, templates, gpus)
+    assert dataset.pooled is not None
+    store.save_dataset(workspace, name, dataset)
+    run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
+
+    pool = dataset.pooled[: len(unsorted.names)]
+    predictions, counts = _answers(load_model(name), pool, unsorted.names, top, reject)
+    if target:
+        write_table(predictions, target)
+    best, shown = predictions[predictions["rank"] == 1], unsorted.contents[: len(pool)]
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(contact_sheet(unsorted.title, best, counts, shown, run.notes), "utf-8")
+    return LabelResult(name, run.run_id, predictions, counts, page, run.notes)
+
+
+def _with_examples(listed: Wording, labels: Sequence[str]) -> Wording:
+    wording = listed.including(labels)
+    # A misspelt folder is a new class too, and the user should hear of it.
+    for new in wording.names[len(listed.names) :][:5]:
+        hint = suggest(new, listed.names)
+        log.warning("The examples add the class %r. %s", new, hint * hint.endswith("?"))
+    if wording.attributes and not labels:
+        log.warning("The attributes in %s count only with --examples to learn from.", listed.file)
+    if len(wording.names) < 2:
+        raise InputError(
+            f"{listed.file} lists one class, {listed.names[0]!r}. List two or more, one on each "
+            "line, such as the thing that you look for and the things that it comes among."
+        )
+    if NONE in wording.names:
+        raise InputError(f"A class is named {NONE!r}, as rejected samples are. Rename it.")
+    return wording
+
+
+def _check_name(workspace: Workspace, name: str, wording: Wording, unsorted: Unsorted) -> None:
+    """A name may be given again for the same job. Most others are refused before any encoding."""
+    execute.check_owner_name(workspace, "run", name)
+    if name in store.dataset_names(workspace):
+        stored = store.open_dataset(workspace, name)
+        if (stored.class_names, len(stored.labels)) == (wording.names, len(unsorted.contents)):
+            return
+    elif not RUN.exists(workspace.runs / name):
+        return
+    raise InputError(
+        f"{name!r} already names a data set or a run, of other samples or classes. Choose another "
+        "name, or give none. The pictures won't be encoded again."
+    )
+
+
+def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
+    if sheet is None and table is None:
+        return None
+    path = Path(sheet).expanduser() if sheet is not None else Path(str(table)).with_suffix(".html")
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"The contact sheet goes to an .html file, and {path} is none.")
+    if sheet is None and path.exists():
+        with path.open(errors="replace") as page:
+            if page.read(len(MARK)) != MARK:
+                raise InputError(f"{path} would be overwritten. Name another file with --sheet.")
+    return check_writable(path)
+
+
+def _encoded(
+    wording: Wording,
+    unsorted: Unsorted,
+    backbone: str | None,
+    templates: Sequence[str],
+    gpus: float | None,
+) -> Dataset:
+    """Every class is unseen. The samples are the pool, and the examples follow them."""
+    if files := unsorted.files:
+        check_reads_text(backbone or IMAGE_TEXT_MODEL)
+        source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
+        vectors, source = embed_classes(wording, source, templates)
+        schema = Schema(
+            classes=wording.names,
+            seen_count=0,
+            attributes=attribute_names(wording, vectors),
+            feature_shape=(vectors.shape[1] - len(wording.attributes),),
+            source=source,
+        )
+        features = _image_features(schema, files, gpus)
+    else:
+        features, source = embed_samples(unsorted.texts, Source(), unsorted.columns, backbone)
+        vectors, source = embed_classes(wording, source, templates)
+    count, index = len(unsorted.names), Names(wording.names)
+    return Dataset(
+        class_names=wording.names,
+        class_vectors=vectors,
+        attribute_names=attribute_names(wording, vectors),
+        unseen_classes=np.arange(len(vectors)),
+        labels=np.array([UNLABELLED] * count + list(map(index.find, unsorted.labels))),
+        splits={"unlabelled": np.arange(count)},
+        examples=np.arange(count, len(features)),
+        pooled=features,
+        image_paths=tuple(str(file.absolute()) for file in files) or None,
+        source=source,
+        origin={"reader": "label", "semantics": Path(wording.file).name},
+    )
+
+
+def _image_features(schema: Schema, files: Sequence[Path], gpus: float | None) -> Floats:
+    home, features = (
+        Workspace.from_environment().home,
+        np.empty((len(files), *schema.feature_shape), np.float32),
+    )
+    least = 1 if gpus is not None else FOR_CLUSTER if os.environ.get("RAY_ADDRESS") else FOR_RAY
+    rest = np.arange(len(files))
+    if len(files) >= least:
+        cache = FeatureCache(home, schema.source)
+        if len(new := set(cache.missing(files, "pooled"))) >= least:
+            is_new = np.array([file in new for file in files])
+            features[is_new] = _on_ray(schema, [f for f in files if f in new], cache, gpus)
+            rest = rest[~is_new]
+    batches, done = cached_batches(schema, [files[row] for row in rest.tolist()], home), 0
+    with progress("Encoding pictures", len(rest)) as update:
+        for batch in batches:
+            features[rest[done : done + len(batch)]] = batch
+            update(done := done + len(batch))
+    return features
+
+
+def _on_ray(
+    schema: Schema, files: Sequence[Path], cache: FeatureCache, gpus: float | None
+) -> Floats:
+    from zslray.runtime.extract import encode_batches
+
+    check_images(files)
+    paths = [str(file.absolute()) for file in files]
+    batches = {row: paths[row : row + BATCH] for row in range(0, len(paths), BATCH)}
+    features, done = np.empty((len(files), *schema.feature_shape), np.float32), 0
+    with progress("Encoding pictures on Ray", len(files)) as update:
+
+        def receive(row: int, encoded: Encoded) -> None:
+            nonlocal done
+            features[row : row + BATCH] = encoded.pooled
+            cache.put(files[row : row + BATCH], "pooled", encoded.pooled)
+            update(done := done + len(encoded.pooled))
+
+        encode_batches(ImageEncoder(schema.source), batches, gpus, receive)
+    return features
+
+
+def _answers(
+    model: Model[Any], pool: Floats, names: Sequence[str], top: int, reject: float | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    predictions = prediction_table(model, pool, names, "all", top, reject)
+    kept = (predictions["class"][predictions["rank"] == 1] != NONE).to_numpy()
+    return predictions, count_table(model.classes(), count_batches(model, [pool[kept]], "all"))
