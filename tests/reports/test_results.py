@@ -49,3 +49,11 @@ def test_oracle_results_are_marked_and_never_top_a_table():
     for format in ("markdown", "latex", "html"):
         assert "is an oracle figure" in report.render(format)
         assert "true class shares" in report.render(format)
+
+
+def test_shots_are_marked_and_a_run_from_before_them_is_one_without():
+    runs = [result("old", 50), result("new", 60, seed=1, shots=0), result("told", 90, shots="1")]
+    assert results_report(runs).table[["run", "marks"]].to_numpy().tolist() == [
+        ["old and 1 more", ""],
+        ["told", "shots"],
+    ]

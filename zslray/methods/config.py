@@ -49,7 +49,11 @@ class Config(BaseModel):
     @classmethod
     def parse_stored(cls, settings: Mapping[str, Any]) -> Self:
         """Settings that a run or a model recorded, perhaps before some of today's existed."""
-        return cls.parse({**cls._earlier(), **settings})
+        return cls.parse(cls.with_added(settings))
+
+    @classmethod
+    def with_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {**cls._earlier(), **settings}
 
     @classmethod
     def without_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from zslray.experiment.bootstrap import bootstrap
 from zslray.experiment.scoring import METRICS
+from zslray.methods.config import Config
+from zslray.methods.registry import METHODS, find_method
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
 
@@ -15,6 +17,7 @@ MARKS = {
     "oracle prior": "The method was given the pool's true class shares.",
     "pool=unseen": "The method was told which samples are unseen, which flatters harmonic.",
     "pool=mixed": "The method learnt from unlabelled samples of seen and unseen classes.",
+    "shots": "The method was given labelled samples of unseen classes, which were not scored.",
     "refit": "Scored from another run's weights, with settings applied after its training.",
 }
 ACCURACY_NOTE = "Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."
@@ -31,6 +34,7 @@ def marks(settings: Mapping[str, Any], refitted: bool) -> list[str]:
     pool = settings["pool"]
     oracle = pool != "none" and settings.get("prior") == "oracle"
     applies = {"oracle prior": oracle, f"pool={pool}": True, "refit": refitted}
+    applies["shots"] = str(settings.get("shots", 0)) != "0"
     return [mark for mark in MARKS if applies.get(mark)]
 
 
@@ -49,7 +53,7 @@ def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
     rows: dict[str, list[dict[int, RunResult]]] = {}
     for run in results:
         # As text, which is how MLflow keeps them.
-        settings = {k: str(v) for k, v in run.settings.items() if k not in BOOKKEEPING}
+        settings = {k: str(v) for k, v in _settings(run).items()}
         key = [run.fingerprint, run.scored_on, run.method, settings, run.refitted]
         alike = rows.setdefault(json.dumps(key, sort_keys=True), [])
         # A seed that was run twice is no second sample of the spread.
@@ -57,6 +61,12 @@ def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
             alike.append(row)
         row[run.seed] = run
     return [[row[seed] for seed in sorted(row)] for alike in rows.values() for row in alike]
+
+
+def _settings(run: RunResult) -> dict[str, Any]:
+    """Those that decide the result. An earlier release's run gets those that were added since."""
+    config = find_method(run.method).config_type if run.method in METHODS else Config
+    return {k: v for k, v in config.with_added(run.settings).items() if k not in BOOKKEEPING}
 
 
 def results_report(
@@ -87,9 +97,9 @@ def _section(
     columns |= {f"{name}, best on test": f"oracle/{name}" for name in ("zsl", "harmonic")}
 
     def place(group: list[RunResult]) -> tuple[bool, float]:
-        """Rows with an oracle prior go below the others, so they never top a table."""
+        """Rows that were told about the unseen classes go below the others."""
         score = sum(run.metrics.get(f"{split}/zsl", 0) for run in group) / len(group)
-        return "oracle prior" in marks(group[0].settings, False), -score
+        return not {"oracle prior", "shots"}.isdisjoint(marks(group[0].settings, False)), -score
 
     rows, records, used, bars = [], [], [], []
     figures: dict[str, Mapping[str, bytes]] = {}
@@ -146,10 +156,9 @@ def _intervals(group: Sequence[RunResult]) -> dict[str, tuple[float, float]]:
 
 def _distinctive(run: RunResult, others: Sequence[RunResult]) -> str:
     """The settings in which a method's rows differ. The pool is among the marks."""
-    peers = [other.settings for other in others if other.method == run.method]
+    peers = [_settings(other) for other in others if other.method == run.method]
     return ", ".join(
         f"{name}={short(value)}"
-        for name, value in sorted(run.settings.items())
-        if name not in ("pool", *BOOKKEEPING)
-        and any(str(peer.get(name)) != str(value) for peer in peers)
+        for name, value in sorted(_settings(run).items())
+        if name != "pool" and any(str(peer.get(name)) != str(value) for peer in peers)
     )
