@@ -77,7 +77,7 @@ class Uploader:
             first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: "zslray"} | self._links(page)
             run = client.create_run(self.experiment, _ms(page.created), first, page.name)
         page.run_id = run.info.run_id
-        if page.parent is None and not page.spec.study:
+        if page.parent is None and (page.objective or not page.spec.study):
             self._announce(page, page.run_id)
         if outcome and run.data.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
             return False
