@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# A file's tests share their fixtures, and a process's tests share one Ray.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: install demo ui test test-all lint gpu-check
 
@@ -13,12 +15,12 @@ ui: .venv/installed
 	$(BIN)/zslray ui
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
 
 # The slow tests as well. With ONLY=slow, those alone.
 test-all: .venv/installed-dev
 	.ci/install-tools
-	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/pytest -m "$(ONLY)"
+	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(PYTEST) -m "$(ONLY)"
 
 # It installs nothing, so that it runs wherever there is a PyTorch with CUDA.
 gpu-check:
