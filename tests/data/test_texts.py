@@ -46,7 +46,7 @@ def test_text_beside_numbers_needs_a_decision(read):
     assert read(table, ignore=["body"]).pooled.shape == (12, 1)
     both = read(table, keep=["body"])
     raw = read_features(table.iloc[:, ::-1], both.source, 9)[1]
-    np.testing.assert_allclose(both.source.prepare(raw), both.pooled, atol=1e-5)
+    np.testing.assert_allclose(raw, both.pooled, atol=1e-5)
 
 
 def test_a_model_of_texts_takes_texts(read, workspace, write):
