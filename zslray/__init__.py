@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from zslray.errors import InputError as InputError
     from zslray.errors import TrainingError as TrainingError
     from zslray.experiment.bench.timing import BenchResult as BenchResult
+    from zslray.experiment.estimator import ZeroShotClassifier as ZeroShotClassifier
     from zslray.methods import priors as priors
     from zslray.methods.bivaegan.trainer import BiVAEGAN as BiVAEGAN
     from zslray.methods.composition.pursuit import matching_pursuit as matching_pursuit
@@ -72,6 +73,7 @@ _MODULES = {
     "InputError": "errors",
     "TrainingError": "errors",
     "BenchResult": "experiment.bench.timing",
+    "ZeroShotClassifier": "experiment.estimator",
     "priors": "methods",
     "BiVAEGAN": "methods.bivaegan.trainer",
     "matching_pursuit": "methods.composition.pursuit",

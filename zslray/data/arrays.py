@@ -1,15 +1,18 @@
 """A Dataset from NumPy arrays or DataFrames, by the same rules as a table."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from zslray.data.benchmark import numbered
 from zslray.data.class_names import ClassNames, name_classes, read_class_names
 from zslray.data.classes import Classes, read_classes
-from zslray.data.dataset import Dataset, Floats, chunks, unit_regions
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, chunks, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.own import Unseen, arrange
 from zslray.data.reading import Reading
@@ -47,8 +50,7 @@ def make_dataset(
             f"labels needs one name for each of {len(features)} samples, "
             f"and has the shape {np.shape(labels)}."
         )
-    names = ["" if pd.isna(label) else text_of(label) for label in np.array(labels, object)]
-    reading, table = Reading(ignore, keep), None
+    names, reading, table = _names(labels), Reading(ignore, keep), None
     if not isinstance(features, pd.DataFrame) and all(isinstance(row, str) for row in features):
         features = pd.DataFrame({"text": list(features)})
     if isinstance(features, pd.DataFrame):
@@ -65,7 +67,40 @@ def make_dataset(
         # A frame that still holds its labels must not learn from them.
         label = table.find(text_of(getattr(labels, "name", "label")))
         return with_features(fields, table, label, text_encoder)
-    fields["understood"] = reading.finish()
+    return _from_array(fields | {"understood": reading.finish()}, features)
+
+
+def dataset_for_fitting(
+    features: Any, labels: Any, attributes: Any
+) -> tuple[Dataset, NDArray[Any]]:
+    """A data set that trains on every labelled sample, and each class as `labels` would write it.
+
+    Numbers that the classes don't carry index their rows, from 0.
+    """
+    names = _names(labels)
+    classes = _classes(attributes, cited(names, None) | {"0"}, None, Reading(), None)
+    written = np.array(classes.aliases or classes.names, object)
+    if all(isinstance(label, Real) for label, name in zip(labels, names, strict=True) if name):
+        carried = all(map(str.isdecimal, written))
+        written = written.astype(np.int64) if carried else np.arange(len(written))
+        classes = replace(classes, aliases=tuple(map(str, written)))
+    found = find_labels(classes, names, "y[{}]".format)
+    written[found[found != UNLABELLED]] = labels[found != UNLABELLED]
+    fields = arrange(classes, found, None, whole=True)
+    if not len(fields["unseen_classes"]):
+        # Every method expects an unseen class. This one is never a candidate.
+        vectors = fields["class_vectors"]
+        fields["class_vectors"] = np.vstack([vectors, vectors.mean(0)])
+        fields["class_names"] += ("(no unseen class)",)
+        fields["unseen_classes"] = [len(vectors)]
+    return _from_array(fields, features), written
+
+
+def _names(labels: Any) -> list[str]:
+    return ["" if pd.isna(label) else text_of(label) for label in np.array(labels, object)]
+
+
+def _from_array(fields: dict[str, Any], features: Any) -> Dataset:
     check_limit("features", "samples", len(features))
     array = _numbers("features", features, (2, 3))
     if array.ndim == 2:

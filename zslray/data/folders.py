@@ -168,6 +168,11 @@ def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:
 
 def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
     """The files under `directory` whose paths end as the recorded ones do."""
+    if len(set(recorded)) < len(recorded):
+        raise InputError(
+            "Several samples share one image. They are boxes within photographs, as aPY's are, and "
+            "the boxes aren't recorded. Crop them, and use: zslray data import images"
+        )
     by_ending: dict[tuple[str, ...], Path | None] = {}
     for file in filter(is_image, list_files(directory)):
         parts = file.relative_to(directory).parts
@@ -185,11 +190,6 @@ def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
         raise InputError(
             f"{directory} has no single match for {len(missing):,} of the data set's "
             f"{len(recorded):,} images, such as {missing[0]}. Paths are matched by their ends."
-        )
-    if len(set(recorded)) < len(recorded):
-        raise InputError(
-            "Several samples share one image. They are boxes within photographs, as aPY's are, and "
-            "the boxes aren't recorded. Crop them, and use: zslray data import images"
         )
     if len(set(found)) < len(recorded):
         raise InputError(f"Different images have one file name: {directory} needs their folders.")

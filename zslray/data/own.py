@@ -22,11 +22,16 @@ log = logging.getLogger(__name__)
 
 
 def arrange(
-    classes: Classes, labels: Indices, unseen: Unseen, tested: Indices | None = None
+    classes: Classes,
+    labels: Indices,
+    unseen: Unseen,
+    tested: Indices | None = None,
+    whole: bool = False,
 ) -> dict[str, Any]:
     """A Dataset's fields, but for its features. Classes without a training sample are unseen.
 
-    `tested` are the rows that the user has set apart for testing, if any.
+    `tested` are the rows that the user has set apart for testing, if any. If `whole`, nothing is
+    tested, so no class need be unseen.
     """
     everything, rows = np.arange(len(classes.names)), np.arange(len(labels))
     trained = labels if tested is None else np.delete(labels, tested)
@@ -36,14 +41,16 @@ def arrange(
         raise InputError(
             f"Training needs labelled samples of two seen classes or more, and has {len(seen)}."
         )
-    if len(seen) == len(everything):
+    if len(seen) == len(everything) and not whole:
         raise InputError(
             f"Every class in {classes.file} has samples, so none is unseen. Add rows for the "
             "classes to recognise, or set some apart for testing with --unseen FILE."
         )
     is_seen = np.isin(labels, seen)
     train, test_seen = hold_out(rows[is_seen], labels, seed=0)
-    if tested is not None and is_seen[tested].any():
+    if whole:
+        train, test_seen = rows[is_seen], rows[:0]
+    elif tested is not None and is_seen[tested].any():
         train, test_seen = np.setdiff1d(rows[is_seen], tested), tested[is_seen[tested]]
 
     source = classes.source
