@@ -3,12 +3,14 @@ import os
 import shutil
 import signal
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 from zslray.cli import main
+from zslray.data import store
 from zslray.storage import Workspace
 
 # Set before any library is imported, and inherited by every process that a test starts.
@@ -30,6 +32,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def _session_home(tmp_path_factory):
     """Fixtures wider than one test must not reach the user's home either."""
     os.environ["ZSLRAY_HOME"] = str(tmp_path_factory.mktemp("session-home"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _digit_sets_once():
+    """Every home stores its own copy, but it need be computed only once."""
+    store.digit_sets = cache(store.digit_sets)
 
 
 @pytest.fixture(autouse=True)

@@ -1,37 +1,153 @@
-"""The manual's examples run as written, and its links lead somewhere."""
+"""The manual's commands run, or at least parse, and its links lead somewhere."""
 
 import re
 import shlex
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+import zslray
 from tests.processes import ROOT
+from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
+from zslray.cli import build_app
+from zslray.methods.registry import METHODS, find_method
+from zslray.storage import Workspace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+APP = get_command(build_app())
+PLACEHOLDER = re.compile(r"(?<![\w/.-])[A-Z]+(?![\w/-])")
+NOT_RUN = {"bench", "demo", "jobs", "reproduce", "submit", "ui"}
+"""These need a cluster, or take minutes at any size, and have tests of their own."""
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+    fenced = re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.S | re.M)
+    return [text for each, text in fenced if each == language]
+
+
+def shell_lines(page):
+    """Each line's words, without variables before them or a redirection after."""
+    text = "".join(blocks(page, "sh"))
+    text += "".join(block for block in blocks(page, "") if re.search(r"(^| )zslray ", block, re.M))
+    lines = re.sub(r"^(\w+=\S* )+| > .*| &( .*)?$", "", text.replace("\\\n", ""), flags=re.M)
+    return list(filter(None, (shlex.split(line, comments=True) for line in lines.splitlines())))
+
+
+def parse(words, whole=True):
+    """What the real parser makes of a command. A synopsis is given values for its placeholders."""
+    line = re.sub(r"[][…]|\.\.\.|\|\S+| \| .*", "", " ".join(words[1:]))
+    if line != " ".join(words[1:]) or PLACEHOLDER.search(line):
+        words = ["zslray", *PLACEHOLDER.sub("1", line).split()]
+    command, rest = APP, words[1:]
+    while rest and rest[0] in getattr(command, "commands", ()):
+        command = command.commands[rest.pop(0)]
+    assert not (hasattr(command, "commands") and rest and rest[0][0] != "-"), words
+    if not whole:
+        options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+        assert {word for word in rest if word.startswith("--")} <= {*options, "--help"}, words
+        return {}
+    return command.make_context(command.name, rest).params
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_name_what_exists(page):
+    for quoted in re.findall(r"`(zslray [^`]*)`", page.read_text()):
+        parse(quoted.split(), whole=False)
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M)
+    for words in shell_lines(page):
+        for word in words:
+            if re.fullmatch(r"(jobs|benchmarks)/.*\.\w+|cluster\.yaml", word):
+                assert (ROOT / word).is_file(), words
+        if words[0] == "make":
+            assert words[1] in targets
+        if words[0] != "zslray":
+            continue
+        given = parse(words)
+        if (name := given.get("method") or given.get("space")) in METHODS:
+            method, searches = find_method(name), re.findall(r"--name (\S+)", page.read_text())
+            assert given["recipe"] in (None, "1", *method.recipes, *searches), words
+            keys = {pair.partition("=")[0] for pair in given["settings"] or ()}
+            assert keys <= {"1", *method.config_type.model_fields}, words
+    if script := "".join(blocks(page, "sh")):
+        subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+
+
+@pytest.fixture(scope="module")
+def own_files(tmp_path_factory):
+    """A tiny form of each file that the manual speaks of."""
+    folder = tmp_path_factory.mktemp("manual")
+    colours = {f"bird {n}": [30 + 190 * (n >> bit & 1) for bit in range(3)] for n in range(1, 8)}
+    rows = [f"{name},{','.join(map(str, colour))}\n" for name, colour in colours.items()]
+    colour_folders(folder / "birds", 6, dict(list(colours.items())[:5]))
+    for name in ("new", "photos", "unsorted"):
+        colour_folders(folder / name, 2, colours)
+    texts = {
+        **dict.fromkeys(["class_attributes.csv", "birds.csv"], "class,r,g,b\n" + "".join(rows)),
+        "more.csv": "class,r,g,b\ndodo,90,90,90\n",
+        "topics.csv": "class,description\nbill,a late bill\nlamp,no light\nleak,some water\n",
+        "tickets.csv": "text,label\n"
+        + "".join(f"my {w} {n},{w}\n" for w in ("bill", "lamp") for n in "uvwxyz"),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    options = {"backbone": tiny_backbone(folder / "backbone"), "recipe": "tiny", "trials": "2"}
+    return folder, options | {"text_encoder": tiny_text_encoder(folder / "encoder")}
+
+
+def can_run(words):
+    """Whether it is no synopsis, and its data sets, runs and files are at hand."""
+    if words[0] != "zslray" or words[1] in NOT_RUN or any(map(PLACEHOLDER.search, words)):
+        return False
+    given = parse(words)
+    known = {None, *(each.name for each in zslray.list_data())}
+    known |= set(Workspace.from_environment().runs.names())
+    files = [
+        given.get(key) for key in ("directory", "samples", "attributes", "classes", "examples")
+    ]
+    return all(given.get(key) in known for key in ("data", "source", "run")) and all(
+        Path(file).exists() for file in filter(None, [*files, *given.get("inputs", ())])
+    )
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["README.md", "docs/search.md", "docs/api.md"])
-def test_the_examples_run(name, private_ray, cli, mlflow_db, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = ROOT / name
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [line for line in lines if line.startswith("zslray ") and "digit-sets" in line]
-    for index, space in enumerate(blocks(page, "yaml")):
-        (tmp_path / f"{index}.yaml").write_text(space)
-        commands.append(f"zslray tune {index}.yaml --data digit-sets --recipe tiny --trials 1")
-    for command in commands:
-        printed = cli(*shlex.split(command, comments=True)[1:])
-        assert (printed.status, "zsl" in printed.out) == (0, True), command + printed.err
+@pytest.mark.parametrize(
+    ("names", "least", "python"),
+    [
+        ("README.md", 1, True),
+        ("docs/search.md", 2, True),
+        ("docs/api.md docs/scikit-learn.md", 0, True),
+        ("docs/tutorial.md docs/predict.md", 7, False),
+        ("docs/data.md", 2, False),
+    ],
+)
+def test_the_examples_run(
+    names, least, python, private_ray, cli, mlflow_db, own_files, tmp_path, monkeypatch
+):
+    """Each after the last, as a reader would type them. Own data gets tiny models and recipes."""
+    monkeypatch.chdir(shutil.copytree(own_files[0], tmp_path / "here"))
+    pages, ran = [ROOT / name for name in names.split()], 0
+    lines = [words for page in pages for words in shell_lines(page)]
+    for index, space in enumerate(blocks(pages[0], "yaml")):
+        Path(f"{index}.yaml").write_text(space)
+        lines.append(f"zslray tune {index}.yaml --data digit-sets --recipe tiny --trials 1".split())
+    for words in filter(can_run, lines):
+        given = parse(words)
+        embedded = given.get("data") == "digit-sets"
+        tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
+        printed = cli(*words[1:], *(f"--{key.replace('_', '-')}={tiny[key]}" for key in tiny))
+        assert printed.status == 0, (words, printed.err)
+        assert "zsl" in printed.out or not embedded, words
+        ran += 1
+    assert ran >= least
 
-    assert blocks(page, "python")
-    for block in blocks(page, "python"):
-        exec(block, {})
-    assert cli("runs", "list", "--json").json["runs"]
+    for page in pages * python:
+        assert blocks(page, "python")
+        for block in blocks(page, "python"):
+            exec(block, {})
+    assert cli("runs", "list", "--json").json["runs"] or names == "docs/data.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

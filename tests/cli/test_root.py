@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import zslray
 from zslray.cli import COMMANDS
 from zslray.cli.output import print_table
 
@@ -24,6 +25,7 @@ finally:
     ],
 )
 def test_help_and_mistakes_wait_for_no_heavy_import(arguments, status, imported):
+    zslray.show_data("digit-sets")  # Or the child would spend seconds on making it.
     command = [sys.executable, "-c", IMPORTED, *arguments.split()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (status, imported)
