@@ -35,64 +35,25 @@ MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
 MOST_WORDS = 50
 SENTENCES = "it holds free text"
 DECIDED = "the label decides it, so it may give the label away; --ignore drops it"
+Found = dict[str, tuple[str, str]]
+"""Each column's role, and the reason for it."""
 
 
 def assign_roles(
     table: Table, data: str, given: Mapping[str, str], labels: Indices | None = None
 ) -> dict[str, str]:
     """Each column's role. Those used are `data` ("attribute" or "feature"), "words" or "text"."""
-    found = {}
-    for heading in table.columns:
-        if heading in given:
-            found[heading] = given[heading], ""
-        elif heading == table.index:
-            found[heading] = "name" if is_worded(table, heading) else "number", "it is the index"
-        elif table.reading.asks("keep", heading):
-            worded = 2 * np.isnan(table.filled(heading)).sum() > len(table.filled(heading))
-            found[heading] = "words" if worded or _has_maybes(table, heading) else data, ""
-            free = worded and 2 * len(words_of(table, heading)) > len(table.rows)
-            if data == "feature" and (free or holds_text(table, heading)):
-                found[heading] = "text", ""
-        elif table.is_text(heading) and _holds_dates(table, heading):
-            found[heading] = "note", "it holds dates"
-        elif is_worded(table, heading):
-            found[heading] = _by_text(table, heading, data, labels)
-        else:
-            found[heading] = _by_numbers(table, heading, data, labels)
+    found = {
+        heading: (given[heading], "") if heading in given else _role(table, heading, data, labels)
+        for heading in table.columns
+    }
     found |= _redundant(table, found, data, labels)
+    found |= _beside_words(table, found, data)
     roles = {heading: role for heading, (role, _) in found.items()}
-    plain = [heading for heading in roles if roles[heading] == data]
-    if (
-        "description" in roles.values()
-        and len(plain) == 1
-        and not table.reading.asks("keep", plain[0])
-    ):
-        values = table.values(plain[0])
-        if (values != values.round()).any() or len(np.unique(values)) < len(values):
-            raise _doubt(
-                table, plain[0], "numbers", "the only attribute, or a note on descriptions"
-            )
-        why = "it tells the classes apart; --keep uses it in place of the descriptions"
-        found[plain[0]], roles[plain[0]] = ("number", why), "number"
-    for heading in [name for name in roles if plain and found[name] == ("text", SENTENCES)]:
-        if TEXT.fullmatch(fold(heading)):
-            raise _doubt(table, heading, "text", "encoded beside the numbers, or a note on them")
-        found[heading], roles[heading] = ("note", f"{SENTENCES}; --keep encodes them"), "note"
-    if data not in roles.values():
-        for heading, (role, why) in found.items():
-            if role == "label" and why and "text" not in roles.values():
-                # Features without noise are all like that.
-                found[heading], roles[heading] = (data, ""), data
-            elif role == "words" and why and {"description", "text"} & set(roles.values()):
-                found[heading], roles[heading] = ("note", f"--keep makes it {data}s"), "note"
     for heading, (role, why) in found.items():
         if role == "words":
-            words = ", ".join(words_of(table, heading))
-            table.say(
-                f"{data}s",
-                f"one for each word: {words}" + "; --ignore drops them" * bool(why),
-                heading,
-            )
+            words, undo = ", ".join(words_of(table, heading)), "; --ignore drops them" * bool(why)
+            table.say(f"{data}s", f"one for each word: {words}{undo}", heading)
         elif role == "description" and {data, "words"} & set(roles.values()):
             table.say("note", "beside attributes, descriptions aren't used", heading)
         elif (role != data or why) and not (heading == INDEX and 0 in table.sheet.head):
@@ -100,9 +61,43 @@ def assign_roles(
     return roles
 
 
-def _redundant(
-    table: Table, found: dict[str, tuple[str, str]], data: str, labels: Indices | None
-) -> dict[str, tuple[str, str]]:
+def _role(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
+    """A column's role, judged alone, and the reason."""
+    if heading == table.index:
+        return "name" if is_worded(table, heading) else "number", "it is the index"
+    if table.reading.asks("keep", heading):
+        worded = 2 * np.isnan(table.filled(heading)).sum() > len(table.filled(heading))
+        free = worded and 2 * len(words_of(table, heading)) > len(table.rows)
+        if data == "feature" and (free or holds_text(table, heading)):
+            return "text", ""
+        return "words" if worded or _has_maybes(table, heading) else data, ""
+    if table.is_text(heading) and _holds_dates(table, heading):
+        return "note", "it holds dates"
+    return (_by_text if is_worded(table, heading) else _by_numbers)(table, heading, data, labels)
+
+
+def _beside_words(table: Table, found: Found, data: str) -> Found:
+    """The roles that change where descriptions or texts may be all the data."""
+    roles, changed = {role for role, _ in found.values()}, {}
+    plain = [heading for heading in found if found[heading][0] == data]
+    if "description" in roles and len(plain) == 1 and not table.reading.asks("keep", plain[0]):
+        values = table.values(heading := plain.pop())
+        if (values != values.round()).any() or len(np.unique(values)) < len(values):
+            raise _doubt(table, heading, "numbers", "the only attribute, or a note on descriptions")
+        changed[heading] = "number", "it tells the classes apart; --keep makes it an attribute"
+    for heading, (role, why) in found.items():
+        if plain and role == "text" and why:
+            if TEXT.fullmatch(fold(heading)):
+                raise _doubt(table, heading, "text", "encoded beside the numbers, or a note")
+            changed[heading] = "note", f"{why}; --keep encodes it"
+        elif not plain and role == "label" and why and "text" not in roles:
+            changed[heading] = data, ""  # Features without noise are all like that.
+        elif not plain and role == "words" and why and roles & {"description", "text"}:
+            changed[heading] = "note", f"--keep makes it {data}s"
+    return changed
+
+
+def _redundant(table: Table, found: Found, data: str, labels: Indices | None) -> Found:
     """Columns that only repeat others: the label as one flag for each class, or a row's total."""
     plain = [name for name in found if found[name][0] == data]
     free = [name for name in plain if not table.reading.asks("keep", name)]
