@@ -94,11 +94,12 @@ RECIPES: Recipes = {
     "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
     "cub-cpu": {"prior": "uniform"},
+    # With the components of `prototypes`, so that its guide is that method.
     "robust": {
         "guided": True,
-        "guide_weight": 0.7,
+        "guide_weight": 0.5,
         "prior": SPARSE,
-        "components": 128,
+        "components": 256,
         "epochs": 9,
         "eval_every": 3,
     },
