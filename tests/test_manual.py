@@ -11,7 +11,7 @@ from typer.main import get_command
 
 import zslray
 from tests.processes import ROOT
-from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
+from tests.tiny_backbones import colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray.cli import build_app
 from zslray.methods.registry import METHODS, find_method
 from zslray.storage import Workspace
@@ -82,10 +82,12 @@ def own_files(tmp_path_factory):
     colours = {f"bird {n}": [30 + 190 * (n >> bit & 1) for bit in range(3)] for n in range(1, 8)}
     rows = [f"{name},{','.join(map(str, colour))}\n" for name, colour in colours.items()]
     colour_folders(folder / "birds", 6, dict(list(colours.items())[:5]))
-    for name in ("new", "photos", "unsorted"):
+    for name in ("new", "photos", "right", "unsorted"):
         colour_folders(folder / name, 2, colours)
     texts = {
         **dict.fromkeys(["class_attributes.csv", "birds.csv"], "class,r,g,b\n" + "".join(rows)),
+        "names.txt": "\n".join(colours),
+        "topics.txt": "bill\nlamp\nleak",
         "more.csv": "class,r,g,b\ndodo,90,90,90\n",
         "topics.csv": "class,description\nbill,a late bill\nlamp,no light\nleak,some water\n",
         "tickets.csv": "text,label\n"
@@ -93,7 +95,11 @@ def own_files(tmp_path_factory):
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
-    options = {"backbone": tiny_backbone(folder / "backbone"), "recipe": "tiny", "trials": "2"}
+    options = {
+        "backbone": tiny_image_text_model(folder / "backbone"),
+        "recipe": "tiny",
+        "trials": "2",
+    }
     return folder, options | {"text_encoder": tiny_text_encoder(folder / "encoder")}
 
 
@@ -120,6 +126,7 @@ def can_run(words):
         ("docs/search.md", 2, True),
         ("docs/api.md docs/scikit-learn.md", 0, True),
         ("docs/tutorial.md docs/predict.md", 7, False),
+        ("docs/label.md", 3, False),
         ("docs/data.md", 2, False),
     ],
 )
@@ -137,6 +144,8 @@ def test_the_examples_run(
         given = parse(words)
         embedded = given.get("data") == "digit-sets"
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
+        if "backbone" in tiny and words[2].endswith(".csv"):
+            tiny["backbone"] = own_files[1]["text_encoder"]
         printed = cli(*words[1:], *(f"--{key.replace('_', '-')}={tiny[key]}" for key in tiny))
         assert printed.status == 0, (words, printed.err)
         assert "zsl" in printed.out or not embedded, words

@@ -37,6 +37,33 @@ def tiny_text_encoder(folder):
     return str(folder)
 
 
+def tiny_image_text_model(folder, family="Siglip"):
+    transformers = pytest.importorskip("transformers")
+    transformers.set_seed(0)
+    letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+    layers = {"hidden_size": 16, "intermediate_size": 8}
+    layers |= {"num_hidden_layers": 1, "num_attention_heads": 1}
+    text = {"vocab_size": len(tokens), "max_position_embeddings": 48}
+    text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    config = getattr(transformers, f"{family}Config")(
+        text_config=layers | text, vision_config=layers | {"image_size": 16, "patch_size": 8}
+    )
+    model = transformers.AutoModel.from_config(config)
+    model.logit_scale.data.fill_(3)
+    model.save_pretrained(folder)
+    transformers.BertTokenizer(
+        vocab={token: number for number, token in enumerate(tokens)},
+        model_input_names=["input_ids", "attention_mask"][: 1 + (family == "CLIP")],
+    ).save_pretrained(folder)
+    processor = {
+        "image_processor_type": "SiglipImageProcessor",
+        "size": {"height": 16, "width": 16},
+    }
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    return str(folder)
+
+
 def colour_folders(folder, count, colours=COLOURS):
     """A folder of noisy images for each colour."""
     random = np.random.default_rng(0)

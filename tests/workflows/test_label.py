@@ -1,7 +1,5 @@
-import json
 import re
 import shutil
-import string
 from html.parser import HTMLParser
 from io import StringIO
 
@@ -12,7 +10,13 @@ import torch
 from PIL import Image, ImageDraw
 
 import zslray
-from tests.tiny_backbones import COLOURS, colour_folders, tiny_backbone, tiny_text_encoder
+from tests.tiny_backbones import (
+    COLOURS,
+    colour_folders,
+    tiny_backbone,
+    tiny_image_text_model,
+    tiny_text_encoder,
+)
 from zslray.data.captions import embed_classes
 from zslray.data.dataset import Source
 from zslray.data.encoder import ImageEncoder
@@ -22,32 +26,6 @@ transformers = pytest.importorskip("transformers")
 
 MARKUP = "<script>alert(1)</script> & co"
 NAMES = [*COLOURS, MARKUP, "=cmd"]
-
-
-def tiny_image_text_model(folder, family="Siglip"):
-    transformers.set_seed(0)
-    letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
-    layers = {"hidden_size": 16, "intermediate_size": 8}
-    layers |= {"num_hidden_layers": 1, "num_attention_heads": 1}
-    text = {"vocab_size": len(tokens), "max_position_embeddings": 48}
-    text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
-    config = getattr(transformers, f"{family}Config")(
-        text_config=layers | text, vision_config=layers | {"image_size": 16, "patch_size": 8}
-    )
-    model = transformers.AutoModel.from_config(config)
-    torch.nn.init.constant_(model.logit_scale, 3)
-    model.save_pretrained(folder)
-    transformers.BertTokenizer(
-        vocab={token: number for number, token in enumerate(tokens)},
-        model_input_names=["input_ids", "attention_mask"][: 1 + (family == "CLIP")],
-    ).save_pretrained(folder)
-    processor = {
-        "image_processor_type": "SiglipImageProcessor",
-        "size": {"height": 16, "width": 16},
-    }
-    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
-    return str(folder)
 
 
 @pytest.fixture(scope="module")
