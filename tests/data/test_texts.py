@@ -36,7 +36,8 @@ def test_a_column_of_text_is_encoded_and_its_companions_are_not(read, text_encod
     split = TICKETS.assign(subject="my", body=[text[3:] for text in TEXTS])
     split.loc[0, ["subject", "body"]] = TEXTS[0], ""
     np.testing.assert_allclose(read(split[["subject", "body"]]).pooled, expected, atol=1e-6)
-    assert read_texts(untidy.assign(hours=np.pi)) == ([*TICKETS["id"]], TEXTS, ["body"])
+    numbered = untidy.assign(hours=np.pi).rename(columns={"id": "Ticket_ID"})
+    assert read_texts(numbered) == ([*TICKETS["id"]], TEXTS, ["body"])
 
 
 def test_text_beside_numbers_needs_a_decision(read):

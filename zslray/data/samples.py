@@ -114,7 +114,7 @@ def read_texts(
     table.require(columns)
     if not (columns := columns or feature_columns(table, table.find("label"), only_text=True)[1]):
         raise InputError(f"{table.name} has no column of text. Head it 'text'.")
-    return _sample_names(table, columns), _joined(table, columns), list(columns)
+    return _sample_names(table, columns, True), _joined(table, columns), list(columns)
 
 
 def read_features(file: TableLike, source: Source, width: int) -> tuple[list[str], Floats]:
@@ -140,12 +140,16 @@ def read_features(file: TableLike, source: Source, width: int) -> tuple[list[str
     features = table.numbers(columns[len(texts) :])
     if texts:
         features = np.hstack([embed_samples(_joined(table, texts), source)[0], features])
-    return _sample_names(table, columns), features
+    return _sample_names(table, columns, bool(texts)), features
 
 
-def _sample_names(table: Table, columns: Sequence[str]) -> list[str]:
-    used = set(map(table.source, columns))
-    ids = [name for name in id_columns(table) if name not in used]
+def _sample_names(table: Table, columns: Sequence[str], are_texts: bool) -> list[str]:
+    """Texts also go by a column such as `ticket_id`."""
+    used, named = set(map(table.source, columns)), id_columns(table)
+    own = [name for name in table.columns if are_texts and fold(name).endswith(" id")]
+    own = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
+    named = named if table.find(*ID_HEADINGS) else own + named
+    ids = [name for name in named if name not in used]
     return table.texts(ids[0]) if ids else [str(row + 1) for row in range(len(table.rows))]
 
 
