@@ -80,6 +80,9 @@ def test_words_and_pictures_meet_as_in_the_library(family, padding, photos, tmp_
         atol=2e-3,
     )
 
+    rounded = embed_classes(read_wording(["Blue Jay", "ox"]), source, dtype=torch.bfloat16)[0]
+    np.testing.assert_allclose(rounded, texts, atol=0.02)
+
     wording = read_wording({"ox": ["horns", "a big ox"]})
     mean = embed_classes(wording, encoder.source, ["{}", "x {}"])[0][0]
     each = ["ox, horns", "a big ox", "x ox, horns", "x a big ox"]
@@ -136,6 +139,13 @@ def test_a_folder_is_labelled_corrected_and_used_again(
     assert (refused.status, "already names" in refused.err) == (2, True)
     with pytest.raises(zslray.InputError, match="learns from seen classes"):
         zslray.train("prototypes", "first")
+
+
+def test_nothing_is_counted_where_all_is_rejected(siglip, photos, mlflow_db):
+    result = zslray.label(photos / "red", NAMES, backbone=siglip, reject=0.999999)
+    assert set(result.predictions["class"]) == {"(none)"}
+    assert result.counts["count"].tolist() == [0] * 5
+    assert len(Page(result.sheet).sources) == 8
 
 
 def test_texts_are_labelled_by_descriptions_and_examples(mlflow_db, tmp_path):

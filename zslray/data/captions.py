@@ -46,11 +46,15 @@ def check_reads_text(backbone: str) -> None:
 
 
 def embed_classes(
-    wording: Wording, source: Source, templates: Sequence[str] = ()
+    wording: Wording,
+    source: Source,
+    templates: Sequence[str] = (),
+    dtype: torch.dtype = torch.float32,
 ) -> tuple[Floats, Source]:
     """[classes, d + attributes]: the mean of each class's captions at length 1, and its attributes.
 
     The source is that of the samples. If it has embedded no class yet, it records `templates`.
+    `dtype` is that of an image-text model's products.
     """
     step = source.preprocessing.get("names", {})
     templates = step.get("templates") or list(templates) or [TEMPLATE if source.backbone else "{}"]
@@ -60,7 +64,7 @@ def embed_classes(
     ]
     distinct = sorted({caption for own in captions for caption in own})
     if source.backbone:
-        rows, scale = _text_tower(distinct, source)
+        rows, scale = _text_tower(distinct, source, dtype)
     else:
         rows, scale = embed_samples(distinct, source)[0], SENTENCE_SCALE
     row_of = {caption: row for row, caption in enumerate(distinct)}
@@ -78,7 +82,7 @@ def attribute_names(wording: Wording, vectors: Floats) -> tuple[str, ...]:
 
 
 @torch.inference_mode()
-def _text_tower(captions: Sequence[str], source: Source) -> tuple[Floats, float]:
+def _text_tower(captions: Sequence[str], source: Source, dtype: torch.dtype) -> tuple[Floats, float]:
     """Unit vectors, and what the model multiplies cosines by."""
     name, parts, cut = str(source.backbone), list[torch.Tensor](), list[str]()
     model = load_pretrained(name, source.revision, pooler=True).model
@@ -91,7 +95,8 @@ def _text_tower(captions: Sequence[str], source: Source) -> tuple[Floats, float]
             batch = [caption.lower() for caption in captions[start : start + BATCH]]
             cut += [caption for caption in batch if len(tokenizer(caption).input_ids) > length]
             tokens = tokenizer(batch, truncation=True, return_tensors="pt", **options)
-            parts.append(model.get_text_features(**tokens).pooler_output)
+            with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
+                parts.append(model.get_text_features(**tokens).pooler_output.float())
             update(start + len(batch))
     if cut:
         log.warning(

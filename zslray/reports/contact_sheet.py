@@ -34,6 +34,7 @@ p { margin: .2rem 0 }
 h3 { font-size: 12px; font-weight: 500; margin: 0 0 .2rem }
 section { display: flex; flex-wrap: wrap; gap: .5rem 1.2rem; border-top: 1px solid #d5d9de;
   margin-top: .6rem; padding-top: .6rem }
+footer { font-size: 13px; margin-top: 1.5rem }
 header { flex: 0 0 11rem }
 section > div { flex: 1 1 24rem; min-width: 0 }
 .count { font-size: 1.5rem; font-weight: 600; color: #1c2127 }
@@ -87,7 +88,6 @@ def contact_sheet(
         f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>",
         f"<p>{len(best):,} samples, in {len(given):,} of {len(counts):,} classes. Each count is "
         "an estimate, with its 90% interval.</p>",
-        *(f"<p>{escape(note)}</p>" for note in notes),
     ]
     largest = max(1, counts["count"].max())
     for name, count, low, high in present[["class", "count", "low", "high"]].to_numpy():
@@ -95,7 +95,7 @@ def contact_sheet(
             break
         lines += [
             f"<section><header><h2>{escape(name)}</h2>",
-            f'<p><span class="count">{count:,}</span> {low:,} to {high:,}</p>',
+            f'<p><span class="count">{count:,}</span> ({low:,} to {high:,})</p>',
             f'<div class="bar" style="width: {count / largest:.1%}"></div>',
             f"<p>{len(given[name]):,} labelled so</p></header>",
             *group("Surest", ends[name][0], chance),
@@ -114,6 +114,7 @@ def contact_sheet(
         "Smaller classes", list(map("{} ({})".format, others["class"], others["count"]))
     )
     lines += _listed("Not found", [name for name in counts["class"] if name not in given])
+    lines += [f"<footer><p>{escape(note)}</p></footer>" for note in notes]
     return "\n".join([*lines, "</html>\n"])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from zslray.data import store
 from zslray.data.cache import FeatureCache
@@ -33,7 +34,9 @@ from zslray.experiment.encoding import cached_batches
 from zslray.experiment.record import RUN
 from zslray.methods.model import Model
 from zslray.methods.names.config import NamesConfig
+from zslray.methods.precision import product_dtype
 from zslray.methods.task import Schema
+from zslray.methods.uncertainty.counts import Counts
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.predictions import check_request, count_batches, count_table, prediction_table
@@ -196,7 +199,8 @@ def _encoded(
     if files := unsorted.files:
         check_reads_text(backbone or IMAGE_TEXT_MODEL)
         source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
-        vectors, source = embed_classes(wording, source, templates)
+        dtype = product_dtype("auto", torch.device("cpu"))
+        vectors, source = embed_classes(wording, source, templates, dtype)
         schema = Schema(
             classes=wording.names,
             seen_count=0,
@@ -271,4 +275,7 @@ def _answers(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     predictions = prediction_table(model, pool, names, "all", top, reject)
     kept = (predictions["class"][predictions["rank"] == 1] != NONE).to_numpy()
+    if not kept.any():
+        nothing = np.zeros((len(Counts._fields), len(model.classes())), np.int64)
+        return predictions, count_table(model.classes(), Counts(*nothing))
     return predictions, count_table(model.classes(), count_batches(model, [pool[kept]], "all"))
