@@ -82,7 +82,9 @@ def attribute_names(wording: Wording, vectors: Floats) -> tuple[str, ...]:
 
 
 @torch.inference_mode()
-def _text_tower(captions: Sequence[str], source: Source, dtype: torch.dtype) -> tuple[Floats, float]:
+def _text_tower(
+    captions: Sequence[str], source: Source, dtype: torch.dtype
+) -> tuple[Floats, float]:
     """Unit vectors, and what the model multiplies cosines by."""
     name, parts, cut = str(source.backbone), list[torch.Tensor](), list[str]()
     model = load_pretrained(name, source.revision, pooler=True).model
