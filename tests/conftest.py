@@ -56,7 +56,9 @@ def mlflow_template(request, tmp_path_factory):
 
         folder = tmp_path_factory.mktemp("mlflow")
         SqlAlchemyStore(f"sqlite:///{folder}/mlflow.db", str(folder))
-        shutil.move(folder / "mlflow.db", template)
+        # Another process of the tests may be looking for it.
+        shutil.move(folder / "mlflow.db", beside := template.with_suffix(f".{os.getpid()}"))
+        beside.replace(template)
     return template
 
 

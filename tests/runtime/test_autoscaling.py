@@ -103,17 +103,8 @@ def test_an_empty_cluster_grows_its_gpus_and_replaces_a_lost_node(tmp_path, trac
             assert [trial["state"] for trial in search.result()["trials"]] == ["finished"] * 20
         assert before.items() <= ended().items()
 
-        pair = (
-            "train",
-            "composition",
-            "--recipe",
-            "tiny",
-            "--data",
-            "digit-sets",
-            "--name",
-            "pair",
-        )
-        with command(*pair, "--workers", 2, "--json", env=cluster.driver) as run:
+        pair = ("train", "composition", "--recipe", "tiny", "--data", "digit-sets", "--json")
+        with command(*pair, "--workers", 2, "--name", "pair", env=cluster.driver) as run:
             run.result()
     runs, _ = mlflow_runs(tracking)
     ours = [run for name, run in runs.items() if name == "s" or name.startswith("s-")]
