@@ -1,5 +1,7 @@
 """Finished runs, made without Ray or MLflow."""
 
+from unittest.mock import patch
+
 import torch
 
 from zslray.data.store import open_dataset
@@ -14,5 +16,7 @@ def finished_run(workspace, method="eszsl", settings=None, *, data="digit-sets",
     settings = {**find_method(method).recipes["tiny"], **(settings or {})}
     spec = plan_run(method, dataset, settings, data=data, **{"name": method, **more})
     record = RunRecord.start(workspace, spec)
-    list(Run(record, dataset, workspace, torch.device("cpu")).rounds())
+    # Few episodes, since calibrating would else take most of a tiny run's time.
+    with patch("zslray.methods.uncertainty.episodes.MOST_EPISODES", 2):
+        list(Run(record, dataset, workspace, torch.device("cpu")).rounds())
     return record

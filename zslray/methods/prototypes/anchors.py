@@ -16,6 +16,10 @@ from zslray.methods.whitening import class_means
 TRUST_POWER = 0.7
 NAMING_SCALE = 20.0
 """Turns the cosines of a whole cluster with the anchors into logits."""
+EXAMPLE_ANCHOR = 1.4
+"""In noise ratios: the weight of a regressed place against its class's examples."""
+EXAMPLE_WEIGHT = 4.0
+"""An example's label is certain, so it counts as much as so many samples of the pool."""
 EPISODES = 256
 """The most seen classes that are tried against all unseen ones."""
 
@@ -64,7 +68,7 @@ class Anchors:
 
     def add_examples(self, features: Tensor, labels: Tensor) -> None:
         """A few labelled samples of any class. They move its place, and make no class `known`."""
-        pull = max(1.0, self.noise_ratio()) * self.trust
+        pull = max(1.0, EXAMPLE_ANCHOR * self.noise_ratio()) * self.trust
         sums = (self.means * self.sizes[:, None]).index_add(0, labels, features)
         self.sizes = self.sizes + torch.bincount(labels, minlength=len(self.sizes))
         self.means = sums / self.sizes.clamp(min=1)[:, None]
@@ -72,6 +76,7 @@ class Anchors:
         moved = sums @ self.directions + pull * (self.regressed.left_out @ self.directions)
         moved = moved / (self.sizes[:, None] + pull) @ self.directions.T
         self.places = (self._vectors @ self.regressed.weights).where(self.known[:, None], moved)
+        self.sizes = self.sizes.where(self.known, EXAMPLE_WEIGHT * self.sizes)
 
     def regress(self, means: Tensor, sizes: Tensor) -> Regressed:
         return regress(self._vectors, means, sizes, self._ridge)
