@@ -6,8 +6,8 @@ from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.bivaegan.guide import Guide, spreading
-from zslray.methods.generative.classifier import Examples, Head
-from zslray.methods.generative.model import CHUNK, GenerativeModel
+from zslray.methods.generative.classifier import CHUNK, Examples, Head
+from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.network import Layers
 from zslray.methods.model import Scores
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.calibration import spread_rows
-from zslray.methods.generative.classifier import Head
-from zslray.methods.generative.model import CHUNK, GenerativeModel
+from zslray.methods.generative.classifier import CHUNK, Head
+from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
 
 

@@ -1,4 +1,4 @@
-"""The linear softmax classifier that is fitted on generated samples."""
+"""The linear classifiers that are fitted on generated samples."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,10 @@ from torch.nn.functional import linear
 from zslray.methods.generative.adamw import FlatAdamW
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.workers import Workers
+
+CHUNK = 2048
+LDA_SHRINKAGE = 3.0
+"""In mean eigenvalues. It is large since generated samples vary in fewer ways than real ones."""
 
 
 class Head(NamedTuple):
@@ -66,3 +70,26 @@ def fit_softmax(
         torch.sum(error, 0, out=gradient.bias[known:])
         optimiser.step()
     return views(flat)
+
+
+def fit_lda(examples: Examples, count: int, fixed: Head | None = None) -> Head:
+    """Gaussian classes with one shrunk covariance. The first rows may be given as `fixed`."""
+    features, labels, class_weights = examples
+    parts = list(zip(features.split(CHUNK), labels.split(CHUNK), strict=True))
+    sizes = labels.bincount(minlength=count).float().clamp(min=1)
+    means = sizes.new_zeros(count, features.shape[1])
+    for part, classes in parts:
+        means.index_add_(0, classes, part.float() / sizes[classes, None])
+    covariance = means.new_zeros(means.shape[1], means.shape[1])
+    for part, classes in parts:
+        residuals = part.float() - means[classes]
+        covariance.addmm_(residuals.T, residuals, alpha=1 / len(labels))
+    covariance.diagonal().add_(LDA_SHRINKAGE * covariance.diagonal().mean() + 1e-6)
+    weight = torch.linalg.solve(covariance, means.T).T.contiguous()
+    shares = sizes if class_weights is None else class_weights
+    head = Head(weight, (shares / shares.mean()).log() - (weight * means).sum(1) / 2)
+    # Logits are free up to a common term, which the new rows take from the fixed ones.
+    for rows, given in zip(head, fixed or (), strict=False):
+        rows += (given - rows[: len(given)]).mean(0)
+        rows[: len(given)] = given
+    return head

@@ -1,6 +1,6 @@
 """The settings that every feature generator has."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -37,8 +37,10 @@ class GenerativeConfig(Config):
     """Samples generated for each unseen class, to fit the classifier on."""
     unseen_weight: NonNegativeFloat = 2.0
     """An unseen class's weight in that fit against a seen one's; 0 goes by their sample counts."""
+    classifier: Literal["softmax", "lda"] = "softmax"
+    """A softmax regression fitted by Adam, or linear discriminant analysis in closed form."""
     classifier_steps: PositiveInt = 300
-    """The classifier's Adam steps."""
+    """The softmax classifier's Adam steps."""
     classifier_batch: PositiveInt = 200
     """Samples in each of them."""
     classifier_rate: PositiveFloat = 1e-3

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.generative.classifier import Examples, Head, fit_softmax
+from zslray.methods.generative.classifier import CHUNK, Examples, Head, fit_lda, fit_softmax
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.generative.network import Layers
 from zslray.methods.model import Model, Scores
 from zslray.methods.whitening import centred, whiten
 
 GenerativeConfigT = TypeVar("GenerativeConfigT", bound=GenerativeConfig)
-CHUNK = 2048
 
 
 class GenerativeModel(Model[GenerativeConfigT]):
@@ -89,6 +88,8 @@ class GenerativeModel(Model[GenerativeConfigT]):
         fixed: Head | None = None,
     ) -> Head:
         """A classifier with a row for each class vector. The first rows may be `fixed`."""
+        if self.config.classifier == "lda":
+            return fit_lda(examples, len(class_vectors), fixed)
         dtype = self.tensors["generator.first"].dtype
         return fit_softmax(examples, len(class_vectors), self.config, dtype, random, fixed)
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.generative.model import CHUNK, GenerativeConfigT, GenerativeModel
+from zslray.methods.generative.classifier import CHUNK
+from zslray.methods.generative.model import GenerativeConfigT, GenerativeModel
 from zslray.methods.generative.network import Network, Sizes
 from zslray.methods.losses import Losses
 from zslray.methods.task import Samples, Task
@@ -32,6 +33,7 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
     refit_settings = Trainer.refit_settings | {
         "synthesis_count",
         "unseen_weight",
+        "classifier",
         "classifier_steps",
         "classifier_batch",
         "classifier_rate",
