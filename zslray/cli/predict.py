@@ -46,7 +46,7 @@ def predict(
     ] = None,
     explain: Annotated[
         Path | None,
-        Option("--explain", metavar="DIR", help="Write the reasons here (composition and dazle)."),
+        Option("--explain", metavar="DIR", help="Write the reasons here (attention models)."),
     ] = None,
     reject: Reject = None,
     examples: Annotated[

@@ -4,14 +4,16 @@ Each training sample keeps its own latent z. A step alternates two things on
 L = ‖x − g(a, z)‖² / 2σ² + ‖z‖² / 2: Langevin updates of a batch's latents, and an update of g.
 """
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from zslray.methods.config import Recipes
 from zslray.methods.generative.config import GenerativeConfig
+from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.trainer import GenerativeTrainer, Terms
 from zslray.methods.graphs import replayed
 from zslray.methods.task import Task
@@ -20,6 +22,18 @@ from zslray.methods.workers import Workers
 
 
 class FTranslatorConfig(GenerativeConfig):
+    epochs: PositiveInt = 5
+    """Rounds of training; the generator soon fits the seen classes too well."""
+    hidden: PositiveInt = 256
+    """The width of the generator's hidden layer."""
+    class_gain: PositiveFloat = 0.1
+    """The norm at which it is given a class vector; a small one carries over to unseen classes."""
+    components: NonNegativeInt = 256
+    """Principal components kept after whitening; 0 keeps all."""
+    synthesis_count: PositiveInt = 300
+    """Samples generated for each unseen class."""
+    classifier: Literal["softmax", "lda"] = "lda"
+    """Linear discriminant analysis, or the paper's softmax regression."""
     latent_size: PositiveInt = 10
     """The size of a sample's latent z."""
     sigma: PositiveFloat = 0.3
@@ -30,16 +44,26 @@ class FTranslatorConfig(GenerativeConfig):
     """s, the size of those updates."""
 
 
+class FTranslatorModel(GenerativeModel[FTranslatorConfig]):
+    def generate(self, class_vectors: Tensor, random: torch.Generator) -> Tensor:
+        """g(a, z) + σ·noise. Without the noise, no real sample would look like a generated one."""
+        means = super().generate(class_vectors, random)
+        noise = torch.randn(means.shape, generator=random, device=random.device)
+        return self.config.radius * normalize(means + self.config.sigma * noise)
+
+
 class FTranslator(GenerativeTrainer[FTranslatorConfig]):
     """A feature generator trained by alternating back-propagation: composition's cost baseline."""
 
     config_type = FTranslatorConfig
+    model_type = FTranslatorModel
     recipes: ClassVar[Recipes] = {
-        "cub-cpu": {},
+        "cub-cpu": {"margin": 3.0},
         "tiny": {
             "epochs": 3,
             "epoch_steps": 20,
             "hidden": 32,
+            "class_gain": 1.0,
             "components": 16,
             "langevin_steps": 2,
             "synthesis_count": 20,

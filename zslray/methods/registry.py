@@ -12,6 +12,7 @@ METHODS = {
     "dazle": "zslray.methods.composition.dazle:DAZLE",
     "eszsl": "zslray.methods.eszsl:ESZSL",
     "f-translator": "zslray.methods.ftranslator:FTranslator",
+    "joint": "zslray.methods.joint:Joint",
     "prototypes": "zslray.methods.prototypes.trainer:Prototypes",
 }
 """Those that learn from seen classes, and so take any imported data set."""

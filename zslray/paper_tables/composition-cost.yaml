@@ -5,12 +5,13 @@ metrics: [time/seconds, memory/peak_gb, harmonic]
 best_on_test: false
 note: >-
   Over 6,000 steps on DeepFashion, the paper finds that composition takes a third of f-Translator's
-  time and a sixth of its GPU memory. Inductive Bi-VAEGAN stands in for f-Translator here.
+  time and a sixth of its GPU memory. On a benchmark, and unless a recipe is named, both take 6,000
+  steps here too, at the paper's size.
 rows:
   - name: composition
     method: composition
-    full_size: {stage2_steps: 4000}
-  - name: inductive Bi-VAEGAN
-    method: bivaegan
-    settings: {variant: inductive}
-    full_size: {hidden: 4096, whiten: false, epochs: 60, epoch_steps: 100}
+    full_size: {stage1_steps: 2000, stage2_steps: 4000}
+  - name: f-Translator
+    method: f-translator
+    # At this radius, 2,048 features vary about as much as sigma assumes.
+    full_size: {hidden: 4096, whiten: false, radius: 12, epochs: 60, epoch_steps: 100}

@@ -103,7 +103,14 @@ RECIPES: Recipes = {
         "epochs": 9,
         "eval_every": 3,
     },
-    "demo": {"epochs": 8, "epoch_steps": 60, "hidden": 128, "components": 32, "eval_every": 2},
+    "demo": {
+        "epochs": 8,
+        "epoch_steps": 60,
+        "hidden": 128,
+        "components": 32,
+        "classifier": "lda",
+        "eval_every": 2,
+    },
     "tiny": {
         "epochs": 3,
         "epoch_steps": 6,

@@ -1,12 +1,18 @@
 """Settings and recipes of composition and of DAZLE, which share the attention model."""
 
+from typing import Annotated, ClassVar
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from zslray.methods.config import Config, Recipes
 from zslray.methods.precision import Precision
 
+Share = Annotated[float, Field(ge=0, lt=1)]
+
 
 class AttentionConfig(Config):
+    before_added: ClassVar = {"dropout": 0.0}
+
     margin: float = 1.0
     """Added to the unseen classes' scores and taken from the seen ones'."""
     batch_size: PositiveInt = 50
@@ -15,10 +21,12 @@ class AttentionConfig(Config):
     """RMSprop's rate."""
     weight_decay: NonNegativeFloat = 1e-4
     """RMSprop's weight decay."""
-    momentum: float = Field(0.9, ge=0, lt=1)
+    momentum: Share = 0.9
     """RMSprop's momentum; stage 2 has none."""
     components: NonNegativeInt = 0
     """Whiten the regions and keep so many principal components; 0 leaves them as they are."""
+    dropout: Share = 0.0
+    """The share of a training sample's channels that is zeroed, alike in all its regions."""
     embedding_size: PositiveInt = 300
     """The size of the attributes' vectors, where the data set has no embeddings to start from."""
     unit_embeddings: bool = False
@@ -58,7 +66,6 @@ class DAZLEConfig(AttentionConfig):
 
 
 _AWA2 = {"momentum": 0.0, "unit_embeddings": True, "clip_attributes": True}
-_CUB_CPU = {"components": 256}
 _TINY = {"learning_rate": 3e-3, "embedding_size": 16, "batch_size": 20, "eval_every": 1}
 
 COMPOSITION_RECIPES: Recipes = {
@@ -67,7 +74,14 @@ COMPOSITION_RECIPES: Recipes = {
     "sun": {"stage2_steps": 4000},
     "deepfashion": {"stage2_steps": 4000, "candidates": 1},
     "cub-short": {},
-    "cub-cpu": _CUB_CPU,
+    "cub-cpu": {
+        "components": 256,
+        "dropout": 0.3,
+        "learning_rate": 1e-3,
+        "stage1_steps": 600,
+        "stage2_steps": 400,
+        "candidates": 10,
+    },
     "demo": {
         "stage1_steps": 600,
         "stage2_steps": 400,
@@ -84,6 +98,6 @@ DAZLE_RECIPES: Recipes = {
     "sun": {"epochs": 100, "gate": False},
     "deepfashion": {"epochs": 1},
     "cub-short": {},
-    "cub-cpu": _CUB_CPU,
+    "cub-cpu": {"components": 256},
     "tiny": _TINY | {"epochs": 3, "epoch_steps": 20},
 }

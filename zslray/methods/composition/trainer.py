@@ -47,7 +47,7 @@ class Composition(AttentionTrainer[CompositionConfig]):
         return cls.shared_rounds(config) + math.ceil(config.stage2_steps / config.round_steps)
 
     def train_round(self, index: int) -> dict[str, float]:
-        config, first = self.config, self.shared_rounds(self.config)
+        config, first = self.config, Composition.shared_rounds(self.config)
         if index < first:
             step, left = self.stages[0], config.stage1_steps - index * config.round_steps
         else:

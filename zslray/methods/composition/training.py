@@ -36,8 +36,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     ) -> None:
         super().__init__(config, task, device, workers, seed)
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
-        self.margins = torch.full_like(self.class_vectors[:, 0], config.margin)
-        self.margins[task.schema.seen] *= -1
+        self.margins = self.signed(config.margin)
         shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
         self.width = whitened_width(shape[1], config.components)
         # Fitted in the first round, and never trained.
@@ -57,6 +56,12 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         # A CPU converts float16 to bfloat16 three times faster by way of float32.
         self._staging = self.regions.float() if device.type == "cpu" else self.regions
         self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
+
+    def signed(self, margin: float) -> Tensor:
+        """What a margin adds to each class's score."""
+        margins = torch.full_like(self.class_vectors[:, 0], margin)
+        margins[self.task.schema.seen] *= -1
+        return margins
 
     def initial_weights(self) -> dict[str, Tensor]:
         def normal(*shape: int) -> Tensor:
@@ -84,10 +89,16 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
-            self.regions.copy_(self._staging.copy_(regions))
+            self.regions.copy_(self._dropped(self._staging.copy_(regions)))
             self.labels.copy_(labels)
             step()
         return self.losses.take()
+
+    def _dropped(self, regions: Tensor) -> Tensor:
+        if not (share := self.config.dropout):
+            return regions
+        kept = regions.new_empty(len(regions), 1, self.width)
+        return regions.mul_(kept.bernoulli_(1 - share, generator=self.random).div_(1 - share))
 
     def attend(self, frozen: str | None = None) -> Attended:
         weights = {name: w.detach() if name == frozen else w for name, w in self.weights.items()}

@@ -9,7 +9,12 @@ from zslray.methods.precision import Precision
 
 
 class GenerativeConfig(Config):
-    before_added: ClassVar = {"latent_size": 0, "class_gain": 1.0, "unseen_weight": 0.0}
+    before_added: ClassVar = {
+        "latent_size": 0,
+        "class_gain": 1.0,
+        "unseen_weight": 0.0,
+        "classifier": "softmax",
+    }
 
     epochs: PositiveInt = 15
     """Rounds of training."""

@@ -1,0 +1,197 @@
+"""`joint`: composition's attribute scores and the pooled features, refined together on the pool."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+from zslray.methods.calibration import spread_rows
+from zslray.methods.composition.attention import attend
+from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig, Share
+from zslray.methods.composition.model import AttentionModel
+from zslray.methods.composition.projection import CACHED_CHUNK
+from zslray.methods.composition.trainer import Composition
+from zslray.methods.config import Recipes
+from zslray.methods.model import Scores
+from zslray.methods.prototypes.config import PrototypesConfig
+from zslray.methods.prototypes.fitting import fit_prototypes
+from zslray.methods.prototypes.trainer import PrototypesModel
+from zslray.methods.task import Samples, Task
+from zslray.methods.transductive import starting_prior
+from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
+from zslray.methods.workers import Workers
+
+
+def _inherited(name: str, default: Any) -> Any:
+    """A setting of composition or of `prototypes`, with another default."""
+    field = (PrototypesConfig.model_fields | CompositionConfig.model_fields)[name]
+    return Field(default, description=field.description)
+
+
+_CPU = COMPOSITION_RECIPES["cub-cpu"]
+
+
+class JointConfig(CompositionConfig, PrototypesConfig):
+    margin: float = _inherited("margin", 0.0)
+    composition_margin: float = 1.0
+    """Composition's own margin, in its stage 2 and in its logits."""
+    components: NonNegativeInt = _CPU["components"]
+    """Principal components kept of the whitened regions and of the pooled ones; 0 keeps all."""
+    dropout: Share = _inherited("dropout", _CPU["dropout"])
+    learning_rate: PositiveFloat = _inherited("learning_rate", _CPU["learning_rate"])
+    stage1_steps: PositiveInt = _inherited("stage1_steps", _CPU["stage1_steps"])
+    stage2_steps: NonNegativeInt = _inherited("stage2_steps", _CPU["stage2_steps"])
+    candidates: PositiveInt = _inherited("candidates", _CPU["candidates"])
+    anchor: NonNegativeFloat = _inherited("anchor", 0.25)
+    score_components: NonNegativeInt = 128
+    """Principal components kept of the whitened attribute scores; 0 keeps all."""
+    score_weight: NonNegativeFloat = 0.5
+    """The length of those in the joined features, against 1 for the pooled regions."""
+    logit_weight: NonNegativeFloat = 0.25
+    """The part of composition's logits that is added at each assignment, and at prediction."""
+
+
+class Views(NamedTuple):
+    """The two descriptions of some samples."""
+
+    pooled: Tensor
+    """[n, d] the regions' mean, weighted by the attention that all attributes give them."""
+    scores: Tensor
+    """[n, attributes] composition's e."""
+
+    @classmethod
+    def of(cls, regions: Tensor, weights: Mapping[str, Tensor], config: JointConfig) -> "Views":
+        attended = attend(regions, weights, config)
+        # At norm 1 the background would count as much as the object in a plain mean.
+        pooled = attended.attention.mean(2)[:, None] @ regions
+        return cls(pooled[:, 0], attended.scores())
+
+    def joined(self, tensors: Mapping[str, Tensor], config: JointConfig) -> Tensor:
+        """Both, whitened, side by side at norm 1."""
+        pooled, scores = (
+            whiten(view, tensors[f"{name}.centre"], tensors[f"{name}.projection"])
+            for name, view in self._asdict().items()
+        )
+        return normalize(torch.cat([pooled, config.score_weight * scores], 1))
+
+    def logits(self, class_vectors: Tensor, seen_count: int, config: JointConfig) -> Tensor:
+        """Composition's, with its margin, at their weight."""
+        logits = self.scores @ class_vectors.T + config.composition_margin
+        logits[:, :seen_count] -= 2 * config.composition_margin
+        return config.logit_weight * logits
+
+
+class JointModel(AttentionModel[JointConfig]):
+    def forward(self, features: Tensor) -> Scores:
+        config, tensors = self.config, self.tensors
+        views = Views.of(normalize(features, dim=2), tensors, config)
+        scores = config.scale * views.joined(tensors, config) @ tensors["prototypes"].T
+        scores += views.logits(tensors["class_vectors"], self.schema.seen_count, config)
+        scores += tensors["biases"]
+        return Scores(scores, scores[:, self.schema.unseen])
+
+    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
+        placed = PrototypesModel(self.config, self.schema, self.tensors).extend(class_vectors)
+        return super().extend(class_vectors) | placed
+
+
+class Joint(Composition):
+    """Composition's attribute scores and the pooled features, refined together on the pool."""
+
+    config: JointConfig
+    config_type = JointConfig
+    model_type = JointModel
+    recipes: ClassVar[Recipes] = {
+        "demo": COMPOSITION_RECIPES["demo"] | {"components": 0},
+        "tiny": COMPOSITION_RECIPES["tiny"] | {"components": 0, "iterations": 3},
+    }
+    late_settings = frozenset(
+        (PrototypesConfig.model_fields.keys() - CompositionConfig.model_fields.keys())
+        | {"margin", "score_components", "score_weight", "logit_weight"}
+    )
+    uses_examples = True
+
+    def __init__(
+        self, config: JointConfig, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        self.margins = self.signed(config.composition_margin)
+        (classes, attributes), width = task.class_vectors.shape, task.schema.feature_shape[1]
+        kept = whitened_width(attributes, config.score_components)
+        shapes = {
+            "pooled.centre": (width,),
+            "pooled.projection": (width, self.width),
+            "scores.centre": (attributes,),
+            "scores.projection": (attributes, kept),
+            "prototypes": (classes, self.width + kept),
+            "biases": (classes,),
+            "regression": (attributes, self.width + kept),
+        }
+        # Zero until the last round, which leaves an earlier model with composition's logits alone.
+        self.fitted = {name: torch.zeros(size, device=device) for name, size in shapes.items()}
+        self.fitted["prior"] = starting_prior(task, device)
+        self.class_centre = normalize(self.tensor(task.class_vectors[task.schema.seen])).mean(0)
+
+    @classmethod
+    def shared_rounds(cls, config: CompositionConfig) -> int:
+        return Composition.rounds(config)
+
+    @classmethod
+    def rounds(cls, config: CompositionConfig) -> int:
+        return Composition.rounds(config) + 1
+
+    def train_round(self, index: int) -> dict[str, float]:
+        if index < Composition.rounds(self.config):
+            return super().train_round(index)
+        return self.refine(self.views(self.task.train), self.views(self.task.pool))
+
+    @torch.no_grad()
+    def views(self, samples: Samples) -> Views:
+        weights, parts = self.weights | self.fixed, []
+        for start in range(0, max(1, len(samples)), CACHED_CHUNK):
+            regions = self.tensor(samples[start : start + CACHED_CHUNK]).float()
+            parts.append(Views.of(regions, weights, self.config))
+        return Views(*map(torch.cat, zip(*parts, strict=True)))
+
+    def refine(self, seen: Views, pool: Views) -> dict[str, float]:
+        """Fit `prototypes` to the joined views, with composition's logits at every assignment."""
+        config, task, labels = self.config, self.task, self.tensor(self.task.labels)
+        fitted = {}
+        for name, kept in (("pooled", config.components), ("scores", config.score_components)):
+            fitted[f"{name}.centre"], fitted[f"{name}.projection"] = fit_whitening(
+                getattr(seen, name), labels, getattr(pool, name), config.shrinkage, kept
+            )
+        joined, examples = seen.joined(fitted, config), None
+        if len(task.examples):
+            given = self.views(task.examples).joined(fitted, config)
+            examples = given, self.tensor(task.example_labels)
+        logits = pool.logits(self.class_vectors, task.schema.seen_count, config)
+        fitted |= fit_prototypes(
+            config,
+            joined,
+            labels,
+            pool.joined(fitted, config),
+            centred(self.tensor(task.class_vectors), self.class_centre),
+            starting_prior(task, self.device),
+            pool_logits=logits[:, task.pool_classes],
+            examples=examples,
+        )._asdict()
+        for name, tensor in self.fitted.items():
+            self.workers.broadcast(tensor.copy_(fitted[name]))
+        rows = spread_rows(len(joined), task.schema.seen_count)
+        logits = config.scale * joined[rows] @ fitted["prototypes"][task.schema.seen].T
+        return {"cross_entropy": cross_entropy(logits, labels[rows]).item()}
+
+    def model(self) -> JointModel:
+        tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}
+        tensors |= super().model().tensors | {"class_centre": self.class_centre}
+        return JointModel(self.config, self.task.schema, tensors)
+
+    def prior(self) -> Tensor | None:
+        return self.fitted["prior"] if len(self.task.pool) else None
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | self.fitted
