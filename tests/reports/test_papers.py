@@ -4,7 +4,7 @@ from zslray.experiment.scoring import METRICS
 from zslray.methods.registry import find_method
 from zslray.reports.benchmarks import BENCHMARKS
 from zslray.reports.papers import read_table, table_names
-from zslray.reports.results import DECIMALS
+from zslray.reports.result import DECIMALS
 
 
 @pytest.mark.parametrize("name", table_names())

@@ -105,8 +105,8 @@ class Joint(Composition):
     config_type = JointConfig
     model_type = JointModel
     recipes: ClassVar[Recipes] = {
-        "demo": COMPOSITION_RECIPES["demo"] | {"components": 0},
-        "tiny": COMPOSITION_RECIPES["tiny"] | {"components": 0, "iterations": 3},
+        "demo": {**COMPOSITION_RECIPES["demo"], "components": 0},
+        "tiny": {**COMPOSITION_RECIPES["tiny"], "components": 0, "iterations": 3},
     }
     late_settings = frozenset(
         (PrototypesConfig.model_fields.keys() - CompositionConfig.model_fields.keys())
@@ -185,7 +185,7 @@ class Joint(Composition):
         logits = config.scale * joined[rows] @ fitted["prototypes"][task.schema.seen].T
         return {"cross_entropy": cross_entropy(logits, labels[rows]).item()}
 
-    def model(self) -> JointModel:
+    def model(self) -> Any:
         tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}
         tensors |= super().model().tensors | {"class_centre": self.class_centre}
         return JointModel(self.config, self.task.schema, tensors)
