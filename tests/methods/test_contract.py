@@ -22,11 +22,11 @@ from zslray.methods.trainer import OPTIMISER
 from zslray.storage import Folder
 
 CASES = [(method, {}) for method in METHODS] + [
-    ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32"}),
+    ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32", "epoch_steps": 40}),
     ("bivaegan", {"prior": "bbse", "pool": "mixed", "pretune": True, "precision": "bfloat16"}),
     ("bivaegan", {"prior": "mlls", "guided": True, "pool": "mixed"}),
     ("bivaegan", {"prior": "sparse", "guided": True, "guide_weight": 0.7}),
-    ("bivaegan", {"variant": "simple-gan", "prior": "counts", "epoch_steps": 30}),
+    ("bivaegan", {"variant": "simple-gan", "prior": "counts", "epoch_steps": 50}),
     ("bivaegan", {"variant": "inductive", "feature_space": "regressor"}),
     ("prototypes", {"prior": "uniform", "pool": "mixed"}),
     ("prototypes", {"pool": "none"}),

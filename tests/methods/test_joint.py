@@ -51,7 +51,11 @@ def test_a_search_can_share_all_of_composition(trained):
     other, _ = make_trainer("joint", EXACT | late)
     for index in range(Joint.shared_rounds(other.config)):
         other.train_round(index)
-    assert_identical(other.state(), trained[2])
+    assert_identical(other.weights, {name: trained[2][name] for name in other.weights})
+
+    borrower, _ = make_trainer("joint", EXACT | late)
+    borrower.restore(trained[2])
+    assert_identical(*(train(each, start=index + 1).state() for each in (borrower, other)))
 
 
 def test_the_model_assigns_the_pool_as_the_refinement_did(trained):

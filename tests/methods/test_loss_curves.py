@@ -5,6 +5,7 @@ Settings are read as a stored run's are, so a setting that is added later leaves
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -43,6 +44,14 @@ CASES = {
 }
 
 
+def signed_eigh(matrix, eigh=torch.linalg.eigh):
+    """An eigenvector's sign is arbitrary, and differs from one CPU to the next."""
+    values, vectors = eigh(matrix)
+    largest = vectors.gather(0, vectors.abs().argmax(0, keepdim=True))
+    return torch.return_types.linalg_eigh((values, vectors * largest.sign()))
+
+
+@patch("torch.linalg.eigh", signed_eigh)
 def curve(case):
     method = find_method(case.split()[0])
     exact = {"precision": "float32"} if "precision" in method.config_type.model_fields else {}

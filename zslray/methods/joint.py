@@ -195,3 +195,8 @@ class Joint(Composition):
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | self.fitted
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        # A shared stage holds only placeholders of these, in the shapes of another trial.
+        unfitted = "prototypes" in saved and not saved["prototypes"].any()
+        super().restore({k: v for k, v in saved.items() if not (unfitted and k in self.fitted)})
