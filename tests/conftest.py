@@ -69,12 +69,14 @@ def mlflow_db(workspace, mlflow_template):
 
 
 @pytest.fixture(scope="session")
-def private_ray(_session_home):
-    """One private Ray for all tests that run on it in this process."""
+def private_ray(_session_home, tmp_path_factory):
+    """One private Ray for this process's tests. Yields a folder that its workers import from."""
     from zslray.runtime.session import ray_session
 
-    with ray_session():
-        yield
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(modules := tmp_path_factory.mktemp("modules"))
+        with ray_session():
+            yield modules
 
 
 @pytest.fixture(scope="session")

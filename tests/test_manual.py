@@ -82,7 +82,7 @@ def own_files(tmp_path_factory):
     colours = {f"bird {n}": [30 + 190 * (n >> bit & 1) for bit in range(3)] for n in range(1, 8)}
     rows = [f"{name},{','.join(map(str, colour))}\n" for name, colour in colours.items()]
     colour_folders(folder / "birds", 6, dict(list(colours.items())[:5]))
-    for name in ("new", "photos", "right", "unsorted"):
+    for name in ("new", "photos", "right", "survey", "unsorted"):
         colour_folders(folder / name, 2, colours)
     texts = {
         **dict.fromkeys(["class_attributes.csv", "birds.csv"], "class,r,g,b\n" + "".join(rows)),

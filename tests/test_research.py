@@ -1,5 +1,6 @@
 """The researchers' walk-through, as written but for its size."""
 
+import importlib
 import shlex
 
 import pytest
@@ -19,8 +20,8 @@ def test_a_changed_loss_ends_in_a_table_and_a_figure(
     private_ray, cli, mlflow_db, tmp_path, monkeypatch
 ):
     loss, notebook = blocks(PAGE, "python")
-    (tmp_path / "cosine_gan.py").write_text(loss)
-    monkeypatch.syspath_prepend(tmp_path)
+    (private_ray / "cosine_gan.py").write_text(loss)
+    importlib.invalidate_caches()
     monkeypatch.chdir(tmp_path)
     for line in tiny("".join(blocks(PAGE, "sh"))).splitlines():
         command, _, file = line.partition(" > ")
