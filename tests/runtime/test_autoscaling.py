@@ -111,8 +111,8 @@ def test_an_empty_cluster_grows_its_gpus_and_replaces_a_lost_node(tmp_path, trac
     assert Counter(run.info.status for run in ours) == {"FINISHED": 22}
     assert "finds no CUDA" in runs["first"].data.tags["mlflow.note.content"]
     assert runs["pair"].data.tags["device"] == "cpu, cpu"
-    nodes = {node for run in runs.values() for node in run.data.tags.get("node", "").split(", ")}
-    assert len(nodes - {""}) >= 3
+    # Of at most two nodes one was killed, so one of these took its place.
+    assert len(set(runs["pair"].data.tags["node"].split(", "))) == 2
 
 
 def test_a_head_with_cpus_is_checked_and_an_unmet_demand_ends(tmp_path, tracking):

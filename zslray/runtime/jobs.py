@@ -1,6 +1,7 @@
 """Ray's Jobs API."""
 
 import logging
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
 from zslray.errors import InputError, TrainingError, unknown
+from zslray.runtime import job_files
 from zslray.runtime.session import environment
 from zslray.tracking.location import without_credentials
 
@@ -47,17 +49,19 @@ class Jobs:
             self._client = JobSubmissionClient(address)
             self._client.list_jobs()
 
-    def submit(
-        self, arguments: Sequence[str], files: Path, code: list[Path], variables: dict[str, str]
-    ) -> str:
-        """Run zslray among the files of an archive. `code` comes before what is installed."""
+    def submit(self, arguments: Sequence[str], code: list[Path], variables: dict[str, str]) -> str:
+        """Run zslray from `code`, which comes before what is installed."""
         for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
             logging.getLogger(talker).setLevel(logging.WARNING)
-        shipped = {"working_dir": str(files), "py_modules": list(map(str, code))}
-        with self._talking():
+        # Or Ray would leave out whatever a .gitignore among the job's files names.
+        with self._talking(), environment({"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}):
             return self._client.submit_job(
-                entrypoint=shlex.join(["python", "-m", "zslray", *arguments]),
-                runtime_env={**shipped, "env_vars": JOB_VARIABLES | variables},
+                entrypoint=shlex.join(["python", "-P", "-m", "zslray", *arguments]),
+                runtime_env={
+                    "py_modules": list(map(str, code)),
+                    "worker_process_setup_hook": f"{job_files.__name__}.enter",
+                    "env_vars": JOB_VARIABLES | variables,
+                },
             )
 
     def all(self) -> list[JobInfo]:
@@ -106,7 +110,7 @@ def _info(job: JobDetails) -> JobInfo:
     return JobInfo(
         id=str(job.submission_id),
         state=state,
-        command=job.entrypoint.removeprefix("python -m "),
+        command=re.sub("^python (-P )?-m ", "", job.entrypoint),
         started=datetime.fromtimestamp(job.start_time / 1000, UTC) if job.start_time else None,
         exit_status=status if job.status.is_terminal() else None,
         message=job.message,

@@ -15,6 +15,7 @@ from pydantic import BaseModel, field_validator
 
 import zslray
 from zslray.errors import InputError
+from zslray.runtime import job_files
 from zslray.runtime.jobs import JobInfo as JobInfo
 from zslray.runtime.jobs import Jobs
 from zslray.storage.documents import parse_document, read_yaml
@@ -96,8 +97,7 @@ def submit(
     parsed = read_job(job)
     jobs = _connect(address)
     with TemporaryDirectory() as folder:
-        archive, modules = _pack(parsed, Path(folder))
-        job_id = jobs.submit(parsed.command[1:], archive, modules, parsed.env)
+        job_id = jobs.submit(parsed.command[1:], _pack(parsed, Path(folder)), parsed.env)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
     shown = 0
     while True:
@@ -133,25 +133,22 @@ def _connect(address: str | None, job: str | None = None) -> Jobs:
     return jobs
 
 
-def _pack(job: Job, folder: Path) -> tuple[Path, list[Path]]:
-    """The job's files as an archive, and this zslray as folders for the import path."""
+def _pack(job: Job, folder: Path) -> list[Path]:
+    """This zslray and the job's files, as folders for the import path."""
     compiled = shutil.ignore_patterns("__pycache__")
-    (files := folder / "files").mkdir()
-    # An empty archive would unpack to no folder at all.
+    package = shutil.copytree(Path(zslray.__file__).parent, folder / "zslray", ignore=compiled)
+    (files := folder / job_files.FOLDER).mkdir()
+    # Ray would leave an empty folder out.
     (files / ".zslray-job").touch()
     for path in job.files:
         if path.is_dir():
             shutil.copytree(path, files / path.name, ignore=compiled)
         else:
             shutil.copy(path, files)
-    # Of a folder, Ray would leave out whatever a .gitignore in it names.
-    archive = shutil.make_archive(str(files), "zip", files)
-    # Apart from the files, which Ray unpacks anew when a node joins on the same disk.
-    package = shutil.copytree(Path(zslray.__file__).parent, folder / "zslray", ignore=compiled)
     # So that runs record the version that was sent, not the cluster's own.
     version = metadata.version("zslray")
     (described := folder / f"zslray-{version}.dist-info").mkdir()
     (described / "METADATA").write_text(
         f"Metadata-Version: 2.1\nName: zslray\nVersion: {version}\n"
     )
-    return Path(archive), [package, described]
+    return [package, described, files]
