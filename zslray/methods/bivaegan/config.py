@@ -46,8 +46,6 @@ class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
     def _check_together(self) -> Self:
         if self.variant == "simple-gan" and self.feature_space not in ("visual", "all"):
             raise ValueError("simple-gan has no regressor, so its only feature_space is visual")
-        if self.guided and not self.whiten:
-            raise ValueError("guided works on whitened features: set whiten=true")
         return self
 
     @property
@@ -87,6 +85,7 @@ _AWA = _PAPER | {
     "classifier_batch": 3000,
     "classifier_steps": 250,
 }
+_GUIDED = {"guided": True, "guide_weight": 0.5, "prior": SPARSE}
 
 RECIPES: Recipes = {
     "awa1": _AWA | {"classifier_rate": 5e-4},
@@ -95,16 +94,10 @@ RECIPES: Recipes = {
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
     "cub-cpu": {"prior": "uniform"},
     # With the components of `prototypes`, so that its guide is that method.
-    "robust": {
-        "guided": True,
-        "guide_weight": 0.5,
-        "prior": SPARSE,
-        "components": 256,
-        "epochs": 9,
-        "eval_every": 3,
-    },
-    "demo": {
-        "epochs": 8,
+    "robust": _GUIDED | {"components": 256, "epochs": 9, "eval_every": 3},
+    "demo": _GUIDED
+    | {
+        "epochs": 6,
         "epoch_steps": 60,
         "hidden": 128,
         "components": 32,
