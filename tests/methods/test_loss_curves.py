@@ -1,6 +1,10 @@
 """Short loss curves, pinned in loss_curves.json, so that a rewrite provably changes no result.
 
 Settings are read as a stored run's are, so a setting that is added later leaves them alone.
+
+Each loss is the first release's, with a tolerance. CPUs round differently, which can flip a tie or
+a draw. So the tolerance is 0.5%, or three times the most that the release's own loss moved between
+two kinds of CPU, and under noise in the inputs' last bit.
 """
 
 import json
@@ -65,4 +69,5 @@ def curve(case):
 def test_the_losses_are_the_pinned_ones(case):
     pinned = json.loads(Path(__file__).with_name("loss_curves.json").read_text())[case]
     for losses, expected in zip(curve(case), pinned, strict=True):
-        assert {name: losses[name] for name in expected} == pytest.approx(expected, 2e-3, 2e-5)
+        for name, (value, tolerance) in expected.items():
+            assert losses[name] == pytest.approx(value, abs=tolerance), name
