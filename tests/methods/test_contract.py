@@ -25,13 +25,13 @@ CASES = [(method, {}) for method in METHODS] + [
     ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32", "epoch_steps": 40}),
     ("bivaegan", {"prior": "bbse", "pool": "mixed", "pretune": True, "precision": "bfloat16"}),
     ("bivaegan", {"prior": "mlls", "guided": True, "pool": "mixed"}),
-    ("bivaegan", {"prior": "sparse", "guided": True, "guide_weight": 0.7}),
+    ("bivaegan", {"prior": "sparse", "guided": True, "guide_weight": 0.7, "jitter": 0.3}),
     ("bivaegan", {"variant": "simple-gan", "prior": "counts", "epoch_steps": 50}),
     ("bivaegan", {"variant": "inductive", "feature_space": "regressor"}),
     ("prototypes", {"prior": "uniform", "pool": "mixed"}),
     ("prototypes", {"pool": "none"}),
     ("composition", {"k": 0, "unit_embeddings": True, "clip_attributes": True}),
-    ("composition", {"components": 24}),
+    ("composition", {"components": 24, "region_dropout": 0.2}),
     ("dazle", {"components": 1000}),
 ]
 

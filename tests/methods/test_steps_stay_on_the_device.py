@@ -40,7 +40,7 @@ STEPS = {
 @pytest.mark.parametrize(
     ("method", "settings"),
     [(method, {}) for method in STEPS]
-    + [("bivaegan", {"guided": True}), ("bivaegan", {"variant": "inductive"})],
+    + [("bivaegan", {"guided": True, "jitter": 0.3}), ("bivaegan", {"variant": "inductive"})],
 )
 def test_a_step_reads_nothing_back(method, settings):
     trainer = train(make_trainer(method, settings)[0])

@@ -106,3 +106,13 @@ def test_a_guide_finds_the_shares_at_once_and_leaves_given_ones_alone():
     told = train(make_trainer("bivaegan", {"guided": True, "prior": "oracle"})[0])
     np.testing.assert_allclose(told.prior(), problem.true_prior, atol=1e-6)
     np.testing.assert_allclose(told.pool.assignments.mean(0), problem.true_prior, atol=0.01)
+
+
+def test_jitter_moves_the_seen_class_vectors_by_its_norm_and_nothing_else():
+    plain, jittered = (make_trainer("bivaegan", {"jitter": norm})[0] for norm in (0, 0.7))
+    for trainer in (plain, jittered):
+        trainer.begin_epoch(0)
+    (features, vectors), (same, moved) = plain.draw_seen(2000), jittered.draw_seen(2000)
+    assert torch.equal(features, same)
+    assert (moved - vectors).square().sum(1).mean().sqrt() == pytest.approx(0.7, abs=0.02)
+    assert torch.equal(jittered.class_vectors, plain.class_vectors)

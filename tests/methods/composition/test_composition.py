@@ -167,3 +167,26 @@ def test_contributions_add_up_to_the_lead_over_the_average_class(trained):
 def test_a_data_set_without_regions_is_told_how_to_get_them():
     with pytest.raises(InputError, match="zslray data extract"):
         make_trainer("composition", dataset=dataclasses.replace(digits(), regions=None))
+
+
+def first_batch(settings):
+    trainer, _ = make_trainer("composition", EXACT | settings)
+    trainer.run_steps(lambda: None, 1, 0)
+    return trainer.regions
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0.35, 6), (0.99, 1)])
+def test_region_dropout_leaves_each_sample_some_of_its_own_regions(share, kept):
+    whole, thinned = first_batch({}), first_batch({"region_dropout": share})
+    assert thinned.shape == (len(whole), kept, whole.shape[2])
+    is_region = (thinned[:, :, None] == whole[:, None]).all(3)
+    assert is_region.any(2).all()
+    # Different ones for each sample, so that all places are met.
+    assert is_region.any((0, 1)).all()
+
+
+def test_dropout_zeroes_a_channel_in_all_regions_and_keeps_the_expectation():
+    whole, dropped = first_batch({}), first_batch({"dropout": 0.25})
+    kept = dropped.any(1, keepdim=True)
+    torch.testing.assert_close(dropped, whole * kept / 0.75)
+    assert kept.sum() / whole.any(1).sum() == pytest.approx(0.75, abs=0.03)

@@ -12,7 +12,7 @@ FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
 
 class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
-    before_added: ClassVar = {"guide_weight": 0.0}
+    before_added: ClassVar = {"guide_weight": 0.0, "jitter": 0.0}
 
     prior: Prior = "cpe"
     variant: Literal["full", "inductive", "simple-gan"] = "full"
@@ -31,6 +31,8 @@ class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
     """γ, the weight of the pool's critic."""
     lambda_: NonNegativeFloat = 0.1
     """λ, the weight of the class vectors' critic."""
+    jitter: NonNegativeFloat = 0.0
+    """The expected norm of noise on seen samples' class vectors, which G then can't memorise."""
     pretune: bool = False
     """Replace the features by the latent of a supervised auto-encoder."""
     pretune_epochs: PositiveInt = 15
@@ -98,8 +100,9 @@ RECIPES: Recipes = {
     "demo": _GUIDED
     | {
         "epochs": 6,
-        "epoch_steps": 60,
+        "epoch_steps": 30,
         "hidden": 128,
+        "shrinkage": 0.03,
         "components": 32,
         "classifier": "lda",
         "eval_every": 2,

@@ -11,7 +11,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AttentionConfig(Config):
-    before_added: ClassVar = {"dropout": 0.0}
+    before_added: ClassVar = {"dropout": 0.0, "region_dropout": 0.0}
 
     margin: float = 1.0
     """Added to the unseen classes' scores and taken from the seen ones'."""
@@ -27,6 +27,8 @@ class AttentionConfig(Config):
     """Whiten the regions and keep so many principal components; 0 leaves them as they are."""
     dropout: Share = 0.0
     """The share of a training sample's channels that is zeroed, alike in all its regions."""
+    region_dropout: Share = 0.0
+    """The share of a training sample's regions that is left out; one is always kept."""
     embedding_size: PositiveInt = 300
     """The size of the attributes' vectors, where the data set has no embeddings to start from."""
     unit_embeddings: bool = False

@@ -50,9 +50,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
 
         self.losses = Losses()
         self.batches = RegionBatches(task.labels, config.batch_size, device)
-        self.regions = torch.empty(
-            self.batches.size, shape[0], self.width, dtype=dtype, device=device
-        )
+        kept = max(1, round(shape[0] * (1 - config.region_dropout)))
+        self.regions = torch.empty(self.batches.size, kept, self.width, dtype=dtype, device=device)
         # A CPU converts float16 to bfloat16 three times faster by way of float32.
         self._staging = self.regions.float() if device.type == "cpu" else self.regions
         self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
@@ -89,10 +88,18 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
         plan = self.batches.draw(count, self.seed_for("batches", index, self.workers.rank))
         for regions, labels in self.batches.read(plan):
-            self.regions.copy_(self._dropped(self._staging.copy_(regions)))
+            self.regions.copy_(self._dropped(self._staging.copy_(self._thinned(regions))))
             self.labels.copy_(labels)
             step()
         return self.losses.take()
+
+    def _thinned(self, regions: Tensor) -> Tensor:
+        """As many of each sample's regions as a step takes, chosen at random."""
+        (count, given), kept = regions.shape[:2], self.regions.shape[1]
+        if kept == given:
+            return regions
+        order = torch.rand(count, given, generator=self.random, device=self.device).argsort(1)
+        return regions[torch.arange(count, device=self.device)[:, None], order[:, :kept]]
 
     def _dropped(self, regions: Tensor) -> Tensor:
         if not (share := self.config.dropout):
