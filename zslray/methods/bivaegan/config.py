@@ -95,6 +95,16 @@ RECIPES: Recipes = {
     "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
     "cub-cpu": {"prior": "uniform"},
+    "cub-long": {
+        "prior": "uniform",
+        "epochs": 32,
+        "hidden": 256,
+        "components": 128,
+        "beta": 30.0,
+        "jitter": 0.8,
+        "synthesis_count": 350,
+        "eval_every": 8,
+    },
     # With the components of `prototypes`, so that its guide is that method.
     "robust": _GUIDED | {"components": 256, "epochs": 9, "eval_every": 3},
     "demo": _GUIDED

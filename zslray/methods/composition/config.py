@@ -79,9 +79,11 @@ COMPOSITION_RECIPES: Recipes = {
     "cub-cpu": {
         "components": 256,
         "dropout": 0.3,
+        "region_dropout": 0.35,
         "learning_rate": 1e-3,
         "stage1_steps": 600,
         "stage2_steps": 400,
+        "k": 3,
         "candidates": 10,
     },
     "demo": {
