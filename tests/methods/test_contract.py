@@ -31,7 +31,7 @@ CASES = [(method, {}) for method in METHODS] + [
     ("prototypes", {"prior": "uniform", "pool": "mixed"}),
     ("prototypes", {"pool": "none"}),
     ("composition", {"k": 0, "unit_embeddings": True, "clip_attributes": True}),
-    ("composition", {"components": 24, "region_dropout": 0.2}),
+    ("composition", {"components": 24, "region_shrinkage": 0.1, "region_dropout": 0.2}),
     ("dazle", {"components": 1000}),
 ]
 

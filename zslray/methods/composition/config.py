@@ -11,7 +11,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AttentionConfig(Config):
-    before_added: ClassVar = {"dropout": 0.0, "region_dropout": 0.0}
+    before_added: ClassVar = {"region_shrinkage": 1.0, "dropout": 0.0, "region_dropout": 0.0}
 
     margin: float = 1.0
     """Added to the unseen classes' scores and taken from the seen ones'."""
@@ -25,6 +25,8 @@ class AttentionConfig(Config):
     """RMSprop's momentum; stage 2 has none."""
     components: NonNegativeInt = 0
     """Whiten the regions and keep so many principal components; 0 leaves them as they are."""
+    region_shrinkage: PositiveFloat = 1.0
+    """Added to the covariance that whitens them, in units of its mean eigenvalue."""
     dropout: Share = 0.0
     """The share of a training sample's channels that is zeroed, alike in all its regions."""
     region_dropout: Share = 0.0
@@ -78,6 +80,7 @@ COMPOSITION_RECIPES: Recipes = {
     "cub-short": {},
     "cub-cpu": {
         "components": 256,
+        "region_shrinkage": 0.1,
         "dropout": 0.3,
         "region_dropout": 0.35,
         "learning_rate": 1e-3,

@@ -17,14 +17,13 @@ FIT_SAMPLES = 8192
 CHUNK = 128
 CACHED_CHUNK = 16
 """Few enough samples to stay in a CPU's cache between their cast and their product."""
-SHRINKAGE = 1.0
 MEAN_LENGTH = 0.5
 """Of a projected region. On CUB's validation classes, 0.3 and 1 gave a lower zsl."""
 IN_MEMORY = 1 << 29
 """The most bytes of projected regions to hold in memory."""
 
 
-def fit_projection(task: Task, components: int, seed: int) -> Tensor:
+def fit_projection(task: Task, components: int, shrinkage: float, seed: int) -> Tensor:
     """[components, d], fitted to the training samples' mean regions."""
     drawn = np.random.default_rng(seed).permutation(len(task.train))[:FIT_SAMPLES]
     rows = np.sort(drawn)
@@ -32,7 +31,7 @@ def fit_projection(task: Task, components: int, seed: int) -> Tensor:
     for start in range(0, len(rows), CACHED_CHUNK):
         part = slice(start, start + CACHED_CHUNK)
         means[part] = torch.from_numpy(task.train[rows[part]]).float().mean(1)
-    projection = decorrelation(means, torch.tensor(task.labels[rows]), SHRINKAGE)
+    projection = decorrelation(means, torch.tensor(task.labels[rows]), shrinkage)
     white = means @ projection
     projection = projection @ torch.linalg.eigh(white.T @ white).eigenvectors[:, -components:]
     lengths = (torch.from_numpy(task.train[drawn[:CHUNK]]).float() @ projection).norm(dim=2)

@@ -81,7 +81,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     def run_steps(self, step: Callable[[], None], count: int, index: int) -> dict[str, float]:
         """Take round `index`'s steps, each on a new batch, and return their mean losses."""
         if index == 0 and self.fixed:
-            fitted = fit_projection(self.task, self.width, self.seed_for("projection"))
+            shrinkage, seed = self.config.region_shrinkage, self.seed_for("projection")
+            fitted = fit_projection(self.task, self.width, shrinkage, seed)
             self.workers.broadcast(self.fixed["projection"].copy_(fitted))
         if not self.batches.is_loaded:
             self.batches.load(self.projected(self.task.train))
