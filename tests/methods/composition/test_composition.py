@@ -78,7 +78,7 @@ def test_the_projection_keeps_the_direction_that_tells_classes_apart():
     regions[..., 0] *= 20
     regions[..., 1] += 2 * (task.labels[:, None] % 2) - 1
     task = dataclasses.replace(task, train=Samples(regions, np.arange(len(regions))))
-    fitted = fit_projection(task, 1, seed=0).numpy()
+    fitted = fit_projection(task, 1, shrinkage=1.0, seed=0).numpy()
     assert abs(fitted[0, 1]) > 0.95 * np.linalg.norm(fitted)
     assert abs(regions @ fitted.T).mean() == pytest.approx(MEAN_LENGTH, rel=0.1)
 
