@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.data.dataset import Floats, chunks
+from zslray.data.dataset import Floats
 from zslray.data.names import Names, fold
 from zslray.data.samples import read_features
 from zslray.data.tables.cells import text_of
@@ -130,8 +130,8 @@ class Model(ABC, Generic[ConfigT]):
             raise InputError(f"Give one label for each example, of which there are {len(array)}.")
         if "" in names:
             raise InputError(f"Row {names.index('')} of the examples has no label.")
-        parts = [self.calibration.reduced(array[rows]) for rows in chunks(array.shape)]
-        if not (finite := torch.cat(parts).isfinite().all(1)).all():
+        reduced = self.calibration.reduced(array)
+        if not (finite := reduced.isfinite().all(1)).all():
             raise InputError(f"Row {finite.int().argmin()} of the examples has a non-finite value.")
 
         index, new = Names(self.schema.classes), dict[str, str]()
@@ -142,7 +142,7 @@ class Model(ABC, Generic[ConfigT]):
             model = self._extended(list(new.values()), blank, described=False)
         assert model.calibration is not None
         classes = torch.tensor(list(map(Names(model.schema.classes).find, names)))
-        model.calibration = model.calibration.taught(torch.cat(parts), classes)
+        model.calibration = model.calibration.taught(reduced, classes)
         return model
 
     def _extended(self, names: Sequence[str], prepared: Tensor, described: bool = True) -> Self:

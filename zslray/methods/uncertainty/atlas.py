@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from zslray.data.dataset import Floats, Indices, chunks
 from zslray.methods.assignments import Assignments
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.presence import Clusters
-from zslray.methods.task import Task
+from zslray.methods.task import Samples, Task
 from zslray.methods.uncertainty.examples import ClassMeans
 from zslray.methods.whitening import centred, fit_whitening, whiten
 
@@ -59,6 +60,16 @@ def reduced(features: Tensor, reduction: Tensor) -> Tensor:
     kept = features @ reduction
     rest = features.square().sum(1, keepdim=True) - kept.square().sum(1, keepdim=True)
     return torch.cat([kept, rest.clamp(min=0).sqrt()], 1)
+
+
+def reduced_rows(features: Samples | Floats, rows: Indices, reduction: Tensor) -> Tensor:
+    """`reduced`, of any number of samples."""
+    empty = torch.tensor(features[rows[:0]])
+    # Small results kept between large chunks would stop the allocator from reusing their memory.
+    table = torch.empty(len(rows), reduced(empty, reduction).shape[1])
+    for part in chunks((len(rows), *empty.shape[1:])):
+        table[part] = reduced(torch.tensor(features[rows[part]]), reduction)
+    return table
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from zslray.data.dataset import Floats
-from zslray.methods.uncertainty.atlas import Atlas, Clues, reduced
+from zslray.methods.uncertainty.atlas import Atlas, Clues, reduced_rows
 from zslray.methods.uncertainty.counts import Counts, Tally, count_classes
 from zslray.methods.uncertainty.examples import ClassMeans
 
@@ -71,7 +71,7 @@ class Calibration:
 
     def reduced(self, features: Floats) -> Tensor:
         """From features as the data set holds them."""
-        return reduced(torch.tensor(features), self.reduction)
+        return reduced_rows(features, np.arange(len(features)), self.reduction)
 
     def pool_counts(self) -> Counts | None:
         """Of the pool that the model learnt from, which holds its last classes."""

@@ -13,7 +13,7 @@ import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
-from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.dataset import Floats, Indices
 from zslray.data.own import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
@@ -23,7 +23,7 @@ from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import ESTIMATORS, SPARSE
-from zslray.methods.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced
+from zslray.methods.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced_rows
 from zslray.methods.uncertainty.calibrated import Calibration, Lessons, probabilities
 from zslray.methods.uncertainty.counts import tally
 from zslray.methods.uncertainty.episodes import Episode, Shape, draw_episodes
@@ -64,7 +64,7 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
     task = small if trainer.uses_examples else replace(small, examples=Samples.none())
     assigned, probes = _assignments(model, given), _probes(given)
     atlas, means = Atlas.fit(task, assigned)
-    features = reduced(torch.tensor(probes), reduction)
+    features = reduced_rows(probes, np.arange(len(probes)), reduction)
     logits = torch.cat([scores.all for scores in model.stream(probes)]).cpu().float()
     means, no_pool = means.scaled_to(atlas.white(features), logits), torch.zeros(3, 0)
 
@@ -139,18 +139,14 @@ def _reduced_task(task: Task, seed: int) -> tuple[Task, Tensor]:
     rows = np.sort(order[places < max(5, MOST_LABELLED // max(1, task.schema.seen_count))])
     reduction = torch.zeros(0, 0)
 
-    def read(samples: Samples, rows: Indices) -> Tensor:
-        parts = [rows[part] for part in chunks((len(rows), *task.schema.feature_shape))] or [rows]
-        return torch.cat([reduced(torch.tensor(samples[part]), reduction) for part in parts])
-
     def held(samples: Samples, rows: Indices | None = None) -> Samples:
         rows = np.arange(len(samples)) if rows is None else rows
-        return Samples(read(samples, rows).numpy(), np.arange(len(rows)))
+        return Samples(reduced_rows(samples, rows, reduction).numpy(), np.arange(len(rows)))
 
     if task.schema.feature_shape[-1] > WIDTH:
         some = (
-            read(task.train, rows[_evenly(len(rows), MOST_REDUCED)]),
-            read(task.pool, _evenly(len(task.pool), MOST_REDUCED)),
+            reduced_rows(task.train, rows[_evenly(len(rows), MOST_REDUCED)], reduction),
+            reduced_rows(task.pool, _evenly(len(task.pool), MOST_REDUCED), reduction),
         )
         reduction = fit_reduction(torch.cat(some))
     train = held(task.train, rows)
