@@ -80,7 +80,7 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
         if stand_in is not None:
             own = Atlas.fit(task, _assignments(stand_in, task))[0]
             stand_in.calibration = replace(calibration, atlas=own)
-            calibration = _matched(calibration, model, given, stand_in)
+            calibration = _matched(calibration, model, given, probes, stand_in)
         notes = _notes(trainer, shape)
 
     if len(small.examples) and not trainer.uses_examples:
@@ -215,7 +215,7 @@ def _trials(model: Model[Any], episode: Episode) -> dict[str, Trial]:
 
 
 def _matched(
-    calibration: Calibration, model: Model[Any], task: Task, stand_in: Model[Any]
+    calibration: Calibration, model: Model[Any], task: Task, probes: Floats, stand_in: Model[Any]
 ) -> Calibration:
     """Scale a model's logits until it is, on average, as sure as the stand-in says it should be.
 
@@ -223,9 +223,9 @@ def _matched(
     pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
     """
     assert stand_in.calibration is not None
-    rows, raw, seen_count = _probe_rows(task), _probes(task), task.schema.seen_count
-    features = calibration.reduced(raw)
-    scores = [list(model.stream(raw)), list(stand_in.stream(features.numpy()))]
+    rows, seen_count = _probe_rows(task), task.schema.seen_count
+    features = calibration.reduced(probes)
+    scores = [list(model.stream(probes)), list(stand_in.stream(features.numpy()))]
 
     def matched(among: str, first: int) -> Lessons:
         own, other = (torch.cat([getattr(s, among) for s in each]).cpu().float() for each in scores)
