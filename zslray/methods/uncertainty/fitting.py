@@ -17,7 +17,7 @@ from zslray.data.dataset import Floats, Indices
 from zslray.data.own import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
-from zslray.methods.model import Group, Model, affinities
+from zslray.methods.model import Group, Model, Scores, affinities
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
@@ -65,7 +65,8 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
     assigned, probes = _assignments(model, given), _probes(given)
     atlas, means = Atlas.fit(task, assigned)
     features = reduced_rows(probes, np.arange(len(probes)), reduction)
-    logits = torch.cat([scores.all for scores in model.stream(probes)]).cpu().float()
+    scored = list(model.stream(probes))
+    logits = torch.cat([scores.all for scores in scored]).cpu().float()
     means, no_pool = means.scaled_to(atlas.white(features), logits), torch.zeros(3, 0)
 
     if task.schema.seen_count < LEAST_SEEN:
@@ -80,7 +81,7 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
         if stand_in is not None:
             own = Atlas.fit(task, _assignments(stand_in, task))[0]
             stand_in.calibration = replace(calibration, atlas=own)
-            calibration = _matched(calibration, model, given, probes, stand_in)
+            calibration = _matched(calibration, given, features, scored, stand_in)
         notes = _notes(trainer, shape)
 
     if len(small.examples) and not trainer.uses_examples:
@@ -215,17 +216,21 @@ def _trials(model: Model[Any], episode: Episode) -> dict[str, Trial]:
 
 
 def _matched(
-    calibration: Calibration, model: Model[Any], task: Task, probes: Floats, stand_in: Model[Any]
+    calibration: Calibration,
+    task: Task,
+    features: Tensor,
+    scored: list[Scores],
+    stand_in: Model[Any],
 ) -> Calibration:
     """Scale a model's logits until it is, on average, as sure as the stand-in says it should be.
 
     On a pool that is the stand-in's probability of the model's choices. Without one, seen samples
     pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
+    `features` are the reduced probes, and `scored` the model's scores of them.
     """
     assert stand_in.calibration is not None
     rows, seen_count = _probe_rows(task), task.schema.seen_count
-    features = calibration.reduced(probes)
-    scores = [list(model.stream(probes)), list(stand_in.stream(features.numpy()))]
+    scores = [scored, list(stand_in.stream(features.numpy()))]
 
     def matched(among: str, first: int) -> Lessons:
         own, other = (torch.cat([getattr(s, among) for s in each]).cpu().float() for each in scores)
