@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Dataset, Source
-from zslray.data.encoder import ImageEncoder
+from zslray.data.encoders.images import ImageEncoder
 from zslray.data.samples import read_table
 from zslray.data.store import save_dataset
 

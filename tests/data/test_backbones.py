@@ -10,10 +10,10 @@ from safetensors.numpy import save_file
 
 from tests.tiny_backbones import tiny_backbone, tiny_text_encoder
 from zslray import InputError
-from zslray.data.backbones import POOLING
 from zslray.data.dataset import Source
-from zslray.data.encoder import ImageEncoder
-from zslray.data.text import embed_texts
+from zslray.data.encoders.backbones import POOLING
+from zslray.data.encoders.images import ImageEncoder
+from zslray.data.encoders.text import embed_texts
 
 transformers = pytest.importorskip("transformers")
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.tiny_backbones import colour_folders, tiny_backbone
-from zslray.data.cache import FeatureCache
 from zslray.data.dataset import Source
-from zslray.data.encoder import ImageEncoder
+from zslray.data.encoders.cache import FeatureCache
+from zslray.data.encoders.images import ImageEncoder
 from zslray.experiment.encoding import cached_batches
 from zslray.workflows.extract import image_cache
 

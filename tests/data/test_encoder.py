@@ -6,7 +6,7 @@ from scipy.io import loadmat
 from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
 from zslray import InputError
 from zslray.data.dataset import Source
-from zslray.data.encoder import ImageEncoder
+from zslray.data.encoders.images import ImageEncoder
 from zslray.data.images import list_images, load_square
 
 

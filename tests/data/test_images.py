@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from zslray import InputError
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.images import check_images, list_images, load_square
-from zslray.data.pixels import Preprocessor
 
 
 @pytest.mark.parametrize(

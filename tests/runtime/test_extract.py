@@ -6,7 +6,7 @@ import pytest
 import ray
 
 from zslray import TrainingError
-from zslray.data.encoder import Encoded
+from zslray.data.encoders.images import Encoded
 from zslray.runtime.extract import encode_batches
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("private_ray")]

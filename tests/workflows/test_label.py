@@ -17,9 +17,9 @@ from tests.tiny_backbones import (
     tiny_image_text_model,
     tiny_text_encoder,
 )
-from zslray.data.captions import embed_classes
 from zslray.data.dataset import Source
-from zslray.data.encoder import ImageEncoder
+from zslray.data.encoders.captions import embed_classes
+from zslray.data.encoders.images import ImageEncoder
 from zslray.data.wording import read_wording
 
 transformers = pytest.importorskip("transformers")

@@ -17,6 +17,7 @@ from zslray.data.class_names import (
     read_numbered,
 )
 from zslray.data.dataset import Floats, Source
+from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.data.limits import check_limit
 from zslray.data.names import Names, fold
 from zslray.data.reading import Reading
@@ -31,7 +32,6 @@ from zslray.data.tables.roles import (
     is_sentences,
     is_worded,
 )
-from zslray.data.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError, suggest
 
 CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Source
+from zslray.data.encoders.pixels import ImageFile, Preprocessor
 from zslray.data.limits import check_limit
-from zslray.data.pixels import ImageFile, Preprocessor
 from zslray.errors import InputError
 from zslray.progress import progress
 

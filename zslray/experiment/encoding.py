@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from zslray.data.cache import FeatureCache, Kind
 from zslray.data.dataset import Floats
-from zslray.data.encoder import BATCH, ImageEncoder
+from zslray.data.encoders.cache import FeatureCache, Kind
+from zslray.data.encoders.images import BATCH, ImageEncoder
+from zslray.data.encoders.pixels import ImageFile
 from zslray.data.images import check_images
-from zslray.data.pixels import ImageFile
 from zslray.methods.precision import product_dtype
 from zslray.methods.task import Schema
 

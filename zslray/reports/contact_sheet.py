@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.examples import NONE
-from zslray.data.pixels import Preprocessor
 from zslray.errors import InputError
 
 MARK = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="zslray label">'

@@ -14,7 +14,7 @@ import ray
 import ray.data
 import torch
 
-from zslray.data.encoder import Encoded, ImageEncoder
+from zslray.data.encoders.images import Encoded, ImageEncoder
 from zslray.errors import TrainingError
 from zslray.experiment.hardware import missing_cuda
 from zslray.methods.precision import product_dtype

@@ -17,7 +17,7 @@ from mlflow.types import Schema as Columns
 from mlflow.types.schema import AnyType
 from PIL import Image
 
-from zslray.data.text import text_columns
+from zslray.data.encoders.text import text_columns
 from zslray.experiment.model_files import MODEL
 from zslray.experiment.record import RunRecord
 from zslray.methods.task import Schema

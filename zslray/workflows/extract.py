@@ -12,10 +12,11 @@ from filelock import Timeout
 
 from zslray.data import BACKBONE, store
 from zslray.data.benchmark import numbered
-from zslray.data.cache import CacheInfo, FeatureCache, describe_cache
 from zslray.data.class_names import ClassNames
 from zslray.data.dataset import Dataset, Floats, Source
 from zslray.data.deepfashion import read_deepfashion
+from zslray.data.encoders.cache import CacheInfo, FeatureCache, describe_cache
+from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.data.folders import match_images, read_images
 from zslray.data.images import check_images
 from zslray.data.names import fold
@@ -23,15 +24,14 @@ from zslray.data.own import Unseen
 from zslray.data.reading import Reading
 from zslray.data.samples import read_npy
 from zslray.data.tables import TableLike
-from zslray.data.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError
 from zslray.progress import progress
 from zslray.storage import Workspace
 from zslray.workflows.data import DataInfo, load_data, save_data
 
 if TYPE_CHECKING:
-    from zslray.data.encoder import Encoded, ImageEncoder
-    from zslray.data.extraction import Extraction
+    from zslray.data.encoders.extraction import Extraction
+    from zslray.data.encoders.images import Encoded, ImageEncoder
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +121,8 @@ def _extract(
     dataset: Dataset, name: str, backbone: str, text_encoder: str | None, gpus: float | None
 ) -> DataInfo:
     workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
-    from zslray.data.encoder import ImageEncoder
-    from zslray.data.extraction import Extraction
+    from zslray.data.encoders.extraction import Extraction
+    from zslray.data.encoders.images import ImageEncoder
 
     # What the source says of its classes still holds; what it says of its features doesn't.
     steps = dataset.source.preprocessing

@@ -12,21 +12,21 @@ import pandas as pd
 import torch
 
 from zslray.data import store
-from zslray.data.cache import FeatureCache
-from zslray.data.captions import (
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
+from zslray.data.encoders.cache import FeatureCache
+from zslray.data.encoders.captions import (
     IMAGE_TEXT_MODEL,
     attribute_names,
     check_reads_text,
     check_templates,
     embed_classes,
 )
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
-from zslray.data.encoder import BATCH, Encoded, ImageEncoder, pin_backbone
+from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder, pin_backbone
+from zslray.data.encoders.text import embed_samples
 from zslray.data.examples import NONE
 from zslray.data.images import check_images
 from zslray.data.names import Names
 from zslray.data.reading import Reading
-from zslray.data.text import embed_samples
 from zslray.data.unsorted import Unsorted, read_unsorted
 from zslray.data.wording import Worded, Wording, read_wording
 from zslray.errors import InputError, suggest

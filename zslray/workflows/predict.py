@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from zslray.data.captions import embed_classes
 from zslray.data.classes import read_new_classes
 from zslray.data.dataset import Floats, chunks
+from zslray.data.encoders.captions import embed_classes
 from zslray.data.examples import read_examples
 from zslray.data.images import SUFFIXES, list_images
 from zslray.data.names import fold

@@ -10,10 +10,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import Identity
 
-from zslray.data.backbones import check_family, describe_input
 from zslray.data.dataset import Floats, Source, unit_regions
-from zslray.data.hub import load_pretrained, loading, locate, model_json
-from zslray.data.pixels import ImageFile, Preprocessor
+from zslray.data.encoders.backbones import check_family, describe_input
+from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
+from zslray.data.encoders.pixels import ImageFile, Preprocessor
 
 BATCH = 32
 CPU_BATCH = 4

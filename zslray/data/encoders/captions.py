@@ -9,8 +9,8 @@ import torch
 
 from zslray.data.benchmark import numbered
 from zslray.data.dataset import Floats, Source
-from zslray.data.hub import load_pretrained, loading, locate, model_json
-from zslray.data.text import embed_samples
+from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
+from zslray.data.encoders.text import embed_samples
 from zslray.data.wording import Wording
 from zslray.errors import InputError
 from zslray.progress import progress

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
-from zslray.data.encoder import BATCH
+from zslray.data.encoders.hub import describe_files
+from zslray.data.encoders.images import BATCH
 from zslray.data.files import allocate_features
-from zslray.data.hub import describe_files
 from zslray.storage import Folder, Format
 
 EXTRACTION = Format("unfinished extraction", 1)

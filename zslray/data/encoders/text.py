@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
-from zslray.data.hub import (
+from zslray.data.encoders.hub import (
     Pretrained,
     describe_files,
     load_pretrained,

@@ -16,7 +16,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
-from zslray.data.hub import describe_files
+from zslray.data.encoders.hub import describe_files
 from zslray.errors import InputError
 
 Kind = Literal["pooled", "regions"]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from zslray.data.pixels import Preprocessor
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 
 POOLING = {
