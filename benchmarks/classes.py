@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zslray.data.arrays import make_dataset
+from zslray.data.samples.arrays import make_dataset
 from zslray.data.store import save_dataset
 from zslray.storage import Workspace
 

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import zslray
 from zslray.cli.options import parse_settings
 from zslray.data.dataset import Dataset, Floats, Indices
-from zslray.data.own import places_in_class
+from zslray.data.splits import places_in_class
 from zslray.experiment.protocol import build_problem
 from zslray.methods.model import Group, Model
 from zslray.methods.registry import find_method

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Dataset, Source
 from zslray.data.encoders.images import ImageEncoder
-from zslray.data.samples import read_table
+from zslray.data.samples.tables import read_table
 from zslray.data.store import save_dataset
 
 NAMES = ["a", "b", "c", "d", "e", "f", "g", "h", "=cmd", "<b>", "late"]

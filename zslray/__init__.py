@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 if TYPE_CHECKING:
-    from zslray.data.arrays import make_dataset as make_dataset
     from zslray.data.dataset import Dataset as Dataset
+    from zslray.data.samples.arrays import make_dataset as make_dataset
     from zslray.errors import InputError as InputError
     from zslray.errors import TrainingError as TrainingError
     from zslray.experiment.bench.timing import BenchResult as BenchResult
@@ -68,7 +68,7 @@ if TYPE_CHECKING:
     from zslray.workflows.ui import ui as ui
 
 _MODULES = {
-    "make_dataset": "data.arrays",
+    "make_dataset": "data.samples.arrays",
     "Dataset": "data.dataset",
     "InputError": "errors",
     "TrainingError": "errors",

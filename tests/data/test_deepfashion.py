@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zslray import InputError
-from zslray.data.deepfashion import read_deepfashion
+from zslray.data.benchmarks.deepfashion import read_deepfashion
 
 # Of 12 categories, number 5 has no image, and 2 and 12 are unseen.
 CATEGORIES = np.repeat([1, 2, 3, 4, 6, 12], 3)

@@ -7,7 +7,7 @@ from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encode
 from zslray import InputError
 from zslray.data.dataset import Source
 from zslray.data.encoders.images import ImageEncoder
-from zslray.data.images import list_images, load_square
+from zslray.data.samples.images import list_images, load_square
 
 
 @pytest.mark.parametrize(("kind", "side"), [("resnet", 7), ("vit", 4)])

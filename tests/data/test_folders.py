@@ -4,7 +4,7 @@ import pytest
 
 from tests.tiny_backbones import colour_folders
 from zslray import InputError
-from zslray.data.folders import match_images, read_images
+from zslray.data.samples.folders import match_images, read_images
 
 TABLE = "class,r,g\nDark Red,1,0\ngreen,0,1\nyellow,1,1\norange,2,1\n"
 COLOURS = dict.fromkeys(["dark_red", "GREEN", "yellow", "pool"], (99, 99, 99))

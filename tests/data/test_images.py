@@ -6,7 +6,7 @@ from PIL import Image
 
 from zslray import InputError
 from zslray.data.encoders.pixels import Preprocessor
-from zslray.data.images import check_images, list_images, load_square
+from zslray.data.samples.images import check_images, list_images, load_square
 
 
 @pytest.mark.parametrize(

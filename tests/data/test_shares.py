@@ -1,7 +1,7 @@
 import pytest
 
 from zslray import InputError
-from zslray.data.shares import read_shares
+from zslray.data.classes.shares import read_shares
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import zslray
 from tests.finished_runs import finished_run
 from zslray.data.dataset import Source
 from zslray.data.encoders.text import embed_texts
-from zslray.data.samples import read_features, read_table, read_texts
+from zslray.data.samples.tables import read_features, read_table, read_texts
 
 CLASSES = pd.DataFrame({"class": [*"abc"], "description": ["a late bill", "no power", "a leak"]})
 TEXTS = [f"my {thing}, number {n} of them" for thing in ("bill", "lamp") for n in "uvwxyz"]

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from zslray import InputError
-from zslray.data.wording import read_wording
+from zslray.data.classes.wording import read_wording
 
 NAMES = ("cat", "sea lion", "émeu")
 DESCRIBED = [["cat, small and furry", "a cat with whiskers"], ["sea lion, it barks, and swims"]]

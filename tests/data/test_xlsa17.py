@@ -4,7 +4,7 @@ from scipy.io import loadmat, savemat
 
 from tests.benchmark_files import benchmark, save_version_7_3, write_benchmark
 from zslray import InputError
-from zslray.data.xlsa17 import read_xlsa17
+from zslray.data.benchmarks.xlsa17 import read_xlsa17
 from zslray.experiment.protocol import validation_classes
 
 SAMPLES, SPLITS = benchmark()

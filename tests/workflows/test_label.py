@@ -17,10 +17,10 @@ from tests.tiny_backbones import (
     tiny_image_text_model,
     tiny_text_encoder,
 )
+from zslray.data.classes.wording import read_wording
 from zslray.data.dataset import Source
 from zslray.data.encoders.captions import embed_classes
 from zslray.data.encoders.images import ImageEncoder
-from zslray.data.wording import read_wording
 
 transformers = pytest.importorskip("transformers")
 

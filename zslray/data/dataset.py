@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
 from zslray.data.reading import Finding
 from zslray.errors import InputError
 
@@ -33,6 +33,11 @@ def chunks(shape: tuple[int, ...]) -> Iterator[slice]:
     """Runs of rows small enough that a pass over an array of any size needs little memory."""
     size = max(1, CHUNK_NUMBERS // max(1, prod(shape[1:])))
     return (slice(start, min(start + size, shape[0])) for start in range(0, shape[0], size))
+
+
+def numbered(kind: str, count: int) -> tuple[str, ...]:
+    """Names for things that a file leaves unnamed."""
+    return tuple(f"{kind}_{number}" for number in range(1, count + 1))
 
 
 def unit_regions(regions: Floats) -> Floats:

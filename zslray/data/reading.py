@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
 from zslray.errors import unknown
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from zslray.data.benchmarks.digit_sets import digit_sets
 from zslray.data.dataset import Dataset
-from zslray.data.digit_sets import digit_sets
 from zslray.data.files import DATASET, flush, read_dataset, read_description, write_dataset
 from zslray.errors import InputError, unknown
 from zslray.progress import progress

@@ -11,7 +11,7 @@ from zslray.data.dataset import Floats
 from zslray.data.encoders.cache import FeatureCache, Kind
 from zslray.data.encoders.images import BATCH, ImageEncoder
 from zslray.data.encoders.pixels import ImageFile
-from zslray.data.images import check_images
+from zslray.data.samples.images import check_images
 from zslray.methods.precision import product_dtype
 from zslray.methods.task import Schema
 

@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from zslray.data.arrays import dataset_for_fitting
 from zslray.data.dataset import Dataset, Floats
+from zslray.data.samples.arrays import dataset_for_fitting
 from zslray.errors import InputError, TrainingError, unknown
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import RunSpec, plan_run

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Dataset, Indices
-from zslray.data.images import load_square
+from zslray.data.samples.images import load_square
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem
 from zslray.methods.explaining import ExplainingModel

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
-from zslray.data.own import hold_out, places_in_class
+from zslray.data.splits import hold_out, places_in_class
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.task import PoolKind, Samples, Schema, Task

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from zslray.data.classes.shares import GIVEN, given_shares, read_shares
 from zslray.data.dataset import Dataset
-from zslray.data.shares import GIVEN, given_shares, read_shares
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, choose_pool
 from zslray.methods.config import Config

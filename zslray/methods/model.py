@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslray.data.classes.matching import Names, fold
 from zslray.data.dataset import Floats
-from zslray.data.names import Names, fold
-from zslray.data.samples import read_features
+from zslray.data.samples.tables import read_features
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config

@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from zslray.data.encoders.pixels import Preprocessor
-from zslray.data.examples import NONE
+from zslray.data.samples.examples import NONE
 from zslray.errors import InputError
 
 MARK = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="zslray label">'

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from zslray.data.examples import NONE
+from zslray.data.samples.examples import NONE
 from zslray.errors import InputError
 from zslray.methods.assignments import Assignments
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates

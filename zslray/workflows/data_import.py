@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from zslray.data.class_names import ClassNames
-from zslray.data.download import BENCHMARKS, XLSA17_URL, fetch_archive, unpack_benchmark
-from zslray.data.own import Unseen
+from zslray.data.benchmarks.download import BENCHMARKS, XLSA17_URL, fetch_archive, unpack_benchmark
+from zslray.data.classes.lists import ClassNames
 from zslray.data.reading import Reading
-from zslray.data.samples import read_table
+from zslray.data.samples.tables import read_table
+from zslray.data.splits import Unseen
 from zslray.data.store import check_free, scratch
 from zslray.data.tables import TableLike
 from zslray.errors import unknown
@@ -24,7 +24,7 @@ def import_xlsa17(
     attribute_names: str | Path | None = None,
 ) -> DataInfo:
     """Import FEATURES.mat and SEMANTICS_splits.mat from one of the benchmark's folders."""
-    from zslray.data.xlsa17 import read_xlsa17
+    from zslray.data.benchmarks.xlsa17 import read_xlsa17
 
     check_name("data set", name)
     return save_data(read_xlsa17(directory, features, semantics, attribute_names), name=name)
@@ -57,7 +57,7 @@ def import_table(
 
 def import_dazle(file: str | Path, *, name: str) -> DataInfo:
     """Import the region features in one of DAZLE's HDF5 files."""
-    from zslray.data.dazle import read_dazle
+    from zslray.data.benchmarks.dazle import read_dazle
 
     workspace = Workspace.from_environment()
     check_free(workspace, name)

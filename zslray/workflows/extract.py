@@ -11,18 +11,17 @@ import numpy as np
 from filelock import Timeout
 
 from zslray.data import BACKBONE, store
-from zslray.data.benchmark import numbered
-from zslray.data.class_names import ClassNames
-from zslray.data.dataset import Dataset, Floats, Source
-from zslray.data.deepfashion import read_deepfashion
+from zslray.data.benchmarks.deepfashion import read_deepfashion
+from zslray.data.classes.lists import ClassNames
+from zslray.data.classes.matching import fold
+from zslray.data.dataset import Dataset, Floats, Source, numbered
 from zslray.data.encoders.cache import CacheInfo, FeatureCache, describe_cache
 from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
-from zslray.data.folders import match_images, read_images
-from zslray.data.images import check_images
-from zslray.data.names import fold
-from zslray.data.own import Unseen
 from zslray.data.reading import Reading
-from zslray.data.samples import read_npy
+from zslray.data.samples.folders import match_images, read_images
+from zslray.data.samples.images import check_images
+from zslray.data.samples.tables import read_npy
+from zslray.data.splits import Unseen
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
 from zslray.progress import progress

@@ -12,6 +12,8 @@ import pandas as pd
 import torch
 
 from zslray.data import store
+from zslray.data.classes.matching import Names
+from zslray.data.classes.wording import Worded, Wording, read_wording
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
 from zslray.data.encoders.cache import FeatureCache
 from zslray.data.encoders.captions import (
@@ -23,12 +25,10 @@ from zslray.data.encoders.captions import (
 )
 from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder, pin_backbone
 from zslray.data.encoders.text import embed_samples
-from zslray.data.examples import NONE
-from zslray.data.images import check_images
-from zslray.data.names import Names
 from zslray.data.reading import Reading
-from zslray.data.unsorted import Unsorted, read_unsorted
-from zslray.data.wording import Worded, Wording, read_wording
+from zslray.data.samples.examples import NONE
+from zslray.data.samples.images import check_images
+from zslray.data.samples.unsorted import Unsorted, read_unsorted
 from zslray.errors import InputError, suggest
 from zslray.experiment.encoding import cached_batches
 from zslray.experiment.record import RUN

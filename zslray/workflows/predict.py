@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from zslray.data.classes import read_new_classes
+from zslray.data.classes.matching import fold
+from zslray.data.classes.table import read_new_classes
+from zslray.data.classes.wording import read_wording
 from zslray.data.dataset import Floats, chunks
 from zslray.data.encoders.captions import embed_classes
-from zslray.data.examples import read_examples
-from zslray.data.images import SUFFIXES, list_images
-from zslray.data.names import fold
-from zslray.data.samples import read_features
-from zslray.data.wording import read_wording
+from zslray.data.samples.examples import read_examples
+from zslray.data.samples.images import SUFFIXES, list_images
+from zslray.data.samples.tables import read_features
 from zslray.errors import InputError, suggest
 from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from zslray.data.benchmark import numbered
-from zslray.data.dataset import Floats, Source
+from zslray.data.classes.wording import Wording
+from zslray.data.dataset import Floats, Source, numbered
 from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
 from zslray.data.encoders.text import embed_samples
-from zslray.data.wording import Wording
 from zslray.errors import InputError
 from zslray.progress import progress
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from zslray.data.classes.matching import fold
 from zslray.data.dataset import Floats
-from zslray.data.names import fold
 
 TICKS = {*"✓✔☑✅√•●■*vü"}  # ü is a tick in the font Wingdings.
 CROSSES = {*"x×✗✘✕✖❌☒"}

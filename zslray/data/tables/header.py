@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from statistics import median_low
 
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables.cells import TRUTHS, is_number
 from zslray.data.tables.layouts import turn

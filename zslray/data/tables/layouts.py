@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from zslray.data.benchmark import numbered
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
+from zslray.data.dataset import numbered
 from zslray.data.tables.roles import NOTE, NUMBER, is_worded, numbers_rows
 from zslray.data.tables.sheets import Row, grid
 from zslray.data.tables.table import Table

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from zslray.data.classes.matching import fold
 from zslray.data.dataset import UNLABELLED, Floats, Indices
-from zslray.data.names import fold
 from zslray.data.tables.cells import CROSSES, DASHES, NO, TICKS, YES, text_of, word_of
 from zslray.data.tables.table import INDEX, Table
 from zslray.errors import InputError

@@ -19,11 +19,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from zslray.data.classes.matching import fold
 from zslray.data.limits import check_limit
-from zslray.data.names import fold
-from zslray.data.records import frame_of, parse_json
 from zslray.data.tables.cells import decimal_mark, text_of
-from zslray.data.textfiles import read_text, reading, survey
+from zslray.data.tables.records import frame_of, parse_json
+from zslray.data.tables.textfiles import read_text, reading, survey
 from zslray.errors import InputError
 
 TableLike: TypeAlias = str | Path | pd.DataFrame

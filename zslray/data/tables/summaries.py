@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
 from zslray.data.tables.cells import is_number, text_of
 from zslray.data.tables.roles import SUMMARY, numbers_rows, sums_up
 from zslray.data.tables.table import Table

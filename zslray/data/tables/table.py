@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zslray.data.classes.matching import Names, fold
 from zslray.data.dataset import Floats
-from zslray.data.names import Names, fold
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables import cells
 from zslray.data.tables.cells import is_number, text_of, word_of

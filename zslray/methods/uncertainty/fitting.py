@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices
-from zslray.data.own import places_in_class
+from zslray.data.splits import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
 from zslray.methods.model import Group, Model, Scores, affinities

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from zslray.data.benchmark import numbered
-from zslray.data.names import fold
+from zslray.data.classes.matching import fold
+from zslray.data.dataset import numbered
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslray.data.classes import read_class_numbers
+from zslray.data.classes.matching import Names
+from zslray.data.classes.table import read_class_numbers
 from zslray.data.dataset import Dataset, Floats
-from zslray.data.names import Names
 from zslray.data.tables.cells import text_of
-from zslray.data.textfiles import read_text
+from zslray.data.tables.textfiles import read_text
 from zslray.errors import InputError, suggest
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")

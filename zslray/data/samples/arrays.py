@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from zslray.data.benchmark import numbered
-from zslray.data.class_names import ClassNames, name_classes, read_class_names
-from zslray.data.classes import Classes, read_classes
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, chunks, unit_regions
+from zslray.data.classes.lists import ClassNames, name_classes, read_class_names
+from zslray.data.classes.table import Classes, read_classes
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, chunks, numbered, unit_regions
 from zslray.data.limits import check_limit
-from zslray.data.own import Unseen, arrange
 from zslray.data.reading import Reading
-from zslray.data.records import frame_of
-from zslray.data.samples import cited, find_labels, standardised, with_features
+from zslray.data.samples.tables import cited, find_labels, standardised, with_features
+from zslray.data.splits import Unseen, arrange
 from zslray.data.tables import drop_summaries, open_table
 from zslray.data.tables.cells import text_of
+from zslray.data.tables.records import frame_of
 from zslray.errors import InputError
 
 

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from zslray.data.classes import Classes
+from zslray.data.classes.table import Classes
 from zslray.data.dataset import UNLABELLED, Floats, Indices, Source
 from zslray.data.tables.cells import text_of
-from zslray.data.textfiles import read_lines
+from zslray.data.tables.textfiles import read_lines
 from zslray.errors import InputError
 
 Unseen: TypeAlias = str | Path | Collection[str] | None

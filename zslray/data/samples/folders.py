@@ -6,14 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zslray.data.class_names import ClassNames
-from zslray.data.classes import open_classes, read_classes
+from zslray.data.classes.lists import ClassNames
+from zslray.data.classes.matching import fold
+from zslray.data.classes.table import open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset
-from zslray.data.images import describe_skipped, is_hidden, is_image, list_files, list_images
-from zslray.data.names import fold
-from zslray.data.own import Unseen, arrange
 from zslray.data.reading import Finding, Reading
-from zslray.data.samples import cited, find_labels, open_samples, read_labels
+from zslray.data.samples.images import (
+    describe_skipped,
+    is_hidden,
+    is_image,
+    list_files,
+    list_images,
+)
+from zslray.data.samples.tables import cited, find_labels, open_samples, read_labels
+from zslray.data.splits import Unseen, arrange
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
 

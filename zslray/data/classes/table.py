@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from zslray.data.benchmark import numbered
-from zslray.data.class_names import (
+from zslray.data.classes.lists import (
     ClassNames,
     count_among,
     name_classes,
     read_class_names,
     read_numbered,
 )
-from zslray.data.dataset import Floats, Source
+from zslray.data.classes.matching import Names, fold
+from zslray.data.dataset import Floats, Source, numbered
 from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.data.limits import check_limit
-from zslray.data.names import Names, fold
 from zslray.data.reading import Reading
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.data.tables.cells import is_number, text_of

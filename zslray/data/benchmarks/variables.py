@@ -75,8 +75,3 @@ def read_splits(
         "unseen_classes": np.unique(labels[rows["test_unseen_loc"]]),
         "validation_classes": classes,
     }
-
-
-def numbered(kind: str, count: int) -> tuple[str, ...]:
-    """Names for things that a file leaves unnamed."""
-    return tuple(f"{kind}_{number}" for number in range(1, count + 1))

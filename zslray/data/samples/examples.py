@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from zslray.data.folders import labelled_images
-from zslray.data.images import is_image
 from zslray.data.reading import Reading
-from zslray.data.samples import NO_LABEL, open_samples, read_labels
+from zslray.data.samples.folders import labelled_images
+from zslray.data.samples.images import is_image
+from zslray.data.samples.tables import NO_LABEL, open_samples, read_labels
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
 

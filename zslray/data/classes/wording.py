@@ -9,18 +9,18 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from zslray.data.class_names import NUMBERED_LINES, read_class_names
-from zslray.data.classes import check_names, open_classes, upright
+from zslray.data.classes.lists import NUMBERED_LINES, read_class_names
+from zslray.data.classes.matching import Names, fold
+from zslray.data.classes.table import check_names, open_classes, upright
 from zslray.data.dataset import Floats
 from zslray.data.limits import check_limit
-from zslray.data.names import Names, fold
 from zslray.data.reading import Finding, Reading
-from zslray.data.records import parse_json
 from zslray.data.tables import Table
 from zslray.data.tables.cells import text_of
+from zslray.data.tables.records import parse_json
 from zslray.data.tables.roles import DESCRIPTION, NOTE, assign_roles, data_columns, is_sentences
-from zslray.data.textfiles import read_lines, read_text
-from zslray.data.textfiles import reading as reading_file
+from zslray.data.tables.textfiles import read_lines, read_text
+from zslray.data.tables.textfiles import reading as reading_file
 from zslray.errors import InputError
 
 Worded: TypeAlias = str | Path | Collection[str] | Mapping[str, str | Sequence[str]] | pd.DataFrame

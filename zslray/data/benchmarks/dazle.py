@@ -7,8 +7,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from zslray.data.benchmark import SPLIT_KEYS, blaming, indices, matrix, numbered, read_splits
-from zslray.data.dataset import Dataset, Floats, chunks, unit_regions
+from zslray.data.benchmarks.variables import SPLIT_KEYS, blaming, indices, matrix, read_splits
+from zslray.data.dataset import Dataset, Floats, chunks, numbered, unit_regions
 from zslray.data.files import allocate_features
 from zslray.data.limits import check_limit
 from zslray.errors import InputError

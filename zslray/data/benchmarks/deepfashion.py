@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy.special import entr
 
-from zslray.data.benchmark import blaming
+from zslray.data.benchmarks.variables import blaming
 from zslray.data.dataset import Dataset, Floats, Indices
-from zslray.data.folders import awaiting_features, match_images
-from zslray.data.textfiles import read_lines
+from zslray.data.samples.folders import awaiting_features, match_images
+from zslray.data.tables.textfiles import read_lines
 from zslray.errors import InputError
 from zslray.progress import progress
 

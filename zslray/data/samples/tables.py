@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.class_names import ClassNames, count_among
-from zslray.data.classes import Classes, open_classes, read_classes
+from zslray.data.classes.lists import ClassNames, count_among
+from zslray.data.classes.matching import fold
+from zslray.data.classes.table import Classes, open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source, chunks
 from zslray.data.encoders.text import embed_samples, text_columns
-from zslray.data.names import fold
-from zslray.data.own import Unseen, arrange, listed_unseen, rescaling
 from zslray.data.reading import Reading
+from zslray.data.splits import Unseen, arrange, listed_unseen, rescaling
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.data.tables.roles import assign_roles, data_columns, holds_text, is_worded
 from zslray.errors import InputError

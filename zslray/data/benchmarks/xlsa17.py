@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from zslray.data.benchmark import SPLIT_KEYS, blaming, indices, matrix, numbered, read_splits
-from zslray.data.class_names import read_numbered
-from zslray.data.dataset import Dataset
-from zslray.data.matlab import read_mat
+from zslray.data.benchmarks.matlab import read_mat
+from zslray.data.benchmarks.variables import SPLIT_KEYS, blaming, indices, matrix, read_splits
+from zslray.data.classes.lists import read_numbered
+from zslray.data.dataset import Dataset, numbered
 from zslray.errors import InputError, suggest
 
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from zslray.data.names import Names, fold
-from zslray.data.records import parse_json
+from zslray.data.classes.matching import Names, fold
 from zslray.data.tables.cells import text_of
+from zslray.data.tables.records import parse_json
 from zslray.data.tables.sheets import open_sheets
-from zslray.data.textfiles import read_lines, read_text, reading
+from zslray.data.tables.textfiles import read_lines, read_text, reading
 from zslray.errors import InputError
 
 ClassNames: TypeAlias = str | Path | Collection[Any] | None

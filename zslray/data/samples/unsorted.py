@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from zslray.data.examples import read_examples
-from zslray.data.images import is_image, list_images
 from zslray.data.reading import Reading
-from zslray.data.samples import read_texts
+from zslray.data.samples.examples import read_examples
+from zslray.data.samples.images import is_image, list_images
+from zslray.data.samples.tables import read_texts
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
 

@@ -1,0 +1,1 @@
+"""Samples as users give them: tables, arrays, folders and examples."""
