@@ -1,5 +1,4 @@
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ from tests.tiny_backbones import colour_folders, tiny_backbone
 from zslray.data.dataset import Source
 from zslray.data.encoders.cache import FeatureCache
 from zslray.data.encoders.images import ImageEncoder
-from zslray.experiment.encoding import cached_batches
+from zslray.workflows.encode import encode
 from zslray.workflows.extract import image_cache
 
 
@@ -21,18 +20,14 @@ def test_only_new_content_or_a_new_backbone_is_encoded(
     tmp_path, files, workspace, monkeypatch, cli
 ):
     source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
-    schema, encoded, encode = (
-        SimpleNamespace(source=source, feature_shape=(16,)),
-        [],
-        ImageEncoder.encode,
-    )
+    encoded, real = [], ImageEncoder.encode
     monkeypatch.setattr(
-        ImageEncoder, "encode", lambda self, new: encoded.extend(new) or encode(self, new)
+        ImageEncoder, "encode", lambda self, new, *a: encoded.extend(new) or real(self, new, *a)
     )
 
     def features(files):
         encoded.clear()
-        return np.concatenate([*cached_batches(schema, files, workspace.home)])
+        return np.concatenate([batch.pooled for batch in encode(source, files)])
 
     first = features(files[:4])
     shutil.copy(files[0], files[3])
@@ -64,3 +59,19 @@ def test_a_damaged_cache_is_passed_over(files, workspace, caplog):
     image_cache().path.write_text("oops" * 999)
     assert (cache.missing(files, "pooled"), cache.get(files, "pooled")) == (files, {})
     assert caplog.text.count("data cache --clear") == 1
+
+
+def test_regions_come_only_when_asked_for_and_bytes_are_as_their_file(tmp_path, files):
+    source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
+    (plain,), (whole,) = encode(source, files), encode(source, files, regions=True)
+    assert (plain.regions, whole.regions.shape) == (None, (6, 49, 16))
+    (sent,) = encode(source, [file.read_bytes() for file in files], screen=lambda new: new)
+    np.testing.assert_equal(sent.pooled, plain.pooled)
+
+
+def test_what_is_screened_out_is_left_out_and_what_the_cache_lost_is_encoded(tmp_path, files):
+    source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
+    (first,) = encode(source, files[:5])
+    batches = encode(source, files, screen=lambda new: new)
+    image_cache(clear=True)
+    np.testing.assert_equal(next(batches).pooled, first.pooled)

@@ -31,8 +31,11 @@ def assert_encoded(data):
         np.testing.assert_allclose(found, wanted, atol=0.08 * np.abs(wanted).max())
 
 
-@pytest.mark.usefixtures("private_ray")
-def test_an_interrupted_import_resumes(tmp_path, options, workspace, monkeypatch):
+@pytest.mark.parametrize("gpus", [None, 0], ids=["here", "on Ray"])
+def test_an_interrupted_import_resumes(tmp_path, options, workspace, monkeypatch, gpus, request):
+    if gpus is not None:
+        request.getfixturevalue("private_ray")
+    options["gpus"] = gpus
     added, add = [], Extraction.add
 
     def interrupt_the_second(self, row, *features):
@@ -54,7 +57,6 @@ def test_an_interrupted_import_resumes(tmp_path, options, workspace, monkeypatch
     assert list((workspace.home / "extractions").iterdir()) == []
 
 
-@pytest.mark.usefixtures("private_ray")
 def test_extract_keeps_the_sources_classes_and_splits(tmp_path, cli):
     files = sorted(colour_folders(tmp_path / "images", 2).glob("*/*"))
     labels = [file.parent.name for file in files]
@@ -77,11 +79,10 @@ def test_extract_keeps_the_sources_classes_and_splits(tmp_path, cli):
     assert_encoded(data)
 
 
-@pytest.mark.usefixtures("private_ray")
 def test_an_image_is_encoded_once(tmp_path, options, monkeypatch):
     first = zslray.import_images(tmp_path / "images", name="c", **options)
     moved = shutil.move(tmp_path / "images", tmp_path / "moved")
-    monkeypatch.delattr("zslray.runtime.extract.encode_batches")
+    monkeypatch.delattr("zslray.workflows.encode.encode_batch")
     assert zslray.import_images(moved, name="again", **options).fingerprint == first.fingerprint
 
 

@@ -1,11 +1,19 @@
 """The hardware at hand, and the memory in use."""
 
+import logging
 import os
 import platform
+import subprocess
+import warnings
+from functools import cache
 
 import joblib
 import psutil
 import torch
+
+from zslray.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def usable_cpus() -> int:
@@ -15,14 +23,63 @@ def usable_cpus() -> int:
     return max(1, min(found, int(allotted))) if allotted.isdecimal() else found
 
 
+def has_cuda() -> bool:
+    # With an old driver PyTorch warns at length. `unusable_gpu` says it in a line.
+    with warnings.catch_warnings(action="ignore"):
+        return torch.cuda.is_available()
+
+
+def best_device() -> torch.device:
+    """A GPU if PyTorch can use one. If there is one that it can't use, this says so, once."""
+    if has_cuda():
+        return torch.device("cuda", torch.cuda.current_device())
+    _warn_once(unusable_gpu())
+    return torch.device("cpu")
+
+
+def require_cuda(remedy: str) -> None:
+    if not has_cuda():
+        cause = unusable_gpu() or "PyTorch finds no GPU on this machine."
+        raise InputError(f"{cause} {remedy}")
+
+
 def missing_cuda(node: str) -> str | None:
     """The warning for a worker that was given a GPU, if it can't use one."""
-    if torch.cuda.is_available():
+    if has_cuda():
         return None
+    remedy = unusable_gpu() or "Install a CUDA build and a driver there, or use --gpus 0."
     return (
         f"The node {node} was given a GPU, but its PyTorch {torch.__version__} finds no CUDA, "
-        "so it works on the CPU. Install a CUDA build and a driver there, or use --gpus 0."
+        f"so it works on the CPU. {remedy}"
     )
+
+
+@cache
+def unusable_gpu() -> str | None:
+    """Why the GPU that NVIDIA's driver sees goes unused, where PyTorch finds no CUDA."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        found = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    name, _, driver = found.stdout.partition("\n")[0].rpartition(", ")
+    if not name:
+        return None
+    cause = "is built for the CPU alone. Install a CUDA build"
+    if torch.version.cuda:
+        cause = (
+            f"is built for CUDA {torch.version.cuda}, which does not start with the driver "
+            f"{driver}. Update the driver, or install a build for an older CUDA"
+        )
+    return f"This machine's {name} goes unused: PyTorch {torch.__version__} {cause}."
+
+
+@cache
+def _warn_once(line: str | None) -> None:
+    if line:
+        log.warning("%s", line)
 
 
 def describe_hardware(device: torch.device) -> str:

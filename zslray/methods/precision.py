@@ -4,15 +4,26 @@ from typing import Literal
 
 import torch
 
+from zslray.methods.workers import Workers
+
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
-def product_dtype(precision: Precision, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 where the hardware has instructions for it: emulation is slower."""
+def product_dtype(
+    precision: Precision, device: torch.device, workers: Workers | None = None
+) -> torch.dtype:
+    """`auto` is bfloat16 where the hardware has instructions for it: emulation is slower.
+
+    `workers` exchange gradients in this format, so all of them must have it, and all must ask.
+    """
     if precision != "auto":
         return torch.bfloat16 if precision == "bfloat16" else torch.float32
+    lacking = torch.tensor([float(not has_bfloat16(device))], device=device)
+    (workers or Workers()).average(lacking)
+    return torch.float32 if lacking.item() else torch.bfloat16
+
+
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

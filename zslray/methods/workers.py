@@ -38,6 +38,8 @@ class DistributedWorkers(Workers):
 
 def gpu_budget(device: torch.device) -> int:
     """The bytes that this worker may still take of a GPU: free ones, within its share."""
+    if device.index is None:
+        device = torch.device("cuda", torch.cuda.current_device())
     free, total = torch.cuda.mem_get_info(device)
     share = torch.cuda.get_per_process_memory_fraction(device) * total
     return int(max(0, min(free, share - torch.cuda.memory_reserved(device))))

@@ -47,7 +47,7 @@ class Waiting:
 
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
-        self.limit = _variable("ZSLRAY_WAIT_SECONDS", WAIT_SECONDS, math.inf)
+        self.limit = variable("ZSLRAY_WAIT_SECONDS", WAIT_SECONDS, math.inf)
         self._said = -math.inf
         self._held = self._worked = time.monotonic()
 
@@ -74,7 +74,7 @@ class Waiting:
 def plan_demand(workers: int, gpus: float | None, runs: int) -> Demand:
     """Share the nodes among `runs` runs at a time. If there are too few for one, ask for more."""
     if gpus is None and os.environ.get("ZSLRAY_GPUS"):
-        gpus = _variable("ZSLRAY_GPUS", 0, 1)
+        gpus = variable("ZSLRAY_GPUS", 0, 1)
     if gpus is None:
         _await_nodes(Demand(1, 1, 0), workers * runs)
         gpus = 1 if any(count for _, count in _nodes()) else 0
@@ -139,7 +139,7 @@ def _shortage(demand: Demand) -> str:
     )
 
 
-def _variable(name: str, default: float, most: float) -> float:
+def variable(name: str, default: float, most: float) -> float:
     with suppress(ValueError):
         if 0 <= (value := float(os.environ.get(name) or default)) <= most:
             return value

@@ -21,7 +21,7 @@ import ray
 import torch
 
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.hardware import usable_cpus
+from zslray.experiment.hardware import best_device, usable_cpus
 from zslray.runtime import internals
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def _start(stack: ExitStack) -> None:
                 "local",
                 num_cpus=usable_cpus(),
                 # Ray would also count an Apple GPU, or one beside a CPU build of PyTorch.
-                num_gpus=torch.cuda.device_count() if torch.cuda.is_available() else 0,
+                num_gpus=torch.cuda.device_count() if best_device().type == "cuda" else 0,
                 labels={PRIVATE: "true"},
                 include_dashboard=False,
                 runtime_env={"env_vars": for_workers},

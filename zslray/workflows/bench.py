@@ -6,6 +6,7 @@ import torch
 
 from zslray.errors import InputError, unknown
 from zslray.experiment.bench.timing import BenchResult, run_bench
+from zslray.experiment.hardware import require_cuda
 from zslray.methods.precision import Precision
 
 
@@ -21,8 +22,8 @@ def bench(*, gpus: int = 0, precision: str = "auto", repeats: int = 5) -> BenchR
         raise unknown("precision", precision, get_args(Precision))
     if gpus not in (0, 1):
         raise InputError(f"--gpus is 0 or 1 here, not {gpus}.")
-    if gpus and not torch.cuda.is_available():
-        raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
+    if gpus:
+        require_cuda("Drop --gpus to use the CPU.")
     if repeats < 1:
         raise InputError(f"--repeats is 1 or more, not {repeats}.")
     return run_bench(torch.device("cuda" if gpus else "cpu"), cast(Precision, precision), repeats)

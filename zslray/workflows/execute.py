@@ -14,7 +14,7 @@ from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.endings import end_open, failure
-from zslray.experiment.hardware import usable_cpus
+from zslray.experiment.hardware import best_device, usable_cpus
 from zslray.experiment.lockstep import train_in_lockstep
 from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
 from zslray.experiment.seeds import SeedGroup
@@ -188,7 +188,7 @@ def train_shared_stages(
 
 
 def _train_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:
-    share = float(torch.cuda.is_available()) if gpus is None else gpus
+    share = float(best_device().type == "cuda") if gpus is None else gpus
     threads = min(torch.get_num_threads(), usable_cpus())
     for record in records:
         for _ in train_in_lockstep([record], workspace, Workers(), threads, share):

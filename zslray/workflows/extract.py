@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,6 @@ from zslray.workflows.data import DataInfo, load_data, save_data
 
 if TYPE_CHECKING:
     from zslray.data.encoders.extraction import Extraction
-    from zslray.data.encoders.images import Encoded, ImageEncoder
 
 log = logging.getLogger(__name__)
 
@@ -121,30 +121,27 @@ def _extract(
 ) -> DataInfo:
     workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
     from zslray.data.encoders.extraction import Extraction
-    from zslray.data.encoders.images import ImageEncoder
+    from zslray.data.encoders.images import load_encoder, pin_backbone
 
     # What the source says of its classes still holds; what it says of its features doesn't.
     steps = dataset.source.preprocessing
     kept = {key: steps[key] for key in steps if key not in ("images", "features")}
     source = Source(backbone=backbone, preprocessing=kept, text_encoder=dataset.source.text_encoder)
-    encoder = ImageEncoder(source)
-    cache = FeatureCache(workspace.home, encoder.source)
-    check_images(cache.missing(paths, "pooled"))
+    encoder = load_encoder(source := pin_backbone(source))
+    check_images(FeatureCache(workspace.home, source).missing(paths, "pooled"))
     embeddings = _embed_attributes(dataset, text_encoder)
     directory = store.extraction_directory(workspace, name)
     try:
         with store.lock(workspace, f"extracting-{name}").acquire(blocking=False):
-            extraction = Extraction(
-                directory, paths, encoder.source, encoder.region_shape, encoder.width
-            )
-            _encode(cache, extraction, encoder, gpus)
+            extraction = Extraction(directory, paths, source, encoder.region_shape, encoder.width)
+            _fill(extraction, source, gpus)
             finished = replace(
                 dataset,
                 pooled=extraction.pooled,
                 regions=extraction.regions,
                 attribute_embeddings=embeddings,
-                source=encoder.source,
-                origin=dataset.origin | {"features": str(encoder.source.backbone)},
+                source=source,
+                origin=dataset.origin | {"features": str(source.backbone)},
             )
             info = save_data(finished, name=name)
             shutil.rmtree(directory)
@@ -153,33 +150,20 @@ def _extract(
     return info
 
 
-def _encode(
-    cache: FeatureCache, extraction: "Extraction", encoder: "ImageEncoder", gpus: float | None
-) -> None:
-    total = len(extraction.pooled)
+def _fill(extraction: "Extraction", source: Source, gpus: float | None) -> None:
+    from zslray.workflows.encode import encode
+
+    total, remaining = len(extraction.pooled), extraction.remaining()
     if extraction.done:
         log.info(f"Resuming after {extraction.done:,} of {total:,} images.")
-    for row, files in extraction.remaining().items():
-        if not cache.missing(files, "pooled", "regions"):
-            pooled, regions = cache.get(files, "pooled"), cache.get(files, "regions")
-            if len(pooled) == len(regions) == len(files):
-                extraction.add(row, np.stack([*pooled.values()]), np.stack([*regions.values()]))
-    if not (batches := extraction.remaining()):
-        return
-
-    from zslray.runtime.extract import encode_batches
-
-    with progress("Extracting features", total) as update:
-
-        def receive(row: int, encoded: "Encoded") -> None:
-            extraction.add(row, *encoded)
-            cache.put(batches[row], "pooled", encoded.pooled)
-            cache.put(batches[row], "regions", encoded.regions)
-            update(extraction.done)
-
-        update(extraction.done)
+    files = [file for batch in remaining.values() for file in batch]
+    batches = encode(source, files, regions=True, gpus=gpus, screen=lambda checked: None)
+    with progress("Extracting features", total) as update, closing(batches):
         try:
-            encode_batches(encoder, batches, gpus, receive)
+            update(extraction.done)
+            for row, encoded in zip(remaining, batches, strict=True):
+                extraction.add(row, encoded.pooled, encoded.finest)
+                update(extraction.done)
         finally:
             extraction.save()
 

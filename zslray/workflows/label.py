@@ -1,7 +1,6 @@
 """From a folder and a list of names to a table, a contact sheet, a data set and a run."""
 
 import logging
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,6 @@ from zslray.data import store
 from zslray.data.classes.matching import Names
 from zslray.data.classes.wording import Worded, Wording, read_wording
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
-from zslray.data.encoders.cache import FeatureCache
 from zslray.data.encoders.captions import (
     IMAGE_TEXT_MODEL,
     attribute_names,
@@ -23,19 +21,16 @@ from zslray.data.encoders.captions import (
     check_templates,
     embed_classes,
 )
-from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder, pin_backbone
+from zslray.data.encoders.images import BATCH, pin_backbone
 from zslray.data.encoders.text import embed_samples
 from zslray.data.reading import Reading
 from zslray.data.samples.examples import NONE
-from zslray.data.samples.images import check_images
 from zslray.data.samples.unsorted import Unsorted, read_unsorted
 from zslray.errors import InputError, suggest
-from zslray.experiment.encoding import cached_batches
 from zslray.experiment.record import RUN
 from zslray.methods.model import Model
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
-from zslray.methods.task import Schema
 from zslray.methods.uncertainty.counts import Counts
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
@@ -43,16 +38,12 @@ from zslray.reports.predictions import check_request, count_batches, count_table
 from zslray.reports.tables import write_table
 from zslray.storage import Workspace
 from zslray.workflows import execute
+from zslray.workflows.encode import encode
 from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_out, check_writable
 from zslray.workflows.train import train
 
 log = logging.getLogger(__name__)
-
-FOR_CLUSTER = 500
-"""New images from which they are sent to the cluster at RAY_ADDRESS."""
-FOR_RAY = 5000
-"""New images from which it pays to start a Ray on this machine."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -201,14 +192,7 @@ def _encoded(
         source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
         dtype = product_dtype("auto", torch.device("cpu"))
         vectors, source = embed_classes(wording, source, templates, dtype)
-        schema = Schema(
-            classes=wording.names,
-            seen_count=0,
-            attributes=attribute_names(wording, vectors),
-            feature_shape=(vectors.shape[1] - len(wording.attributes),),
-            source=source,
-        )
-        features = _image_features(schema, files, gpus)
+        features = _image_features(source, files, gpus)
     else:
         features, source = embed_samples(unsorted.texts, Source(), unsorted.columns, backbone)
         vectors, source = embed_classes(wording, source, templates)
@@ -228,46 +212,13 @@ def _encoded(
     )
 
 
-def _image_features(schema: Schema, files: Sequence[Path], gpus: float | None) -> Floats:
-    home, features = (
-        Workspace.from_environment().home,
-        np.empty((len(files), *schema.feature_shape), np.float32),
-    )
-    least = 1 if gpus is not None else FOR_CLUSTER if os.environ.get("RAY_ADDRESS") else FOR_RAY
-    rest = np.arange(len(files))
-    if len(files) >= least:
-        cache = FeatureCache(home, schema.source)
-        if len(new := set(cache.missing(files, "pooled"))) >= least:
-            is_new = np.array([file in new for file in files])
-            features[is_new] = _on_ray(schema, [f for f in files if f in new], cache, gpus)
-            rest = rest[~is_new]
-    batches, done = cached_batches(schema, [files[row] for row in rest.tolist()], home), 0
-    with progress("Encoding pictures", len(rest)) as update:
+def _image_features(source: Source, files: Sequence[Path], gpus: float | None) -> Floats:
+    batches, parts = encode(source, files, gpus=gpus), []
+    with progress("Encoding pictures", len(files)) as update:
         for batch in batches:
-            features[rest[done : done + len(batch)]] = batch
-            update(done := done + len(batch))
-    return features
-
-
-def _on_ray(
-    schema: Schema, files: Sequence[Path], cache: FeatureCache, gpus: float | None
-) -> Floats:
-    from zslray.runtime.extract import encode_batches
-
-    check_images(files)
-    paths = [str(file.absolute()) for file in files]
-    batches = {row: paths[row : row + BATCH] for row in range(0, len(paths), BATCH)}
-    features, done = np.empty((len(files), *schema.feature_shape), np.float32), 0
-    with progress("Encoding pictures on Ray", len(files)) as update:
-
-        def receive(row: int, encoded: Encoded) -> None:
-            nonlocal done
-            features[row : row + BATCH] = encoded.pooled
-            cache.put(files[row : row + BATCH], "pooled", encoded.pooled)
-            update(done := done + len(encoded.pooled))
-
-        encode_batches(ImageEncoder(schema.source), batches, gpus, receive)
-    return features
+            parts.append(batch.pooled)
+            update(min(len(files), BATCH * len(parts)))
+    return np.concatenate(parts)
 
 
 def _answers(

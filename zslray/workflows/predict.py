@@ -19,13 +19,12 @@ from zslray.data.samples.examples import read_examples
 from zslray.data.samples.images import SUFFIXES, list_images
 from zslray.data.samples.tables import read_features
 from zslray.errors import InputError, suggest
-from zslray.experiment.encoding import cached_batches
 from zslray.methods.model import Among, Model
 from zslray.methods.task import Schema
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import write_table
-from zslray.storage import Workspace
+from zslray.workflows.encode import encode
 from zslray.workflows.explain import Explainer
 from zslray.workflows.load_model import load_model
 
@@ -188,7 +187,9 @@ def _images(paths: Sequence[Path], schema: Schema) -> _Samples:
     files = [file for path in paths for file in list_images(path)]
     if not files:
         raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
-    batches = cached_batches(schema, files, Workspace.from_environment().home)
+    batches = (
+        each.finest for each in encode(schema.source, files, regions=len(schema.feature_shape) > 1)
+    )
     return _Samples([str(file) for file in files], batches, files)
 
 

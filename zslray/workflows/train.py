@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
 from zslray.errors import InputError
+from zslray.experiment.hardware import require_cuda
 from zslray.experiment.record import RunRecord
 from zslray.experiment.seeds import seed_names
 from zslray.experiment.spec import RunSpec, plan_run
@@ -57,8 +56,8 @@ def train(
     check_request(gpus, seeds=seeds, workers=workers)
     if in_process and workers > 1:
         raise InputError("Several workers need Ray: drop --in-process or --workers.")
-    if in_process and gpus and not torch.cuda.is_available():
-        raise InputError("PyTorch finds no GPU on this machine: drop --gpus.")
+    if in_process and gpus:
+        require_cuda("Drop --gpus to use the CPU.")
     data, dataset = named_dataset(workspace, data)
     name = new_name(method, data) if name is None else name
     check_owner_name(workspace, "run", name)

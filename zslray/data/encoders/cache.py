@@ -17,10 +17,11 @@ import numpy as np
 
 from zslray.data.dataset import Floats, Source
 from zslray.data.encoders.hub import describe_files
+from zslray.data.encoders.pixels import ImageFile
 from zslray.errors import InputError
 
 Kind = Literal["pooled", "regions"]
-File = TypeVar("File", bound=str | Path)
+File = TypeVar("File", bound=ImageFile)
 
 GIGABYTES = 5
 _TABLE = """
@@ -65,7 +66,7 @@ class FeatureCache:
     """
 
     def __init__(self, home: Path, source: Source) -> None:
-        self._info, self._keys = describe_cache(home), dict[str | Path, bytes]()
+        self._info, self._keys = describe_cache(home), dict[ImageFile, bytes]()
         self._works = self._info.limit > 0
         step, files = source.preprocessing.get("images"), describe_files(str(source.backbone))
         self._encoder = json.dumps(
@@ -110,10 +111,10 @@ class FeatureCache:
                 if not database.execute(_EVICT).rowcount:
                     break
 
-    def _key(self, file: str | Path) -> bytes:
+    def _key(self, file: ImageFile) -> bytes:
         if file not in self._keys:
             try:
-                with Path(file).open("rb") as stream:
+                with BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as stream:
                     digest = hashlib.file_digest(stream, lambda: hashlib.sha256(self._encoder))
             except OSError:
                 return b""  # Whoever decodes it will say what is wrong.

@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from math import isqrt
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +14,7 @@ from torch.nn import Identity
 
 from zslray.data.dataset import Floats, Source, unit_regions
 from zslray.data.encoders.backbones import check_family, describe_input
-from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
+from zslray.data.encoders.hub import describe_files, load_pretrained, loading, locate, model_json
 from zslray.data.encoders.pixels import ImageFile, Preprocessor
 
 BATCH = 32
@@ -23,8 +25,12 @@ CPU_BATCH = 4
 class Encoded(NamedTuple):
     pooled: Floats
     """[n, d] float32: the model's own embedding of the whole image."""
-    regions: Floats
-    """[n, r, d] float16, each of length 1: a square grid, row by row."""
+    regions: Floats | None = None
+    """[n, r, d] float16, each of length 1: a square grid, row by row. Only where asked for."""
+
+    @property
+    def finest(self) -> Floats:
+        return self.pooled if self.regions is None else self.regions
 
 
 def pin_backbone(source: Source) -> Source:
@@ -66,32 +72,36 @@ class ImageEncoder:
         if self._masks:
             self._model.config.mask_ratio = 0.0
         self._device, self._dtype = torch.device("cpu"), torch.float32
+        self._placed: tuple[torch.device, torch.dtype] | None = None
         with loading(name):
             blank = self.encode_pixels(np.zeros((1, step["size"], step["size"], 3), np.uint8))
         self.width: int = blank.pooled.shape[1]
-        self.region_shape: tuple[int, ...] = blank.regions.shape[1:]
+        self.region_shape: tuple[int, ...] = blank.finest.shape[1:]
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        self._model.to(device, dtype, memory_format=torch.channels_last)
-        self._projection.to(device, dtype)
-        self._device, self._dtype = device, dtype
+        if self._placed != (device, dtype):
+            self._model.to(device, dtype, memory_format=torch.channels_last)
+            self._projection.to(device, dtype)
+            self._device, self._dtype = self._placed = device, dtype
         return self
 
-    def encode(self, files: Sequence[ImageFile]) -> Encoded:
-        """The features of one batch of images."""
-        return self.encode_pixels(self.preprocess(files))
+    def encode(self, files: Sequence[ImageFile], regions: bool = True) -> Encoded:
+        """The features of one batch of images, which all of PyTorch's threads decode."""
+        with ThreadPoolExecutor(torch.get_num_threads()) as decoders:
+            pixels = np.stack(list(decoders.map(self.preprocess.load, files)))
+        return self.encode_pixels(pixels, regions)
 
     @torch.inference_mode()
-    def encode_pixels(self, images: NDArray[np.uint8]) -> Encoded:
-        """The features of a batch that `preprocess` made, in any process."""
+    def encode_pixels(self, images: NDArray[np.uint8], regions: bool = True) -> Encoded:
         step = self.source.preprocessing["images"]
         mean, std = (torch.tensor(step[key], device=self._device) for key in ("mean", "std"))
         pixels = (torch.tensor(images, device=self._device) / 255 - mean) / std
         # Permuting leaves the memory channels-last, where convolutions are fastest.
         pixels = (pixels.flip(3) if step.get("bgr") else pixels).permute(0, 3, 1, 2).to(self._dtype)
         parts = pixels.split(CPU_BATCH if self._device.type == "cpu" else BATCH)
-        pooled, regions = map(torch.cat, zip(*map(self._forward, parts), strict=True))
-        return Encoded(pooled.cpu().numpy(), unit_regions(regions.cpu().numpy()))
+        pooled, grids = zip(*map(self._forward, parts), strict=True)
+        unit = unit_regions(torch.cat(grids).cpu().numpy()) if regions else None
+        return Encoded(torch.cat(pooled).cpu().numpy(), unit)
 
     def _forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         options: dict[str, Any] = dict(self._options)
@@ -109,3 +119,14 @@ class ImageEncoder:
         else:
             pooled = tokens[:, 0] if extra else tokens.mean(1)
         return pooled, tokens[:, extra:]
+
+
+def load_encoder(source: Source) -> ImageEncoder:
+    """The last one is kept, since a worker asks for it with each batch."""
+    pinned = source.model_dump_json(include={"backbone", "revision", "preprocessing"})
+    return _kept(pinned, *describe_files(str(source.backbone)))
+
+
+@lru_cache(maxsize=1)
+def _kept(source: str, *files: object) -> ImageEncoder:
+    return ImageEncoder(Source.model_validate_json(source))

@@ -37,7 +37,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         super().__init__(config, task, device, workers, seed)
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
         self.margins = self.signed(config.margin)
-        shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device)
+        shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device, workers)
         self.width = whitened_width(shape[1], config.components)
         # Fitted in the first round, and never trained.
         self.fixed: dict[str, Tensor] = {}

@@ -79,7 +79,7 @@ class Network:
         self, sizes: Sizes, config: GenerativeConfig, workers: Workers, random: torch.Generator
     ) -> None:
         self.sizes, self.gain = sizes, config.class_gain
-        self.dtype = product_dtype(config.precision, random.device)
+        self.dtype = product_dtype(config.precision, random.device, workers)
         flat = torch.zeros(sum(map(prod, sizes.shapes)), device=random.device)
         flat[: -sizes.hidden - sizes.outputs].normal_(0, 0.02, generator=random)
         self.optimiser = FlatAdamW(flat, self.dtype, config.learning_rate, workers)

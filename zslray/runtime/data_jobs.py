@@ -1,0 +1,134 @@
+"""Encoding and predicting as Ray Data jobs: a pool of workers, each of which loads a model once."""
+
+import logging
+import math
+import os
+import pickle
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import Any, TypeVar
+
+import ray
+import ray.data
+import torch
+
+from zslray.errors import InputError, TrainingError
+from zslray.experiment.hardware import missing_cuda
+from zslray.progress import muted
+from zslray.runtime.cluster import may_grow, plan_demand, variable
+from zslray.runtime.session import ray_session
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+GROWN_FOR = 8
+"""The workers that a cluster is grown for, unless ZSLRAY_ENCODERS says how many."""
+READERS = 2
+
+
+def map_on_ray(
+    work: Callable[[Any], Result],
+    items: Sequence[Any],
+    *,
+    gpus: float | None,
+    least: int = 1,
+    fetch: Callable[[Any], Any] | None = None,
+    in_order: bool = False,
+) -> Generator[Result, None, None]:
+    """`work` of each item. A lost worker's items are done again by another.
+
+    Args:
+        least: The items that repay a worker's start.
+        fetch: Makes what `work` takes from an item, on this node. It is sent by value.
+    """
+    with ray_session(), _quiet():
+        job = _job(work, items, gpus, least, fetch, in_order)
+        # Closed, or a traceback that is kept, as in a notebook, would keep the job and its CPUs.
+        with closing(row for row in job.iter_rows()) as rows:
+            try:
+                # Ray's C++ core prints a harmless error about restarts when the actors start.
+                with muted():
+                    first = next(rows)
+                if first["warning"]:
+                    log.warning("%s", first["warning"])
+                for row in chain([first], rows):
+                    if isinstance(result := pickle.loads(row["result"]), InputError):
+                        raise result
+                    yield result
+            except ray.exceptions.RayError as error:
+                # Ray's message is a chain of tracebacks, which starts from the cause.
+                cause = re.search(r"^[\w.]*Error: .*", str(error), re.MULTILINE)
+                raise TrainingError(
+                    f"A worker failed: {cause[0] if cause else error}\nRun it again to resume."
+                ) from error
+
+
+def _job(
+    work: Callable[[Any], Any],
+    items: Sequence[Any],
+    gpus: float | None,
+    least: int,
+    fetch: Callable[[Any], Any] | None,
+    in_order: bool,
+) -> ray.data.Dataset:
+    """A row is a whole item, and so a task."""
+    cap = int(variable("ZSLRAY_ENCODERS", 0, math.inf))
+    wanted = min(max(1, len(items) // least), cap or len(items))
+    each = plan_demand(1, gpus, min(wanted, cap or GROWN_FOR))
+    count = min(wanted, max(each.places(), (cap or GROWN_FOR) if may_grow() else 1))
+    ray.data.DataContext.get_current().execution_options.preserve_order = in_order
+    rows = [{"item": pickle.dumps(item)} for item in items]
+    job = ray.data.from_items(rows, override_num_blocks=len(rows))
+    if fetch:
+
+        def read(row: dict[str, Any]) -> dict[str, Any]:
+            """Nested, so that it is sent by value and its workers needn't import torch."""
+            return {"item": pickle.dumps(fetch(pickle.loads(row["item"])))}
+
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        readers = ray.data.TaskPoolStrategy(min(READERS, len(rows)))
+        # No CPU is reserved, since the workers may hold them all, or this node may have none.
+        job = job.map(read, num_cpus=0, label_selector=here, compute=readers)
+    return job.map(
+        _Worker,
+        fn_constructor_args=([ray.put(work)], int(each.cpus)),
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, max_size=count, initial_size=count, max_tasks_in_flight_per_actor=2
+        ),
+        num_cpus=each.cpus,
+        num_gpus=each.gpus,
+    )
+
+
+class _Worker:
+    def __init__(self, reference: "list[ray.ObjectRef[Any]]", cpus: int) -> None:
+        torch.set_num_threads(max(1, cpus))
+        if not (given := ray.get_gpu_ids()):
+            # Ray leaves a node's GPUs in sight of a worker that asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._warning = missing_cuda(ray.util.get_node_ip_address()) if given else None
+        (self._work,) = ray.get(reference)
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        try:
+            result = self._work(pickle.loads(row["item"]))
+        except InputError as error:
+            result = error
+        return {"result": pickle.dumps(result), "warning": self._warning or ""}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Ray Data's own bars and log lines stay out of the terminal."""
+    context, log = ray.data.DataContext.get_current().copy(), logging.getLogger("ray.data")
+    context.enable_progress_bars = context.print_on_execution_start = False
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with ray.data.DataContext.current(context):
+            yield
+    finally:
+        log.setLevel(level)
