@@ -7,7 +7,8 @@ from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encode
 from zslray import InputError
 from zslray.data.dataset import Source
 from zslray.data.encoders.images import ImageEncoder
-from zslray.data.samples.images import list_images, load_square
+from zslray.data.encoders.pixels import Preprocessor
+from zslray.data.samples.images import list_images
 
 
 @pytest.mark.parametrize(("kind", "side"), [("resnet", 7), ("vit", 4)])
@@ -20,7 +21,7 @@ def test_a_released_source_keeps_its_preprocessing(tmp_path, kind, side):
     pooled, regions = ImageEncoder(pinned).to(torch.device("cpu"), torch.float32).encode(files)
 
     model = pytest.importorskip("transformers").AutoModel.from_pretrained(backbone)
-    pixels = (load_square(files[1]) / 255 - [0.5, 0.4, 0.3]) / 0.5
+    pixels = (Preprocessor().load(files[1]) / 255 - [0.5, 0.4, 0.3]) / 0.5
     with torch.no_grad():
         hidden = model(torch.tensor(pixels.transpose(2, 0, 1)[None]).float()).last_hidden_state[0]
     whole, region = (

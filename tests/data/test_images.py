@@ -6,7 +6,7 @@ from PIL import Image
 
 from zslray import InputError
 from zslray.data.encoders.pixels import Preprocessor
-from zslray.data.samples.images import check_images, list_images, load_square
+from zslray.data.samples.images import check_images, list_images
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from zslray.data.samples.images import check_images, list_images, load_square
 )
 def test_every_mode_becomes_rgb(tmp_path, mode, colour, name, expected):
     Image.new(mode, (30, 20), colour).save(tmp_path / name)
-    pixels = load_square(tmp_path / name)
+    pixels = Preprocessor().load(tmp_path / name)
     assert (pixels.shape, pixels.dtype) == ((224, 224, 3), np.uint8)
     np.testing.assert_allclose(pixels[100, 100], expected, atol=2)
 
@@ -108,3 +108,16 @@ def test_packed_and_unsigned_tiffs():
 def test_a_released_model_reads_deep_images_as_it_did():
     file = tiff((RAMP * 4095).astype("<u2").tobytes(), 16)
     assert Preprocessor(8).load(file).max() == 16
+
+
+def test_a_phones_heic_opens_upright_and_a_cut_one_is_named(tmp_path):
+    picture, exif = Image.new("RGB", (64, 64), "blue"), Image.Exif()
+    picture.paste("red", (0, 0, 32, 64))
+    exif[0x0112] = 6  # Turned clockwise, the left half is on top.
+    picture.save(file := tmp_path / "IMG_1.HEIC", exif=exif.tobytes())
+    assert list_images(tmp_path) == [file]
+    pixels = Preprocessor(8, 8).load(file)
+    assert (pixels[0].argmax(1).tolist(), pixels[-1].argmax(1).tolist()) == ([0] * 8, [2] * 8)
+    file.write_bytes(file.read_bytes()[:-120])
+    with pytest.raises(InputError, match="IMG_1"):
+        check_images([file])

@@ -4,10 +4,12 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import zslray
 from tests.finished_runs import finished_run
 from tests.own_data import colours, sensors
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.store import open_dataset
 from zslray.methods.registry import METHODS, find_method
 
@@ -185,3 +187,14 @@ def test_explanations_list_the_strongest_reasons_and_their_regions(
     for name, attribute, has in table[["class", "attribute", "class_has"]].to_numpy():
         assert (has == "more") == (str(model.schema.attributes.index(attribute)) in name)
     assert len(list(tmp_path.glob("*.png"))) == 1
+
+
+def test_attention_is_drawn_on_the_crop_that_the_backbone_saw(workspace, tmp_path, monkeypatch):
+    dataset = colours(workspace, tmp_path)
+    finished_run(workspace, "composition", data="colours")
+    Image.effect_noise((90, 40), 80).save(file := tmp_path / "wide.png")
+    drawn = []
+    monkeypatch.setattr("zslray.reports.attention._tile", lambda *given: drawn.append(given[2]))
+    zslray.predict("composition", file, explain=tmp_path / "why")
+    np.testing.assert_array_equal(drawn[0], Preprocessor.of(dataset.source).load(file))
+    assert not np.array_equal(drawn[0], Preprocessor().load(file))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Dataset, Indices
-from zslray.data.samples.images import load_square
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem
 from zslray.methods.explaining import ExplainingModel
@@ -55,10 +55,10 @@ def _attention(model: ExplainingModel[Any], problem: Problem, samples: Indices) 
 
 
 def _images(dataset: Dataset, rows: Indices) -> NDArray[np.uint8] | None:
-    """None where the images are unknown, or not on this machine."""
+    """As the backbone saw them. None where the images are unknown, or not on this machine."""
     if dataset.image_paths is None:
         return None
     try:
-        return np.stack([load_square(dataset.image_paths[row]) for row in rows])
+        return Preprocessor.of(dataset.source)([dataset.image_paths[row] for row in rows])
     except (InputError, OSError):
         return None

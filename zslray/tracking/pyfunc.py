@@ -27,8 +27,8 @@ NAME = "model"
 FILES = f"artifacts/{NAME}"
 """Where zslray's own model folder lies inside the MLflow model."""
 LIBRARIES = (
-    *("mlflow", "numpy", "pandas", "pillow", "psutil", "pyarrow", "pydantic", "rich"),
-    *("safetensors", "scikit-learn", "scipy", "torch"),
+    *("mlflow", "numpy", "pandas", "pillow", "pillow-heif", "psutil", "pyarrow", "pydantic"),
+    *("rich", "safetensors", "scikit-learn", "scipy", "torch"),
 )
 PARAMETERS = {"top": 1, "among": "all", "reject": 0.0}
 IDS = ("sample", "id")

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
-from zslray.data.samples.images import load_square
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.methods.explaining import ExplainingModel, Explanation
 from zslray.methods.model import Model
@@ -58,7 +58,7 @@ class Explainer:
                 from zslray.reports.attention import explanation_chart
                 from zslray.reports.canvas import save
 
-                image = load_square(files[row]) if files else None
+                image = Preprocessor.of(schema.source).load(files[row]) if files else None
                 parts = explanation.contributions[row], explanation.attention[row]
                 name = Path(names[row]).name
                 traits = [

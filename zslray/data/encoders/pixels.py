@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from zslray.data.dataset import Floats, Source
 from zslray.errors import InputError
@@ -16,7 +17,11 @@ from zslray.errors import InputError
 ImageFile = str | Path | bytes
 """A path, or a file's content."""
 
+# The last two are how libheif reports a file that is cut off or garbled.
+DAMAGED = (OSError, ValueError, SyntaxError, Image.DecompressionBombError, EOFError, RuntimeError)
 WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
+
+register_heif_opener()
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Preprocessor:
                 return self.fit(self._rgb(ImageOps.exif_transpose(opened), tags))
         except UnidentifiedImageError:
             cause = "not an image, or in a format that Pillow can't read"
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        except DAMAGED as error:
             cause = getattr(error, "strerror", None) or str(error)
         raise InputError(f"{'An image' if isinstance(file, bytes) else file}: {cause}")
 

@@ -7,19 +7,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from zslray.data.dataset import Source
-from zslray.data.encoders.pixels import ImageFile, Preprocessor
+from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.limits import check_limit
 from zslray.errors import InputError
 from zslray.progress import progress
 
-# HEIC needs a plug-in. It is listed so that such photographs are named, not passed over.
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
+    *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
 }
 CHECK_BATCH = 256
 
@@ -70,11 +65,6 @@ def list_files(path: Path) -> list[Path]:
         found += [Path(parent, name) for name in files if not is_hidden(name)]
         check_limit(path, "samples", len(found))
     return sorted(found)
-
-
-def load_square(path: ImageFile, source: Source | None = None) -> NDArray[np.uint8]:
-    """[size, size, 3]: the part of an image that the source's backbone sees, to draw regions on."""
-    return Preprocessor.of(source or Source()).load(path)
 
 
 def check_images(paths: Sequence[str | Path]) -> None:
