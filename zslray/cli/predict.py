@@ -17,7 +17,9 @@ Run = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option("--out", metavar="FILE", help="A .csv or .parquet file.", show_default="print CSV"),
+    Option(
+        "--out", metavar="FILE", help="A .csv, .xlsx or .parquet file.", show_default="print CSV"
+    ),
 ]
 Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
 Top = Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")]

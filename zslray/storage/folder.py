@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -79,6 +80,8 @@ class Folder:
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(content)
+                with suppress(OSError):
+                    shutil.copymode(self._path(name), draft)
                 # So a manifest never reaches the disk before the files that it declares whole.
                 _flush(draft)
                 draft.replace(self._path(name))
@@ -133,6 +136,12 @@ class Folder:
 
     def _path(self, name: str) -> str:
         return f"{self.path}/{name}"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a user's file, or the one that it links to. A failure leaves it as it was."""
+    real = path.resolve()
+    Folder.at(real.parent).write(real.name, content)
 
 
 def _flush(path: str | Path) -> None:

@@ -35,8 +35,8 @@ from zslray.methods.uncertainty.counts import Counts
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.predictions import check_request, count_batches, count_table, prediction_table
-from zslray.reports.tables import write_table
-from zslray.storage import Workspace
+from zslray.reports.tables import check_fits, write_table
+from zslray.storage import Workspace, write_whole
 from zslray.workflows import execute
 from zslray.workflows.encode import encode
 from zslray.workflows.load_model import load_model
@@ -114,6 +114,7 @@ def label(
     unsorted = read_unsorted(samples, examples, wording.names, reading)
     reading.finish()
     wording = _with_examples(wording, unsorted.labels)
+    check_fits(target, len(unsorted.names) * min(top, len(wording.names)))
     name = execute.new_name("label", unsorted.title) if name is None else name
     _check_name(workspace, name, wording, unsorted)
     page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
@@ -128,8 +129,7 @@ def label(
     if target:
         write_table(predictions, target)
     best, shown = predictions[predictions["rank"] == 1], unsorted.contents[: len(pool)]
-    page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(contact_sheet(unsorted.title, best, counts, shown, run.notes), "utf-8")
+    write_whole(page, contact_sheet(unsorted.title, best, counts, shown, run.notes).encode())
     return LabelResult(name, run.run_id, predictions, counts, page, run.notes)
 
 

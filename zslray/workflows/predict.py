@@ -23,7 +23,8 @@ from zslray.methods.model import Among, Model
 from zslray.methods.task import Schema
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, prediction_table
-from zslray.reports.tables import write_table
+from zslray.reports.tables import SUFFIXES as TABLES
+from zslray.reports.tables import check_fits, write_table
 from zslray.workflows.encode import encode
 from zslray.workflows.explain import Explainer
 from zslray.workflows.load_model import load_model
@@ -80,6 +81,7 @@ def predict(
     model.classes(among)
     explainer = None if explain is None else Explainer(model, Path(explain).expanduser())
     samples = read_inputs(inputs, model.schema)
+    check_fits(target, len(samples.names) * min(top, len(model.classes(among))))
 
     tables, done = [], 0
     with progress("Predicting", len(samples.names)) as update:
@@ -102,8 +104,8 @@ def predict(
 
 def check_out(out: Path, read: Sequence[object]) -> Path:
     """Refuse now what would fail, or lose the user's data, after all the work."""
-    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
-        raise InputError(f"The table goes to a .csv or a .parquet file, and {out} is neither.")
+    if out.suffix.lower() not in TABLES or out.is_dir():
+        raise InputError(f"The table goes to a .csv, .xlsx or .parquet file, and {out} is none.")
     given = [each for item in read for each in (item if isinstance(item, list | tuple) else [item])]
     paths = [Path(each).expanduser() for each in given if isinstance(each, str | Path)]
     if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
@@ -113,7 +115,9 @@ def check_out(out: Path, read: Sequence[object]) -> Path:
 
 def check_writable(out: Path) -> Path:
     nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
-    if not os.access(nearest, os.W_OK) or (nearest != out and not nearest.is_dir()):
+    # A file is replaced by a draft beside it, so its folder must take one.
+    folder = out.resolve().parent if nearest == out else nearest
+    if not (folder.is_dir() and os.access(folder, os.W_OK) and os.access(nearest, os.W_OK)):
         raise InputError(f"{out} can't be written. Choose another place.")
     return out
 

@@ -23,6 +23,8 @@ OTHER_MARK = {".": ",", ",": "."}
 # 1,234 and 1.234 may be a thousand or one; any other number shows which its decimal mark is.
 UNCLEAR = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 LAST_MARK = re.compile(r"[-+−]?[\d\s'’.,]*([.,])\d+(?:[eE][-+]?\d+)?\s*%?")
+# What a spreadsheet would run as a formula. A plain signed number is harmless.
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
 
 
 def text_of(cell: Any) -> str:
