@@ -354,3 +354,17 @@ def test_an_import_prints_and_returns_what_it_understood(write, cli):
     cli(*words, "--name", "kept", "--keep", "y", "--keep", "id")
     kept = zslray.load_data("kept")
     assert (kept.source.columns[-1], kept.attribute_names[-1]) == ("y", "id")
+
+
+def test_test_labels_choose_no_column(read):
+    samples = SAMPLES.assign(y=np.array([7, 2, 0, 5])[NUMBERS])
+    redrawn = samples.copy()
+    redrawn.loc[10:, "label"] = ["yew", "Föhre"] * 5
+    first, second = (read(samples=each, unseen=["yew", "Föhre"]) for each in (samples, redrawn))
+    assert first.source == second.source
+    assert first.source.columns == ("f", "g", "h")
+
+
+def test_the_flags_of_unseen_classes_are_labels_too(read):
+    flagged = SAMPLES.join(pd.get_dummies(SAMPLES["label"]))
+    assert read(samples=flagged, unseen=["yew"]).source.columns == ("f", "g", "h")

@@ -5,6 +5,7 @@ import pytest
 
 from tests.methods.tasks import digits, with_redrawn_test_labels
 from zslray.data.dataset import UNLABELLED, Skew
+from zslray.data.samples.arrays import make_dataset
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, validation_classes
 from zslray.methods.prototypes.config import PrototypesConfig
@@ -111,3 +112,15 @@ def test_a_users_own_pool_counts_as_mixed_and_has_no_oracle():
     assert build(with_own_pool(), pool="unseen").task.pool_kind == "unseen"
     with pytest.raises(InputError, match="needs the pool's labels"):
         build(with_own_pool(), prior="oracle")
+
+
+def test_a_fold_standardises_a_table_without_its_validation_classes():
+    labels = np.arange(7).repeat(10)
+    rows = np.random.default_rng(0).normal(size=(70, 3)) + labels[:, None] * [5, 0, -2]
+    dataset = make_dataset(rows, labels, np.eye(7), unseen=[0])
+    problem = build_problem(dataset, "pooled", PrototypesConfig(), 0, fold=0)
+    own = rows[problem.train_rows]
+    expected = (rows[problem.held_out_rows] - own.mean(0)) / own.std(0)
+    np.testing.assert_allclose(problem.held_out[:], expected, atol=1e-5)
+    served = problem.task.schema.source.prepare(rows[problem.held_out_rows])
+    np.testing.assert_allclose(served, expected, atol=1e-5)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from zslray.data.classes.table import Classes
-from zslray.data.dataset import UNLABELLED, Floats, Indices, Source
+from zslray.data.dataset import UNLABELLED, Floats, Indices, Source, chunks
 from zslray.data.tables.cells import text_of
 from zslray.data.tables.textfiles import read_lines
 from zslray.errors import InputError
@@ -94,6 +94,26 @@ def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Sou
     factors = np.divide(1, spreads, out=np.zeros_like(spreads), where=varies)
     step = {"offsets": offsets.tolist(), "factors": factors.tolist()}
     return source.model_copy(update={"preprocessing": source.preprocessing | {key: step}})
+
+
+def moments(features: Floats, rows: Indices) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation over these rows."""
+    parts = [rows[part] for part in chunks((len(rows), features.shape[1]))]
+    means = np.sum([features[part].sum(0, np.float64) for part in parts], 0) / len(rows)
+    with np.errstate(over="ignore"):
+        squares = np.sum([np.square(features[part] - means).sum(0) for part in parts], 0)
+    return means, np.sqrt(squares / len(rows))
+
+
+def restandardised(source: Source, prepared: Floats, rows: Indices) -> tuple[Source, Source]:
+    """Sources that standardise a table over these rows alone: from raw rows, and from prepared."""
+    means, spreads = moments(prepared, rows)
+    offsets, factors = (
+        np.array(source.preprocessing["features"][k]) for k in ("offsets", "factors")
+    )
+    units = np.divide(1, factors, out=np.zeros_like(factors), where=factors != 0)
+    raw = rescaling(source, "features", offsets + means * units, spreads * units)
+    return raw, rescaling(Source(), "features", means, spreads)
 
 
 def listed_unseen(unseen: Unseen) -> list[tuple[str, str]]:

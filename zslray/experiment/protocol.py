@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
-from zslray.data.splits import hold_out, places_in_class
+from zslray.data.splits import hold_out, places_in_class, restandardised
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.task import PoolKind, Samples, Schema, Task
@@ -73,11 +74,16 @@ def build_problem(
     fold: int | None = None,
     shares: Mapping[str, float] | None = None,
 ) -> Problem:
-    """The final problem, or a validation fold's. No features are read."""
+    """The final problem, or a validation fold's. Only a fold of a table reads features."""
     features = _features(dataset, kind)
     roles = _final_roles(dataset) if fold is None else _validation_roles(dataset, fold)
     if config.shots:
         roles = _with_shots(roles, dataset.labels, config.shots, seed)
+    source, samples = dataset.source, partial(Samples, features)
+    if fold is not None and kind == "pooled" and "features" in source.preprocessing:
+        # The import standardised over all seen classes, of which some now play the unseen ones.
+        source, again = restandardised(source, features, roles.train)
+        samples = partial(samples, prepare=again.prepare)
     classes = np.concatenate([roles.seen, roles.unseen])
     position = np.full(len(dataset.class_names), UNLABELLED)
     position[classes] = np.arange(len(classes))
@@ -86,7 +92,7 @@ def build_problem(
         seen_count=len(roles.seen),
         attributes=dataset.attribute_names,
         feature_shape=features.shape[1:],
-        source=dataset.source,
+        source=source,
     )
 
     pool_kind = choose_pool(dataset, config, fold)
@@ -120,19 +126,19 @@ def build_problem(
 
     task = Task(
         schema=schema,
-        train=Samples(features, roles.train),
+        train=samples(roles.train),
         labels=position[dataset.labels[roles.train]],
         class_vectors=dataset.class_vectors[classes],
         attribute_embeddings=dataset.attribute_embeddings,
         # Files are often sorted by class, which would give the labels away.
-        pool=Samples(features, np.random.default_rng(seed).permutation(np.sort(pool))),
+        pool=samples(np.random.default_rng(seed).permutation(np.sort(pool))),
         pool_kind=pool_kind,
         prior=prior,
-        examples=Samples(features, roles.examples),
+        examples=samples(roles.examples),
         example_labels=position[dataset.labels[roles.examples]],
     )
     answers = position[dataset.labels[held_out]]
-    return Problem(task, Samples(features, held_out), answers, true_prior, roles.train, held_out)
+    return Problem(task, samples(held_out), answers, true_prior, roles.train, held_out)
 
 
 def _features(dataset: Dataset, kind: str) -> Floats:

@@ -1,5 +1,6 @@
 """The Task: all that a method may see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,9 +36,12 @@ class Schema(BaseModel):
 class Samples:
     """Some samples' features, read from a memory-mapped array only when indexed."""
 
-    def __init__(self, features: Floats, rows: Indices) -> None:
+    def __init__(
+        self, features: Floats, rows: Indices, prepare: Callable[[Floats], Floats] = np.asarray
+    ) -> None:
         self._features = features
         self._rows = rows
+        self._prepare = prepare
 
     @classmethod
     def none(cls) -> "Samples":
@@ -47,7 +51,7 @@ class Samples:
         return len(self._rows)
 
     def __getitem__(self, positions: slice | Indices) -> Floats:
-        return np.asarray(self._features[self._rows[positions]])
+        return self._prepare(self._features[self._rows[positions]])
 
 
 @dataclass(frozen=True, eq=False)

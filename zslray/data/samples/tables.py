@@ -11,10 +11,10 @@ import numpy as np
 from zslray.data.classes.lists import ClassNames, count_among
 from zslray.data.classes.matching import fold
 from zslray.data.classes.table import Classes, open_classes, read_classes
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source, chunks
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.encoders.text import embed_samples, text_columns
 from zslray.data.reading import Reading
-from zslray.data.splits import Unseen, arrange, listed_unseen, rescaling
+from zslray.data.splits import Unseen, arrange, listed_unseen, moments, rescaling
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.data.tables.roles import assign_roles, data_columns, holds_text, is_worded
 from zslray.errors import InputError
@@ -54,7 +54,10 @@ def with_features(
     fields: dict[str, Any], table: Table, label: str | None, text_encoder: str | None
 ) -> Dataset:
     """The data set of a table's numbers, of its text, or of both side by side."""
-    columns, texts = feature_columns(table, label, fields["labels"])
+    # A column's role may rest on the labels, so on those of the training split alone.
+    labels, train = np.full_like(fields["labels"], UNLABELLED), fields["splits"]["train"]
+    labels[train] = fields["labels"][train]
+    columns, texts = feature_columns(table, label, labels)
     fields = fields | {"understood": table.reading.finish()}
     if not texts:
         return standardised(fields, table, columns)
@@ -217,7 +220,6 @@ def standardised(
     """
     names, train = columns or (), fields["splits"]["train"]
     width = len(names) if isinstance(raw, Table) else raw.shape[1]
-    parts = [train[rows] for rows in chunks((len(train), width))]
     pooled = np.empty((len(fields["labels"]), width), np.float32)
     means, spreads = np.empty((2, width))
     # A few columns at a time, so that a table is never in memory twice.
@@ -226,17 +228,13 @@ def standardised(
         block = np.ascontiguousarray(
             raw.numbers(names[at]) if isinstance(raw, Table) else raw[:, at]
         )
-        trained = [block[part] for part in parts]
-        means[at] = np.sum([part.sum(0, np.float64) for part in trained], 0) / len(train)
-        with np.errstate(over="ignore"):
-            squares = np.sum([np.square(part - means[at]).sum(0) for part in trained], 0)
-        if not np.isfinite(squares).all():
-            column = int(slab[np.isfinite(squares).argmin()])
+        means[at], spreads[at] = moments(block, train)
+        if not np.isfinite(spreads[at]).all():
+            column = int(slab[np.isfinite(spreads[at]).argmin()])
             name = repr(names[column]) if names else column + 1
             raise InputError(
                 f"The features' column {name} holds numbers too large to compute with."
             )
-        spreads[at] = np.sqrt(squares / len(train))
         pooled[:, at] = rescaling(Source(), "features", means[at], spreads[at]).prepare(block)
     source = rescaling(fields["source"], "features", means, spreads)
     fields = fields | {"source": source.model_copy(update={"columns": columns})}

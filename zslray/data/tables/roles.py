@@ -102,9 +102,14 @@ def _redundant(table: Table, found: Found, data: str, labels: Indices | None) ->
     plain = [name for name in found if found[name][0] == data]
     free = [name for name in plain if not table.reading.asks("keep", name)]
     if labels is not None and (flags := [name for name in free if found[name][1] == DECIDED]):
-        values = np.array(list(map(table.values, flags)))[:, labels != UNLABELLED]
-        one_hot = np.isin(values, (0, 1)).all() and (values.sum(0) == 1).all()
-        if one_hot and len(flags) == len(set(labels.tolist()) - {UNLABELLED}):
+        known, values = labels != UNLABELLED, np.array(list(map(table.values, flags)))
+        one_hot = np.isin(values[:, known], (0, 1)).all() and (values.sum(0)[known] == 1).all()
+        if one_hot and len(flags) == len(np.unique(labels[known])):
+            # An unseen class's flag is up only where all of these are down.
+            for name in free:
+                up = (own := table.values(name)) != 0
+                if up.any() and (own[up] == 1).all() and not values[:, up].any():
+                    flags.append(name)
             return dict.fromkeys(flags, ("label", "it marks one label; --keep makes it a feature"))
     for name in (name for name in free if data == "attribute" and SUMMARY.fullmatch(fold(name))):
         others = np.nan_to_num([table.values(each) for each in plain if each != name])
@@ -244,7 +249,7 @@ def _counts_within(values: Floats, labels: Indices) -> bool:
     if values[0] not in (0, 1) or np.count_nonzero(values == values[0]) < 2:
         return False
     steps = np.diff(values)[(np.diff(labels) == 0) & (labels[1:] != UNLABELLED)]
-    return len(steps) >= 8 and bool((steps == 1).all())
+    return bool(len(steps) and (steps == 1).all() and np.sum(np.diff(values) == 1) >= 8)
 
 
 def _follows(values: Floats, labels: Indices) -> int:
