@@ -1,9 +1,8 @@
 """Finished runs, made without Ray or MLflow."""
 
-from unittest.mock import patch
-
 import torch
 
+from tests.methods.tasks import few_episodes
 from zslray.data.store import open_dataset
 from zslray.experiment.loop import Run
 from zslray.experiment.record import RunRecord
@@ -16,7 +15,6 @@ def finished_run(workspace, method="eszsl", settings=None, *, data="digit-sets",
     settings = {**find_method(method).recipes["tiny"], **(settings or {})}
     spec = plan_run(method, dataset, settings, data=data, **{"name": method, **more})
     record = RunRecord.start(workspace, spec)
-    # Few episodes, since calibrating would else take most of a tiny run's time.
-    with patch("zslray.methods.uncertainty.episodes.MOST_EPISODES", 2):
+    with few_episodes():
         list(Run(record, dataset, workspace, torch.device("cpu")).rounds())
     return record

@@ -2,12 +2,13 @@
 
 import dataclasses
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from zslray.data.benchmarks.digit_sets import digit_sets
-from zslray.data.dataset import Dataset
+from zslray.data.dataset import Dataset, Source
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.scoring import predict, score
 from zslray.methods.registry import find_method
@@ -16,10 +17,31 @@ from zslray.methods.workers import Workers
 digits = cache(digit_sets)
 
 
+@cache
+def worded_digits():
+    """digit-sets as `names` takes it: each class's vector points roughly at its samples."""
+    data = digits()
+    means = np.stack([data.pooled[data.labels == label].mean(0) for label in range(60)])
+    words = means - means.mean(0)
+    words += words.std() * np.random.default_rng(0).normal(size=words.shape).astype(np.float32)
+    return dataclasses.replace(
+        data,
+        class_vectors=words,
+        attribute_names=tuple(map(str, range(words.shape[1]))),
+        attribute_embeddings=None,
+        source=Source(preprocessing={"names": {"scale": 50}}),
+    )
+
+
+def few_episodes():
+    """Calibrating would else take most of a tiny run's time."""
+    return patch("zslray.methods.uncertainty.episodes.MOST_EPISODES", 2)
+
+
 def make_trainer(method, settings=None, *, dataset=None, seed=0, fold=None, device="cpu", cls=None):
     """A trainer with the tiny recipe, and its Problem."""
     cls = cls or find_method(method)
-    config = cls.config_type.parse({**cls.recipes["tiny"], **(settings or {})})
+    config = cls.config_type.parse({**cls.recipes.get("tiny", {}), **(settings or {})})
     problem = build_problem(dataset or digits(), cls.features, config, seed, fold)
     return cls(config, problem.task, torch.device(device), Workers(), seed), problem
 

@@ -9,19 +9,22 @@ import torch
 from tests.methods.tasks import (
     assert_identical,
     digits,
+    few_episodes,
     make_trainer,
     metrics,
     snapshot,
     train,
     with_redrawn_test_labels,
+    worded_digits,
 )
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
-from zslray.methods.registry import METHODS, find_method
+from zslray.methods.registry import BUILT_IN, METHODS, find_method
 from zslray.methods.trainer import OPTIMISER
+from zslray.methods.uncertainty.fitting import finished_model
 from zslray.storage import Folder
 
-CASES = [(method, {}) for method in METHODS] + [
+CASES = [(method, {}) for method in BUILT_IN] + [
     ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32", "epoch_steps": 40}),
     ("bivaegan", {"prior": "bbse", "pool": "mixed", "pretune": True, "precision": "bfloat16"}),
     ("bivaegan", {"prior": "mlls", "guided": True, "pool": "mixed"}),
@@ -42,13 +45,14 @@ class Trained:
     settings: dict
 
     def __post_init__(self):
-        self.trainer, self.problem = make_trainer(self.method, self.settings)
+        self.dataset = worded_digits() if self.method == "names" else digits()
+        self.trainer, self.problem = make_trainer(self.method, self.settings, dataset=self.dataset)
         self.state = snapshot(train(self.trainer))
         self.model = self.trainer.model()
         self.features = self.problem.held_out[:40]
 
     def again(self, **options):
-        return make_trainer(self.method, self.settings, **options)[0]
+        return make_trainer(self.method, self.settings, **{"dataset": self.dataset} | options)[0]
 
 
 @pytest.fixture(
@@ -64,7 +68,7 @@ def test_it_learns(trained):
 
 
 def test_a_seed_repeats_and_test_labels_change_nothing(trained):
-    twin = train(trained.again(dataset=with_redrawn_test_labels(digits())))
+    twin = train(trained.again(dataset=with_redrawn_test_labels(trained.dataset)))
     assert_identical(twin.state(), trained.state)
     assert_identical(twin.model().tensors, trained.model.tensors)
 
@@ -120,7 +124,7 @@ def test_the_margin_moves_unseen_against_seen_classes(trained):
 
 
 def test_added_classes_leave_the_others_scores_alone(trained):
-    wider = trained.model.with_classes(["one", "two"], np.eye(10)[:2])
+    wider = trained.model.with_classes(["one", "two"], trained.dataset.class_vectors[:2] + 1)
     for among in ("all", "unseen"):
         scores = wider.scores(trained.features, among)
         assert wider.classes(among)[-2:] == ("one", "two")
@@ -145,6 +149,28 @@ def test_a_prior_is_a_distribution_over_the_pools_classes(trained):
         assert len(prior) == {"unseen": 20, "mixed": 60}[task.pool_kind]
         assert prior.min() > 0
         assert prior.sum().item() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", BUILT_IN)
+def test_calibration_keeps_the_contract(method, tmp_path):
+    """It changes no choice, reads no test label, judges each sample alone, and is stored."""
+    trained = Trained(method, {})
+    twin = train(trained.again(dataset=with_redrawn_test_labels(trained.dataset)))
+    with few_episodes():
+        model, other = (finished_model(each)[0] for each in (trained.trainer, twin))
+    write_model(Folder.at(tmp_path), method, model)
+    features, loaded = trained.features, read_model(Folder.at(tmp_path))
+    for among in ("all", "unseen"):
+        chances = model.probabilities(features, among)
+        np.testing.assert_allclose(chances.sum(1), 1)
+        chosen = trained.model.scores(features, among).argmax(1)
+        np.testing.assert_array_equal(chances.argmax(1), chosen)
+        np.testing.assert_array_equal(other.probabilities(features, among), chances)
+        np.testing.assert_allclose(
+            loaded.probabilities(features[:1], among), chances[:1], atol=1e-3
+        )
+    wider = loaded.with_classes(["one"], trained.dataset.class_vectors[:1] + 1)
+    assert np.isfinite(wider.probabilities(features)).all()
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -173,7 +199,7 @@ def test_a_class_added_after_training_is_recognised(method):
     assert np.mean(np.array(predicted) == truth) > 0.25
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", BUILT_IN)
 def test_every_recipe_is_valid_and_every_setting_described(method):
     cls = find_method(method)
     for recipe in cls.recipes.values():
@@ -185,7 +211,8 @@ def test_every_recipe_is_valid_and_every_setting_described(method):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize(("method", "settings"), CASES)
 def test_it_learns_on_a_gpu_and_graphs_change_nothing(method, settings):
-    trainer, problem = make_trainer(method, settings, device="cuda")
+    dataset = worded_digits() if method == "names" else digits()
+    trainer, problem = make_trainer(method, settings, dataset=dataset, device="cuda")
     assert metrics(train(trainer), problem)["zsl"] > 10
     if "cuda_graphs" in type(trainer.config).model_fields:
         replayed, _ = make_trainer(method, settings | {"cuda_graphs": True}, device="cuda")

@@ -4,7 +4,8 @@ Settings are read as a stored run's are, so a setting that is added later leaves
 
 Each loss is the first release's, with a tolerance. CPUs round differently, which can flip a tie or
 a draw. So the tolerance is 0.5%, or three times the most that the release's own loss moved between
-two kinds of CPU, and under noise in the inputs' last bit.
+two kinds of CPU, and under noise in the inputs' last bit. A loss that this moves by over a
+quarter has no pin. Pre-tuning does that to the critics, so a mixed pool is also pinned without it.
 """
 
 import json
@@ -37,6 +38,7 @@ STAGES = ATTENTION | {"stage1_steps": 10, "stage2_steps": 10, "round_steps": 5, 
 CASES = {
     "bivaegan": GAN,
     "bivaegan paper": GAN | {"prior": "oracle", "whiten": False, "one_sided": False},
+    "bivaegan mixed": GAN | {"pool": "mixed"},
     "bivaegan pretuned": GAN | {"pretune": True, "pretune_epochs": 1, "pool": "mixed"},
     "bivaegan guided": GAN | {"guided": True, "prior": "mlls"},
     "bivaegan inductive": GAN | {"variant": "inductive"},
@@ -70,4 +72,5 @@ def test_the_losses_are_the_pinned_ones(case):
     pinned = json.loads(Path(__file__).with_name("loss_curves.json").read_text())[case]
     for losses, expected in zip(curve(case), pinned, strict=True):
         for name, (value, tolerance) in expected.items():
+            assert tolerance <= abs(value) / 4
             assert losses[name] == pytest.approx(value, abs=tolerance), name

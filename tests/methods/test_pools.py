@@ -52,22 +52,41 @@ def test_the_papers_estimators_get_a_warning_of_absent_classes():
     assert "of the 12 unseen classes seem to be in the pool" in finished_model(train(trainer))[1][0]
 
 
-def test_probabilities_are_calibrated_change_no_choice_and_are_stored(tmp_path):
-    model, pool, names, _ = survey()
+def test_probabilities_change_no_choice_and_are_stored(tmp_path):
+    model, pool, _, _ = survey()
     table = zslray.predict(model, pool, among="unseen")
     assert table["class"].tolist() == model.predict(pool, "unseen")
-    assert table["probability"].mean() == pytest.approx((table["class"] == names).mean(), abs=0.2)
     write_model(Folder.at(tmp_path), "prototypes", model)
     alone = read_model(Folder.at(tmp_path)).probabilities(pool[:1], "unseen")
     np.testing.assert_allclose(alone, model.probabilities(pool, "unseen")[:1], atol=1e-4)
 
 
-def test_a_method_without_episodes_of_its_own_is_calibrated_too():
-    trainer, problem = make_trainer("bivaegan", dataset=clusters())
-    model, unseen = finished_model(train(trainer))[0], problem.held_out_labels >= 30
-    chances = model.probabilities(problem.held_out[:][unseen], "unseen")
-    right = chances.argmax(1) + 30 == problem.held_out_labels[unseen]
-    assert chances.max(1).mean() == pytest.approx(right.mean(), abs=0.2)
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("prototypes", FULL | {"scale": 5}), ("eszsl", {}), ("bivaegan", {})],
+    ids=["too unsure", "too sure", "without episodes of its own"],
+)
+def test_calibration_brings_confidence_to_the_accuracy(method, settings):
+    trainer, problem = make_trainer(method, settings, dataset=clusters())
+    train(trainer)
+    unseen, gaps = problem.held_out_labels >= 30, []
+    for calibrated in (False, True):
+        model = finished_model(trainer, calibrated)[0]
+        chances = model.probabilities(problem.held_out[:][unseen], "unseen")
+        right = chances.argmax(1) + 30 == problem.held_out_labels[unseen]
+        gaps.append(abs(chances.max(1).mean() - right.mean()))
+    assert gaps[1] < 0.1 < 0.2 < gaps[0]
+
+
+def test_calibration_widens_the_intervals_of_a_model_that_is_too_sure():
+    trainer, problem = make_trainer("prototypes", FULL | {"scale": 200}, dataset=clusters())
+    train(trainer)
+    held = []
+    for calibrated in (False, True):
+        model = finished_model(trainer, calibrated)[0]
+        table = zslray.count(model, problem.task.pool[:], among="unseen")
+        held.append(((table["low"] <= 20) & (table["high"] >= 20)).mean())
+    assert held[0] < 0.8 < held[1]
 
 
 @pytest.mark.parametrize("again", [False, True], ids=["the pool", "a batch"])

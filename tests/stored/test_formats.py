@@ -15,7 +15,7 @@ from zslray.experiment.record import RunRecord
 
 
 @pytest.fixture(
-    autouse=True, params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda p: p.stem
+    autouse=True, params=sorted(Path(__file__).parent.glob("format-*.zip")), ids=lambda p: p.stem
 )
 def stored(request, workspace, mlflow_db):
     shutil.unpack_archive(request.param, workspace.home)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.guide import Guide, spreading
+from zslray.methods.bivaegan.guide import SCALE, Guide, spreading
 from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.calibration import balance
 from zslray.methods.generative.model import GenerativeModel
@@ -45,7 +45,8 @@ class GuidedPool(Pool):
 
     def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """The first assignments, and any estimate of the prior, from `prototypes`."""
-        config, pool = PrototypesConfig(prior=self.config.prior), normalize(self.samples)
+        config = PrototypesConfig(prior=self.config.prior, scale=SCALE)
+        pool = normalize(self.samples)
         fitted = fit_prototypes(config, normalize(seen), labels, pool, class_vectors, self.prior)
         guide = Guide(fitted.prototypes, fitted.biases, fitted.regression)
         assignments = guide.logits(self.samples)[:, self.first :].softmax(1)

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from zslray.methods.prototypes.config import PrototypesConfig
-
 SPREAD = 7.0
 """The standard deviation that a classifier's logits get, since a short fit leaves them flat."""
-SCALE = PrototypesConfig().scale
+SCALE = 35.0
+"""Of the prototypes' cosines. Stored models rest on it, so it follows no default."""
 
 
 class Guide(NamedTuple):
