@@ -1,81 +1,188 @@
-"""Check every method on a GPU against the CPU, with and without CUDA graphs, then time the steps.
-
-It needs only what `zslray.experiment` needs, so neither Ray nor MLflow: `make gpu-check`.
+"""Check on a GPU all that can run on one, then time the steps: `make gpu-check`.
 
 The two devices draw different random numbers. So a GPU's score must lie among the CPU's seeds',
-within POINTS, and its model must classify on the CPU as it did on the GPU.
+within POINTS, and its model must classify on the CPU as it did on the GPU. A resumed run and a
+graphed one draw the same numbers as a plain one, and must reach its weights.
 """
 
 import argparse
+import json
 import sys
 import tempfile
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
-import torch
+NEEDS = (
+    "It needs torch, numpy, scipy, scikit-learn, pandas, pyarrow, pillow, pydantic, safetensors, "
+    "filelock, psutil, pyyaml, rich and charset-normalizer, and transformers for the image "
+    "encoder. It needs neither Ray nor MLflow."
+)
 
-from zslray.data.store import EMBEDDED, open_dataset
-from zslray.experiment.bench.timing import run_bench
-from zslray.experiment.loop import Run
-from zslray.experiment.model_files import read_model
-from zslray.experiment.record import RunRecord
-from zslray.experiment.scoring import predict, score
-from zslray.experiment.spec import plan_run
-from zslray.methods.registry import METHODS, find_method
-from zslray.storage import Workspace
+try:
+    import numpy as np
+    import torch
+
+    from zslray.data.dataset import Source, numbered
+    from zslray.data.encoders.images import ImageEncoder
+    from zslray.data.store import EMBEDDED, open_dataset
+    from zslray.experiment.bench.timing import run_bench
+    from zslray.experiment.hardware import has_cuda, unusable_gpu
+    from zslray.experiment.loop import Run
+    from zslray.experiment.model_files import read_model
+    from zslray.experiment.record import RunRecord
+    from zslray.experiment.scoring import predict, score
+    from zslray.experiment.spec import plan_run
+    from zslray.methods.composition import batches
+    from zslray.methods.precision import product_dtype
+    from zslray.methods.registry import BUILT_IN, find_method
+    from zslray.storage import Workspace
+except ModuleNotFoundError as error:
+    sys.exit(f"{error.name} is not installed. {NEEDS}")
 
 CPU = torch.device("cpu")
 CPU_SEEDS = 3
 POINTS = 8.0
 RELOADED_POINTS = 0.5
+DRIFT = 0.02
+"""How far weights may differ, as a share of their norm: a GPU's sums come in any order."""
+COSINE = 0.99
 
 
-def train(workspace, method, settings, device, seed):
-    """A run's test/zsl, and that of its stored model on the CPU."""
-    dataset, name = open_dataset(workspace, EMBEDDED), f"run{len(workspace.runs.names())}"
+def data_for(workspace, method):
+    """digit-sets. For `names`, each class's mean stands in for its words."""
+    dataset = open_dataset(workspace, EMBEDDED)
+    if method != "names":
+        return dataset
+    pooled = (dataset.pooled - dataset.pooled.mean(0)).astype(np.float32)
+    means = [pooled[dataset.labels == label].mean(0) for label in range(len(dataset.class_names))]
+    return replace(
+        dataset,
+        pooled=pooled,
+        class_vectors=np.stack(means),
+        attribute_names=numbered("text", pooled.shape[1]),
+        attribute_embeddings=None,
+        source=Source(preprocessing={"names": {"templates": ["{}"], "scale": 20.0}}),
+    )
+
+
+def train(workspace, method, settings, device, seed=0, pause=False):
+    """A finished run and its test/zsl. With `pause`, it is resumed after its first round."""
+    dataset, name = data_for(workspace, method), f"run{len(workspace.runs.names())}"
     spec = plan_run(method, dataset, settings, name=name, data=EMBEDDED, seed=seed)
-    run = Run(record := RunRecord.start(workspace, spec), dataset, workspace, device)
+    start = partial(Run, RunRecord.start(workspace, spec), dataset, workspace, device)
+    if pause:
+        next(start().rounds())
+    run = start()
+    assert run.done == pause, "the checkpoint was not found"
     *_, last = run.rounds()
-    stored, problem = read_model(record.model_folder), run.problem
-    reloaded = score(predict(stored, problem.held_out, problem.held_out_labels))
-    return last.metrics["test/zsl"], reloaded["zsl"]
+    return run, last.metrics["test/zsl"]
 
 
-def check(workspace, method, device, recipe):
-    """Print a line for each way to run the method on the device, and return whether all passed."""
+def learns(workspace, method, settings, device):
+    on_cpu = [train(workspace, method, settings, CPU, seed)[1] for seed in range(CPU_SEEDS)]
+    run, zsl = train(workspace, method, settings, device)
+    stored, problem = read_model(run.record.model_folder), run.problem
+    reloaded = score(predict(stored, problem.held_out, problem.held_out_labels))["zsl"]
+    low, high = min(on_cpu), max(on_cpu)
+    good = low - POINTS <= zsl <= high + POINTS and abs(zsl - reloaded) <= RELOADED_POINTS
+    return good, f"{zsl:.1f} on {device}, {reloaded:.1f} reloaded, {low:.1f}-{high:.1f} on cpu"
+
+
+def ends_alike(workspace, method, settings, device, change, pause=False):
+    plain, _ = train(workspace, method, settings, device)
+    other, _ = train(workspace, method, settings | change, device, pause=pause)
+    pairs = zip(plain.trainer.state().values(), other.trainer.state().values(), strict=True)
+    pairs = [(a.detach().float().nan_to_num(), b.detach().float().nan_to_num()) for a, b in pairs]
+    drift = max(float((a - b).norm() / a.norm().clamp(min=1e-9)) for a, b in pairs)
+    return drift <= DRIFT, f"its state is within {drift:.1e} of a plain run's"
+
+
+def method_checks(workspace, method, device, recipe):
     trainer = find_method(method)
-    settings = dict(trainer.recipes.get(recipe, trainer.recipes["tiny"]))
-    on_cpu = [train(workspace, method, settings, CPU, seed)[0] for seed in range(CPU_SEEDS)]
-    low, high, passed = min(on_cpu), max(on_cpu), True
-    has_graphs = "cuda_graphs" in trainer.config_type.model_fields
-    for change in [{"cuda_graphs": False}, {"cuda_graphs": True}] if has_graphs else [{}]:
-        started = time.monotonic()
-        try:
-            zsl, reloaded = train(workspace, method, settings | change, device, 0)
-            good = low - POINTS <= zsl <= high + POINTS and abs(zsl - reloaded) <= RELOADED_POINTS
-            found = f"{zsl:.1f} on {device}, {reloaded:.1f} reloaded, {low:.1f}-{high:.1f} on cpu"
-        # One method's fault must not hide the others' results.
-        except Exception as error:
-            good, found = False, repr(error)
-        seconds = time.monotonic() - started
-        print("ok  " if good else "FAIL", method, change or "", found, f"({seconds:.0f} s)")
-        passed &= good
-    return passed
+    tiny = dict(trainer.recipes.get("tiny", {}))
+    fields, chosen = trainer.config_type.model_fields, dict(trainer.recipes.get(recipe, tiny))
+    yield f"{method} learns", partial(learns, workspace, method, chosen, device)
+    # Few steps in float32, since adversarial training magnifies the last bit.
+    exact = tiny | ({"precision": "float32"} if "precision" in fields else {})
+    alike = partial(ends_alike, workspace, method, exact, device)
+    if trainer.rounds(trainer.config_type.parse(tiny)) > 1:
+        yield f"{method} resumes", partial(alike, {"checkpoint_seconds": 0}, pause=True)
+    if "cuda_graphs" in fields:
+        yield f"{method} graphs", partial(alike, {"cuda_graphs": True})
+
+
+def reads_ahead(device):
+    """Regions that don't fit on the GPU come in the same batches as those that do."""
+    regions = np.random.default_rng(0).random((200, 9, 16)).astype(np.float16)
+    same = []
+    for share in (batches.GPU_SHARE, 0):
+        with mock.patch.object(batches, "GPU_SHARE", share):
+            source = batches.RegionBatches(np.arange(len(regions)) % 10, 8, device)
+            source.load(regions)
+        plan = source.draw(50, 0)
+        read = torch.stack([batch for batch, _ in source.read(plan)])
+        same.append(read.device.type == device.type and (read.cpu().numpy() == regions[plan]).all())
+    return all(same), f"resident batches are right: {same[0]}, and those read ahead: {same[1]}"
+
+
+def encodes(folder, device):
+    """An untrained ViT gives the CPU's features, so nothing is downloaded."""
+    if not find_spec("transformers"):
+        return None, "it needs transformers"
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2}
+    config = transformers.ViTConfig(num_hidden_layers=2, patch_size=56, **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    processor = {"image_processor_type": "ViTImageProcessor"}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    encoder = ImageEncoder(Source(backbone=str(folder)))
+    pixels = np.random.default_rng(0).integers(0, 255, (40, 224, 224, 3), np.uint8)
+    expected = encoder.encode_pixels(pixels)
+    found = encoder.to(device, product_dtype("auto", device)).encode_pixels(pixels)
+    least = min(
+        float(torch.cosine_similarity(torch.tensor(a).float(), torch.tensor(b).float(), -1).min())
+        for a, b in zip(expected, found, strict=True)
+    )
+    return least >= COSINE, f"the least cosine with the CPU's features is {least:.4f}"
+
+
+def passes(title, check):
+    started = time.monotonic()
+    try:
+        good, found = check()
+    # One fault must not hide the others' results.
+    except Exception as error:
+        good, found = False, repr(error)
+    verdict = "skip" if good is None else "ok  " if good else "FAIL"
+    print(f"{verdict} {title}: {found} ({time.monotonic() - started:.0f} s)", flush=True)
+    return verdict != "FAIL"
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=list(METHODS))
+    parser = argparse.ArgumentParser(description=__doc__, epilog=NEEDS)
+    parser.add_argument("parts", nargs="*", default=[*BUILT_IN, "read-ahead", "encoder"])
     parser.add_argument("--device", default="cuda", help="cpu tries this script without a GPU")
     parser.add_argument("--recipe", default="demo", help="for methods that have it; else tiny")
     parser.add_argument("--no-bench", action="store_true")
     options = parser.parse_args(arguments)
-    device = torch.device(options.device)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        sys.exit(f"PyTorch {torch.__version__} finds no CUDA on this machine.")
+    device, passed = torch.device(options.device), []
+    if device.type == "cuda" and not has_cuda():
+        sys.exit(unusable_gpu() or f"PyTorch {torch.__version__} finds no CUDA on this machine.")
     with tempfile.TemporaryDirectory() as home:
-        passed = [check(Workspace(Path(home)), m, device, options.recipe) for m in options.methods]
+        others = {
+            "read-ahead": partial(reads_ahead, device),
+            "encoder": partial(encodes, Path(home, "backbone"), device),
+        }
+        for part in options.parts:
+            checks = method_checks(Workspace(Path(home)), part, device, options.recipe)
+            checks = [(part, others[part])] if part in others else checks
+            passed += [passes(*check) for check in checks]
     if not options.no_bench:
         for name, value in asdict(run_bench(device, repeats=3)).items():
             print(name, value)

@@ -15,6 +15,7 @@ from zslray.methods.bivaegan.trainer import BiVAEGAN
 from zslray.methods.composition import training
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.eszsl import ESZSL, ESZSLConfig
+from zslray.methods.generative import adamw
 
 TOY = "tests.toys:Toy"
 
@@ -103,7 +104,7 @@ class _Watched:
 
         with (
             mock.patch.object(self.workers, "average", averaging),
-            mock.patch.object(torch, "_fused_adamw_", watching(torch._fused_adamw_)),
+            mock.patch.object(adamw, "adamw", watching(adamw.adamw)),
             mock.patch.object(training, "rmsprop", watching(training.rmsprop)),
         ):
             losses = super().train_round(index)
@@ -124,3 +125,14 @@ class WatchedComposition(_Watched, Composition):
     class config_type(Composition.config_type):
         trace: str = ""
         pause: float = 0.0
+
+
+class Unequal(BiVAEGAN):
+    """Rank 0 alone has a processor with bfloat16."""
+
+    config_type = WatchedBiVAEGAN.config_type
+
+    def __init__(self, config, task, device, workers, seed):
+        with mock.patch("zslray.methods.precision.has_bfloat16", lambda _: workers.rank == 0):
+            super().__init__(config, task, device, workers, seed)
+        _trace(self, 0, dtype=str(self.G.dtype))

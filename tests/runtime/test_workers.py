@@ -63,3 +63,12 @@ def test_ray_train_restarts_a_killed_rank(private_ray, mlflow_db, tmp_path):
     hold.unlink()
     assert training.result(600).metrics["test/zsl"] > 50
     assert [e["round"] for e in traced(tmp_path) if e["rank"]] == [0, 1, 2, 3]
+
+
+def test_workers_train_together_when_only_one_has_bfloat16(private_ray, mlflow_db, tmp_path):
+    settings = {"trace": str(tmp_path)}
+    zslray.train("tests.toys:Unequal", "digit-sets", recipe="tiny", settings=settings, workers=2)
+    assert {(e["rank"], e["dtype"]) for e in traced(tmp_path)} == {
+        (0, "torch.float32"),
+        (1, "torch.float32"),
+    }

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from zslray.methods.workers import Workers
 
@@ -31,22 +32,26 @@ class FlatAdamW:
         self._mixed = dtype != weights.dtype
         size = CPU_CHUNK if self._mixed and weights.device.type == "cpu" else len(weights)
         buffers = (self.weights, self.working, self.gradient, *self.moments)
-        self._chunks = list(zip(*(buffer.split(size) for buffer in buffers), strict=True))
-        self._wide = torch.empty_like(self._chunks[0][0]) if self._mixed else self.gradient
+        parts = [buffer.split(size) for buffer in buffers]
+        self._counts = weights.new_zeros(len(parts[0]))
+        self._chunks = list(zip(self._counts, *parts, strict=True))
+        self._wide = torch.empty_like(parts[0][0]) if self._mixed else self.gradient
 
     def step(self) -> None:
         self.workers.average(self.gradient)
+        # Each call counts its own step, so each chunk has a copy of the count.
+        self._counts.copy_(self.steps)
         self.steps += 1
-        for weights, working, gradient, mean, square in self._chunks:
+        for count, weights, working, gradient, mean, square in self._chunks:
             wide = self._wide[: len(gradient)].copy_(gradient) if self._mixed else gradient
-            # The kernel of AdamW(fused=True), which itself can't share a step count among chunks.
-            torch._fused_adamw_(
+            adamw(
                 [weights],
                 [wide],
                 [mean],
                 [square],
                 [],
-                [self.steps],
+                [count],
+                fused=True,
                 lr=self.rate,
                 beta1=0.5,
                 beta2=0.999,
