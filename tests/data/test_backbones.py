@@ -167,7 +167,7 @@ def test_a_sentence_encoder_is_pooled_as_it_asks(tmp_path, config, pool):
         ],
         "sentence_bert_config.json": {"max_seq_length": 9},
         "Pooling/config.json": config,
-        "Dense/config.json": {"activation_function": "torch.nn.modules.activation.Tanh"},
+        "Dense/config.json": {"in_features": pooled.shape[1], "out_features": 5, "bias": False},
     }
     for file, content in files.items():
         (tmp_path / file).parent.mkdir(exist_ok=True)

@@ -69,8 +69,9 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         record.model_folder.copy_to(name, Folder.at(scratch / NAME))
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
-    encodes = schema.source.backbone or text_columns(schema.source)
-    libraries = (*LIBRARIES, "transformers") if encodes else LIBRARIES
+    libraries = [*LIBRARIES, "transformers"] if schema.source.backbone else [*LIBRARIES]
+    if text_columns(schema.source):
+        libraries += ["transformers", "sentence-transformers"]
     outputs = {"rank": "long", "class": "string", "probability": "double"}
     sample, novelty = ColSpec(AnyType(), "sample"), ColSpec("double", "novelty", required=False)
     kinds = {int: "long", str: "string", float: "double"}

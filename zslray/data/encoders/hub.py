@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,14 +18,14 @@ class Pretrained(NamedTuple):
 
 
 @contextmanager
-def loading(name: str) -> Iterator[Any]:
+def loading(name: str, *libraries: str) -> Iterator[Any]:
     """The transformers module, kept quiet, with its failures to load `name` put plainly."""
-    try:
-        import transformers
-    except ModuleNotFoundError:
+    if not all(map(find_spec, ("transformers", *libraries))):
         raise InputError(
             "Pretrained models need the images extra. In zslray's folder: pip install '.[images]'"
-        ) from None
+        )
+    import transformers
+
     logs = transformers.utils.logging
     verbosity = logs.get_verbosity()
     logs.set_verbosity_error()
@@ -33,40 +34,56 @@ def loading(name: str) -> Iterator[Any]:
     except InputError:
         raise
     except Exception as error:  # The hub, the config and the weights each have their own errors.
-        cause = str(error).strip().partition("\n")[0]
-        remedy = "Name a model on the Hugging Face hub, or a folder, and check the connection."
-        if "safetensors" in cause and isinstance(error, OSError):
-            cause = "it has no safetensors weights, and zslray never loads pickled ones."
-            remedy = (
-                "If you trust it, convert it, and name the new folder: in Python, with "
-                "from_pretrained and save_pretrained of AutoModel and of AutoProcessor."
-            )
-        raise InputError(f"The model {name!r} can't be loaded: {cause}\n{remedy}") from None
+        raise InputError(f"The model {name!r} can't be loaded: {_explained(error)}") from None
     finally:
         logs.set_verbosity(verbosity)
+
+
+def _explained(error: Exception) -> str:
+    from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
+
+    cause = str(error).strip().partition("\n")[0]
+    if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)):
+        return "it is gated.\nAccept its terms on its page of the hub, and run: hf auth login"
+    if "safetensors" in cause and isinstance(error, OSError):
+        return (
+            "it has no safetensors weights, and zslray never loads pickled ones.\n"
+            "If you trust it, convert it, and name the new folder: in Python, with "
+            "from_pretrained and save_pretrained of AutoModel and of AutoProcessor."
+        )
+    if isinstance(error, LocalEntryNotFoundError):
+        cause = "one of its files is not on this machine, and the hub was not reached."
+    return f"{cause}\nName a model on the Hugging Face hub, or a folder, and check the connection."
 
 
 def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
     """A model's name and revision, pinned: a folder's absolute path, or the hub's commit."""
     if (folder := Path(name).expanduser()).is_dir():
         return str(folder.resolve()), revision
-    with loading(name) as transformers:
-        # The hub's cache keeps a file in a folder named after its commit.
-        config = transformers.utils.cached_file(name, "config.json", revision=revision)
-    return name, Path(config).parent.name
+    if (config := model_file(name, revision, "config.json")) is None:
+        raise InputError(
+            f"{name!r} has no config.json, so transformers can't load it. Choose another model."
+        )
+    # The hub's cache keeps a file in a folder named after its commit.
+    return name, config.parent.name
 
 
 def model_file(name: str, revision: str | None, file: str) -> Path | None:
-    """One of a located model's files, if it has it."""
+    """One of a model's files, or None if it is known to have none. Not knowing is an error."""
     if Path(name).is_dir():
         return path if (path := Path(name, file)).is_file() else None
     with loading(name):
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
         try:
             return Path(hf_hub_download(name, file, revision=revision))
-        except EntryNotFoundError:
+        except RemoteEntryNotFoundError:
+            return None
+        except LocalEntryNotFoundError:
+            # The cache remembers the hub's answer that there is no such file.
+            if try_to_load_from_cache(name, file, revision=revision) is None:
+                raise
             return None
 
 

@@ -1,14 +1,17 @@
 """Sentence embeddings, for samples, class descriptions and attribute names."""
 
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from importlib import import_module
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
 from zslray.data.encoders.hub import (
-    Pretrained,
     describe_files,
     load_pretrained,
     loading,
@@ -23,14 +26,11 @@ TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS, BATCH = 512, 32
 PLAIN = {"pooling": ["mean"], "dense": [], "length": MAX_TOKENS, "lower": False}
 """What is done where a source records nothing else."""
-POOLINGS = {
-    "cls": "pooling_mode_cls_token",
-    "max": "pooling_mode_max_tokens",
-    "mean": "pooling_mode_mean_tokens",
-    "mean_sqrt_len_tokens": "pooling_mode_mean_sqrt_len_tokens",
-    "weightedmean": "pooling_mode_weightedmean_tokens",
-    "lasttoken": "pooling_mode_lasttoken",
-}
+E5 = r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?"
+"""These need "query: " before each text, and only their model cards say so."""
+CUT_SHORT = "%d texts are longer than the model reads, and lose their ends."
+
+log = logging.getLogger(__name__)
 
 
 def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
@@ -44,7 +44,7 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     if changed := {
         key: own[key]
         for key in own
-        if own[key] != PLAIN[key] and (key != "length" or longest >= own[key])
+        if own[key] != PLAIN.get(key) and (key != "length" or longest >= own[key])
     }:
         pinned["text"] = changed
     return rows, source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
@@ -70,51 +70,70 @@ def text_columns(source: Source) -> list[str]:
     return list(source.preprocessing.get("texts", {}).get("columns", ()))
 
 
+def load_text_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
+    """The model and its tokenizer. The last one is kept, on the device that it was moved to."""
+    return _kept(name, revision, *describe_files(name))
+
+
 @lru_cache(maxsize=1)
-def _load(name: str, revision: str | None, *files: object) -> tuple[Pretrained, Any]:
-    """Kept, since a served model encodes with each request."""
-    encoder = load_pretrained(name, revision)
+def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
+    model = load_pretrained(name, revision).model
     with loading(name) as transformers:
-        return encoder, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        return model, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
 
 
 def _embed(
     texts: Sequence[str], distinct: list[str], name: str, revision: str | None, step: dict[str, Any]
 ) -> tuple[Floats, int]:
     """Equal texts get equal vectors, whatever their batches. Also returns the most tokens."""
-    encoder, tokenizer = _load(name, revision, *describe_files(name))
-    options = {"truncation": True, "max_length": min(step["length"], tokenizer.model_max_length)}
+    model, tokenizer = load_text_encoder(name, revision)
+    length = min(step["length"], tokenizer.model_max_length)
     vectors: dict[str, Floats] = {}
-    longest = 0
+    longest, cut = 0, set[str]()
+
+    def tokenize(batch: Sequence[str], most: int, **options: bool) -> Any:
+        prompted = [step.get("prompt", "") + text for text in batch]
+        cased = [text.lower() for text in prompted] if step["lower"] else prompted
+        options |= {"padding": True, "truncation": True}
+        return tokenizer(cased, max_length=most, return_tensors="pt", **options)
+
     with loading(name), progress("Embedding text", len(distinct)) as update:
+        head = _head(name, revision, step, tokenize)
         for start in range(0, len(distinct), BATCH):
-            batch = distinct[start : start + BATCH]
-            cased = [text.lower() for text in batch] if step["lower"] else batch
-            tokens = tokenizer(cased, padding=True, return_tensors="pt", **options)
-            words, mask = encoder.model(**tokens).last_hidden_state, tokens["attention_mask"]
-            vectors |= dict(zip(batch, _pool(words, mask, step), strict=True))
+            tokens = tokenize(batch := distinct[start : start + BATCH], length).to(model.device)
+            words, mask = model(**tokens).last_hidden_state, tokens["attention_mask"]
+            vectors |= dict(zip(batch, head(words, mask).cpu().numpy(), strict=True))
             longest = max(longest, mask.shape[1])
+            if mask.shape[1] == length:
+                sizes = tokenize(batch, length + 1)["attention_mask"].sum(1)
+                cut.update(compress(batch, sizes > length))
             update(len(vectors))
-        rows = np.array([vectors[text] for text in texts])
-        for folder in step["dense"]:
-            rows = _dense(encoder, folder, rows)
+    if count := sum(text in cut for text in texts):
+        log.warning(CUT_SHORT, count, extra={"cut": count})
+    rows = np.array([vectors[text] for text in texts])
     return rows / np.linalg.norm(rows, axis=1, keepdims=True), longest
 
 
 def _own_steps(name: str, revision: str | None) -> dict[str, Any]:
-    """What a sentence-transformers model asks for. Any other model's tokens are averaged."""
+    """What a sentence-transformers model asks for. Any other model's tokens are averaged.
+
+    That library's own loader would take a file that it can't reach for one that isn't there.
+    """
     settings = model_json(name, revision, "sentence_bert_config.json") or {}
     step: dict[str, Any] = {"lower": bool(settings.get("do_lower_case")), "dense": []}
     step["length"] = settings.get("max_seq_length") or MAX_TOKENS
     modules = model_json(name, revision, "modules.json") or []
+    if prompt := _prompt(name, revision) if modules else None:
+        step["prompt"] = prompt
     for module in modules:
         kind = module["type"].rpartition(".")[2]
         if kind == "Pooling":
-            config = model_json(name, revision, f"{module['path']}/config.json") or {}
-            modes = config.get("pooling_mode") or [m for m in POOLINGS if config.get(POOLINGS[m])]
-            step["pooling"] = modes = [modes] if isinstance(modes, str) else modes
-            if not modes or set(modes) - POOLINGS.keys():
-                raise InputError(f"{name!r} asks for a pooling that zslray doesn't know: {modes}.")
+            with loading(name):
+                config = _modules(name).Pooling.load_config(_folder(name, revision, module["path"]))
+            modes = config.get("pooling_mode", "mean")
+            step["pooling"] = [modes] if isinstance(modes, str) else list(modes)
+            if prompt and not config.get("include_prompt", True):
+                step["include_prompt"] = False
         elif kind == "Dense":
             step["dense"].append(module["path"])
         elif not (kind == "Transformer" or (kind == "Normalize" and module is modules[-1])):
@@ -124,34 +143,47 @@ def _own_steps(name: str, revision: str | None) -> dict[str, Any]:
     return step
 
 
-def _pool(words: Any, mask: Any, step: dict[str, Any]) -> Floats:
-    """[texts, tokens, e] to [texts, e], wherever the padding is."""
-    sums, counts = (words * mask[..., None]).sum(1), mask.sum(1, keepdim=True)
-    places, texts = mask.cumsum(1) * mask, range(len(words))
-    if step["pooling"] == ["mean"] and not step["dense"]:
-        return np.asarray(sums)  # The length is about to be set to 1.
-    pooled = {
-        "cls": words[texts, mask.argmax(1)],
-        "max": words.masked_fill(mask[..., None] == 0, -np.inf).amax(1),
-        "mean": sums / counts,
-        "mean_sqrt_len_tokens": sums / counts.sqrt(),
-        "weightedmean": (words * places[..., None]).sum(1) / places.sum(1, keepdim=True),
-        "lasttoken": words[texts, places.argmax(1)],
-    }
-    return np.concatenate([pooled[mode] for mode in step["pooling"]], 1)
+def _prompt(name: str, revision: str | None) -> str | None:
+    """Samples and classes' words are compared as equals, so both get a query's prompt."""
+    if re.fullmatch(E5, name):
+        return "query: "
+    config = model_json(name, revision, "config_sentence_transformers.json") or {}
+    prompts: dict[str, str] = config.get("prompts") or {}
+    return prompts.get(config.get("default_prompt_name") or "query")
 
 
-def _dense(encoder: Pretrained, folder: str, rows: Floats) -> Floats:
-    from safetensors.numpy import load_file
+def _head(
+    name: str, revision: str | None, step: dict[str, Any], tokenize: Callable[..., Any]
+) -> Callable[[Any, Any], Any]:
+    """From [texts, tokens, e] and their mask to [texts, e], at any length."""
+    with_prompt = step.get("include_prompt", True)
+    if step["pooling"] == ["mean"] and not step["dense"] and with_prompt:
+        # A mean would differ in its last bits, and so change data sets' fingerprints.
+        return lambda words, mask: (words * mask[..., None]).sum(1)
+    layers = [_modules(name).Pooling(1, step["pooling"], with_prompt)]
+    for path in step["dense"]:
+        layers.append(_modules(name).Dense.load(_folder(name, revision, path, "model.safetensors")))
+    prompt = tokenize([""], step["length"], return_special_tokens_mask=True)["special_tokens_mask"]
 
-    _, name, revision = encoder
-    config = model_json(name, revision, f"{folder}/config.json") or {}
-    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
-    file = model_file(name, revision, f"{folder}/model.safetensors")
-    if file is None or activation not in ("Tanh", "Identity"):
-        raise InputError(
-            f"{name!r}: {folder} needs safetensors weights, and tanh or no activation."
-        )
-    weights = load_file(file)
-    rows = rows @ weights["linear.weight"].T + weights.get("linear.bias", 0)
-    return np.asarray(np.tanh(rows) if activation == "Tanh" else rows)
+    def head(words: Any, mask: Any) -> Any:
+        features = {"token_embeddings": words, "attention_mask": mask}
+        features["prompt_length"] = prompt.shape[1] - prompt[0, -1:].sum(0, keepdim=True)
+        for layer in layers:
+            features = layer.to(words.device)(features)
+        return features["sentence_embedding"].detach()
+
+    return head
+
+
+def _modules(name: str) -> Any:
+    with loading(name, "sentence_transformers"):
+        return import_module("sentence_transformers.sentence_transformer.modules")
+
+
+def _folder(name: str, revision: str | None, path: str, *weights: str) -> str:
+    """A module's folder on this machine. Without safetensors, pickled weights would be loaded."""
+    for file in (*weights, "config.json"):
+        if (found := model_file(name, revision, f"{path}/{file}")) is None:
+            raise InputError(f"The model {name!r} lacks {path}/{file}. Choose another.")
+    assert found is not None
+    return str(found.parent)
