@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # A file's tests share their fixtures, and a process's tests share one Ray.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo ui test test-all lint gpu-check
+.PHONY: install demo ui test test-all test-lowest lint gpu-check
 
 install: .venv/installed
 
@@ -15,12 +16,16 @@ ui: .venv/installed
 	$(BIN)/zslray ui
 
 test: .venv/installed-dev
-	$(PYTEST)
+	$(BIN)/$(PYTEST)
 
 # The slow tests as well. With ONLY=slow, those alone.
 test-all: .venv/installed-dev
 	.ci/install-tools
-	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(PYTEST) -m "$(ONLY)"
+	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/$(PYTEST) -m "$(ONLY)"
+
+# The quick tests on the lowest version of each dependency. PyPI's PyTorch takes about 5 GB.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/$(PYTEST)
 
 # It installs nothing, so that it runs wherever there is a PyTorch with CUDA.
 gpu-check:
@@ -41,4 +46,12 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(PIP) --editable '.[dev,images]'
+	touch $@
+
+# pip can't ask for the lowest versions, and uv can.
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check uv hypothesis pytest pytest-xdist
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable '.[images]'
 	touch $@

@@ -1,12 +1,15 @@
 import pytest
 import torch
 
+from zslray.methods import products
 from zslray.methods.products import LARGE, linear
 
 
+@pytest.mark.parametrize("operator", [products.ONEDNN, None], ids=["oneDNN", "public"])
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("shape", [(0, 512), (7, 512), (3, 5, 512)])
-def test_a_large_product_equals_pytorchs(shape, transposed):
+def test_a_large_product_equals_pytorchs(shape, transposed, operator, monkeypatch):
+    monkeypatch.setattr(products, "ONEDNN", operator)
     random = torch.Generator().manual_seed(0)
     weight = torch.randn(LARGE // 512, 512, generator=random)
     weight = weight.T.contiguous().T if transposed else weight

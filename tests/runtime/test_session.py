@@ -54,3 +54,17 @@ def test_a_private_run_stays_on_loopback_and_out_of_the_users_home(
     assert set(listening) <= loopback
     assert not (home / ".ray").exists()
     assert not (home / "ray_results").exists()
+
+
+@pytest.mark.slow
+def test_a_ray_without_the_private_names_still_trains(mlflow_db):
+    script = """
+from zslray.runtime import internals
+internals.resolve_name = lambda name: __import__("gone")
+import zslray
+print(zslray.train("eszsl", "digit-sets").metrics["test/zsl"])
+"""
+    public = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with Process(sys.executable, "-c", script, env=public) as run:
+        assert run.result() > 30
+        assert "listens on" not in run.err

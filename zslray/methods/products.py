@@ -5,6 +5,8 @@ from torch import Tensor
 
 LARGE = 1 << 19
 """Weights below which oneDNN's set-up costs more than it saves."""
+ONEDNN = getattr(torch.ops.mkldnn, "_linear_pointwise", None)
+"""A private operator, which a build may lack, as macOS's does."""
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -15,7 +17,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """
     tracked = torch.is_grad_enabled() and (inputs.requires_grad or weight.requires_grad)
     suits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LARGE
-    if suits and not tracked and torch.backends.mkl.is_available():
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    if ONEDNN is not None and suits and not tracked and torch.backends.mkl.is_available():
+        product: Tensor = ONEDNN(inputs, weight, bias, "none", [], "")
         return product
     return torch.nn.functional.linear(inputs, weight, bias)

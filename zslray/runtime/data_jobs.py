@@ -81,7 +81,7 @@ def _job(
     count = min(wanted, max(each.places(), (cap or GROWN_FOR) if may_grow() else 1))
     ray.data.DataContext.get_current().execution_options.preserve_order = in_order
     rows = [{"item": pickle.dumps(item)} for item in items]
-    job = ray.data.from_items(rows, override_num_blocks=len(rows))
+    job: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     if fetch:
 
         def read(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,40 +1,40 @@
-"""The only private calls into Ray and PyTorch. They keep a private Ray quiet and on loopback.
+"""The only private calls into Ray. They keep a private Ray quiet and on loopback.
 
-pyproject.toml bounds both libraries to the versions on which these were tested.
+Ray has no public way to do either once it is imported. A Ray without these names still works:
+its notices go to standard output, and it stays on loopback if its own variable says so.
 """
 
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
-from urllib.parse import urlsplit
-
-from ray._private import ray_constants, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 
 def divert_notices(stack: ExitStack, receive: Callable[[str], object]) -> None:
     """Ray prints its notices, such as of a lost worker, on standard output, whatever it is told."""
-    stack.callback(setattr, worker, "print_to_stdstream", worker.print_to_stdstream)
-    worker.print_to_stdstream = lambda data, ignore_prefix: receive(" ".join(data["lines"]))
+
+    def notice(data: dict[str, Any], *_: object, **__: object) -> None:
+        receive(" ".join(data["lines"]))
+
+    _replace(stack, "ray._private.worker", "print_to_stdstream", notice)
 
 
 def stay_on_loopback(stack: ExitStack) -> None:
     """Ray reads the variable for this when it is imported, and remembers the first token."""
-    stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-    stack.callback(forget_token := AuthenticationTokenLoader.instance().reset_cache)
-    ray_constants.ENABLE_RAY_CLUSTER = False
-    forget_token()
+    _replace(stack, "ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False)
+    if loader := _find("ray._raylet:AuthenticationTokenLoader"):
+        stack.callback(forget_token := loader.instance().reset_cache)
+        forget_token()
 
 
-def meet_at(file: Path) -> None:
-    """Let the process group that Ray Train is about to make meet at a file.
+def _replace(stack: ExitStack, module: str, name: str, value: object) -> None:
+    if (before := _find(f"{module}:{name}")) is not None:
+        stack.callback(setattr, _find(module), name, before)
+        setattr(_find(module), name, value)
 
-    Ray Train offers only a TCPStore, which listens on every interface and asks the name server
-    about its peers. PyTorch has no public way to replace a scheme's handler.
-    """
-    handlers: Any = sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers
-    handlers["env"] = lambda url, **more: handlers["file"](
-        f"{file.as_uri()}?{urlsplit(url).query}", **more
-    )
+
+def _find(name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError):
+        return None

@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from textwrap import shorten
 from types import ModuleType
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 # Where Ray keeps sockets, whose paths are limited to about 100 characters.
 SHORT_FOLDER = "/tmp" if len(tempfile.gettempdir()) > 20 else None
+NO_CLUSTER = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 PRIVATE = "zslray-private"
 """The label of a private Ray's node."""
 
@@ -62,7 +64,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        NO_CLUSTER: "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         # `ray start` reports even that its reports are off. This is no address.
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",
@@ -114,6 +116,8 @@ def _start(stack: ExitStack) -> None:
             f"Ray did not start; --in-process trains without it. {error}"
         ) from error
     stack.callback(_end_offspring, set(psutil.Process().children()) - earlier)
+    if not ip_address(address := ray.util.get_node_ip_address()).is_loopback:
+        log.warning(f"Ray listens on {address}. For loopback alone, set {NO_CLUSTER}=0.")
 
 
 def _join(stack: ExitStack, address: str, modules: Sequence[ModuleType]) -> None:

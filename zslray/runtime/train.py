@@ -4,6 +4,7 @@ import os
 import uuid
 from collections import deque
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -20,7 +21,6 @@ from zslray.experiment.endings import RetryPolicy, await_unless_stopped, has_end
 from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.record import RunRecord
 from zslray.methods.workers import DistributedWorkers
-from zslray.runtime.internals import meet_at
 from zslray.runtime.session import is_private
 from zslray.runtime.trial import WorkerConfig
 
@@ -86,9 +86,16 @@ class _Restarts(UserCallback):
 
 
 class _MeetAtFile(TorchConfig().backend_cls):  # type: ignore[misc]
+    """Ray Train's own TCPStore listens on every interface, and asks the name server about peers."""
+
     def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        worker_group.execute(meet_at, Path(gettempdir(), uuid.uuid4().hex))
-        super().on_start(worker_group, backend_config)
+        place, count = Path(gettempdir(), uuid.uuid4().hex).as_uri(), len(worker_group)
+        backend, patience = backend_config.backend, timedelta(seconds=backend_config.timeout_s)
+
+        def join(rank: int) -> None:
+            torch.distributed.init_process_group(backend, place, patience, count, rank)
+
+        ray.get([worker_group.execute_single_async(rank, join, rank) for rank in range(count)])
 
 
 class _OneMachine(TorchConfig):

@@ -1,4 +1,7 @@
-"""Watching the operations that a step dispatches, to find its floor and its memory."""
+"""Watching the operations that a step dispatches, to find its floor and its memory.
+
+PyTorch's manual documents TorchDispatchMode under this import. Only `bench` needs it.
+"""
 
 import weakref
 from collections.abc import Callable, Iterable
@@ -8,10 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+
+from zslray.methods.products import ONEDNN
 
 _ATEN = torch.ops.aten
-PRODUCTS = (_ATEN.mm, _ATEN.addmm, _ATEN.bmm, _ATEN.linear, torch.ops.mkldnn._linear_pointwise)
+PRODUCTS = (_ATEN.mm, _ATEN.addmm, _ATEN.bmm, _ATEN.linear, ONEDNN)
 
 
 class Floor(TorchDispatchMode):
@@ -23,13 +27,13 @@ class Floor(TorchDispatchMode):
         self._calls: list[Callable[[], object]] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        updates = func._schema.is_mutable and any(
-            isinstance(leaf, Tensor) and leaf.untyped_storage().data_ptr() in self._state
-            for leaf in tree_leaves(args[0])
+        # PyTorch ends the name of an operation that works in place with an underscore.
+        updates = func.overloadpacket.__name__.endswith("_") and any(
+            tensor.untyped_storage().data_ptr() in self._state for tensor in _tensors(args[0])
         )
         if updates or func.overloadpacket in PRODUCTS:
-            kept, options = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}))
-            self._calls.append(partial(func, *kept, **options))
+            options = {name: _detached(value) for name, value in (kwargs or {}).items()}
+            self._calls.append(partial(func, *_detached(args), **options))
         return func(*args, **(kwargs or {}))
 
     @torch.no_grad()
@@ -48,8 +52,19 @@ class PeakMemory(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        for leaf in tree_leaves(result):
-            if isinstance(leaf, Tensor):
-                self._alive[leaf.untyped_storage()] = leaf.untyped_storage().nbytes()
+        for tensor in _tensors(result):
+            self._alive[tensor.untyped_storage()] = tensor.untyped_storage().nbytes()
         self.peak = max(self.peak, sum(self._alive.values()))
         return result
+
+
+def _tensors(value: Any) -> list[Tensor]:
+    if isinstance(value, list | tuple):
+        return [tensor for each in value for tensor in _tensors(each)]
+    return [value] if isinstance(value, Tensor) else []
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_detached(each) for each in value]
+    return value.detach() if isinstance(value, Tensor) else value
