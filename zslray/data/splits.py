@@ -96,9 +96,10 @@ def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Sou
     return source.model_copy(update={"preprocessing": source.preprocessing | {key: step}})
 
 
-def moments(features: Floats, rows: Indices) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation over these rows."""
-    parts = [rows[part] for part in chunks((len(rows), features.shape[1]))]
+def moments(features: Floats, rows: Indices, width: int) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation over these rows, for part of a table that is so wide."""
+    # The order of these sums decides their last bits, which are in every fingerprint.
+    parts = [rows[part] for part in chunks((len(rows), width))]
     means = np.sum([features[part].sum(0, np.float64) for part in parts], 0) / len(rows)
     with np.errstate(over="ignore"):
         squares = np.sum([np.square(features[part] - means).sum(0) for part in parts], 0)
@@ -107,7 +108,7 @@ def moments(features: Floats, rows: Indices) -> tuple[Floats, Floats]:
 
 def restandardised(source: Source, prepared: Floats, rows: Indices) -> tuple[Source, Source]:
     """Sources that standardise a table over these rows alone: from raw rows, and from prepared."""
-    means, spreads = moments(prepared, rows)
+    means, spreads = moments(prepared, rows, prepared.shape[1])
     offsets, factors = (
         np.array(source.preprocessing["features"][k]) for k in ("offsets", "factors")
     )

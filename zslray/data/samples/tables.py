@@ -228,7 +228,7 @@ def standardised(
         block = np.ascontiguousarray(
             raw.numbers(names[at]) if isinstance(raw, Table) else raw[:, at]
         )
-        means[at], spreads[at] = moments(block, train)
+        means[at], spreads[at] = moments(block, train, width)
         if not np.isfinite(spreads[at]).all():
             column = int(slab[np.isfinite(spreads[at]).argmin()])
             name = repr(names[column]) if names else column + 1
