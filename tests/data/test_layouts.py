@@ -11,7 +11,8 @@ import zslray
 from zslray import InputError
 from zslray.data.classes.table import read_new_classes
 from zslray.data.reading import Reading
-from zslray.data.samples.tables import read_features, read_table
+from zslray.data.samples.reader import read_features
+from zslray.data.samples.tables import read_table
 
 NAMES = ["oak", "Scots pine", "yew", "Föhre", "ash", "elm"]
 TRAITS = ["tall", "needles", "berries", "hardy"]

@@ -4,7 +4,8 @@ import pytest
 
 import zslray
 from zslray.data.dataset import Source
-from zslray.data.samples.tables import read_features, read_table
+from zslray.data.samples.reader import read_features
+from zslray.data.samples.tables import read_table
 
 CLASSES = pd.DataFrame({"class": ["a", "b", "c", "d"], "x": [1, 0, 1, 2], "y": [0, 1, 1, 1]})
 LABELS = ["a"] * 10 + ["b"] * 10 + ["c"] * 3 + [None] * 2

@@ -8,7 +8,9 @@ import zslray
 from tests.finished_runs import finished_run
 from zslray.data.dataset import Source
 from zslray.data.encoders.text import embed_texts
-from zslray.data.samples.tables import read_features, read_table, read_texts
+from zslray.data.reading import Reading
+from zslray.data.samples.reader import read_features, read_samples
+from zslray.data.samples.tables import read_table
 
 CLASSES = pd.DataFrame({"class": [*"abc"], "description": ["a late bill", "no power", "a leak"]})
 TEXTS = [f"my {thing}, number {n} of them" for thing in ("bill", "lamp") for n in "uvwxyz"]
@@ -37,7 +39,8 @@ def test_a_column_of_text_is_encoded_and_its_companions_are_not(read, text_encod
     split.loc[0, ["subject", "body"]] = TEXTS[0], ""
     np.testing.assert_allclose(read(split[["subject", "body"]]).pooled, expected, atol=1e-6)
     numbered = untidy.assign(hours=np.pi).rename(columns={"id": "Ticket_ID"})
-    assert read_texts(numbered) == ([*TICKETS["id"]], TEXTS, ["body"])
+    samples = read_samples(numbered, Reading())
+    assert (samples.names, samples.texts, samples.columns) == ([*TICKETS["id"]], TEXTS, ["body"])
 
 
 def test_text_beside_numbers_needs_a_decision(read):

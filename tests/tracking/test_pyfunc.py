@@ -172,3 +172,19 @@ def test_a_served_model_takes_whole_numbers_keeps_ids_and_rejects(client, worksp
     assert list(served.predict(samples)) == ["sample", "rank", "class", "probability"]
     table = served.predict(samples, {"reject": 0.5})
     pd.testing.assert_frame_equal(table, zslray.predict("eszsl", samples, reject=0.5))
+
+
+def test_a_served_model_names_a_bad_row_and_drops_none(client, workspace, tmp_path):
+    samples = sensors(workspace)[1].iloc[:3, :-1].assign(id=["x", "y", "z"])
+    samples.iloc[1, :-1] = float("nan")
+    served = mlflow.pyfunc.load_model(logged(client, workspace, data="sensors").artifact_location)
+    for request, name in ((samples, "'y'"), (samples.drop(columns="id"), "2")):
+        with pytest.raises(ValueError, match=f"Row 2, sample {name}: .* empty"):
+            served.predict(request)
+
+    good = Path(colours(workspace, tmp_path).image_paths[0]).read_bytes()
+    model = logged(client, workspace, "prototypes", data="colours")
+    with pytest.raises(ValueError, match=r"Row 40, sample 40: .*not an image"):
+        mlflow.pyfunc.load_model(model.artifact_location).predict(
+            pd.DataFrame({"image": [good] * 39 + [b"no picture"]})
+        )

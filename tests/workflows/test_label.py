@@ -21,6 +21,7 @@ from zslray.data.classes.wording import read_wording
 from zslray.data.dataset import Source
 from zslray.data.encoders.captions import embed_classes
 from zslray.data.encoders.images import ImageEncoder
+from zslray.reports.tables import write_table
 
 transformers = pytest.importorskip("transformers")
 
@@ -177,9 +178,9 @@ def test_texts_are_labelled_by_descriptions_and_examples(mlflow_db, tmp_path):
         (["photos", "--name", "a/b"], "can't name a run"),
         (["photos", "--examples", "empty"], "holds no folders"),
         (["photos", "--backbone", "resnet"], "both images and text"),
-        (["empty"], "no pictures to label"),
+        (["empty"], "no pictures or documents"),
         (["gone"], "gone does not exist"),
-        (["broken"], r"1 of 1 images can't be read.*\n.*cut\.png"),
+        (["broken"], r"1 of 1 samples .* can't be read.*--skip-bad.*\n.*cut\.png"),
     ],
 )
 def test_a_mistake_is_named_and_stores_nothing(cli, siglip, photos, tmp_path, arguments, message):
@@ -225,3 +226,32 @@ def test_the_real_model_names_drawn_shapes(mlflow_db, tmp_path):
             raise
         pytest.skip("the hub can't be reached, and SigLIP is not in its cache")
     assert result.predictions["class"].tolist() == ["circle", "square", "triangle"] * 3
+
+
+def test_bad_pictures_are_counted_truly_and_skipped_on_request(cli, siglip, photos, mlflow_db):
+    first = zslray.label(photos, NAMES, backbone=siglip)
+    (photos / "green" / "03.png").write_text("no picture")
+    with pytest.raises(zslray.InputError, match=r"1 of 24 samples.*--skip-bad"):
+        zslray.label(photos, NAMES, backbone=siglip)
+    result = zslray.label(photos, NAMES, backbone=siglip, skip_bad=True, out="l.xlsx")
+    for table in (pd.read_excel("l.xlsx"), zslray.predict(first.name, photos, skip_bad=True)):
+        assert table["sample"].tolist() == first.predictions["sample"].tolist()
+        assert np.flatnonzero(table["class"] == "(skipped)").tolist() == [11]
+    assert result.counts["count"].sum() == 23
+    counted = cli("count", first.name, photos, "--skip-bad")
+    assert "1 of 24 samples" in counted.err
+    assert pd.read_csv(StringIO(counted.out))["count"].sum() == 23
+    alone = zslray.predict(first.name, photos / "green" / "03.png", skip_bad=True, reject=0.1)
+    assert alone["class"].tolist() == ["(skipped)"]
+
+
+def test_an_edited_table_of_texts_corrects_by_its_ids(mlflow_db, tmp_path):
+    texts, out = ["please pay me back", "", "zzz quiz fuzz", "pay me now"], tmp_path / "out.csv"
+    options = {"backbone": tiny_text_encoder(tmp_path / "encoder"), "skip_bad": True}
+    first = zslray.label(texts, ["refund", "other"], out=out, **options)
+    assert first.predictions["sample"].tolist() == ["1", "2", "3", "4"]
+    write_table(pd.read_csv(out).assign(**{"class": ["=a", "(skipped)", "other", ""]}), out)
+    second = zslray.label(texts, ["refund", "other"], examples=out, **options)
+    assert second.predictions["class"][:3].tolist() == ["=a", "(skipped)", "other"]
+    taught = zslray.predict(first.name, texts, examples=out, skip_bad=True, top=3)
+    assert "=a" in set(taught["class"])

@@ -9,14 +9,17 @@ from typer import Argument, Option
 import zslray
 from zslray.cli import options
 from zslray.cli.output import print_json
-from zslray.cli.predict import Out, Reject, Top
+from zslray.cli.predict import Out, Reject, SkipBad, Text, Top
 
 log = logging.getLogger(__name__)
 
 
 def label(
     samples: Annotated[
-        Path, Argument(metavar="DIR", help="A folder of pictures, or a table with a text column.")
+        Path,
+        Argument(
+            metavar="DIR|FILE", help="Pictures or documents, or a list or table of texts or paths."
+        ),
     ],
     classes: Annotated[
         Path,
@@ -48,7 +51,7 @@ def label(
         Path | None,
         Option(
             "--examples",
-            metavar="DIR",
+            metavar="DIR|TABLE",
             help="Labelled samples: a folder for each class, or a table. New classes are added.",
         ),
     ] = None,
@@ -73,6 +76,8 @@ def label(
         list[str] | None,
         Option("--keep", metavar="COLUMN", help="Use a column that was set aside. Repeatable."),
     ] = None,
+    skip_bad: SkipBad = False,
+    text: Text = None,
     gpus: options.Gpus = None,
     as_json: options.Json = False,
 ) -> None:
@@ -94,6 +99,8 @@ def label(
         ignore=ignore or (),
         keep=keep or (),
         gpus=gpus,
+        skip_bad=skip_bad,
+        text=text or (),
     )
     if as_json:
         print_json(result.to_json())

@@ -31,13 +31,20 @@ Reject = Annotated[
         help="Answer (none) for samples stranger than all but this share of listed classes'.",
     ),
 ]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Go on past samples that are empty or can't be read.")
+]
+Text = Annotated[
+    list[str] | None,
+    Option("--text", metavar="COLUMN", help="A table's column of text. Repeatable."),
+]
 
 
 def predict(
     run: Run,
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", help="Images, folders of images, or one feature table."),
+        Argument(metavar="INPUT...", help="Pictures, documents, folders of them, or one table."),
     ],
     out: Out = None,
     top: Top = 1,
@@ -59,9 +66,11 @@ def predict(
             help="Learn from these labelled samples first: a folder for each class, or a table.",
         ),
     ] = None,
+    skip_bad: SkipBad = False,
+    text: Text = None,
     as_json: Json = False,
 ) -> None:
-    """Classify images or feature rows with a trained model."""
+    """Classify pictures, texts or feature rows with a trained model."""
     from zslray.reports.tables import csv_text
     from zslray.workflows.predict import predict
 
@@ -75,6 +84,8 @@ def predict(
         explain=explain,
         reject=reject,
         examples=examples,
+        skip_bad=skip_bad,
+        text=text or (),
     )
     if out is not None:
         log.info("Wrote the predictions for %d samples to %s.", (table["rank"] == 1).sum(), out)
@@ -90,19 +101,21 @@ def count(
         list[Path] | None,
         Argument(
             metavar="INPUT...",
-            help="Images, folders of images, or one feature table.",
+            help="Pictures, documents, folders of them, or one table.",
             show_default="the pool that the model learnt from",
         ),
     ] = None,
     among: Among = "all",
     out: Out = None,
+    skip_bad: SkipBad = False,
+    text: Text = None,
     as_json: Json = False,
 ) -> None:
     """Count each class's samples, with a 90% interval and the chance that it is present."""
     from zslray.reports.tables import csv_text
     from zslray.workflows.count import count
 
-    table = count(run, inputs or None, among=among, out=out)
+    table = count(run, inputs or None, among=among, out=out, skip_bad=skip_bad, text=text or ())
     if out is not None:
         log.info("Wrote the counts of %d classes to %s.", len(table), out)
     if as_json:

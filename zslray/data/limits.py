@@ -8,6 +8,7 @@ LIMITS = {
     "samples": 10_000_000,
     "columns": 100_000,
     "cells": 1_000_000_000,
+    "characters in a text": 10_000_000,
     "bytes of text": 16_000_000_000,
     "bytes of unpacked workbook": 1_000_000_000,
     "bytes of archive": 20_000_000_000,

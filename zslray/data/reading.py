@@ -31,7 +31,10 @@ class Finding:
 class Reading:
     """Shared by the tables of one import, since an option may name a column of either."""
 
-    def __init__(self, ignore: Collection[str] = (), keep: Collection[str] = ()) -> None:
+    def __init__(
+        self, ignore: Collection[str] = (), keep: Collection[str] = (), text: Collection[str] = ()
+    ) -> None:
+        self.text = [text] if isinstance(text, str) else list(map(str, text))
         self._options = {
             option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}
             for option, names in (("ignore", ignore), ("keep", keep))

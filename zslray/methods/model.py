@@ -16,7 +16,7 @@ from torch.nn.functional import normalize
 
 from zslray.data.classes.matching import Names, fold
 from zslray.data.dataset import Floats
-from zslray.data.samples.tables import read_features
+from zslray.data.samples.reader import read_features
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config

@@ -55,7 +55,7 @@ def contact_sheet(
     title: str,
     best: pd.DataFrame,
     counts: pd.DataFrame,
-    samples: Sequence[Path] | Sequence[str],
+    samples: Sequence[Path | bytes | str],
     notes: Sequence[str],
 ) -> str:
     """`best` has the first-ranked prediction for each of the `samples`: image files, or texts."""
@@ -132,7 +132,7 @@ def _listed(heading: str, names: Sequence[str]) -> list[str]:
     return [section] if names else []
 
 
-def _view(sample: Path | str) -> str:
+def _view(sample: Path | bytes | str) -> str:
     if isinstance(sample, str):
         words = " ".join(sample[:1000].split())
         return f"<blockquote>{escape(words[:200])}{'…' * (len(words) > 200)}</blockquote>"

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from zslray.data.samples.examples import NONE
+from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError
 from zslray.methods.assignments import Assignments
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
@@ -55,6 +55,18 @@ def prediction_table(
     rejected = table["novelty"] > 1 - reject
     table.loc[rejected, ["class", "probability"]] = NONE, 0.0
     return table[~rejected | (table["rank"] == 1)].reset_index(drop=True)
+
+
+def every_row(
+    tables: Sequence[pd.DataFrame], names: Sequence[Any], reject: float | None
+) -> pd.DataFrame:
+    """Tables whose samples are positions in `names`, as one. Those that it lacks are SKIPPED."""
+    given = np.concatenate([np.empty(0, int), *(table["sample"] for table in tables)])
+    if len(rows := np.setdiff1d(np.arange(len(names)), given)):
+        cells = {"sample": rows, "rank": 1, "class": SKIPPED, "probability": 0.0}
+        tables = [*tables, pd.DataFrame(cells | ({} if reject is None else {"novelty": 0.0}))]
+    table = pd.concat(tables).sort_values("sample", kind="stable", ignore_index=True)
+    return table.assign(sample=pd.Index(names)[table["sample"]])
 
 
 def _top(chances: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:

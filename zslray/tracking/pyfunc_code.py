@@ -1,11 +1,16 @@
 """The model from code that MLflow copies beside each model's files, and runs to load it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
+from zslray.data.reading import Reading
+from zslray.data.samples.images import image_faults
+from zslray.data.samples.reader import read_samples
+from zslray.errors import InputError
 from zslray.experiment.encoding import image_batches
 from zslray.experiment.model_files import read_model
 from zslray.reports.predictions import prediction_table
@@ -35,12 +40,28 @@ class Classifier(PythonModel):
             if ids := [name for name in IDS if name in model_input and name not in taken]:
                 samples = model_input[ids[0]].tolist()
         among, top, reject = params["among"], params["top"], params["reject"] or None
-        batches = [model_input] if self.encode is None else self.encode(list(model_input["image"]))
+        batches: Iterable[Any] = [model_input]
+        if self.encode is not None:
+            model_input = pd.DataFrame({"image": [file or b"" for file in model_input["image"]]})
+            batches = self.encode(list(model_input["image"]))
         tables, done = [], 0
-        for batch in batches:
-            names = samples[done : (done := done + len(batch))]
-            tables.append(prediction_table(self.model, batch, names, among, top, reject))
+        try:
+            for batch in batches:
+                names = samples[done : (done := done + len(batch))]
+                tables.append(prediction_table(self.model, batch, names, among, top, reject))
+        except InputError:
+            for row, fault in sorted(self._faults(model_input).items()):
+                raise InputError(f"Row {row + 1}, sample {samples[row]!r}: {fault}.") from None
+            raise
         return pd.concat(tables, ignore_index=True)
+
+    def _faults(self, request: Any) -> dict[int, str]:
+        """What is wrong with each bad row. It is looked for only once a request has failed."""
+        if self.encode is None:
+            schema = self.model.schema
+            return read_samples(request, Reading(), schema.source, schema.feature_shape[-1]).faults
+        faults = image_faults(files := list(request["image"]))
+        return {row: faults[file] for row, file in enumerate(files) if file in faults}
 
 
 set_model(Classifier())

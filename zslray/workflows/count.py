@@ -1,30 +1,34 @@
 """Count the samples of each class."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from zslray.data.dataset import Floats
+from zslray.data.samples.reader import Given
 from zslray.errors import InputError
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import count_batches, count_table
 from zslray.reports.tables import write_table
+from zslray.workflows.inputs import Inputs, read_inputs
 from zslray.workflows.load_model import load_model
-from zslray.workflows.predict import Inputs, check_out, read_inputs
+from zslray.workflows.predict import check_out
 
 log = logging.getLogger(__name__)
 
 
 def count(
     model: str | Path | Model[Any],
-    inputs: Inputs | None = None,
+    inputs: Given | None = None,
     *,
     among: Among = "all",
     out: str | Path | None = None,
+    skip_bad: bool = False,
+    text: Collection[str] = (),
 ) -> pd.DataFrame:
     """A row for each candidate class: `class`, `count`, `low`, `high` and `present`.
 
@@ -34,7 +38,10 @@ def count(
     """
     target = None if out is None else check_out(Path(out).expanduser(), [inputs])
     model = model if isinstance(model, Model) else load_model(model)
-    table = _of_pool(model, among) if inputs is None else _of_inputs(model, inputs, among)
+    if inputs is None:
+        table = _of_pool(model, among)
+    else:
+        table = _of_inputs(model, read_inputs(inputs, model.schema, skip_bad, text), among)
     if target:
         write_table(table, target)
     return table
@@ -50,14 +57,17 @@ def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
 
 
 def _of_inputs(model: Model[Any], inputs: Inputs, among: Among) -> pd.DataFrame:
-    classes, samples = model.classes(among), read_inputs(inputs, model.schema)
+    classes, total = model.classes(among), len(inputs.kept)
+    inputs.warn()
+    if not total:
+        raise InputError("No sample is left to count.")
     if model.calibration is None:
         log.warning("The intervals are guesses. %s", UNCALIBRATED)
 
     def batches() -> Iterator[Floats]:
-        with progress("Counting", len(samples.names)) as update:
+        with progress("Counting", total) as update:
             done = 0
-            for features in samples.checked():
+            for features in inputs.batches:
                 yield features
                 update(done := done + len(features))
 

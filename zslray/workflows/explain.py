@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
-from zslray.data.encoders.pixels import Preprocessor
+from zslray.data.encoders.pixels import ImageFile, Preprocessor
 from zslray.errors import InputError
 from zslray.methods.explaining import ExplainingModel, Explanation
 from zslray.methods.model import Model
@@ -43,7 +43,7 @@ class Explainer:
         samples: Sequence[str],
         features: Floats,
         classes: Sequence[str],
-        images: Sequence[Path],
+        images: Sequence[ImageFile],
     ) -> None:
         schema, vectors = self.model.schema, self.model.class_vectors
         attributes = schema.attributes

@@ -21,11 +21,11 @@ from zslray.data.encoders.captions import (
     check_templates,
     embed_classes,
 )
-from zslray.data.encoders.images import BATCH, pin_backbone
+from zslray.data.encoders.images import pin_backbone
 from zslray.data.encoders.text import embed_samples
 from zslray.data.reading import Reading
-from zslray.data.samples.examples import NONE
-from zslray.data.samples.unsorted import Unsorted, read_unsorted
+from zslray.data.samples.examples import NONE, SKIPPED, Examples, read_examples, without_copies
+from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.errors import InputError, suggest
 from zslray.experiment.record import RUN
 from zslray.methods.model import Model
@@ -34,11 +34,17 @@ from zslray.methods.precision import product_dtype
 from zslray.methods.uncertainty.counts import Counts
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
-from zslray.reports.predictions import check_request, count_batches, count_table, prediction_table
+from zslray.reports.predictions import (
+    check_request,
+    count_batches,
+    count_table,
+    every_row,
+    prediction_table,
+)
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
 from zslray.workflows import execute
-from zslray.workflows.encode import encode
+from zslray.workflows.inputs import Inputs, encode_pictures
 from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_out, check_writable
 from zslray.workflows.train import train
@@ -72,7 +78,7 @@ class LabelResult:
 
 
 def label(
-    samples: str | Path | pd.DataFrame,
+    samples: Given,
     classes: Worded,
     *,
     backbone: str | None = None,
@@ -87,12 +93,17 @@ def label(
     ignore: Collection[str] = (),
     keep: Collection[str] = (),
     gpus: float | None = None,
+    skip_bad: bool = False,
+    text: Collection[str] = (),
 ) -> LabelResult:
-    """Sort a folder of pictures, or a table of texts, into classes known by their words alone.
+    """Sort pictures or texts into classes known by their words alone.
 
-    `out`, `top` and `reject` are as in `predict`, and `ignore` and `keep` as in `import_table`.
+    `out`, `top`, `reject`, `skip_bad` and `text` are as in `predict`, and `ignore` and `keep` as
+    in `import_table`.
 
     Args:
+        samples: A folder of pictures or documents, a table or a file that lists texts or pictures'
+            paths, or a list of texts, paths or images.
         classes: A file, a list of names, a dict of descriptions by name, or a table.
         backbone: A SigLIP or CLIP model or, for texts, a sentence encoder.
         templates: Captions with `{}` where the class goes. Their vectors are averaged.
@@ -102,7 +113,7 @@ def label(
         settings: Of the method `names`.
         gpus: Encode pictures on Ray, with this share of a GPU for each encoder.
     """
-    workspace, reading = Workspace.from_environment(), Reading(ignore, keep)
+    workspace, reading = Workspace.from_environment(), Reading(ignore, keep, text)
     check_request(top, reject)
     execute.check_request(gpus)
     NamesConfig.parse(settings or {})
@@ -111,25 +122,32 @@ def label(
         None if out is None else check_out(Path(out).expanduser(), [samples, classes, examples])
     )
     wording = read_wording(classes, reading)
-    unsorted = read_unsorted(samples, examples, wording.names, reading)
+    given = without_copies(read_samples(samples, reading), examples)
     reading.finish()
-    wording = _with_examples(wording, unsorted.labels)
-    check_fits(target, len(unsorted.names) * min(top, len(wording.names)))
-    name = execute.new_name("label", unsorted.title) if name is None else name
-    _check_name(workspace, name, wording, unsorted)
+    if given.numbers is not None:
+        raise InputError("Words can't sort numbers. Give pictures or texts to label.")
+    shown = Examples(given.take([]), [], [])
+    if examples is not None:
+        shown = read_examples(examples, given, wording.names).without([NONE])
+    wording = _with_examples(wording, shown.labels)
+    check_fits(target, len(given.names) * min(top, len(wording.names)))
+    name = execute.new_name("label", given.title) if name is None else name
+    size = len(given.names) + len(shown.labels)
+    _check_name(workspace, name, wording, range(0 if skip_bad else size, size + 1))
     page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
 
-    dataset = _encoded(wording, unsorted, backbone, templates, gpus)
+    dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad)
     assert dataset.pooled is not None
     store.save_dataset(workspace, name, dataset)
     run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
 
-    pool = dataset.pooled[: len(unsorted.names)]
-    predictions, counts = _answers(load_model(name), pool, unsorted.names, top, reject)
+    answers, counts = _answers(load_model(name), dataset.pooled[: len(kept)], kept, top, reject)
+    predictions = every_row([answers], given.names, reject)
     if target:
         write_table(predictions, target)
-    best, shown = predictions[predictions["rank"] == 1], unsorted.contents[: len(pool)]
-    write_whole(page, contact_sheet(unsorted.title, best, counts, shown, run.notes).encode())
+    best = predictions[(predictions["rank"] == 1) & (predictions["class"] != SKIPPED)]
+    contents = [(given.pictures or given.texts)[row] for row in kept]
+    write_whole(page, contact_sheet(given.title, best, counts, contents, run.notes).encode())
     return LabelResult(name, run.run_id, predictions, counts, page, run.notes)
 
 
@@ -146,17 +164,17 @@ def _with_examples(listed: Wording, labels: Sequence[str]) -> Wording:
             f"{listed.file} lists one class, {listed.names[0]!r}. List two or more, one on each "
             "line, such as the thing that you look for and the things that it comes among."
         )
-    if NONE in wording.names:
-        raise InputError(f"A class is named {NONE!r}, as rejected samples are. Rename it.")
+    for name in {NONE, SKIPPED}.intersection(wording.names):
+        raise InputError(f"A class is named {name!r}, as samples without one are. Rename it.")
     return wording
 
 
-def _check_name(workspace: Workspace, name: str, wording: Wording, unsorted: Unsorted) -> None:
+def _check_name(workspace: Workspace, name: str, wording: Wording, sizes: range) -> None:
     """A name may be given again for the same job. Most others are refused before any encoding."""
     execute.check_owner_name(workspace, "run", name)
     if name in store.dataset_names(workspace):
         stored = store.open_dataset(workspace, name)
-        if (stored.class_names, len(stored.labels)) == (wording.names, len(unsorted.contents)):
+        if stored.class_names == wording.names and len(stored.labels) in sizes:
             return
     elif not RUN.exists(workspace.runs / name):
         return
@@ -181,50 +199,70 @@ def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
 
 def _encoded(
     wording: Wording,
-    unsorted: Unsorted,
+    given: SampleTable,
+    examples: Examples,
     backbone: str | None,
     templates: Sequence[str],
     gpus: float | None,
-) -> Dataset:
-    """Every class is unseen. The samples are the pool, and the examples follow them."""
-    if files := unsorted.files:
+    skip_bad: bool,
+) -> tuple[Dataset, list[int]]:
+    """The data set, and the rows of the given samples that it holds.
+
+    Every class is unseen. The samples are the pool, and the examples follow them.
+    """
+    parts = (given, examples.samples)
+    if given.pictures:
         check_reads_text(backbone or IMAGE_TEXT_MODEL)
         source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
+        inputs = [encode_pictures(part, source, skip_bad, gpus=gpus) for part in parts]
+    else:
+        inputs = [Inputs(part, part.faults) for part in parts]
+    for each in inputs:
+        each.check(skip_bad)
+        each.warn()
+    if not (kept := inputs[0].kept):
+        raise InputError("No sample is left to label.")
+    files = [each.samples.pictures[row] for each in inputs for row in each.kept if given.pictures]
+    if files:
         dtype = product_dtype("auto", torch.device("cpu"))
         vectors, source = embed_classes(wording, source, templates, dtype)
-        features = _image_features(source, files, gpus)
+        features = _image_features(inputs, len(files))
     else:
-        features, source = embed_samples(unsorted.texts, Source(), unsorted.columns, backbone)
+        texts = [each.samples.texts[row] for each in inputs for row in each.kept]
+        features, source = embed_samples(texts, Source(), given.columns, backbone)
         vectors, source = embed_classes(wording, source, templates)
-    count, index = len(unsorted.names), Names(wording.names)
-    return Dataset(
+    count, index = len(kept), Names(wording.names)
+    labels = [index.find(examples.labels[row]) for row in inputs[1].kept]
+    paths = tuple(str(file.absolute()) for file in files if isinstance(file, Path))
+    dataset = Dataset(
         class_names=wording.names,
         class_vectors=vectors,
         attribute_names=attribute_names(wording, vectors),
         unseen_classes=np.arange(len(vectors)),
-        labels=np.array([UNLABELLED] * count + list(map(index.find, unsorted.labels))),
+        labels=np.array([UNLABELLED] * count + labels),
         splits={"unlabelled": np.arange(count)},
         examples=np.arange(count, len(features)),
         pooled=features,
-        image_paths=tuple(str(file.absolute()) for file in files) or None,
+        image_paths=paths if len(paths) == len(features) else None,
         source=source,
         origin={"reader": "label", "semantics": Path(wording.file).name},
     )
+    return dataset, kept
 
 
-def _image_features(source: Source, files: Sequence[Path], gpus: float | None) -> Floats:
-    batches, parts = encode(source, files, gpus=gpus), []
-    with progress("Encoding pictures", len(files)) as update:
-        for batch in batches:
-            parts.append(batch.pooled)
-            update(min(len(files), BATCH * len(parts)))
+def _image_features(inputs: Sequence[Inputs], total: int) -> Floats:
+    parts, done = [], 0
+    with progress("Encoding pictures", total) as update:
+        for batch in (batch for each in inputs for batch in each.batches):
+            parts.append(batch)
+            update(done := done + len(batch))
     return np.concatenate(parts)
 
 
 def _answers(
-    model: Model[Any], pool: Floats, names: Sequence[str], top: int, reject: float | None
+    model: Model[Any], pool: Floats, rows: Sequence[int], top: int, reject: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    predictions = prediction_table(model, pool, names, "all", top, reject)
+    predictions = prediction_table(model, pool, rows, "all", top, reject)
     kept = (predictions["class"][predictions["rank"] == 1] != NONE).to_numpy()
     if not kept.any():
         nothing = np.zeros((len(Counts._fields), len(model.classes())), np.int64)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from zslray.data.classes.matching import Names, fold
 from zslray.data.tables.cells import text_of
-from zslray.data.tables.records import parse_json
+from zslray.data.tables.records import read_document
 from zslray.data.tables.sheets import open_sheets
-from zslray.data.tables.textfiles import read_lines, read_text, reading
+from zslray.data.tables.textfiles import read_lines, reading
 from zslray.errors import InputError
 
 ClassNames: TypeAlias = str | Path | Collection[Any] | None
@@ -35,7 +35,7 @@ def read_class_names(given: ClassNames) -> NameList | None:
     where = given if isinstance(given, str | Path) else "class_names"
     if isinstance(given, str | Path) and Path(given).suffix.lower() == ".json":
         with reading(given):
-            listed = _from_values(parse_json(read_text(given)))
+            listed = _from_values(read_document(given))
     elif isinstance(given, str | Path):
         lines = _lines(given)
         listed = _from_lines(lines[bool(lines and HEADER.fullmatch(fold(lines[0]))) :])
@@ -109,7 +109,7 @@ def _count_from(file: str, labels: Collection[str], count: int) -> list[str]:
 def _lines(file: str | Path) -> list[str]:
     if Path(file).suffix.lower() != ".xlsx":
         return [line for _, line in read_lines(file)]
-    columns = open_sheets(file, "classes", set(), set())[0].body(1)[1]
+    columns = open_sheets(file, "classes", ())[0].body(1)[1]
     rows = ("\t".join(map(text_of, cells)).strip() for cells in zip(*columns, strict=True))
     return list(filter(None, rows))
 

@@ -22,10 +22,8 @@ from zslray.data.limits import check_limit
 from zslray.data.reading import Reading
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.data.tables.cells import is_number, text_of
-from zslray.data.tables.layouts import ATTRIBUTE
+from zslray.data.tables.headings import ATTRIBUTE, NOTE, NUMBER
 from zslray.data.tables.roles import (
-    NOTE,
-    NUMBER,
     assign_roles,
     data_columns,
     is_sentences,

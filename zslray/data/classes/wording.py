@@ -17,9 +17,10 @@ from zslray.data.limits import check_limit
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables import Table
 from zslray.data.tables.cells import text_of
-from zslray.data.tables.records import parse_json
-from zslray.data.tables.roles import DESCRIPTION, NOTE, assign_roles, data_columns, is_sentences
-from zslray.data.tables.textfiles import read_lines, read_text
+from zslray.data.tables.headings import DESCRIPTION, NOTE
+from zslray.data.tables.records import read_document
+from zslray.data.tables.roles import assign_roles, data_columns, is_sentences
+from zslray.data.tables.textfiles import read_lines
 from zslray.data.tables.textfiles import reading as reading_file
 from zslray.errors import InputError
 
@@ -88,7 +89,7 @@ def read_wording(
         where, suffix = str(given), Path(given).suffix.lower()
         if suffix == ".json":
             with reading_file(given):
-                given = parse_json(read_text(given))
+                given = read_document(given)
         elif suffix in (*PLAIN_TEXT, *DELIMITED):
             lines = [line for _, line in read_lines(given) if not line.startswith("# ")]
             check_limit(where, "classes", len(lines))

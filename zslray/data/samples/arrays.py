@@ -117,7 +117,9 @@ def _classes(
     if isinstance(attributes, Mapping):
         rows = list(attributes.values())
         if all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
-            return read_classes(frame_of(attributes), encoder, labels, listed, reading)
+            return read_classes(
+                frame_of("attributes", attributes, "classes"), encoder, labels, listed, reading
+            )
         own, attributes = list(map(text_of, attributes)), rows
     if not isinstance(attributes, np.ndarray | list | tuple):
         return read_classes(attributes, encoder, labels, listed, reading)

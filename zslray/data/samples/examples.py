@@ -1,47 +1,173 @@
-"""A few labelled samples: images in a folder for each class, or a table with a label column."""
+"""Labelled samples: in a folder for each class, in a table, or as ids of the samples at hand."""
 
-from collections.abc import Collection
+import os
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from zslray.data.classes.matching import Names
+from zslray.data.dataset import Source
+from zslray.data.encoders.text import text_columns
 from zslray.data.reading import Reading
-from zslray.data.samples.folders import labelled_images
-from zslray.data.samples.images import is_image
-from zslray.data.samples.tables import NO_LABEL, open_samples, read_labels
-from zslray.data.tables import TableLike
+from zslray.data.samples.folders import by_endings, filed
+from zslray.data.samples.reader import SampleTable, of_table, read_files
+from zslray.data.samples.tables import NO_LABEL, listed_pictures, open_samples, read_labels
+from zslray.data.tables import Table, TableLike, open_texts
+from zslray.data.tables.cells import unescaped
+from zslray.data.tables.headings import IDS
 from zslray.errors import InputError
 
 NONE = "(none)"
 """The class of a rejected sample."""
+SKIPPED = "(skipped)"
+"""The class of a sample that is empty or can't be read."""
 
 
 class Examples(NamedTuple):
+    samples: SampleTable
     labels: list[str]
-    """Empty for a row that has none."""
-    images: list[Path]
-    """One for each label, or none where the table itself holds the features."""
+    rows: list[int | None]
+    """Which of the samples at hand each one is, by id or by content."""
+
+    def without(self, labels: Collection[str]) -> Self:
+        kept = [at for at, label in enumerate(self.labels) if label not in labels]
+        if not kept:
+            raise InputError(f"{self.samples.title} holds no labelled example.")
+        labels, rows = [self.labels[at] for at in kept], [self.rows[at] for at in kept]
+        return type(self)(self.samples.take(kept), labels, rows)
 
 
 def read_examples(
-    given: TableLike, classes: Collection[str] = (), columns: Collection[str] = ()
+    given: TableLike,
+    at_hand: SampleTable,
+    classes: Collection[str] = (),
+    source: Source | None = None,
+    width: int = 0,
 ) -> Examples:
-    """A table's labels are under `label`, or under `class` as in corrected predictions.
+    """The rows that have a label, which may be NONE. One of the known `classes` may be named NA.
 
-    `classes` are the known ones, one of which may be named NA. `columns` are the features' names.
+    They are of the kind that a model's `source` and `width` ask for, or else of that `at_hand`.
     """
-    path = Path(given).expanduser() if isinstance(given, str | Path) else None
-    if path and path.is_dir():
-        images, labels = labelled_images(path)
-    else:
+    blank = {*NO_LABEL, SKIPPED}.difference(classes)
+    of_texts = bool(text_columns(source) if source else at_hand.texts)
+    if isinstance(given, str | Path) and (folder := Path(given).expanduser()).is_dir():
+        if not (found := filed(folder, None, Reading(), of_texts)):
+            raise InputError(f"{folder} holds no labelled example of the samples' kind.")
+        samples = replace(read_files([each.file for each in found], source), title=str(folder))
+        labels = [each.label for each in found]
+        return Examples(samples, labels, same_samples(samples, at_hand)).without(blank)
+    columns = source.columns or () if source else at_hand.columns if of_texts else ()
+    if source and not (of_texts or source.backbone):
         table = open_samples(given, Reading(), features=columns)
-        if (heading := table.find("label", "class")) is None:
-            raise InputError(f"{table.name} needs a column 'label' with each example's class.")
-        images, labels = [], read_labels(table, heading)[1]
-        others = (name for name in table.columns if name != heading and name not in columns)
-        if path and not columns and any(is_image(Path(table.texts(name)[0])) for name in others):
-            images, labels = labelled_images(path, heading)
-    blank = {*NO_LABEL, NONE}.difference(classes)
-    labels = ["" if label in blank else label for label in labels]
-    if not any(labels):
-        raise InputError(f"{path or 'The DataFrame'} holds no labelled example.")
-    return Examples(labels, images)
+    else:
+        table = open_texts(given, Reading(), columns)
+    if (heading := table.find("label", "class")) is None:
+        raise InputError(f"{table.name} needs a column headed 'label' with each example's class.")
+    if is_output := bool(table.find("sample") and table.find("rank") and table.find("class")):
+        table.keep_rows(~(table.values(str(table.find("rank"))) > 1))
+    written = table.texts(heading) if is_output else read_labels(table, heading)[1]
+    labels = [label if label in classes else unescaped(label) for label in written]
+    key = table.find(*IDS, *(name for name in table.columns if name.lower().endswith("_id")))
+    has_own = any(map(table.source, columns)) or (
+        not (columns or is_output) and 0 < width < len(table.columns)
+    )
+    may_list = not (has_own or of_texts) and (source is None or source.backbone)
+    if listed := may_list and listed_pictures(table):
+        return _of_paths(table, *listed, labels, at_hand, blank).without(blank)
+    if key and not has_own:
+        rows = _by_id(table, key, at_hand, [label not in blank for label in labels])
+        return Examples(at_hand.take([row or 0 for row in rows]), labels, rows).without(blank)
+    if source is None and not of_texts:
+        raise InputError(f"{table.name} needs a column 'sample', with the pictures' paths or ids.")
+    table.reading.text = list(columns) if source is None and has_own else []
+    samples = of_table(table, source, width)
+    return Examples(samples, labels, same_samples(samples, at_hand)).without(blank)
+
+
+def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
+    """For each sample, the first of the others that has the same content, if any has."""
+    sizes = set(map(_size, samples.pictures)) & set(map(_size, others.pictures)) - {None}
+
+    def contents(table: SampleTable) -> Sequence[object]:
+        if table.pictures:
+            return [_digest(file) if _size(file) in sizes else object() for file in table.pictures]
+        numbers = () if table.numbers is None else table.numbers
+        return table.texts or [sha256(row.astype(float).tobytes()).digest() for row in numbers]
+
+    first = {content: row for row, content in reversed(list(enumerate(contents(others))))}
+    return list(map(first.get, contents(samples)))
+
+
+def without_copies(samples: SampleTable, folder: object) -> SampleTable:
+    """Where the examples' folder lies among the samples, those copied there are samples once."""
+    if not isinstance(folder, str | Path) or not (own := Path(folder).expanduser()).is_dir():
+        return samples
+    own = own.resolve()
+    inside = [Path(name).parent.resolve().is_relative_to(own) for name in samples.names]
+    filed, rest = ([at for at, is_in in enumerate(inside) if is_in == it] for it in (True, False))
+    same = same_samples(samples.take(filed), samples.take(rest))
+    moved = [at for at, row in zip(filed, same, strict=True) if row is None]
+    return samples.take(sorted(rest + moved))
+
+
+def _of_paths(
+    table: Table,
+    heading: str,
+    written: list[str],
+    files: list[Path],
+    labels: list[str],
+    at_hand: SampleTable,
+    blank: Collection[str],
+) -> Examples:
+    """A path is a sample's own name, or else a file, or else it ends as one sample's does."""
+    named = {name: row for row, name in enumerate(at_hand.names)}
+    written = [path if path in named else unescaped(path) for path in written]
+    known = [str(f) for f in at_hand.pictures if not isinstance(f, bytes)]
+    known = known if len(known) == len(at_hand.names) else list(at_hand.names)
+    ended = by_endings(known, written, shortest=1)
+    rows = same_samples(SampleTable("", written, pictures=files), at_hand)
+    for at, path in enumerate(written):
+        if path in named or not files[at].is_file():
+            rows[at] = row = named.get(path, ended[at])
+            if row is None and labels[at] not in blank:
+                raise InputError(f"{table.place(at, heading)}: {path!r} is no file and no sample.")
+            files[at] = Path(known[row or 0])
+    return Examples(SampleTable(table.name, written, pictures=files), labels, rows)
+
+
+def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> list[int | None]:
+    """Samples that share an id are told apart by their order, if all of them are listed."""
+    places = defaultdict(list)
+    for row, name in enumerate(at_hand.names):
+        places[name].append(row)
+    ids = [name if name in places else unescaped(name) for name in table.texts(key)]
+    if unknown := [name for name in ids if name not in places]:
+        # A spreadsheet turns the id 007 into 7, and a document's path may start elsewhere.
+        index = Names(known := list(places))
+        for name, ended in zip(unknown, by_endings(known, unknown, shortest=1), strict=True):
+            if (at := index.find(name)) is not None or (at := ended) is not None:
+                places[name] = places[known[at]]
+    counts, met, rows = Counter(ids), Counter[str](), list[int | None]()
+    for at, name in enumerate(ids):
+        fits = len(own := places[name]) in (1, counts[name])
+        if needed[at] and not fits:
+            raise InputError(
+                f"{table.place(at, key)}: {len(own) or 'no'} samples have the id {name!r}. Give "
+                "the samples that this table was made from, each with an id of its own."
+            )
+        rows.append(own[met[name] % len(own)] if fits else None)
+        met[name] += 1
+    return rows
+
+
+def _size(file: str | Path | bytes) -> int | None:
+    if isinstance(file, bytes):
+        return len(file)
+    return Path(file).stat().st_size if os.path.isfile(file) else None  # noqa: PTH113
+
+
+def _digest(file: str | Path | bytes) -> bytes:
+    return sha256(file if isinstance(file, bytes) else Path(file).read_bytes()).digest()

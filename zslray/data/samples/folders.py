@@ -1,6 +1,6 @@
 """Users' images: in a folder for each class, listed in a table, or named by a data set's paths."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +13,19 @@ from zslray.data.dataset import UNLABELLED, Dataset
 from zslray.data.reading import Finding, Reading
 from zslray.data.samples.images import (
     describe_skipped,
+    is_document,
     is_hidden,
     is_image,
     list_files,
     list_images,
 )
-from zslray.data.samples.tables import cited, find_labels, open_samples, read_labels
+from zslray.data.samples.tables import (
+    cited,
+    find_labels,
+    listed_pictures,
+    open_samples,
+    read_labels,
+)
 from zslray.data.splits import Unseen, arrange
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
@@ -52,9 +59,7 @@ def read_images(
     if not images.exists():
         raise InputError(f"{images} does not exist. Give a folder with a folder for each class.")
     found = (
-        _listed(images, label_column, reading)
-        if images.is_file()
-        else _filed(images, pool, reading)
+        _listed(images, label_column, reading) if images.is_file() else filed(images, pool, reading)
     )
     if pool is not None:
         if not (unlabelled := list_images(pool)):
@@ -83,18 +88,9 @@ def read_images(
     return awaiting_features([image.file for image in found], understood=reading.finish(), **fields)
 
 
-def labelled_images(images: Path, label_column: str = "label") -> tuple[list[Path], list[str]]:
-    """The files and their labels, from a folder for each class or from a table."""
-    reading = Reading()
-    found = (
-        _listed(images, label_column, reading)
-        if images.is_file()
-        else _filed(images, None, reading)
-    )
-    return [image.file for image in found], [image.label for image in found]
-
-
-def _filed(directory: Path, pool: Path | None, reading: Reading) -> list[_Image]:
+def filed(
+    directory: Path, pool: Path | None, reading: Reading, documents: bool = False
+) -> list[_Image]:
     """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
 
     def folders(parent: Path) -> list[Path]:
@@ -110,12 +106,12 @@ def _filed(directory: Path, pool: Path | None, reading: Reading) -> list[_Image]
     is_split = any(folders(folder) for folder in parts if parts[folder] == "train")
     if not is_split or (len(parts) == 1 and len(top) > 1):
         parts = {directory: "train"}
-    found, met = [], []
+    found, met, fits = [], [], is_document if documents else is_image
     for parent, part in parts.items():
         for folder in folders(parent) or [parent]:
             met += (files := list_files(folder))
             label, place = folder.name * (folder != parent), f"The folder {folder}"
-            found += (own := [_Image(file, label, place, part) for file in files if is_image(file)])
+            found += (own := [_Image(file, label, place, part) for file in files if fits(file)])
             if not own or not label:
                 say(
                     folder,
@@ -123,47 +119,36 @@ def _filed(directory: Path, pool: Path | None, reading: Reading) -> list[_Image]
                 )
     inside = {*met, *(list_files(pool) if pool else ())}
     loose = [file for file in list_files(directory) if file not in inside]
-    if strays := list(filter(is_image, loose)):
+    if strays := list(filter(fits, loose)):
         say(directory, "skipped", f"{len(strays):,} images in no class's folder, like {strays[0]}")
-    if skipped := describe_skipped(met + loose):
+    if skipped := describe_skipped(met + loose, documents):
         say(directory, "skipped", skipped)
     return found
 
 
 def _listed(file: Path, label_column: str, reading: Reading) -> list[_Image]:
-    """A table of path and label. Paths start from its folder, or from any one below that."""
+    """A table of path and label."""
     table = open_samples(file, reading, label_column)
     label, names = read_labels(table, label_column)
-    columns = {name: table.texts(name) for name in table.columns if name != label}
-    paths = [name for name, texts in columns.items() if is_image(Path(texts[0]))]
-    if len(paths) != 1:
-        raise InputError(
-            f"{file} needs one column of image paths, and has {len(paths)}"
-            + (f". --ignore all but one of {', '.join(paths)}." if paths else ".")
-        )
-    splits = [name for name, texts in columns.items() if set(map(fold, texts)) <= {"", *PARTS}]
-    split = next(
-        (name for name in splits if "train" in map(PARTS.get, map(fold, columns[name]))), None
-    )
-    for heading in table.columns:
-        table.say(
-            {label: "label", paths[0]: "path", split: "split"}.get(heading, "note"), "", heading
-        )
-
-    written = [str(cell).strip().replace("\\", "/") for cell in table.cells(paths[0])]
-    roots = [file.parent, *sorted(filter(Path.is_dir, file.parent.iterdir()))]
-    root = next((each for each in roots if (each / written[0]).is_file()), file.parent)
-    rows: dict[Path, int] = {}
-    for at, path in enumerate(written):
-        if not (image := root / Path(path).expanduser()).is_file():
-            raise InputError(f"{table.place(at, paths[0])}: there is no file {image}.")
-        if rows.setdefault(image, at) != at:
-            raise InputError(f"{table.place(at, paths[0])}: {path} is listed twice. Keep one row.")
-    parts = [PARTS.get(fold(text), "train") for text in columns[split]] if split else None
-    return [
-        _Image(image, names[at], table.place(at, label), parts[at] if parts else "train")
-        for image, at in rows.items()
-    ]
+    if (listed := listed_pictures(table)) is None:
+        raise InputError(f"{file} needs a column of image paths.")
+    heading, written, files = listed
+    columns = {name: list(map(fold, table.texts(name))) for name in table.columns if name != label}
+    splits = [name for name, texts in columns.items() if set(texts) <= {"", *PARTS}]
+    split = next((name for name in splits if "train" in map(PARTS.get, columns[name])), None)
+    for name in (name for name in table.columns if name != heading):
+        table.say({label: "label", split: "split"}.get(name, "note"), "", name)
+    found: dict[Path, _Image] = {}
+    for at, image in enumerate(files):
+        if not image.is_file():
+            raise InputError(f"{table.place(at, heading)}: there is no file {image}.")
+        if image in found:
+            raise InputError(
+                f"{table.place(at, heading)}: {written[at]} is listed twice. Keep one."
+            )
+        part = PARTS.get(columns[split][at], "train") if split else "train"
+        found[image] = _Image(image, names[at], table.place(at, label), part)
+    return list(found.values())
 
 
 def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:
@@ -179,20 +164,11 @@ def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
             "Several samples share one image. They are boxes within photographs, as aPY's are, and "
             "the boxes aren't recorded. Crop them, and use: zslray data import images"
         )
-    by_ending: dict[tuple[str, ...], Path | None] = {}
-    for file in filter(is_image, list_files(directory)):
-        parts = file.relative_to(directory).parts
-        # A name alone could be another class's image, unless all are in one folder.
-        for ending in _endings(parts, shortest=min(2, len(parts))):
-            by_ending[ending] = None if ending in by_ending else file
-    found, missing = [], []
-    for path in recorded:
-        endings = _endings(tuple(filter(None, path.replace("\\", "/").split("/"))), shortest=1)
-        if match := next((by_ending[end] for end in endings if end in by_ending), None):
-            found.append(match.absolute())
-        else:
-            missing.append(path)
-    if missing:
+    files = list(filter(is_image, list_files(directory)))
+    # A name alone could be another class's image, unless all are in one folder.
+    rows = by_endings([str(file.relative_to(directory)) for file in files], recorded, shortest=2)
+    found = [files[row].absolute() for row in rows if row is not None]
+    if missing := [path for path, row in zip(recorded, rows, strict=True) if row is None]:
         raise InputError(
             f"{directory} has no single match for {len(missing):,} of the data set's "
             f"{len(recorded):,} images, such as {missing[0]}. Paths are matched by their ends."
@@ -202,6 +178,15 @@ def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
     return found
 
 
-def _endings(parts: tuple[str, ...], shortest: int) -> Iterator[tuple[str, ...]]:
-    """Longest first."""
-    return (parts[start:] for start in range(len(parts) - shortest + 1))
+def by_endings(known: Sequence[str], wanted: Sequence[str], shortest: int) -> list[int | None]:
+    """For each wanted path, the one known path that shares its longest ending with it, if any."""
+
+    def endings(path: str, least: int) -> list[tuple[str, ...]]:
+        parts = tuple(filter(None, path.replace("\\", "/").split("/")))
+        return [parts[start:] for start in range(max(1, len(parts) - least + 1))]
+
+    rows: dict[tuple[str, ...], int | None] = {}
+    for row, path in enumerate(known):
+        for ending in endings(path, shortest):
+            rows[ending] = None if ending in rows else row
+    return [next((rows[end] for end in endings(path, 1) if end in rows), None) for path in wanted]

@@ -1,13 +1,17 @@
-"""Finding image files, and checking that they can be read."""
+"""Finding pictures and documents, and checking that pictures can be read."""
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from pathlib import Path
 
-from zslray.data.encoders.pixels import Preprocessor
+from PIL import Image, ImageOps
+
+from zslray.data.encoders.pixels import ImageFile, Preprocessor
 from zslray.data.limits import check_limit
 from zslray.errors import InputError
 from zslray.progress import progress
@@ -16,6 +20,7 @@ SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
 }
+DOCUMENTS = (".txt", ".text", ".md", ".rst")
 CHECK_BATCH = 256
 
 log = logging.getLogger(__name__)
@@ -27,24 +32,46 @@ def is_hidden(name: str) -> bool:
 
 
 def list_images(path: Path) -> list[Path]:
-    """The file itself, or the images in and below a folder, sorted. Other files are counted."""
-    files = list_files(path)
-    if skipped := describe_skipped([] if path.is_file() else files):
+    """The file itself, or the images in and below a folder, sorted."""
+    return of_kind(path, list_files(path))
+
+
+def of_kind(path: Path, files: list[Path], documents: bool = False) -> list[Path]:
+    """The pictures or the documents among a folder's files. The others are counted."""
+    if files == [path]:
+        return files
+    if skipped := describe_skipped(files, documents):
         log.warning(f"{path}: {skipped} are skipped.")
-    return [file for file in files if file == path or is_image(file)]
+    return list(filter(is_document if documents else is_image, files))
 
 
 def is_image(file: Path) -> bool:
     return file.suffix.lower() in SUFFIXES
 
 
-def describe_skipped(files: Sequence[Path]) -> str:
-    """How many of these are no images, by kind, if any."""
-    kinds = Counter(
-        file.suffix.lower() or "without a suffix" for file in files if not is_image(file)
-    )
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(5))
-    return f"{kinds.total():,} files that aren't images ({counts})" if kinds else ""
+def is_document(file: Path) -> bool:
+    return file.suffix.lower() in DOCUMENTS
+
+
+def path_in(cell: str) -> str:
+    """The picture's path that a cell or a line holds, perhaps before a class's number, or ""."""
+    path = re.sub(r" \d+$", "", cell.strip()).strip('"').replace("\\", "/")
+    return path if os.path.splitext(path)[1].lower() in SUFFIXES else ""  # noqa: PTH122
+
+
+def content_of(image: Image.Image) -> bytes:
+    """An open image as a file would hold it, upright and without loss."""
+    kind = "TIFF" if image.mode in ("CMYK", "YCbCr", "LAB", "I", "F") else "PNG"
+    ImageOps.exif_transpose(image).save(file := BytesIO(), kind, compress_level=1)
+    return file.getvalue()
+
+
+def describe_skipped(files: Sequence[Path], documents: bool = False) -> str:
+    """How many of these are of another kind, by suffix, if any."""
+    fits, kind = (is_document, "documents") if documents else (is_image, "images")
+    kinds = Counter(file.suffix.lower() or "without a suffix" for file in files if not fits(file))
+    counts = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds.most_common(5))
+    return f"{kinds.total():,} files that aren't {kind} ({counts})" if kinds else ""
 
 
 def list_files(path: Path) -> list[Path]:
@@ -67,21 +94,25 @@ def list_files(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def check_images(paths: Sequence[str | Path]) -> None:
-    """Decode every image, at the smallest size, and name all that fail."""
+def image_faults(files: Sequence[ImageFile]) -> dict[ImageFile, str]:
+    """Decode every image, at the smallest size, and say what is wrong with those that fail."""
     faults: list[str] = []
-    with ThreadPoolExecutor() as pool, progress("Checking images", len(paths)) as update:
-        for start in range(0, len(paths), CHECK_BATCH):
-            faults += filter(None, pool.map(_fault, paths[start : start + CHECK_BATCH]))
-            update(min(start + CHECK_BATCH, len(paths)))
-    if faults:
+    with ThreadPoolExecutor() as pool, progress("Checking images", len(files)) as update:
+        for start in range(0, len(files), CHECK_BATCH):
+            faults += pool.map(_fault, files[start : start + CHECK_BATCH])
+            update(len(faults))
+    return {file: fault for file, fault in zip(files, faults, strict=True) if fault}
+
+
+def check_images(paths: Sequence[str | Path]) -> None:
+    if faults := image_faults(paths):
         heading = f"{len(faults)} of {len(paths)} images can't be read. Replace or remove them:"
-        raise InputError("\n  ".join([heading, *faults]))
+        raise InputError("\n  ".join([heading, *faults.values()]))
 
 
-def _fault(path: str | Path) -> str | None:
+def _fault(file: ImageFile) -> str:
     try:
-        Preprocessor(1, 1).load(path)
+        Preprocessor(1, 1).load(file)
     except InputError as error:
         return str(error)
-    return None
+    return ""

@@ -1,5 +1,6 @@
 """Feature rows, from a table or from arrays."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,13 +14,23 @@ from zslray.data.classes.matching import fold
 from zslray.data.classes.table import Classes, open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.encoders.text import embed_samples, text_columns
+from zslray.data.limits import check_limit
 from zslray.data.reading import Reading
+from zslray.data.samples.images import path_in
 from zslray.data.splits import Unseen, arrange, listed_unseen, moments, rescaling
 from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.data.tables.roles import assign_roles, data_columns, holds_text, is_worded
+from zslray.data.tables.cells import is_prose, text_of
+from zslray.data.tables.headings import IDS, TEXT
+from zslray.data.tables.roles import (
+    assign_roles,
+    data_columns,
+    holds_dates,
+    holds_text,
+    is_text_of_samples,
+    is_worded,
+)
 from zslray.errors import InputError
 
-ID_HEADINGS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
 NO_LABEL = ("", "-1", "NA")
 """As spreadsheets, scikit-learn and R write it, unless a class is named so."""
 SLAB_COLUMNS = 8
@@ -62,7 +73,11 @@ def with_features(
     if not texts:
         return standardised(fields, table, columns)
     numbers = table.numbers(columns)
-    vectors, source = embed_samples(_joined(table, texts), fields["source"], texts, text_encoder)
+    faults: dict[int, str] = {}
+    written = joined(table, texts, faults)
+    if faults:
+        raise InputError(f"{faults[min(faults)]}. Give the sample a text, or remove the row.")
+    vectors, source = embed_samples(written, fields["source"], texts, text_encoder)
     fields["source"] = source
     if not columns:
         return Dataset(**fields, pooled=vectors)
@@ -72,17 +87,22 @@ def with_features(
 
 
 def open_samples(
-    file: TableLike, reading: Reading, label: str = "label", features: Collection[str] = ()
+    file: TableLike,
+    reading: Reading,
+    label: str = "label",
+    features: Collection[str] = (),
+    every_row: bool = False,
 ) -> Table:
-    """The table with a row for each sample."""
-    table = open_table(file, "samples", (label, *ID_HEADINGS), reading, features)
+    """The table with a row for each sample. With `every_row`, a frame loses none of its rows."""
+    table = open_table(file, "samples", (label, *IDS), reading, features, keep_empty=every_row)
     if not any(map(table.source, wanted := features or [label])):
         first = next(filter(partial(is_worded, table), list(table.columns)[:2]), None)
-        if first and count_among(table.texts(first), wanted):
+        if first and count_among(table.texts(first), wanted) and not holds_text(table, first):
             table = turn(table, first, [fold(label)])
-    if key := table.find(*ID_HEADINGS):
-        table = widen(table, key, table.find(label))
-    drop_summaries(table)
+    if (key := table.find(*IDS)) and not any(map(table.source, features)):
+        table = widen(table, key, table.find(label), of_samples=True)
+    if not (every_row and 0 in table.sheet.head):
+        drop_summaries(table)
     return table
 
 
@@ -109,61 +129,99 @@ def cited(labels: Collection[str], unseen: Unseen) -> set[str]:
     return {*labels, *(name for name, _ in listed_unseen(unseen))}.difference(NO_LABEL)
 
 
-def read_texts(
-    file: TableLike, reading: Reading | None = None, columns: Sequence[str] = ()
-) -> tuple[list[str], list[str], list[str]]:
-    """Samples' names and texts, and the columns that those come from, which may be given."""
-    table = open_samples(file, reading or Reading(), features=columns)
-    table.require(columns)
-    if not (columns := columns or feature_columns(table, table.find("label"), only_text=True)[1]):
-        raise InputError(f"{table.name} has no column of text. Head it 'text'.")
-    return _sample_names(table, columns, True), _joined(table, columns), list(columns)
-
-
-def read_features(file: TableLike, source: Source, width: int) -> tuple[list[str], Floats]:
-    """Samples' names and raw features. Columns are matched by name, where the model has names."""
-    if isinstance(file, str | Path) and Path(file).suffix.lower() == ".npy":
-        features = read_npy(file)
-        return [str(row + 1) for row in range(len(features))], features
-    columns: Sequence[str] | None = source.columns
-    table, texts = open_samples(file, Reading(), features=columns or ()), text_columns(source)
-    label = table.find("label")
+def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
+    """A model's columns, texts first. They are matched by name, where the model has names."""
+    label, texts = table.find("label"), text_columns(source)
     plain = [name for name in table.columns if name not in (label, *id_columns(table))]
     if table.bare and len(plain) == width and not texts:
         table.say("features", "there is no header, so they are taken in the model's order")
-        columns = plain
-    elif columns is not None:
-        table.require(columns)
-    elif (
-        len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width
-    ):
+        return plain
+    if source.columns is not None:
+        table.require(source.columns[len(texts) :])
+        return source.columns
+    if len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width:
         raise InputError(
             f"{table.name} has {len(columns)} feature columns; the model takes {width}."
         )
-    features = table.numbers(columns[len(texts) :])
-    if texts:
-        features = np.hstack([embed_samples(_joined(table, texts), source)[0], features])
-    return _sample_names(table, columns, bool(texts)), features
+    return columns
 
 
-def _sample_names(table: Table, columns: Sequence[str], are_texts: bool) -> list[str]:
-    """Texts also go by a column such as `ticket_id`."""
-    used, named = set(map(table.source, columns)), id_columns(table)
-    own = [name for name in table.columns if are_texts and fold(name).endswith(" id")]
-    own = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
-    named = named if table.find(*ID_HEADINGS) else own + named
-    ids = [name for name in named if name not in used]
-    return table.texts(ids[0]) if ids else [str(row + 1) for row in range(len(table.rows))]
+def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
+    """Those that --text names, or else a model's own, or else those of the first kind found."""
+    if table.bare and len(table.columns) == 1:
+        return list(table.columns)
+    if named := table.reading.text or (expected if any(map(table.find, expected)) else ()):
+        table.require(named, "Name the columns of text with --text.")
+        return list(named)
+    if table.bare:
+        raise InputError(
+            f"{table.name} has no header. Start it with a row that heads the texts 'text', or name "
+            "their column with --text: by its heading if it has one, or else by its number."
+        )
+    if texts := _texts_in(table):
+        for name in texts:
+            table.say("text", "", name)
+        for name in (n for n in table.columns if n not in texts and holds_text(table, n)):
+            table.say("note", "--text names the columns to read", name)
+        return texts
+    raise InputError(f"{table.name} has no column of text. Head it 'text', or name it with --text.")
 
 
-def _joined(table: Table, columns: Sequence[str]) -> list[str]:
-    """Each sample's text, from a subject and a body, say."""
+def _texts_in(table: Table) -> list[str]:
+    taken = (table.find("label"), *id_columns(table))
+    if not (free := [name for name in table.columns if name not in taken])[1:]:
+        return [n for n in free if n == table.find("text") or is_worded(table, n)]
+    kinds: tuple[Callable[[str], object], ...] = (
+        lambda name: name == table.find("text") or is_text_of_samples(table, name),
+        lambda name: TEXT.fullmatch(fold(name)) and table.is_text(name) and is_worded(table, name),
+        lambda name: holds_text(table, name) and not holds_dates(table, name),
+    )
+    return next(filter(None, (list(filter(kind, free)) for kind in kinds)), [])
+
+
+def joined(table: Table, columns: Sequence[str], faults: dict[int, str]) -> list[str]:
+    """Each sample's text, from a subject and a body, say. An empty one goes into `faults`."""
     headings = [str(table.find(name)) for name in columns]
     texts = ["\n".join(cells).strip() for cells in zip(*map(table.texts, headings), strict=True)]
-    if "" in texts:
-        place = table.place(texts.index(""), headings[0])
-        raise InputError(f"{place}: the cell is empty. Give the sample a text, or remove the row.")
+    check_limit(table.name, "characters in a text", max(map(len, texts), default=0))
+    faults |= {
+        at: f"{table.place(at, headings[0])}: the cell is empty"
+        for at, text in enumerate(texts)
+        if not text
+    }
     return texts
+
+
+def listed_pictures(
+    table: Table, or_texts: bool = False
+) -> tuple[str, list[str], list[Path]] | None:
+    """The column of pictures' paths, those paths as written, and the files that they mean.
+
+    Paths start from the table's folder, from any one below that, or from the working directory.
+    If the table may be one of texts, it lists pictures only where some of those are there.
+    """
+    cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
+    paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
+    # Empty cells count against a column of attachments beside the texts.
+    beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
+    least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
+    if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
+        return None
+    home = Path() if table.name == "The DataFrame" else Path(table.name).parent
+    roots = [home, *sorted(filter(Path.is_dir, home.iterdir())), Path()]
+    heading = found[0]
+    some = [Path(path).expanduser() for path in filter(None, paths[heading])][:20]
+    held = [sum(os.path.isfile(root / path) for path in some) for root in roots]  # noqa: PTH113
+    if or_texts and not any(held) and (beside or is_prose(list(filter(None, paths[heading])))):
+        table.say("skipped", "its pictures are not there, so the texts are read", heading)
+        return None
+    if found[1:]:
+        raise InputError(
+            f"{table.name} lists pictures twice. --ignore all but one of {', '.join(found)}."
+        )
+    table.say("path", "--text reads the texts instead" * beside, heading)
+    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
+    return heading, written, [roots[held.index(max(held))] / Path(p).expanduser() for p in written]
 
 
 def read_npy(file: str | Path) -> Floats:
@@ -179,24 +237,18 @@ def read_npy(file: str | Path) -> Floats:
 
 def id_columns(table: Table) -> list[str]:
     """The columns that name the samples."""
-    return [name for name in (*map(table.find, ID_HEADINGS), table.index) if name is not None]
+    return [name for name in (*map(table.find, IDS), table.index) if name is not None]
 
 
 def feature_columns(
-    table: Table, label: str | None, labels: Indices | None = None, only_text: bool = False
+    table: Table, label: str | None, labels: Indices | None = None
 ) -> tuple[tuple[str, ...], list[str]]:
     """The features' names, and the columns of text."""
     ids = (name for name in id_columns(table) if name != table.index)
     given = {name: "name" for name in ids if not table.reading.asks("keep", name)}
-    if only_text:
-        given = {
-            name: "note"
-            for name in table.columns
-            if not holds_text(table, name) and not table.reading.asks("keep", name)
-        } | given
     roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), labels)
     columns, texts = data_columns(table, roles), [name for name in roles if roles[name] == "text"]
-    if not (columns or texts or only_text):
+    if not (columns or texts):
         raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
     return columns, texts
 

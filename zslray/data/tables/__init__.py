@@ -4,10 +4,10 @@
 text or numbers. `layouts` and `summaries` decide its rows, and `roles` what each column is for.
 """
 
-from zslray.data.tables.header import open_table
+from zslray.data.tables.header import open_table, open_texts
 from zslray.data.tables.layouts import turn, widen
 from zslray.data.tables.sheets import TableLike
 from zslray.data.tables.summaries import drop_summaries
 from zslray.data.tables.table import Table
 
-__all__ = ["Table", "TableLike", "drop_summaries", "open_table", "turn", "widen"]
+__all__ = ["Table", "TableLike", "drop_summaries", "open_table", "open_texts", "turn", "widen"]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +32,16 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
         return "" if math.isnan(cell) else str(int(cell))
     return "" if cell is None else " ".join(str(cell).split()).removesuffix("\ufe0f")
+
+
+def unescaped(text: str) -> str:
+    """Without the apostrophe that zslray's CSV puts before what looks like a formula."""
+    return text[1:] if text[:1] == "'" and FORMULA.match(text[1:]) else text
+
+
+def is_prose(texts: Collection[str]) -> bool:
+    """Whether these are sentences, and not names or codes: four words on average."""
+    return sum(len(text.split()) for text in texts) >= 4 * len(texts) > 0
 
 
 def decimal_mark(text: str) -> str | None:

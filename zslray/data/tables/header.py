@@ -1,14 +1,17 @@
 """Finding the table in a file: its sheet and its header."""
 
+import re
 from collections.abc import Callable, Collection
+from functools import partial
+from itertools import zip_longest
 from statistics import median_low
 
 from zslray.data.classes.matching import fold
 from zslray.data.reading import Finding, Reading
-from zslray.data.tables.cells import TRUTHS, is_number
+from zslray.data.tables.cells import TRUTHS, is_number, is_prose
+from zslray.data.tables.headings import NOTE
 from zslray.data.tables.layouts import turn
-from zslray.data.tables.roles import NOTE
-from zslray.data.tables.sheets import Sheet, TableLike, open_sheets
+from zslray.data.tables.sheets import Sheet, TableLike, is_heading, open_sheets
 from zslray.data.tables.table import Table
 from zslray.errors import InputError
 
@@ -20,16 +23,14 @@ def open_table(
     reading: Reading,
     expected: Collection[str] = (),
     header_optional: bool = False,
+    keep_empty: bool = False,
 ) -> Table:
     """The header is the row with one of the `headings` of text, or the `expected` of data."""
-    headings, lone = set(map(fold, headings)), set(map(fold, expected or ["text"]))
+    headings = set(map(fold, headings))
     known = headings.union(map(fold, expected))
-    sheets = open_sheets(source, rows_are, headings, lone)
-    sheet = _choose(source, [sheet for sheet in sheets if sheet.head], known, reading)
-    if sheet.encoding == "cp1252":
-        reading.add(Finding(sheet.name, None, None, "Windows-1252 text", "it isn't Unicode"))
+    sheet = _choose(source, open_sheets(source, rows_are, headings), known, reading)
     if 0 in (rows := sheet.head):
-        return Table(sheet, 0, rows[0], reading)
+        return Table(sheet, 0, rows[0], reading, keep_empty)
 
     filled = {row: [at for at, text in enumerate(rows[row]) if text] for row in rows}
     # A title has one cell, or at least stops short of the table's last column.
@@ -46,7 +47,10 @@ def open_table(
     labels_across = down and fold(header[0]) in down and 2 * len(set(header[1:])) < len(header)
     expected_down = len(down) > max(1, len(known & set(map(fold, header))))
     short = _is_short(rows, top, width, headings)
-    if not short and ((len(header) > 3 and labels_across) or expected_down):
+    prose = any(is_prose(column) for column in zip(*(rows[row] for row in wide), strict=False))
+    if not (short or (prose and rows_are == "samples")) and (
+        (len(header) > 3 and labels_across) or expected_down
+    ):
         return turn(Table(sheet, wide[0], None, reading))
     bare = False
     if not recognised and len(header) == 2 and filled.get(top - 1) == filled[top][1:]:
@@ -70,7 +74,49 @@ def open_table(
     return Table(sheet, top, [""] * _is_short(rows, top, width, headings) + rows[top], reading)
 
 
-def _is_short(rows: dict[int, list[str]], top: int, width: int, known: set[str]) -> bool:
+def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = ()) -> Table:
+    """A table of texts or of paths. Its header is its first row, unless only titles are above."""
+    known = {"text", *map(fold, expected)}
+    sheet = _choose(source, open_sheets(source, "samples", known, of_texts=True), known, reading)
+    rows, heads = sheet.head, partial(is_heading, known)
+    top = first = min(rows)
+    if first == 0 or sheet.is_list:
+        return Table(sheet, min(first, 1), None if first else rows[0], reading, keep_empty=True)
+    ends = {row: max(at for at, text in enumerate(rows[row]) if text) for row in rows}
+    for row in () if any(map(heads, rows[first])) else list(rows)[1:10]:
+        is_wider = all(ends[above] < ends[row] for above in rows if above < row)
+        if sum(map(heads, rows[row])) >= 2 - is_wider and not is_prose([max(rows[row], key=len)]):
+            reading.add(Finding(sheet.name, None, top := row, "header", "titles are above it"))
+        if top == row or (is_wider and ends[row]) or ends[row] == ends[first] > 0:
+            break
+    header, below = rows[top], [rows[row] for row in rows if row > top]
+    if _is_short(rows, top, ends[top] + 1, known) and all(row[0].isdigit() for row in below):
+        header = ["", *header]
+    if not any(map(heads, header)) and any(map(_is_data, header, zip_longest(*below, header))):
+        return Table(sheet, top, None, reading, keep_empty=True)
+    if not any(map(heads, header)) and len(header) == 1:
+        why = f"{header[0]!r} is no sample; --text {header[0]!r} confirms it"
+        if not is_prose([row[0] for row in below]):
+            raise InputError(
+                f"{sheet.name}, row {top} may be a sample. Put 'text' above it, or: {why}."
+            )
+        reading.add(Finding(sheet.name, None, top, "header", why))
+    return Table(sheet, top, header, reading, keep_empty=True)
+
+
+def _is_data(cell: str, column: tuple[str | None, ...]) -> bool:
+    """Whether a column's first cell is like those below. A survey's question is a heading."""
+    asks = cell.endswith("?") and 2 * sum(str(each).endswith("?") for each in column) <= len(column)
+    is_file = bool(re.search(r"\.[A-Za-z]{3,4}$", cell)) and str(column[0]).endswith(cell[-4:])
+    return (
+        is_number(cell)
+        or is_file
+        or (is_prose([cell]) and not asks)
+        or cell in set(column[:-1]) - {""}
+    )
+
+
+def _is_short(rows: dict[int, list[str]], top: int, width: int, known: Collection[str]) -> bool:
     """Whether this header has no cell for the rows' names, as R writes it."""
     header, below = rows[top][:width], [rows[row] for row in rows if row > top]
     names = [row[0] for row in below]
@@ -101,7 +147,7 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
         ),
         lambda name, rows: any(fold(cell) in known for row in rows for cell in row),
     )
-    fitting = sheets
+    fitting = sheets = [sheet for sheet in sheets if sheet.head]
     for test in tests if sheets[1:] else ():
         fitting = [each for each in fitting if test(each.name, each.head.values())] or fitting
     if not fitting:
@@ -111,4 +157,6 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
         raise InputError(f"{source} has tables on {titles}. Name one: '{fitting[0].name}'")
     for sheet in (sheet for sheet in sheets if sheet is not fitting[0]):
         reading.add(Finding(sheet.name, None, None, "not read", "the table is on another sheet"))
-    return fitting[0]
+    if (sheet := fitting[0]).encoding == "cp1252":
+        reading.add(Finding(sheet.name, None, None, "Windows-1252 text", "it isn't Unicode"))
+    return sheet

@@ -1,16 +1,14 @@
 """Bringing a table to one row for each class or sample."""
 
-import re
 from collections.abc import Collection
 
 from zslray.data.classes.matching import fold
 from zslray.data.dataset import numbered
-from zslray.data.tables.roles import NOTE, NUMBER, is_worded, numbers_rows
+from zslray.data.tables.headings import ATTRIBUTE, NOTE, NUMBER
+from zslray.data.tables.roles import holds_text, is_worded, numbers_rows
 from zslray.data.tables.sheets import Row, grid
 from zslray.data.tables.table import Table
 from zslray.errors import InputError
-
-ATTRIBUTE = re.compile(r"(attr(ibute)?|feature|trait|predicate|propert(y|ie)|variable)s?( name)?")
 
 
 def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> Table:
@@ -33,7 +31,7 @@ def turn(table: Table, key: str | None = None, known: Collection[str] = ()) -> T
     return _rebuilt(table, "turned", list(enumerate(rows, 1)))
 
 
-def widen(table: Table, key: str, label: str | None = None) -> Table:
+def widen(table: Table, key: str, label: str | None = None, of_samples: bool = False) -> Table:
     """A table with a row for each pair of a `key` and an attribute gets a column for each."""
     if len(table.columns) > 8:
         return table
@@ -41,6 +39,8 @@ def widen(table: Table, key: str, label: str | None = None) -> Table:
     if 3 * len(set(keys)) > 2 * len(keys):
         return table
     others = [name for name in table.columns if name not in (key, table.index)]
+    if of_samples and any(holds_text(table, name) for name in others):
+        return table
     texts = {name: table.texts(name) for name in others if not numbers_rows(table.values(name))}
     pairs = {name: len(set(zip(keys, texts[name], strict=True))) for name in texts}
     fixed = [name for name in texts if pairs[name] == len(set(keys)) and len(set(texts[name])) > 1]

@@ -1,71 +1,100 @@
-"""Classes or samples as JSON holds them, or a Python dict: by name, or as a list of records."""
+"""Classes or samples as JSON, YAML or a Python dict holds them, in one of a few known shapes."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from zslray.data.classes.matching import fold
 from zslray.data.dataset import numbered
+from zslray.data.tables.cells import is_prose
+from zslray.data.tables.headings import DESCRIPTION
+from zslray.data.tables.textfiles import read_text, reading
+from zslray.errors import InputError
+from zslray.storage.documents import read_yaml
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def parse_json(text: str, *, lines: bool = False) -> Any:
-    if lines:
-        return [parse_json(line) for line in text.split("\n") if line.strip()]
-    return json.loads(text, object_pairs_hook=_once_each)
+DOCUMENTS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
-def frame_of(data: Any, headings: Collection[str] = ()) -> "pd.DataFrame":
-    """A row for each entry, or for each sentence of one. A dict with `headings` is by column."""
-    import pandas as pd
+def read_document(file: str | Path) -> Any:
+    with reading(file) as path:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            return read_yaml(path)
+        if path.suffix.lower() == ".json":
+            return json.loads(read_text(path), object_pairs_hook=_once_each)
+        # An empty line is an empty record, so that the later ones keep their numbers.
+        lines = (line.strip() or "null" for line in read_text(path).rstrip().split("\n"))
+        return [json.loads(line, object_pairs_hook=_once_each) for line in lines]
 
-    if isinstance(data, Mapping) and {"columns", "data"} <= set(data) <= {
-        "columns",
-        "index",
-        "data",
-    }:
-        return pd.DataFrame(**data)
-    # Entries may be wrapped, as in {"version": 2, "classes": …}.
+
+def unwrapped(data: Any) -> Any:
+    """The entries of {"version": 2, "classes": […]}."""
     while isinstance(data, Mapping):
         inner = [value for value in data.values() if isinstance(value, Mapping | list)]
-        if len(inner) != 1 or not _is_nested(inner[0]):
+        if len(inner) != 1:
+            break
+        entries = inner[0].values() if isinstance(inner[0], Mapping) else inner[0]
+        if not any(isinstance(entry, Mapping | list) for entry in entries):
             break
         (data,) = inner
-    if isinstance(data, Mapping) and any(fold(str(key)) in headings for key in data):
-        return pd.DataFrame(data).reset_index(drop=True)
-    entries = data.items() if isinstance(data, Mapping) else ((None, entry) for entry in data)
-    records = []
-    for name, entry in entries:
-        fields = _fields(entry, "description")
-        records.append(fields if name is None else {_key_heading(fields): name, **fields})
+    return data
+
+
+def frame_of(
+    where: object, data: Any, rows_are: str, headings: Collection[str] = ()
+) -> pd.DataFrame:
+    """A row for each entry: a record, a text, or a list of numbers or of a class's sentences.
+
+    Entries are listed or named. A dict with one of the `headings` is by column instead.
+    """
+    if isinstance(data, Mapping) and set(data) - {"index"} == {"columns", "data"}:
+        return pd.DataFrame(**data)
+    key, lone = ("class", "description") if rows_are == "classes" else ("id", "text")
+    if isinstance(data := unwrapped(data), Mapping) and set(headings) & {
+        fold(str(k)) for k in data
+    }:
+        return pd.DataFrame(data, dtype=object).reset_index(drop=True)
+    entries = list(data.values()) if isinstance(data, Mapping) else data
+    if isinstance(entries, list):
+        records = [_fields(entry, lone) for entry in entries]
+        may_list = rows_are == "classes" and isinstance(data, Mapping)
+    if not isinstance(entries, list) or any(
+        isinstance(entry, list) and lone in record and not may_list
+        for entry, record in zip(entries, records, strict=True)
+    ):
+        raise InputError(
+            f"{where} has a shape that zslray doesn't read. Give a list of records, such as "
+            f'[{{"{key}": "…", "{lone}": "…"}}, …].'
+        )
     frame = pd.DataFrame(records, dtype=object)
-    for heading in frame.columns:
-        if any(isinstance(cell, list) for cell in frame[heading]):
-            frame = frame.explode(heading, ignore_index=True)
+    if isinstance(data, Mapping):
+        frame.insert(0, "key" if key in map(fold, map(str, frame)) else key, list(data))
+    for heading in list(frame) if rows_are == "classes" else ():
+        frame = _spread(frame, heading)
     return frame
 
 
 def _fields(entry: Any, heading: str) -> dict[str, Any]:
     if isinstance(entry, Mapping):
         return {key: cell for name in entry for key, cell in _fields(entry[name], name).items()}
-    if not isinstance(entry, list | tuple):
-        return {heading: entry}
-    if all(isinstance(cell, str) for cell in entry):
-        return {heading: list(entry)}
-    return dict(zip(numbered("attribute", len(entry)), entry, strict=True))
+    if isinstance(entry, list | tuple) and entry and not any(isinstance(c, str) for c in entry):
+        return dict(zip(numbered("attribute", len(entry)), entry, strict=True))
+    return {} if entry is None else {heading: entry}
 
 
-def _key_heading(fields: Collection[str]) -> str:
-    return "key" if "class" in map(fold, map(str, fields)) else "class"
-
-
-def _is_nested(data: Any) -> bool:
-    """Whether this holds entries, as the value of {"classes": …} does, and is not itself one."""
-    inner = data.values() if isinstance(data, Mapping) else data if isinstance(data, list) else ()
-    return any(isinstance(entry, Mapping | list) for entry in inner)
+def _spread(frame: pd.DataFrame, heading: Any) -> pd.DataFrame:
+    """A column of lists of descriptions becomes a column for each place in them."""
+    if not any(isinstance(cell, list | tuple) for cell in frame[heading]):
+        return frame
+    lists = [cell if isinstance(cell, list | tuple) else [cell] for cell in frame[heading]]
+    texts = [text for cell in lists for text in cell if isinstance(text, str)]
+    if not (DESCRIPTION.fullmatch(fold(str(heading))) or is_prose(texts)):
+        return frame
+    spread = pd.DataFrame(lists, dtype=object).add_prefix(f"{heading} text ")
+    return frame.drop(columns=heading).join(spread)
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,36 +1,22 @@
 """What each column is for, by its heading and by what it holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from zslray.data.classes.matching import fold
 from zslray.data.dataset import UNLABELLED, Floats, Indices
-from zslray.data.tables.cells import CROSSES, DASHES, NO, TICKS, YES, text_of, word_of
+from zslray.data.tables.cells import CROSSES, DASHES, NO, TICKS, YES, is_prose, text_of, word_of
+from zslray.data.tables.headings import DESCRIPTION, NOTE, NUMBER, SPLIT, SUMMARY, TEXT
 from zslray.data.tables.table import INDEX, Table
 from zslray.errors import InputError
 
-_THING = r"(class|label|category|species|target|sample|row|item|serial)"
-NUMBER = re.compile(
-    rf"({_THING}\W?)?(#|№|n°|id|idx|index|no|nr|num|number|code|key|)\W*|.+[ .-](id|idx)|unnamed: 0"
-)
-DESCRIPTION = re.compile(
-    r"(.+ )?(description|desc|text|caption|definition|sentence|prompt|gloss)s?( ?\d+)?"
-)
-TEXT = re.compile(
-    rf"{DESCRIPTION.pattern}|(.+ )?(body|message|subject|title|content|review|document|abstract)"
-)
-NOTE = re.compile(
-    r"(remark|note|comment|memo|source|reference|url|read ?me|legend|info|about|to ?do"
-    r"|(be|an)merkung(en)?|hinweise?)s?( ?\(.*)?"
-)
-SPLIT = re.compile(r"(is )?(split|subset|set|fold|partition|(un)?seen|train|test)")
 MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
 DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
-SUMMARY = re.compile(
-    r"(grand )?(totals?|sum|summe|(ins)?gesamt|(over)?all|average|avg|mean|mittelwert|moyenne):?"
-)
 MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
 MOST_WORDS = 50
 SENTENCES = "it holds free text"
@@ -39,21 +25,116 @@ Found = dict[str, tuple[str, str]]
 """Each column's role, and the reason for it."""
 
 
+@dataclass
+class _Column:
+    """What the rules ask of a column, each worked out once and only if need be."""
+
+    table: Table
+    heading: str
+    of_samples: bool
+    labels: Indices | None
+    worded: bool
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [fold(text) * (text not in DASHES) for text in self.table.texts(self.heading)]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(self.texts) - {""}
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.table.values(self.heading)
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Whether each row has a whole number of its own."""
+        whole = (self.values == self.values.round()).all()
+        return bool(whole) and len(np.unique(self.values)) == len(self.values)
+
+    @property
+    def rises(self) -> bool:
+        return self.is_serial and len(self.values) >= 5 and bool((np.diff(self.values) > 0).all())
+
+    @property
+    def is_run(self) -> bool:
+        return self.is_serial and np.ptp(self.values) + 1 == len(self.values) >= 5
+
+    def has(self, test: Callable[[Table, str], object]) -> object:
+        return test(self.table, self.heading)
+
+    def headed(self, pattern: re.Pattern[str]) -> object:
+        split = self.heading if self.worded else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.heading)
+        return pattern.fullmatch(fold(split))
+
+    def follows(self, values: Floats) -> int:
+        return 0 if self.labels is None else _follows(values, self.labels)
+
+
+Rule = tuple[Callable[[_Column], object], str, str]
+"""A test, the role of a column that passes it, and the reason. The first to fit decides."""
+USES, MAKES, DROPS = "; --keep uses it", "; --keep makes it {one}", "; --ignore drops it"
+FOR_WORDS: tuple[Rule, ...] = (
+    (lambda c: not c.of_samples and c.headed(DESCRIPTION), "description", ""),
+    (lambda c: c.headed(NOTE) or c.headed(SPLIT), "note", "by its heading"),
+    (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, "doubt", "ticks among words"),
+    (lambda c: _is_sparse(c.texts), "note", "it is mostly empty" + USES),
+    (lambda c: c.follows(_codes(c.texts)), "note", "the label decides it" + USES),
+    (lambda c: c.of_samples and len(c.words) > 1 and c.has(holds_text), "text", SENTENCES),
+    (lambda c: c.has(is_sentences) and _describes(c), "description", SENTENCES),
+    (lambda c: c.has(is_sentences), "note", SENTENCES),
+    (lambda c: len(c.words) == len(c.texts), "name", "each row has its own" + USES),
+    (lambda c: len(c.words) in (1, sum(map(bool, c.texts))), "note", "it groups no rows" + USES),
+    (lambda c: "" in c.texts or c.words & MISSING, "doubt", "words with gaps"),
+    (lambda c: len(c.words) > MOST_WORDS, "doubt", f"over {MOST_WORDS} different words"),
+    (lambda c: True, "words", "words"),
+)
+FOR_NUMBERS: tuple[Rule, ...] = (
+    (lambda c: not np.isfinite(c.values).all() and c.headed(NOTE), "note", "by its heading"),
+    (lambda c: np.isnan(c.values).all() and _is_unused(c), "note", "it is empty, or mostly so"),
+    (lambda c: _marks_split(c), "note", "it marks a split" + MAKES),
+    (lambda c: c.is_serial and _counts(c), "number", "it numbers the rows" + MAKES),
+    (lambda c: c.is_run, "doubt", "each of a run of numbers once"),
+    (lambda c: c.rises, "data", "it rises from row to row" + DROPS),
+    (lambda c: _counts_within(c), "number", "it numbers each label's rows" + MAKES),
+    (lambda c: _is_label(c), "label", "it is the label again, as a number" + MAKES),
+    (lambda c: c.follows(c.values), "data", DECIDED),
+    (lambda c: c.headed(NUMBER), "data", "it is headed like a number" + DROPS),
+    (lambda c: True, "data", ""),
+)
+
+
 def assign_roles(
-    table: Table, data: str, given: Mapping[str, str], labels: Indices | None = None
+    table: Table,
+    data: str,
+    given: Mapping[str, str],
+    labels: Indices | None = None,
+    optional: bool = False,
 ) -> dict[str, str]:
-    """Each column's role. Those used are `data` ("attribute" or "feature"), "words" or "text"."""
+    """Each column's role. Those used are `data` ("attribute" or "feature"), "words" or "text".
+
+    Where the data are `optional`, a column that is in doubt or has gaps is a note.
+    """
     found = {
         heading: (given[heading], "") if heading in given else _role(table, heading, data, labels)
         for heading in table.columns
     }
+    for heading, (role, why) in found.items():
+        faults: dict[int, str] = {}
+        if optional and role == data and not table.reading.asks("keep", heading):
+            table.numbers([heading], faults)
+        if optional and (faults or role == "doubt"):
+            found[heading] = "note", f"it holds {'gaps' if faults else why}{USES}"
+        elif role == "doubt":
+            raise _doubt(table, heading, why, f"{data}s, or notes")
     found |= _redundant(table, found, data, labels)
     found |= _beside_words(table, found, data)
     roles = {heading: role for heading, (role, _) in found.items()}
     for heading, (role, why) in found.items():
         if role == "words":
-            words, undo = ", ".join(words_of(table, heading)), "; --ignore drops them" * bool(why)
-            table.say(f"{data}s", f"one for each word: {words}{undo}", heading)
+            words = ", ".join(words_of(table, heading)), "; --ignore drops them" * bool(why)
+            table.say(f"{data}s", "one for each word: " + "".join(words), heading)
         elif role == "description" and {data, "words"} & set(roles.values()):
             table.say("note", "beside attributes, descriptions aren't used", heading)
         elif (role != data or why) and not (heading == INDEX and 0 in table.sheet.head):
@@ -71,9 +152,13 @@ def _role(table: Table, heading: str, data: str, labels: Indices | None) -> tupl
         if data == "feature" and (free or holds_text(table, heading)):
             return "text", ""
         return "words" if worded or _has_maybes(table, heading) else data, ""
-    if table.is_text(heading) and _holds_dates(table, heading):
+    if table.is_text(heading) and holds_dates(table, heading):
         return "note", "it holds dates"
-    return (_by_text if is_worded(table, heading) else _by_numbers)(table, heading, data, labels)
+    column = _Column(table, heading, data == "feature", labels, is_worded(table, heading))
+    rules = FOR_WORDS if column.worded else FOR_NUMBERS
+    role, why = next((role, why) for fits, role, why in rules if fits(column))
+    one = "a feature" if column.of_samples else "an attribute"
+    return data if role == "data" else role, why.format(one=one)
 
 
 def _beside_words(table: Table, found: Found, data: str) -> Found:
@@ -152,9 +237,8 @@ def is_worded(table: Table, heading: str) -> bool:
 
 
 def is_sentences(table: Table, heading: str) -> bool:
-    texts = table.texts(heading)
-    long = np.mean([len(text.split()) for text in texts]) >= 4
-    return bool(DESCRIPTION.fullmatch(fold(heading)) and is_worded(table, heading)) or bool(long)
+    headed = bool(DESCRIPTION.fullmatch(fold(heading))) and is_worded(table, heading)
+    return headed or is_prose(table.texts(heading))
 
 
 def numbers_rows(values: Floats) -> bool:
@@ -168,88 +252,63 @@ def holds_text(table: Table, heading: str) -> bool:
     return worded and bool(TEXT.fullmatch(fold(heading)) or is_sentences(table, heading))
 
 
-def _holds_dates(table: Table, heading: str) -> bool:
+def is_text_of_samples(table: Table, heading: str) -> bool:
+    may_be = holds_text(table, heading) or table.reading.asks("keep", heading)
+    return may_be and _role(table, heading, "feature", None)[0] == "text"
+
+
+def holds_dates(table: Table, heading: str) -> bool:
     texts = (text for text in map(text_of, table.cells(heading)) if text)
     return bool(DATE.fullmatch(next(texts, ""))) and all(map(DATE.fullmatch, texts))
 
 
 def _has_maybes(table: Table, heading: str) -> bool:
     texts = set(map(str.casefold, table.texts(heading)))
-    return bool(texts & YES and texts & NO) and bool(np.isnan(table.filled(heading)).any())
+    both = bool(texts & YES and texts & NO) and not is_prose(texts)
+    return both and bool(np.isnan(table.filled(heading)).any())
 
 
-def _by_text(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
-    texts = [fold(text) * (text not in DASHES) for text in table.texts(heading)]
-    filled, undo = list(filter(None, texts)), "; --keep uses it"
-    words = set(filled)
-    if data == "attribute" and DESCRIPTION.fullmatch(fold(heading)):
-        return "description", ""
-    if NOTE.fullmatch(fold(heading)) or SPLIT.fullmatch(fold(heading)):
-        return "note", "by its heading"
-    if words & (TICKS | CROSSES) and len(filled) < len(texts):
-        raise _doubt(table, heading, "ticks among words", f"{data}s, or notes")
-    if 2 * sum(text not in MISSING for text in filled) <= len(texts):
-        return "note", "it is mostly empty" + undo
-    if labels is not None and _follows(np.unique(texts, return_inverse=True)[1] + 0.0, labels):
-        return "note", "the label decides it" + undo
-    if data == "feature" and len(words) > 1 and holds_text(table, heading):
-        return "text", SENTENCES
-    if is_sentences(table, heading):
-        described = data == "attribute" and len(words) > 1 and len(filled) == len(texts)
-        return "description" if described else "note", SENTENCES
-    if len(words) in (1, len(filled)):
-        name = len(words) == len(texts)
-        return (
-            ("name", "each row has its own" + undo)
-            if name
-            else ("note", "it groups no rows" + undo)
-        )
-    if len(filled) < len(texts) or len(words) > MOST_WORDS or words & MISSING:
-        raise _doubt(table, heading, f"{len(words)} different words", f"{data}s, or notes")
-    return "words", "words"
+def _is_sparse(texts: list[str]) -> bool:
+    return 2 * sum(bool(text) and text not in MISSING for text in texts) <= len(texts)
 
 
-def _by_numbers(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
-    values, undo = table.values(heading), f"; --keep makes it a{'n' * (data[0] == 'a')} {data}"
-    title = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))
-    if not np.isfinite(values).all():
-        if NOTE.fullmatch(title):
-            return "note", "by its heading"
-        if table.blank(heading).all() and not table.is_ticked(heading):
-            return "note", "it is empty"
-        if np.isnan(values).all() and 0.5 < table.blank(heading).mean() < 1:
-            return "note", "it is mostly empty, and holds no number"
-    if SPLIT.fullmatch(title) and np.isin(values, (0, 1)).all():
-        return "note", "it marks a split" + undo
-    if (values == values.round()).all() and len(np.unique(values)) == len(values):
-        shuffled = np.ptp(values) == len(values) - 1
-        rising = len(values) >= 5 and (np.diff(values) > 0).all()
-        even = len(values) >= 10 and (shuffled or not np.ptp(np.diff(values)))
-        # What stands before the classes' names, and rises, numbers them.
-        first, second, *_ = *table.columns, heading
-        leads = rising and data == "attribute" and heading == first and is_worded(table, second)
-        if NUMBER.fullmatch(title) or numbers_rows(values) or even or leads:
-            return "number", "it numbers the rows" + undo
-        if shuffled and len(values) >= 5:
-            raise _doubt(
-                table, heading, "each of a run of numbers once", "a rank, or the rows' numbers"
-            )
-        if rising:
-            return data, "it rises from row to row; --ignore drops it"
-    if labels is not None and _counts_within(values, labels):
-        return "number", "it numbers each label's rows" + undo
-    if labels is not None and (count := _follows(values, labels)):
-        if count == len(np.unique(labels[labels != UNLABELLED])):
-            return "label", "it is the label again, as a number" + undo
-        return data, DECIDED
-    return data, "it is headed like a number; --ignore drops it" * bool(NUMBER.fullmatch(title))
+def _codes(texts: list[str]) -> Floats:
+    # Not np.unique, which would pad every text to the longest.
+    return np.asarray(pd.factorize(np.array(texts, object))[0], float)
 
 
-def _counts_within(values: Floats, labels: Indices) -> bool:
-    if values[0] not in (0, 1) or np.count_nonzero(values == values[0]) < 2:
+def _describes(c: _Column) -> bool:
+    return not c.of_samples and len(c.words) > 1 and "" not in c.texts
+
+
+def _is_unused(c: _Column) -> bool:
+    blank = c.table.blank(c.heading)
+    return not c.table.is_ticked(c.heading) if blank.all() else blank.mean() > 0.5
+
+
+def _marks_split(c: _Column) -> bool:
+    return bool(c.headed(SPLIT) and np.isin(c.values, (0, 1)).all())
+
+
+def _counts(c: _Column) -> bool:
+    even = len(c.values) >= 10 and (c.is_run or not np.ptp(np.diff(c.values)))
+    # What stands before the classes' names, and rises, numbers them.
+    first, second, *_ = *c.table.columns, c.heading
+    leads = c.rises and not c.of_samples and c.heading == first and is_worded(c.table, second)
+    return bool(c.headed(NUMBER) or numbers_rows(c.values) or even or leads)
+
+
+def _counts_within(c: _Column) -> bool:
+    if c.labels is None or c.values[0] not in (0, 1) or np.sum(c.values == c.values[0]) < 2:
         return False
-    steps = np.diff(values)[(np.diff(labels) == 0) & (labels[1:] != UNLABELLED)]
-    return bool(len(steps) and (steps == 1).all() and np.sum(np.diff(values) == 1) >= 8)
+    steps = np.diff(c.values) == 1
+    within = steps[(np.diff(c.labels) == 0) & (c.labels[1:] != UNLABELLED)]
+    return bool(len(within) and within.all() and steps.sum() >= 8)
+
+
+def _is_label(c: _Column) -> bool:
+    count = c.follows(c.values)
+    return count > 0 and count == len(np.setdiff1d(np.asarray(c.labels), [UNLABELLED]))
 
 
 def _follows(values: Floats, labels: Indices) -> int:

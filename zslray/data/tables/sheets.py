@@ -1,29 +1,25 @@
 """Each file format as cells, with no meaning attached."""
 
-import csv
 import re
 import zipfile
-from codecs import EncodedFile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from io import BytesIO
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet as pq
 
 from zslray.data.classes.matching import fold
 from zslray.data.limits import check_limit
+from zslray.data.tables import delimited
 from zslray.data.tables.cells import decimal_mark, text_of
-from zslray.data.tables.records import frame_of, parse_json
-from zslray.data.tables.textfiles import read_text, reading, survey
+from zslray.data.tables.headings import OF_SAMPLES, TEXT
+from zslray.data.tables.records import DOCUMENTS, frame_of, read_document
+from zslray.data.tables.textfiles import reading, survey
 from zslray.errors import InputError
 
 TableLike: TypeAlias = str | Path | pd.DataFrame
@@ -31,8 +27,8 @@ Row = tuple[int, Sequence[Any]]
 Body = tuple[Sequence[int], list[Any]]
 """The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
 
-HEAD_ROWS, LARGE_BYTES, BLOCK = 50, 1 << 18, 1 << 22
-SPACES_AFTER_QUOTE = re.compile(r'"[ \xa0]+(?=[,;|\t\r\n]|$)')
+HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
+NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
 PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
 
 
@@ -45,15 +41,20 @@ class Sheet(NamedTuple):
     mark: str = "."
     """The decimal mark, unless a number shows another."""
     encoding: str = ""
+    is_list: bool = False
+    """Whether these are a plain file's lines."""
+    step: int = 1
+    """2 where each line ends twice, as Python's csv module leaves it on Windows."""
+    nested: Sequence[str] = ()
+    """The columns that were left out, since they hold lists."""
 
 
-def open_sheets(table: TableLike, rows_are: str, known: set[str], lone: set[str]) -> list[Sheet]:
-    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text.
-
-    A text file whose first line is one of the `lone` headings has that column only.
-    """
+def open_sheets(
+    table: TableLike, rows_are: str, known: Collection[str], of_texts: bool = False
+) -> list[Sheet]:
+    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
     if isinstance(table, pd.DataFrame):
-        return [_frame("The DataFrame", table, rows_are)]
+        return [frame_sheet("The DataFrame", table, rows_are, known)]
     if not isinstance(table, str | Path):
         raise InputError(f"A table is a path or a DataFrame, not {type(table).__name__}.")
     file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
@@ -65,21 +66,20 @@ def open_sheets(table: TableLike, rows_are: str, known: set[str], lone: set[str]
                 return list(_workbook(path, title))
             case ".parquet" | ".pq":
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
-                return [_frame(path, pq.read_table(path).to_pandas(split_blocks=True), rows_are)]
-            case ".json" | ".jsonl" | ".ndjson" as suffix:
-                data = parse_json(read_text(path), lines=suffix != ".json")
-                return [_frame(path, frame_of(data, known), rows_are)]
+                frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
+                return [frame_sheet(path, frame, rows_are, known)]
+            case suffix if suffix in DOCUMENTS:
+                frame = frame_of(path, read_document(path), rows_are, known)
+                return [frame_sheet(path, frame, rows_are, known)]
             case ".npy":
                 _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
-                head, rows = _head([(1, (array[0] + 0.0).tolist())]), range(1, len(array) + 1)
-                return [
-                    Sheet(
-                        str(path),
-                        head,
-                        lambda start: (rows[start - 1 :], [*(array[start - 1 :] + 0.0).T]),
-                    )
-                ]
-        return [_delimited(path, rows_are, known, lone)]
+                head = _head([(1, (array[0] + 0.0).tolist())])
+                return [Sheet(str(path), head, partial(_array_body, array))]
+        return [_delimited(path, rows_are, known, of_texts)]
+
+
+def is_heading(known: Collection[str], cell: str) -> bool:
+    return len(cell) < 1000 and (fold(cell) in known or bool(OF_SAMPLES.fullmatch(fold(cell))))
 
 
 def grid(name: str, rows: list[Row]) -> Sheet:
@@ -96,103 +96,46 @@ def _body(rows: Iterable[Row], start: int) -> Body:
     return list(kept), [np.fromiter(cells, object) for cells in zip_longest(*kept.values())]
 
 
+def _array_body(array: Any, start: int) -> Body:
+    return range(start, len(array) + 1), [*(array[start - 1 :] + 0.0).T]
+
+
 def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> None:
     check_limit(name, rows_are, rows - HEAD_ROWS)
     check_limit(name, "columns", columns)
     check_limit(name, "cells", rows * columns)
 
 
-def _delimited(path: Path, rows_are: str, known: set[str], lone: set[str]) -> Sheet:
+def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool) -> Sheet:
     encoding, length = survey(path)
-    with path.open(encoding=encoding) as stream:
-        lines = list(islice(filter(None, map(str.strip, stream)), HEAD_ROWS))
-    if any("\0" in line for line in lines):
-        raise InputError(f"{path} holds NUL characters, so it isn't text. Save it as CSV UTF-8.")
-    # On a tie the comma loses, since it is also a decimal mark.
-    delimiter = max("\t;|, ", key=partial(_regular_rows, lines))
-    if lines and fold(lines[0].strip('"')) in lone:
-        delimiter = "\x1f"
+    blocks = partial(delimited.blocks, path, encoding)
+    written = (line.strip() for _, (line,) in delimited.rows_of(blocks(delimited.LINES)))
+    lines = list(islice(filter(None, written), HEAD_ROWS))
+    if of_texts:
+        is_csv = path.suffix.lower() in (".csv", ".tsv")
+        delimiter = delimited.delimiter_of_texts(lines, partial(is_heading, known), is_csv)
+    elif lines and fold(lines[0].strip('"')) in known:
+        delimiter = delimited.GAP
+    else:
+        delimiter = delimited.delimiter_of_numbers(lines)
+    head = _head(delimited.rows_of(blocks(delimiter)))
+    _check_size(path, rows_are, length, max(map(len, head.values()), default=0))
     usual = "," if delimiter == ";" else "."
 
-    def rows() -> Iterator[Row]:
-        with reading(path), path.open(encoding=encoding, newline="") as stream:
-            # Strict, or an unclosed quote would swallow rows. Spaces after a closing one are fine.
-            lines, number = (
-                (SPACES_AFTER_QUOTE.sub('"', line) if '"' in line else line for line in stream),
-                1,
-            )
-            if delimiter == " ":
-                lines = (line.replace("\xa0", " ") for line in lines)
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-            try:
-                for cells in reader:
-                    yield number, cells
-                    number = reader.line_num + 1
-            except csv.Error as error:
-                raise InputError(f"{path}, row {number}: check its quotes ({error}).") from None
-
     def body(start: int) -> Body:
-        if path.stat().st_size > LARGE_BYTES and not any(' "' in line for line in lines):
-            last, above = head[max(head)], [head[number] for number in head if number < start]
-            named = {at for row in above for at, text in enumerate(row) if fold(text) in known}
-            plain = [at not in named and bool(PLAIN.fullmatch(c)) for at, c in enumerate(last)]
-            mark = next(filter(None, map(decimal_mark, last)), usual)
-            with suppress(ValueError), path.open("rb") as raw:
-                stream: Any = raw if "utf-8" in encoding else EncodedFile(raw, "utf-8", encoding)
-                count = length - len(list(islice(stream, start - 1)))
-                if columns := _read_regular(stream, count, delimiter, mark, plain):
-                    return range(start, length + 1), columns
-        return _body(rows(), start)
+        last, above = head[max(head)], [head[number] for number in head if number < start]
+        named = {at for row in above for at, text in enumerate(row) if fold(text) in known}
+        # Numbers take a tenth of the memory of their text.
+        large = not of_texts and path.stat().st_size > LARGE_BYTES
+        numeric = [
+            large and n not in named and bool(PLAIN.fullmatch(c)) for n, c in enumerate(last)
+        ]
+        mark = next(filter(None, map(decimal_mark, last)), usual)
+        return delimited.columns_of(path, blocks(delimiter, start), length, numeric, mark)
 
-    head = _head(rows())
-    _check_size(path, rows_are, length, max(map(len, head.values()), default=0))
-    return Sheet(str(path), head, body, usual, encoding)
-
-
-def _read_regular(
-    stream: IO[bytes], length: int, delimiter: str, mark: str, plain: list[bool]
-) -> list[Any]:
-    """The fast way, for rows of one width. The `plain` columns are numbers, if they can be."""
-    names, done = [str(at) for at in range(len(plain))], 0
-    numbers = iter(np.empty((sum(plain), length)))
-    columns = [next(numbers) if each else np.empty(length, object) for each in plain]
-
-    def read(block: bytes, kind: pa.DataType) -> pa.Table:
-        types = {
-            name: kind if each else pa.string() for name, each in zip(names, plain, strict=True)
-        }
-        return pyarrow.csv.read_csv(
-            pa.py_buffer(block),
-            pyarrow.csv.ReadOptions(block_size=len(block) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=mark),
-        )
-
-    # In blocks of our own, since pyarrow would read the whole file ahead of its parser.
-    while block := stream.read(BLOCK) + stream.readline():
-        try:
-            table = read(block, pa.float64())
-        except pa.ArrowInvalid:
-            table = read(block, pa.string())
-        for at, cells in enumerate(table.columns):
-            if plain[at] and cells.type == pa.string():
-                with suppress(pa.ArrowInvalid):
-                    cells = cells.cast(pa.float64()) if mark == "." else cells
-                columns[at] = (
-                    columns[at].astype(object) if cells.type == pa.string() else columns[at]
-                )
-            columns[at][done : done + len(table)] = cells.to_numpy()
-        done += len(table)
-    return columns if done == length else []
-
-
-def _regular_rows(lines: list[str], delimiter: str) -> float:
-    """How many lines this delimiter splits into equally many cells. Spaces prove half as much."""
-    with suppress(csv.Error):
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        most = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-        return most / 2 if delimiter == " " else most
-    return 0
+    with path.open("rb") as raw:
+        step = 1 + raw.readline(1 << 24).endswith(b"\r\r\n")
+    return Sheet(str(path), head, body, usual, encoding, delimiter == delimited.LINES, step)
 
 
 def _workbook(path: Path, title: str) -> Iterator[Sheet]:
@@ -217,14 +160,24 @@ def _workbook(path: Path, title: str) -> Iterator[Sheet]:
             yield grid(f"{path}#{sheet.title}", list(enumerate(rows, 1)))
 
 
-def _frame(name: object, frame: pd.DataFrame, rows_are: str) -> Sheet:
+def frame_sheet(name: object, frame: pd.DataFrame, rows_are: str, known: Collection[str]) -> Sheet:
     _check_size(name, rows_are, *frame.shape)
-    columns = [frame.index.to_series(), *(column for _, column in frame.items())]
-    body = [
-        c.to_numpy()
-        if isinstance(c.dtype, np.dtype) and c.dtype.kind in "biuf"
-        else c.astype(object).to_numpy(na_value=None)
-        for c in columns
-    ]
-    header = [text_of(heading) for heading in (frame.index.name, *frame.columns)]
-    return Sheet(str(name), {0: header}, lambda _: (range(1, len(frame) + 1), body))
+    header, body, nested = list[str](), [], []
+    for title, column in ((frame.index.name, frame.index.to_series()), *frame.items()):
+        heading, kind = text_of(title), column.dtype.kind
+        is_plain = isinstance(column.dtype, np.dtype) and kind in "biuf"
+        cells = column.to_numpy() if is_plain else column.astype(object).to_numpy(na_value=None)
+        kinds = set(map(type, cells)) if header and not is_plain else ()
+        if not any(issubclass(kind, NESTED) for kind in kinds):
+            header.append(heading)
+            body.append(cells)
+        elif fold(heading) in known or TEXT.fullmatch(fold(heading)):
+            row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, NESTED))
+            raise InputError(
+                f"{name}, row {row}, column {heading!r} holds a {type(cells[row - 1]).__name__}. "
+                "Give it one text or number."
+            )
+        else:
+            nested.append(heading)
+    rows = range(1, len(frame) + 1)
+    return Sheet(str(name), {0: header}, lambda _: (rows, body), nested=nested)

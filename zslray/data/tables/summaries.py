@@ -8,7 +8,8 @@ import numpy as np
 
 from zslray.data.classes.matching import fold
 from zslray.data.tables.cells import is_number, text_of
-from zslray.data.tables.roles import SUMMARY, numbers_rows, sums_up
+from zslray.data.tables.headings import SUMMARY
+from zslray.data.tables.roles import numbers_rows, sums_up
 from zslray.data.tables.table import Table
 
 

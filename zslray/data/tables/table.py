@@ -23,22 +23,39 @@ INDEX = "(index)"
 class Table:
     """Title rows, empty rows and empty columns are passed over."""
 
-    def __init__(self, sheet: Sheet, top: int, header: list[str] | None, reading: Reading) -> None:
-        """With no `header`, the row `top` is data, and the headings are 1, 2, 3, …"""
+    def __init__(
+        self,
+        sheet: Sheet,
+        top: int,
+        header: list[str] | None,
+        reading: Reading,
+        keep_empty: bool = False,
+    ) -> None:
+        """With no `header`, the row `top` is data, and the headings are 1, 2, 3, …
+
+        With `keep_empty`, an empty row of a frame or of a single column is a row like any other.
+        """
         self.name, self.sheet, self.reading, self.bare = sheet.name, sheet, reading, header is None
         rows, columns = sheet.body(top + (not self.bare))
         header = header or ["" if _blank(c).all() else f"{at}" for at, c in enumerate(columns, 1)]
-        empty = np.ones(len(rows), bool)
-        for column in columns[0 in sheet.head :]:
+        empty, is_frame = np.ones(len(rows), bool), 0 in sheet.head
+        for column in columns[is_frame:]:
             if empty.any():
                 empty &= _blank(column)
-        self._kept, self.rows = np.flatnonzero(~empty), np.fromiter(rows, int)[~empty]
+        self._kept = filled = np.flatnonzero(~empty)
+        if keep_empty and is_frame:
+            self._kept = np.arange(len(rows))
+        elif keep_empty and len(columns) == self.sheet.step == 1:
+            self._kept = np.arange(filled.max(initial=-1) + 1)
+        self.rows = np.fromiter(rows, int)[self._kept]
         if not len(self.rows):
             raise InputError(f"{self.name} has a header and no rows.")
+        for heading in sheet.nested:
+            self.say("skipped", "it holds lists", heading)
 
         self.columns: dict[str, Any] = {}
         # A data frame saves its index under an empty heading. It is never data.
-        index = 0 if 0 in sheet.head else [*map(bool, header)].index(True) - 1
+        index = 0 if is_frame else [*map(bool, header)].index(True) - 1
         self.index = None
         for at, (heading, column) in enumerate(zip_longest(header, columns)):
             column = np.full(len(rows), None) if column is None else column
@@ -62,6 +79,10 @@ class Table:
 
     def keep_rows(self, rows: slice | NDArray[np.bool_]) -> None:
         self._kept, self.rows = self._kept[rows], self.rows[rows]
+
+    def ordinals(self) -> list[str]:
+        """Each row's number from 1 below the header, in which empty rows count."""
+        return list(map(str, (self._kept // self.sheet.step + 1).tolist()))
 
     def place(self, at: int, heading: str) -> str:
         """Where a cell is, to start a message with."""
@@ -114,11 +135,16 @@ class Table:
             return column.astype(np.float64, copy=False)
         return cells.numbers_of(column.tolist(), self._mark, self._cross)
 
-    def numbers(self, names: Sequence[str]) -> Floats:
-        """[rows, names], all finite."""
+    def numbers(self, names: Sequence[str], faults: dict[int, str] | None = None) -> Floats:
+        """[rows, names]. A cell that is no finite number is refused, or else put in `faults`."""
         numbers = np.empty((len(names), len(self.rows)))
         for at, name in enumerate(names):
-            numbers[at] = self._finite(name, str(self.source(name)))
+            numbers[at] = self._column(name, heading := str(self.source(name)))
+            for row in np.flatnonzero(~np.isfinite(numbers[at])).tolist():
+                if faults is None:
+                    raise InputError(f"{self._fault(row, heading)}, or --ignore the column.")
+                if row not in faults:
+                    faults[row] = self._fault(row, heading)
         return numbers.T
 
     def is_ticked(self, heading: str) -> bool:
@@ -135,7 +161,7 @@ class Table:
     def filled(self, heading: str) -> Floats:
         return self.values(heading)[~self.blank(heading)]
 
-    def _finite(self, name: str, heading: str) -> Floats:
+    def _column(self, name: str, heading: str) -> Floats:
         if self.find(name) is None:
             word = fold(name).removeprefix(fold(heading)).lstrip(" =")
             return np.array(
@@ -143,17 +169,18 @@ class Table:
             )
         if not np.isfinite(values := self.values(heading)).all() and self.is_ticked(heading):
             values = np.where(self.blank(heading), 0, values)
-        if (finite := np.isfinite(values)).all():
-            return values
-        if not (text := self.texts(heading)[at := int(finite.argmin())]):
-            fault = "the cell is empty. Fill it in, with 0 if that is meant, remove the row"
+        return values
+
+    def _fault(self, at: int, heading: str) -> str:
+        if not (text := text_of(np.asarray(self.columns[heading])[self._kept[at]])):
+            fault = "the cell is empty. Fill it in, with 0 if that is meant, or remove the row"
         elif cells.UNCLEAR.fullmatch(text):
             fault = f"{text!r} may be a decimal or thousands. Save it without thousands separators"
-        elif is_number(text) and np.isnan(values[at]):
+        elif is_number(text) and np.isnan(cells.number_of(text, self._mark)):
             fault = f"{text!r} has another decimal mark than the rest. Use one throughout"
         else:
-            fault = f"{text[:40]!r} is not a finite number. Mend it, remove the row"
-        raise InputError(f"{self.place(at, heading)}: {fault}, or --ignore the column.")
+            fault = f"{text[:40]!r} is not a finite number. Mend it or remove the row"
+        return f"{self.place(at, heading)}: {fault}"
 
     def _written(self) -> Iterator[Iterator[str]]:
         for column in map(self.cells, filter(self.is_text, self.columns)):

@@ -27,25 +27,26 @@ def reading(file: str | Path) -> Iterator[Path]:
 
 
 def survey(path: Path) -> tuple[str, int]:
-    """A text file's encoding, and its number of lines."""
+    """A text file's encoding, and the most lines that it can have."""
     check_limit(path, "bytes of text", path.stat().st_size)
-    sample, last, lines = b"", b"\n", 0
+    sample, lines = b"", 1
     with path.open("rb") as raw:
         while block := raw.read(1 << 18):
             if not sample and not block.isascii():
                 # Up to a line's end, and evenly long, so that no character is cut.
-                block += raw.readline(1 << 20)
+                block += raw.readline(1 << 26)
                 sample = block + b"\n" * (len(block) % 2)
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            last = block
+            codes = np.frombuffer(block, np.uint8)
+            lines += int(np.count_nonzero(codes == ord("\n")))
+            if b"\r" in block:
+                returns = np.flatnonzero(codes == ord("\r"))
+                lines += int(np.sum(codes.take(returns + 1, mode="clip") != ord("\n")))
     fitting = {
         match.encoding for match in from_bytes(sample, threshold=99, cp_isolation=list(ENCODINGS))
     }
     if not fitting:
         raise InputError(f"{path} isn't UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
-    return next(codec for name, codec in ENCODINGS.items() if name in fitting), lines + (
-        not last.rstrip(b"\0").endswith(b"\n")
-    )
+    return next(codec for name, codec in ENCODINGS.items() if name in fitting), lines
 
 
 def read_text(file: str | Path) -> str:
