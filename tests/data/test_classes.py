@@ -3,7 +3,7 @@ import pytest
 
 from tests.tiny_backbones import tiny_text_encoder
 from zslray import InputError
-from zslray.data.classes.table import read_classes, read_new_classes
+from zslray.data.classes.vectors import read_classes, read_new_classes
 from zslray.data.dataset import Source
 
 DESCRIPTIONS = 'class,description\nzebra,"a striped, wild horse"\nox,big\nsteer,big\n'

@@ -9,7 +9,7 @@ import pytest
 
 import zslray
 from zslray import InputError
-from zslray.data.classes.table import read_new_classes
+from zslray.data.classes.vectors import read_new_classes
 from zslray.data.reading import Reading
 from zslray.data.samples.reader import read_features
 from zslray.data.samples.tables import read_table

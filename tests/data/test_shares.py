@@ -33,10 +33,11 @@ def test_seen_classes_may_be_listed_too(write, small):
         ("Blue_Jay,-1\nNA,2\n", "must be 0 or more"),
         ("Blue_Jay,0\nNA,0\n", "share of 0"),
         ("class,a,b\nBlue_Jay,1,1\nNA,1,1\n", "needs two columns"),
-        ('{"NA": 1, "NA": 2, "Blue_Jay": 1}', "twice"),
+        ('{"NA": 1, "NA": 2, "Blue_Jay": 1}', "listed 2 times"),
         ('{"NA": NaN, "Blue_Jay": 1}', "must be 0 or more"),
-        ('{"NA": true}', "one object of numbers"),
-        ('{"NA": 1,', "isn't valid JSON"),
+        ('{"NA": true}', "must be a number"),
+        ("{}", "lacks"),
+        ('{"NA": 1,', "can't be read as .json"),
     ],
 )
 def test_a_fault_is_named(write, small, text, message):

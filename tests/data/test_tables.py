@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zslray import InputError
-from zslray.data.classes.table import read_classes
+from zslray.data.classes.vectors import read_classes
 from zslray.data.limits import LIMITS
 from zslray.data.tables.cells import decimal_mark, number_of
 

@@ -78,6 +78,10 @@ def label(
     ] = None,
     skip_bad: SkipBad = False,
     text: Text = None,
+    class_column: Annotated[
+        str | None,
+        Option("--class-column", metavar="COLUMN", help="The column with the classes' names."),
+    ] = None,
     gpus: options.Gpus = None,
     as_json: options.Json = False,
 ) -> None:
@@ -101,6 +105,7 @@ def label(
         gpus=gpus,
         skip_bad=skip_bad,
         text=text or (),
+        class_column=class_column,
     )
     if as_json:
         print_json(result.to_json())

@@ -32,8 +32,14 @@ class Reading:
     """Shared by the tables of one import, since an option may name a column of either."""
 
     def __init__(
-        self, ignore: Collection[str] = (), keep: Collection[str] = (), text: Collection[str] = ()
+        self,
+        ignore: Collection[str] = (),
+        keep: Collection[str] = (),
+        text: Collection[str] = (),
+        key: str | None = None,
     ) -> None:
+        """`text` is what --text names, and `key` what --class-column does."""
+        self.key = key
         self.text = [text] if isinstance(text, str) else list(map(str, text))
         self._options = {
             option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}

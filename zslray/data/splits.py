@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from zslray.data.classes.table import Classes
+from zslray.data.classes.table import ClassTable
 from zslray.data.dataset import UNLABELLED, Floats, Indices, Source, chunks
 from zslray.data.tables.cells import text_of
 from zslray.data.tables.textfiles import read_lines
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def arrange(
-    classes: Classes,
+    classes: ClassTable,
     labels: Indices,
     unseen: Unseen,
     tested: Indices | None = None,
@@ -143,7 +143,7 @@ def _has_mixed_units(vectors: Floats) -> bool:
     )
 
 
-def _warn(classes: Classes, seen: Indices) -> None:
+def _warn(classes: ClassTable, seen: Indices) -> None:
     names, present = classes.names, classes.vectors != 0
     first: dict[bytes, str] = {}
     owners = [

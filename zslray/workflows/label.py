@@ -12,7 +12,8 @@ import torch
 
 from zslray.data import store
 from zslray.data.classes.matching import Names
-from zslray.data.classes.wording import Worded, Wording, read_wording
+from zslray.data.classes.table import ClassTable
+from zslray.data.classes.wording import Worded, read_wording
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
 from zslray.data.encoders.captions import (
     IMAGE_TEXT_MODEL,
@@ -95,6 +96,7 @@ def label(
     gpus: float | None = None,
     skip_bad: bool = False,
     text: Collection[str] = (),
+    class_column: str | None = None,
 ) -> LabelResult:
     """Sort pictures or texts into classes known by their words alone.
 
@@ -105,6 +107,7 @@ def label(
         samples: A folder of pictures or documents, a table or a file that lists texts or pictures'
             paths, or a list of texts, paths or images.
         classes: A file, a list of names, a dict of descriptions by name, or a table.
+        class_column: The column of that table, or the key of that file, that holds the names.
         backbone: A SigLIP or CLIP model or, for texts, a sentence encoder.
         templates: Captions with `{}` where the class goes. Their vectors are averaged.
         examples: Labelled samples, in a folder for each class or in a table. They may add classes.
@@ -113,7 +116,7 @@ def label(
         settings: Of the method `names`.
         gpus: Encode pictures on Ray, with this share of a GPU for each encoder.
     """
-    workspace, reading = Workspace.from_environment(), Reading(ignore, keep, text)
+    workspace, reading = Workspace.from_environment(), Reading(ignore, keep, text, class_column)
     check_request(top, reject)
     execute.check_request(gpus)
     NamesConfig.parse(settings or {})
@@ -151,7 +154,7 @@ def label(
     return LabelResult(name, run.run_id, predictions, counts, page, run.notes)
 
 
-def _with_examples(listed: Wording, labels: Sequence[str]) -> Wording:
+def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
     wording = listed.including(labels)
     # A misspelt folder is a new class too, and the user should hear of it.
     for new in wording.names[len(listed.names) :][:5]:
@@ -169,7 +172,7 @@ def _with_examples(listed: Wording, labels: Sequence[str]) -> Wording:
     return wording
 
 
-def _check_name(workspace: Workspace, name: str, wording: Wording, sizes: range) -> None:
+def _check_name(workspace: Workspace, name: str, wording: ClassTable, sizes: range) -> None:
     """A name may be given again for the same job. Most others are refused before any encoding."""
     execute.check_owner_name(workspace, "run", name)
     if name in store.dataset_names(workspace):
@@ -198,7 +201,7 @@ def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
 
 
 def _encoded(
-    wording: Wording,
+    wording: ClassTable,
     given: SampleTable,
     examples: Examples,
     backbone: str | None,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from zslray.data.classes.matching import fold
-from zslray.data.classes.table import read_new_classes
+from zslray.data.classes.vectors import read_new_classes
 from zslray.data.classes.wording import read_wording
 from zslray.data.encoders.captions import embed_classes
 from zslray.data.reading import Reading

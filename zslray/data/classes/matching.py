@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 
 def fold(name: str) -> str:
@@ -28,6 +28,24 @@ class Names:
             if len(positions := self._positions.get(key, ())) == 1:
                 return next(iter(positions))
         return None
+
+
+def count_among(names: Collection[str], wanted: Collection[str]) -> int:
+    """How many of the wanted names are there, however they are spelt."""
+    index = Names(list(set(map(fold, names))))
+    return sum(index.find(fold(name)) is not None for name in wanted)
+
+
+def is_quantity(rests: Sequence[str], follow: bool = True) -> bool:
+    """Whether these names make no sense without the numbers that they `follow` or lead."""
+    units = [re.split(r"\W", fold(rest))[0] for rest in rests]
+    if (repeat := len(set(map(fold, rests))) < 0.9 * len(rests)) or not follow:
+        return repeat
+    alike = len(set(units)) == 1 < len(units)
+    # One day, two weeks, three months.
+    plural = [bool(re.search(r"[^isu]s$", unit)) for unit in units]
+    agrees = len(units) > 2 and not plural[0] and all(plural[1:])
+    return alike or agrees or any(f"{unit}s" in units[:3] for unit in units[:2])
 
 
 def _keys(name: str) -> Iterator[object]:

@@ -1,7 +1,6 @@
 """Class shares that the user gives as the prior: a file, a dict or a Series."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from zslray.data.classes.matching import Names
-from zslray.data.classes.table import read_class_numbers
-from zslray.data.dataset import Dataset, Floats
+from zslray.data.classes.table import ClassTable
+from zslray.data.classes.vectors import CLASS_HEADINGS, check_names, key_of
+from zslray.data.dataset import Dataset
+from zslray.data.reading import Reading
+from zslray.data.tables import drop_summaries, open_table
 from zslray.data.tables.cells import text_of
-from zslray.data.tables.textfiles import read_text
+from zslray.data.tables.records import read_document
 from zslray.errors import InputError, suggest
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")
@@ -25,25 +27,38 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
     """Shares that sum to 1, by the data set's class names. Counts and percentages will do."""
     if not Path(path).expanduser().is_file():
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
-    names, numbers = (_read_json if path.lower().endswith(".json") else read_class_numbers)(path)
-    return _checked(path, names, numbers, dataset)
+    if path.lower().endswith(".json"):
+        return given_shares(read_document(path), dataset, path)
+    table = open_table(path, "classes", CLASS_HEADINGS, Reading(), header_optional=True)
+    drop_summaries(table)
+    key = key_of(table, ()) or next(iter(table.columns))
+    columns = tuple(heading for heading in table.columns if heading not in (key, table.index))
+    if len(columns) != 1:
+        raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
+    check_names(table, key)
+    return _checked(
+        ClassTable(path, tuple(table.texts(key)), columns, table.numbers(columns)), dataset
+    )
 
 
-def given_shares(shares: Mapping[Any, Any] | pd.Series, dataset: Dataset) -> dict[str, float]:
-    """The same, from numbers by class name."""
-    pairs = [(text_of(name), share) for name, share in shares.items()]
-    for name, share in pairs:
-        if not isinstance(share, Real):
-            raise InputError(f"The prior: the share of {name!r} must be a number, not {share!r}.")
-    numbers = np.array([share for _, share in pairs], np.float64)
-    return _checked("The prior", [name for name, _ in pairs], numbers, dataset)
+def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dict[str, float]:
+    """The same, from a dict or a Series of numbers by class name."""
+    if not isinstance(shares, Mapping | pd.Series):
+        raise InputError(f'{where} must hold one object of numbers, like {{"zebra": 0.2, …}}.')
+    for name, share in shares.items():
+        if not isinstance(share, Real) or isinstance(share, bool):
+            raise InputError(f"{where}: the share of {name!r} must be a number, not {share!r}.")
+    numbers = np.array([[share] for _, share in shares.items()], np.float64)
+    return _checked(
+        ClassTable(where, tuple(text_of(name) for name, _ in shares.items()), ("share",), numbers),
+        dataset,
+    )
 
 
-def _checked(
-    path: str, names: Sequence[str], numbers: Floats, dataset: Dataset
-) -> dict[str, float]:
+def _checked(given: ClassTable, dataset: Dataset) -> dict[str, float]:
+    path = given.file
     index, shares = Names(dataset.class_names), np.full(len(dataset.class_names), np.nan)
-    for name, share in zip(names, numbers, strict=True):
+    for name, share in zip(given.names, given.vectors.ravel(), strict=True):
         if (label := index.find(name)) is None:
             nearest = suggest(name, dataset.class_names)
             raise InputError(f"{path}: the data set has no class {name!r}. {nearest}")
@@ -65,14 +80,3 @@ def _checked(
         raise InputError(f"{path} gives every unseen class a share of 0.")
     total = shares[needed].sum()
     return {dataset.class_names[label]: float(shares[label] / total) for label in needed}
-
-
-def _read_json(path: str) -> tuple[tuple[str, ...], Floats]:
-    try:
-        # As pairs, since a dict would hide a class that is listed twice.
-        pairs = json.loads(read_text(path), object_pairs_hook=tuple, parse_int=float)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} isn't valid JSON: {error}") from None
-    if not isinstance(pairs, tuple) or not all(isinstance(share, float) for _, share in pairs):
-        raise InputError(f'{path} must hold one object of numbers, like {{"zebra": 0.2, …}}.')
-    return tuple(name for name, _ in pairs), np.array([share for _, share in pairs])

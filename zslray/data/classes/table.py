@@ -1,52 +1,51 @@
-"""A table of classes: their attributes, or their descriptions in words."""
+"""The ClassTable: classes as a user gives them, whatever the file and the command."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from zslray.data.classes.lists import (
-    ClassNames,
-    count_among,
-    name_classes,
-    read_class_names,
-    read_numbered,
-)
-from zslray.data.classes.matching import Names, fold
-from zslray.data.dataset import Floats, Source, numbered
-from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
+from zslray.data.classes.matching import Names, fold, is_quantity
+from zslray.data.dataset import Floats, Source
 from zslray.data.limits import check_limit
-from zslray.data.reading import Reading
-from zslray.data.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.data.tables.cells import is_number, text_of
-from zslray.data.tables.headings import ATTRIBUTE, NOTE, NUMBER
-from zslray.data.tables.roles import (
-    assign_roles,
-    data_columns,
-    is_sentences,
-    is_worded,
-)
+from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest
-
-CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")
-TEXT_HEADINGS = ("description", "descriptions")
-AWA_MATRIX = "predicate-matrix-continuous.txt"
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
-    """Classes with their raw vectors. `file` is what messages call the table."""
+class ClassTable:
+    """`file` is what messages call it. What no class has is left empty."""
 
     file: str
     names: tuple[str, ...]
     attributes: tuple[str, ...]
     vectors: Floats
-    source: Source = field(default_factory=Source)
+    """[classes, attributes], raw."""
     aliases: tuple[str, ...] = ()
-    """What the labels call the classes, if not by name: their numbers, say."""
+    """What labels call the classes, if not by name: their numbers, say."""
+    descriptions: tuple[tuple[str, ...], ...] = ()
+    source: Source = field(default_factory=Source)
+
+    @classmethod
+    def of(cls, file: str, pairs: Iterable[tuple[Any, Any]], repeats: bool = False) -> Self:
+        """From each name with one description, or with none. A name may have several pairs."""
+        classes: dict[str, tuple[str, list[str]]] = {}
+        for name, description in ((text_of(name), text_of(text)) for name, text in pairs):
+            if not fold(name):
+                raise InputError(f"{file} has a class without a name. Name it, or remove it.")
+            _, descriptions = classes.setdefault(fold(name), (name, []))
+            if not (description or repeats) and "" in descriptions:
+                raise InputError(f"{file} lists {name!r} twice. Keep one line for each class.")
+            descriptions.append(description)
+        if not classes:
+            raise InputError(f"{file} is empty. It needs a class on each line.")
+        check_limit(file, "classes", len(classes))
+        names = tuple(name for name, _ in classes.values())
+        described = tuple(tuple(filter(None, texts)) for _, texts in classes.values())
+        return cls(file, names, (), np.zeros((len(names), 0)), descriptions=described)
 
     def find(self, name: str, where: str, remedy: str = "") -> int:
         """A class's number. `where` says where its name was met."""
@@ -60,257 +59,34 @@ class Classes:
     def get(self, name: str) -> int | None:
         return next((at for index in self._indexes if (at := index.find(name)) is not None), None)
 
+    def including(self, names: Iterable[str]) -> Self:
+        """With those of these names that are new, and the others' mean attributes for them."""
+        new = {fold(name): name for name in sorted(names) if self.get(name) is None}.values()
+        vectors = np.vstack([self.vectors, np.tile(self.vectors.mean(0), (len(new), 1))])
+        descriptions = self.descriptions + ((),) * len(new)
+        return replace(self, names=(*self.names, *new), descriptions=descriptions, vectors=vectors)
+
+    def texts(self) -> list[list[str]]:
+        """What each class is said to be: its name, or each description after the name."""
+        texts = []
+        for name, own in zip(spoken(self.names), self.descriptions, strict=True):
+            says = re.compile(rf"\b{re.escape(fold(name))}\b")
+            named = [d if name.isdigit() or says.search(fold(d)) else f"{name}, {d}" for d in own]
+            texts.append(named or [name])
+        return texts
+
     @cached_property
     def _indexes(self) -> tuple[Names, Names]:
         return Names(self.aliases), Names(self.names)
 
 
-def read_classes(
-    attributes: TableLike | Table,
-    text_encoder: str | None = None,
-    labels: Collection[str] = (),
-    class_names: ClassNames = None,
-    reading: Reading | None = None,
-) -> Classes:
-    """A table of attributes or of descriptions, a bare matrix, or the AwA text files.
-
-    `labels` are what the samples call their classes, which shows how the table is laid out.
-    """
-    table = attributes if isinstance(attributes, Table) else open_classes(attributes, reading)
-    if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
-        class_names = class_names or Path(table.name).with_name("classes.txt")
-    listed = read_class_names(class_names)
-    table, key = upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
-    roles = assign_roles(table, "attribute", {} if key is None else {key: "name"})
-    names = [] if key is None else table.texts(key)
-    source, rows = Source(), list(range(len(table.rows)))
-    if columns := data_columns(table, roles):
-        check_limit(table.name, "attributes", len(columns))
-        check_names(table, key)
-        vectors = np.ascontiguousarray(table.numbers(columns))
-        if table.bare and listed and len(vectors) != len(listed.names) == len(columns):
-            table.say("turned", "it has a column for each of the class names")
-            vectors = np.ascontiguousarray(vectors.T)
-        columns = numbered("attribute", vectors.shape[1]) if table.bare else columns
-    elif described := [heading for heading in roles if roles[heading] == "description"]:
-        source = Source(text_encoder=text_encoder or TEXT_ENCODER)
-        rows, vectors, source = _embed(table, key, described, source)
-        names = [names[row] for row in rows] if names else []
-        columns = numbered("text", vectors.shape[1])
-    else:
-        raise InputError(
-            f"{table.name} has {'no attributes' if len(table.columns) > 1 else 'one column'}. "
-            "Beside the class names it needs a column for each attribute, or one named "
-            "'description'."
-        )
-    if is_awa:
-        # The attributes' names are beside the matrix, and -1 marks a missing rating.
-        columns = read_numbered(predicates := Path(table.name).with_name("predicates.txt"))
-        if len(columns) != vectors.shape[1]:
-            raise InputError(f"{table.name} needs a column for each line of {predicates}.")
-        vectors = vectors.clip(min=0)
-    others = {
-        heading: [texts[row] for row in rows]
-        for heading, role in roles.items()
-        if role in ("name", "number") and heading != key
-        for texts in [
-            table.texts(heading) if role == "name" else list(map(text_of, table.values(heading)))
-        ]
-    }
-    if key is None and len(vectors) == len(rows):
-        names = next((others[heading] for heading in others if heading != table.index), [])
-    names, aliases = name_classes(table.name, len(vectors), names, listed, labels)
-    if not aliases and count_among(names, labels) < len(labels):
-        aliases = _aliases(table, others, labels)
-    return Classes(table.name, tuple(names), columns, vectors, source, tuple(aliases))
-
-
-def read_new_classes(
-    file: TableLike, attributes: Sequence[str], source: Source
-) -> tuple[tuple[str, ...], Floats]:
-    """Names and raw vectors of classes to add to a model. Columns are matched by name."""
-    described = source.text_encoder is not None
-    table = open_classes(file, expected=() if described else attributes)
-    if described or None in map(table.source, attributes):
-        table, key = upright(table, (), False, attributes)
-    else:
-        drop_summaries(table)
-        key = _key(table, (), set(map(table.source, attributes)))
-    if key is None:
-        raise InputError(f"{table.name} needs a column 'class', with the new classes' names.")
-    names = table.texts(key)
-    if not described:
-        unnamed = tuple(attributes) == numbered("attribute", len(attributes))
-        if unnamed and table.find(attributes[0]) is None:
-            # A model of a bare matrix knows its attributes by their order.
-            found = data_columns(table, assign_roles(table, "attribute", {key: "name"}))
-            attributes = found if len(found) == len(attributes) else attributes
-        table.require(attributes)
-        check_names(table, key)
-        return tuple(names), table.numbers(attributes)
-    columns = [name for name in table.columns if name != key and is_sentences(table, name)]
-    if not (columns := [name for name in columns if not NOTE.fullmatch(fold(name))]):
-        raise InputError(
-            f"{table.name} has no column 'description', and this model knows classes by theirs."
-        )
-    rows, vectors, _ = _embed(table, key, columns, source)
-    return tuple(names[row] for row in rows), vectors
-
-
-def read_class_numbers(file: TableLike) -> tuple[tuple[str, ...], Floats]:
-    """A table of classes with one number each, with or without a header."""
-    table = open_table(file, "classes", CLASS_HEADINGS, Reading(), header_optional=True)
-    drop_summaries(table)
-    key = _key(table, ()) or next(iter(table.columns))
-    columns = [heading for heading in table.columns if heading not in (key, table.index)]
-    if len(columns) != 1:
-        raise InputError(f"{file} needs two columns, class and share, and has {len(columns) + 1}.")
-    check_names(table, key)
-    return tuple(table.texts(key)), table.numbers(columns)[:, 0]
-
-
-def open_classes(
-    file: TableLike, reading: Reading | None = None, expected: Collection[str] = ()
-) -> Table:
-    if isinstance(file, str | Path) and (matrix := Path(file).expanduser() / AWA_MATRIX).is_file():
-        file = matrix
-    headings = (*CLASS_HEADINGS, *TEXT_HEADINGS)
-    return open_table(file, "classes", headings, reading or Reading(), expected)
-
-
-def upright(
-    table: Table, labels: Collection[str], listed: bool, attributes: Collection[str] = ()
-) -> tuple[Table, str | None]:
-    """The table with a row for each class, and the column that names them, if one does."""
-    drop_summaries(table, labels)
-    worded = [label for label in labels if not is_number(label)]
-    across = count_among(table.columns, worded)
-    # In a table with a row for each value, the attributes' names repeat.
-    texts = {
-        name: table.texts(name) for name in table.columns if attributes and table.is_text(name)
-    }
-    data = [n for n, t in texts.items() if len(set(t)) < len(t) and count_among(t, attributes) > 1]
-    if (key := _key(table, labels, data)) is not None:
-        others = [
-            name
-            for name in table.columns
-            if name != key
-            and not NOTE.fullmatch(fold(name))
-            and not ATTRIBUTE.fullmatch(fold(name))
-        ]
-        if not any(is_sentences(table, name) for name in others):
-            table = widen(table, key)
-        down, top = count_among(table.texts(key), labels), fold(table.texts(key)[0])
-        marked = ATTRIBUTE.fullmatch(fold(key)) or (
-            key == table.index and top in ("id", "class id")
-        )
-        headed = marked and not down and len(table.columns) > 2
-        expected = count_among(table.texts(key), attributes) > count_among(
-            table.columns, attributes
-        )
-        if headed or expected or across > max(1, 2 * down):
-            drop_summaries(table := turn(table, key), labels)
-            key = _key(table, labels)
-    elif across > 1:
-        table, key = turn(table), "class"
-    if key is None and not (listed or table.bare or 0 in table.sheet.head):
-        # Nothing else names the classes, so the first column does.
-        first = next(iter(table.columns))
-        key = first if len(set(table.texts(first))) == len(table.rows) else None
-    return table, key
-
-
-def _key(table: Table, labels: Collection[str], data: Collection[object] = ()) -> str | None:
-    """The column that is most like the classes' names, apart from those known to be `data`."""
-    headed, ranks = [table.find(heading) for heading in CLASS_HEADINGS], {}
-    first = next((heading for heading in table.columns if heading != table.index), None)
-    for heading in table.columns:
-        title, is_index = fold(heading), heading == table.index
-        numbering = is_index or bool(NUMBER.fullmatch(title))
-        lettered = table.is_text(heading) and bool(np.isnan(table.filled(heading)).any())
-        if (
-            heading in data
-            or title in TEXT_HEADINGS
-            or not (lettered or numbering or heading in headed)
-        ):
-            continue
-        texts = table.texts(heading)
-        distinct = len(set(texts)) == len(texts)
-        named = heading in headed or (lettered and 2 * count_among(texts, labels) > len(labels))
-        prose = (is_sentences(table, heading) and heading != first) or NOTE.fullmatch(title)
-        worded = (
-            lettered and (named or not prose) and (heading == first or is_worded(table, heading))
-        )
-        numbers = (
-            numbering and distinct and texts != [str(at) for at in range(len(texts))] * is_index
-        )
-        coded = all(re.search(r"\d", text) for text in texts) or (
-            NUMBER.fullmatch(title) and heading not in headed
-        )
-        if named or worded or numbers:
-            ranks[heading] = (
-                named and lettered,
-                worded and distinct and not coded,
-                heading in headed,
-                not ATTRIBUTE.fullmatch(title),
-                worded and distinct,
-                worded and heading == first,
-                numbers,
-                not is_index,
-            )
-    return max(ranks, key=ranks.__getitem__, default=None)
-
-
-def _aliases(table: Table, others: dict[str, list[str]], labels: Collection[str]) -> list[str]:
-    """The column, among those that name or number the classes, that the labels refer to."""
-    fits = {heading: count_among(texts, labels) for heading, texts in others.items()}
-    if table.index in fits and others[table.index][0] == "0":
-        # An index counts from 0 whatever the labels do, so it says nothing.
-        del fits[table.index]
-    best = [name for name in fits if fits[name] == max(fits.values()) > len(labels) / 2]
-    best = [name for name in best if name != table.index] or best
-    if rivals := [name for name in best if others[name] != others[best[0]]]:
-        raise InputError(
-            f"The labels fit both {best[0]!r} and {rivals[0]!r} in {table.name}. --ignore one."
-        )
-    for heading in best[:1]:
-        table.say("label", "the samples name their classes by it", heading)
-    return others[best[0]] if best else []
-
-
-def check_names(table: Table, key: str | None, repeats: bool = False) -> None:
-    earlier: dict[str, str] = {}
-    for at, name in enumerate(table.texts(key) if key else ()):
-        if not name:
-            place = table.place(at, str(key))
-            raise InputError(f"{place}: the cell is empty. Name the class, or remove the row.")
-        if fold(name) in earlier and not repeats:
-            raise InputError(
-                f"{table.place(at, str(key))}: {name!r} is a duplicate of the class "
-                f"{earlier[fold(name)]!r} above. Keep one row for each class."
-            )
-        earlier[fold(name)] = name
-
-
-def _embed(
-    table: Table, key: str | None, columns: Sequence[str], source: Source
-) -> tuple[list[int], Floats, Source]:
-    """Each class's first row, and its vector: the mean over its descriptions, at length 1."""
-    check_names(table, key, repeats=True)
-    names = list(map(fold, table.texts(key))) if key else table.rows.tolist()
-    first: dict[object, int] = {}
-    owners: list[int] = []
-    texts: list[str] = []
-    for at, cells in enumerate(zip(*map(table.texts, columns), strict=True)):
-        if not any(cells):
-            place = table.place(at, columns[0])
-            raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
-        texts += filter(None, cells)
-        owners += [first.setdefault(names[at], at)] * (len(texts) - len(owners))
-    vectors, source = embed_texts(texts, source)
-    if len(texts) > len(first):
-        table.say("descriptions", f"{len(texts)} of them, averaged for {len(first)} classes")
-        sums = np.zeros((len(first), vectors.shape[1]), vectors.dtype)
-        np.add.at(sums, np.searchsorted(list(first.values()), owners), vectors)
-        vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
-    return list(first.values()), vectors, source
+def spoken(names: Sequence[str]) -> list[str]:
+    """`001.Blue_Jay` is read out as `Blue Jay`, `/b/blue_jay` likewise, and `2_stars` whole."""
+    prefix = r"\d+\.|0\d+_|n\d{8}[\W_]"
+    rests = [re.sub(r"^\d+_", "", name) for name in names]
+    if all(map(str.__ne__, rests, names)) and not is_quantity(rests):
+        prefix += r"|\d+_"
+    bare = (re.sub(rf"^({prefix})\s*(?=[^\W\d])", "", name) for name in names)
+    bare = (name[3:].replace("/", " ") if re.match(r"/\w/", name) else name for name in bare)
+    words = (re.sub(r"[\s_]+|(?<=[^\W\d])\+(?=[^\W\d])", " ", name).strip() for name in bare)
+    return [said or name for said, name in zip(words, names, strict=True)]

@@ -1,208 +1,141 @@
 """Classes as a user words them: names, perhaps with descriptions and attributes."""
 
+import logging
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from zslray.data.classes.lists import NUMBERED_LINES, read_class_names
-from zslray.data.classes.matching import Names, fold
-from zslray.data.classes.table import check_names, open_classes, upright
-from zslray.data.dataset import Floats
+from zslray.data.classes.lists import list_lines, of_lines, of_values
+from zslray.data.classes.matching import fold
+from zslray.data.classes.table import ClassTable, spoken
+from zslray.data.classes.vectors import CLASS_HEADINGS, check_names, open_classes, upright
 from zslray.data.limits import check_limit
-from zslray.data.reading import Finding, Reading
+from zslray.data.reading import Reading
 from zslray.data.tables import Table
-from zslray.data.tables.cells import text_of
-from zslray.data.tables.headings import DESCRIPTION, NOTE
-from zslray.data.tables.records import read_document
-from zslray.data.tables.roles import assign_roles, data_columns, is_sentences
-from zslray.data.tables.textfiles import read_lines
-from zslray.data.tables.textfiles import reading as reading_file
+from zslray.data.tables.headings import COMMON_NAME, DESCRIPTION, NOTE, OF_CLASSES
+from zslray.data.tables.records import DOCUMENTS, frame_of, read_document
+from zslray.data.tables.roles import assign_roles, data_columns, is_sentences, is_worded
+from zslray.data.tables.sheets import BINARY, frame_sheet
 from zslray.errors import InputError
 
 Worded: TypeAlias = str | Path | Collection[str] | Mapping[str, str | Sequence[str]] | pd.DataFrame
+SHOWN = 20
 
-HEADING = re.compile(
-    r"(\W*(class(es)?|labels?|categor(y|ies)|species|names?|descriptions?|id|index))+\W*"
-)
-PLAIN_TEXT = ("", ".txt", ".md", ".names", ".lst", ".list")
-DELIMITED = (".csv", ".tsv")
-
-
-@dataclass(frozen=True, eq=False)
-class Wording:
-    """`file` is what messages call the list."""
-
-    file: str
-    names: tuple[str, ...]
-    descriptions: tuple[tuple[str, ...], ...]
-    attributes: tuple[str, ...]
-    values: Floats
-    """[classes, attributes]"""
-
-    def texts(self) -> list[list[str]]:
-        """What each class is said to be: its name, or each description after the name."""
-        texts = []
-        for name, descriptions in zip(map(spoken, self.names), self.descriptions, strict=True):
-            says = re.compile(rf"\b{re.escape(fold(name))}\b")
-            texts.append(
-                [
-                    d if name.isdigit() or says.search(fold(d)) else f"{name}, {d}"
-                    for d in descriptions
-                ]
-                or [name]
-            )
-        return texts
-
-    def including(self, names: Iterable[str]) -> Self:
-        """With those of these names that are new, and the others' mean attributes for them."""
-        index = Names(self.names)
-        new = {fold(name): name for name in sorted(names) if index.find(name) is None}.values()
-        usual = np.tile(self.values.mean(0), (len(new), 1))
-        return replace(
-            self,
-            names=(*self.names, *new),
-            descriptions=self.descriptions + ((),) * len(new),
-            values=np.vstack([self.values, usual]),
-        )
-
-
-def spoken(name: str) -> str:
-    """`001.Black_footed_Albatross` is read out as `Black footed Albatross`."""
-    bare = re.sub(r"^(\d+[._]|n\d{8}\W)\s*(?=[^\W\d])", "", name)
-    return re.sub(r"[\s_]+|(?<=[^\W\d])\+(?=[^\W\d])", " ", bare).strip() or name
+log = logging.getLogger(__name__)
 
 
 def read_wording(
     given: Worded, reading: Reading | None = None, attributes: Sequence[str] | None = None
-) -> Wording:
-    """A list with a class on each line, a table, or a list or dict in Python or JSON.
+) -> ClassTable:
+    """A list with a class on each line, a table, or a list or dict in Python, JSON or YAML.
 
     `attributes` are the columns to take from a table. By default they are all that it has.
     """
-    reading, where = reading or Reading(), "classes"
+    found = _open(given, reading or Reading(), attributes or ())
+    classes = (
+        _of_table(found, attributes) if isinstance(found, Table) else replace(found, aliases=())
+    )
+    if attributes and not classes.attributes:
+        raise InputError(
+            f"{classes.file} needs the model's attributes too, like {attributes[0]!r}."
+        )
+    pairs = zip(classes.names, spoken(classes.names), strict=True)
+    if changed := [f"{name!r} as {words!r}" for name, words in pairs if name != words]:
+        more = f", and {len(changed) - SHOWN:,} more likewise" if changed[SHOWN:] else ""
+        log.info("The model reads %s%s.", ", ".join(changed[:SHOWN]), more)
+    return classes
+
+
+def _open(given: Any, reading: Reading, attributes: Sequence[str]) -> ClassTable | Table:
+    where = str(given) if isinstance(given, str | Path) else "classes"
+    suffix = Path(re.sub(r"(?i)(?<=\.xls[xm])#.*", "", where)).suffix.lower()
+    if isinstance(given, pd.DataFrame) or suffix in BINARY:
+        return open_classes(given, reading, attributes)
     if isinstance(given, str | Path):
-        where, suffix = str(given), Path(given).suffix.lower()
-        if suffix == ".json":
-            with reading_file(given):
-                given = read_document(given)
-        elif suffix in (*PLAIN_TEXT, *DELIMITED):
-            lines = [line for _, line in read_lines(given) if not line.startswith("# ")]
-            check_limit(where, "classes", len(lines))
-            if not _is_table(lines, suffix):
-                return _of_pairs(where, _of_lines(where, lines, reading), attributes)
-    if isinstance(given, str | Path | pd.DataFrame):
-        return _of_table(open_classes(given, reading, attributes or ()), attributes)
-    return _of_pairs(where, _of_values(where, given), attributes)
+        check_limit(where, "classes", len(lines := list_lines(given)) * (suffix not in DOCUMENTS))
+        if suffix not in DOCUMENTS or all(line.startswith("- ") for line in lines):
+            if _is_table(lines, suffix, reading):
+                return open_classes(given, reading, attributes)
+            return of_lines(where, lines, reading)
+        given = read_document(given)
+    if listed := of_values(where, given, reading):
+        return listed
+    if isinstance(given, Mapping) and isinstance(given.get("categories"), list):
+        given = given["categories"]  # As in COCO's annotations.
+    headings = (*CLASS_HEADINGS, "name", "description", fold(reading.key or "class"))
+    sheet = frame_sheet(where, frame_of(where, given, "classes", headings), "classes", headings)
+    return Table(sheet, 0, sheet.head[0], reading)
 
 
-def _is_table(lines: Sequence[str], suffix: str) -> bool:
+def _is_table(lines: Sequence[str], suffix: str, reading: Reading) -> bool:
     """In a plain list a comma is part of a name, as in `tench, Tinca tinca`."""
     bare = [re.sub(r'"[^"]*"', "x", line).strip(",;") for line in lines[:50]]
-    if all(re.fullmatch(r"\d+[,;\t][^,;\t]*|[^,;\t]*[,;\t]\d+", line) for line in bare):
+    if all(re.fullmatch(r"\d+[,;\t][^,;\t]*|[^,;\t]*[,;\t]\d+|n\d{8}\t.*", line) for line in bare):
         return False
-    cells = re.split(r"[,;\t]", fold(lines[0].replace("\t", ","))) if lines else []
-    headed = len(cells) > 1 and any(map(HEADING.fullmatch, cells))
-    return headed or any(re.search("[,;\t]" if suffix in DELIMITED else "\t", b) for b in bare)
-
-
-def _of_lines(where: str, lines: list[str], reading: Reading) -> list[tuple[str, str]]:
-    """Each line is a name, or `name: description`."""
-    if lines and HEADING.fullmatch(fold(lines[0])):
-        reading.add(Finding(where, None, None, "header", f"{lines.pop(0)!r} is no class"))
-    if all(line[:2] in ("- ", "* ") for line in lines):
-        lines = [line[2:] for line in lines]
-    for pattern in NUMBERED_LINES:
-        matches = list(filter(None, map(pattern.fullmatch, lines)))
-        numbers = {int(match["number"]) for match in matches}
-        # "10 cents" and "1 euro" are names, unless the numbers count the lines.
-        counting = numbers in ({*range(len(lines))}, {*range(1, len(lines) + 1)})
-        spaced = all(re.match(r"\d+ +\w", line) for line in lines)
-        distinct = len({match["name"] for match in matches}) > 1
-        if len(matches) == len(lines) and distinct and (counting or not spaced):
-            reading.add(Finding(where, None, None, "numbered", "the numbers are dropped"))
-            lines = [match["name"] for match in matches]
-            break
-    lines = [re.sub(r'^"(.*)"$', r"\1", line.strip(",; ")) for line in lines]
-    pairs = [line.partition(": ")[::2] for line in lines]
-    # "Gull: herring" is a name.
-    if any(len(description.split()) >= 3 for _, description in pairs):
-        reading.add(Finding(where, None, None, "descriptions", "they follow a name and a colon"))
-        return pairs
-    return [(line, "") for line in lines]
-
-
-def _of_values(where: str, values: Any) -> list[tuple[str, str]]:
-    def are_texts(each: Any) -> bool:
-        is_list = isinstance(each, Collection) and not isinstance(each, str | Mapping)
-        return is_list and all(isinstance(item, str) for item in each)
-
-    if are_texts(values):
-        return [(name, "") for name in values]
-    if isinstance(values, Mapping) and values:
-        if any(all(text_of(e).isdecimal() for e in side) for side in (values, values.values())):
-            listed = read_class_names(values)
-            return [(name, "") for name in (listed.names if listed else ())]
-        lists = {name: [each] if isinstance(each, str) else each for name, each in values.items()}
-        if all(map(are_texts, lists.values())):
-            return [(name, text) for name, texts in lists.items() for text in texts or [""]]
-    raise InputError(f"{where} needs a list of names, or each name with its descriptions.")
-
-
-def _of_table(table: Table, attributes: Sequence[str] | None) -> Wording:
-    headings = [heading for heading in table.columns if heading != table.index]
-    # A frame has headings in any case. In a sheet, the first row may be a class.
-    is_headed = 0 in table.sheet.head or any(
-        HEADING.fullmatch(fold(each)) or DESCRIPTION.fullmatch(fold(each)) for each in headings
+    cells = [fold(cell.strip('" ')) for cell in re.split(r"[,;\t]", lines[0].strip(",;"))]
+    headed = any(
+        OF_CLASSES.fullmatch(cell) or cell == fold(reading.key or "class") for cell in cells
     )
+    separator = "[,;\t]" if suffix in (".csv", ".tsv") else "\t"
+    split = sum(bool(re.search("[,;\t]", line)) for line in bare)
+    return (headed and len(cells) > 1 and 2 * split > len(bare)) or any(
+        re.search(separator, line) for line in bare
+    )
+
+
+def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
+    headings, asked = [name for name in table.columns if name != table.index], table.reading.key
+    # A frame has headings in any case. In a sheet, the first row may be a class.
+    is_headed = bool(asked or 0 in table.sheet.head) or any(
+        OF_CLASSES.fullmatch(fold(each)) or DESCRIPTION.fullmatch(fold(each)) for each in headings
+    )
+    table.require([asked] if asked else [])
     if len(table.columns) == 1:
         names = [*headings[is_headed or table.bare :], *table.texts(next(iter(table.columns)))]
-        return _of_pairs(table.name, [(name, "") for name in names], attributes)
-    table, key = upright(table, (), False, attributes or ())
-    if key is None:
-        raise InputError(f"{table.name} needs a column 'class', with the classes' names.")
+        return ClassTable.of(table.name, ((name, "") for name in names), repeats=bool(asked))
+    common = next((name for name in headings if COMMON_NAME.fullmatch(fold(name))), None)
+    key = table.find(asked) if asked else common
+    if key is None or not (asked or _ranks_first(table)):
+        table, key = upright(table, (), False, attributes or ())
+    if key is None or not (is_headed or _has_numbers(table, key)):
+        raise InputError(
+            f"{table.name} has no header that shows where the names are. Name their column with "
+            "--class-column, or start the table with a row like: class,description"
+        )
     worded = [
         heading
         for heading in table.columns
         if heading != key and is_sentences(table, heading) and not NOTE.fullmatch(fold(heading))
     ]
     # Under a role of their own, since here they count beside attributes.
-    roles = assign_roles(table, "attribute", {key: "name"} | dict.fromkeys(worded, "descriptions"))
-    columns = data_columns(table, roles) if attributes is None else tuple(attributes)
-    if not (is_headed or "attribute" in roles.values()):
-        raise InputError(f"{table.name} has no header. Start it with a row: class,description")
+    given = {key: "name"} | dict.fromkeys(worded, "descriptions")
+    repeats = bool(asked) and len(set(table.texts(key))) < len(table.rows)
+    roles = assign_roles(table, "attribute", given, optional=True)
+    columns = tuple(
+        attributes if attributes is not None else () if repeats else data_columns(table, roles)
+    )
     table.require(columns)
     check_limit(table.name, "attributes", len(columns))
     check_names(table, key, repeats=not columns)
     rows = zip(*map(table.texts, (key, *worded)), strict=True)
     pairs = [(name, text) for name, *texts in rows for text in [*filter(None, texts)] or [""]]
-    wording = _of_pairs(table.name, pairs, None)
+    classes = ClassTable.of(table.name, pairs, repeats)
     return (
-        replace(wording, attributes=columns, values=table.numbers(columns)) if columns else wording
+        replace(classes, attributes=columns, vectors=table.numbers(columns)) if columns else classes
     )
 
 
-def _of_pairs(
-    where: str, pairs: Sequence[tuple[str, str]], attributes: Sequence[str] | None
-) -> Wording:
-    """From each name with one description, or with none. A name may have several pairs."""
-    if attributes:
-        raise InputError(f"{where} needs the model's attributes too, such as {attributes[0]!r}.")
-    classes: dict[str, tuple[str, list[str]]] = {}
-    for name, description in ((text_of(name), text_of(text)) for name, text in pairs):
-        if not fold(name):
-            raise InputError(f"{where} has a class without a name. Name it, or remove it.")
-        _, descriptions = classes.setdefault(fold(name), (name, []))
-        if not description and "" in descriptions:
-            raise InputError(f"{where} lists {name!r} twice. Keep one line for each class.")
-        descriptions.append(description)
-    if not classes:
-        raise InputError(f"{where} is empty. It needs a class on each line.")
-    check_limit(where, "classes", len(classes))
-    names = tuple(name for name, _ in classes.values())
-    described = tuple(tuple(filter(None, texts)) for _, texts in classes.values())
-    return Wording(where, names, described, (), np.zeros((len(names), 0)))
+def _ranks_first(table: Table) -> bool:
+    """Whether a checklist's common names come before a column `class`, which there is a rank."""
+    heading = table.find(*CLASS_HEADINGS)
+    return heading is None or len(set(table.texts(heading))) < len(table.rows)
+
+
+def _has_numbers(table: Table, key: str) -> bool:
+    return any(
+        not is_worded(table, name) for name in table.columns if name not in (key, table.index)
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from zslray.data.classes.wording import Wording
+from zslray.data.classes.table import ClassTable
 from zslray.data.dataset import Floats, Source, numbered
 from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
 from zslray.data.encoders.text import embed_samples
@@ -45,7 +45,7 @@ def check_reads_text(backbone: str) -> None:
 
 
 def embed_classes(
-    wording: Wording,
+    wording: ClassTable,
     source: Source,
     templates: Sequence[str] = (),
     dtype: torch.dtype = torch.float32,
@@ -71,11 +71,11 @@ def embed_classes(
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     _warn_of_twins(wording.names, vectors)
     steps = source.preprocessing | {"names": {"templates": templates, "scale": scale}}
-    vectors = np.hstack([vectors, wording.values]).astype(np.float32)
+    vectors = np.hstack([vectors, wording.vectors]).astype(np.float32)
     return vectors, source.model_copy(update={"preprocessing": steps})
 
 
-def attribute_names(wording: Wording, vectors: Floats) -> tuple[str, ...]:
+def attribute_names(wording: ClassTable, vectors: Floats) -> tuple[str, ...]:
     """Of the columns of `embed_classes`."""
     return (*numbered("text", vectors.shape[1] - len(wording.attributes)), *wording.attributes)
 

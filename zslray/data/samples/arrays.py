@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.classes.lists import ClassNames, name_classes, read_class_names
-from zslray.data.classes.table import Classes, read_classes
+from zslray.data.classes.table import ClassTable
+from zslray.data.classes.vectors import read_classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, chunks, numbered, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.reading import Reading
@@ -112,7 +113,7 @@ def _from_array(fields: dict[str, Any], features: Any) -> Dataset:
 
 def _classes(
     attributes: Any, labels: set[str], listed: ClassNames, reading: Reading, encoder: str | None
-) -> Classes:
+) -> ClassTable:
     own = []
     if isinstance(attributes, Mapping):
         rows = list(attributes.values())
@@ -132,7 +133,7 @@ def _classes(
     check_limit("attributes", "attributes", vectors.shape[1])
     names, numbers = name_classes("attributes", len(vectors), own, read_class_names(listed), labels)
     columns = numbered("attribute", vectors.shape[1])
-    return Classes("attributes", tuple(names), columns, vectors, aliases=tuple(numbers))
+    return ClassTable("attributes", names, columns, vectors, numbers)
 
 
 def _numbers(name: str, values: Any, dimensions: tuple[int, ...]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from zslray.data.classes.lists import ClassNames
 from zslray.data.classes.matching import fold
-from zslray.data.classes.table import open_classes, read_classes
+from zslray.data.classes.vectors import open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset
 from zslray.data.reading import Finding, Reading
 from zslray.data.samples.images import (

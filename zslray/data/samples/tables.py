@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.classes.lists import ClassNames, count_among
-from zslray.data.classes.matching import fold
-from zslray.data.classes.table import Classes, open_classes, read_classes
+from zslray.data.classes.lists import ClassNames
+from zslray.data.classes.matching import count_among, fold
+from zslray.data.classes.table import ClassTable
+from zslray.data.classes.vectors import open_classes, read_classes
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.encoders.text import embed_samples, text_columns
 from zslray.data.limits import check_limit
@@ -253,7 +254,7 @@ def feature_columns(
     return columns, texts
 
 
-def find_labels(classes: Classes, names: Sequence[str], place: Callable[[int], str]) -> Indices:
+def find_labels(classes: ClassTable, names: Sequence[str], place: Callable[[int], str]) -> Indices:
     """Class numbers. `place` says where the sample at a position is, for a message."""
     numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
     for sample, name in enumerate(names):

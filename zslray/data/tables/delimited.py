@@ -143,9 +143,10 @@ def delimiter_of_texts(lines: list[str], is_heading: Callable[[str], bool], is_c
     for at, line in enumerate(lines[:10]):
         for each in likeliest:
             cells = next(_split([line], each))
-            alike = 2 * _regular(lines[at:], each) > len(lines[at:])
+            alike = 2 * _regular(lines[at:], each) > len(lines[at:]) > 1
             sure = (is_csv and not at) or (alike and all(len(c.split()) < 4 for c in cells))
-            if sure and cells[1:] and any(map(is_heading, cells)):
+            # Below a plain file's first line, one heading may be a text's first word.
+            if sure and cells[1:] and sum(map(is_heading, cells)) > (at and not is_csv):
                 return each
         if not at and is_heading(line.strip('"')):
             return GAP

@@ -22,6 +22,11 @@ SUMMARY = re.compile(
     r"(grand )?(totals?|sum|summe|(ins)?gesamt|(over)?all|average|avg|mean|mittelwert|moyenne):?"
 )
 ATTRIBUTE = re.compile(r"(attr(ibute)?|feature|trait|predicate|propert(y|ie)|variable)s?( name)?")
+COMMON_NAME = re.compile(r"(primary )?(common|com|english|display|vernacular) ?name")
+OF_CLASSES = re.compile(
+    rf"(\W*(class(es)?|labels?|categor(y|ies)|species|names?|descriptions?|id|idx|index))+\W*"
+    rf"|{COMMON_NAME.pattern}|(number|no)\W+(name|class)"
+)
 OF_SAMPLES = re.compile(
     rf"(?!(\S+ ){{2}})({TEXT.pattern}|(.+ )?(review|message|comment|note|tweet|feedback|question)s?"
     rf"|(image|picture|photo|img|file)s?( ?(name|path))?|label|class|{'|'.join(IDS)}|.+ id)"

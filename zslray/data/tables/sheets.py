@@ -28,6 +28,8 @@ Body = tuple[Sequence[int], list[Any]]
 """The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
 
 HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
+UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz")
+BINARY = (".xlsx", ".xlsm", ".parquet", ".pq", ".npy", *UNREAD)
 NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
 PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
 
@@ -60,7 +62,7 @@ def open_sheets(
     file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
     with reading(file) as path:
         match path.suffix.lower():
-            case ".xls" | ".ods" | ".numbers" | ".mat" | ".npz":
+            case suffix if suffix in UNREAD:
                 raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
             case ".xlsx" | ".xlsm":
                 return list(_workbook(path, title))
