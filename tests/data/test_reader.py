@@ -51,6 +51,9 @@ WITH_IDS = {
 }
 NUMBERED = {
     "review.csv": "review\n" + LINES,
+    "one title.csv": "Reviews of May\n\nreview\n" + LINES,
+    "comments above.csv": "sep=,\n# Source: shop\n" + table(FRAME[["text"]]),
+    "fenced.csv": "```csv\nreview\n" + LINES + "\n```\n",
     "quoted.csv": table(FRAME[["text"]]),
     "unknown heading.csv": "Anliegen\n" + LINES,
     "no heading.csv": table(FRAME[["text"]], header=False),
@@ -85,7 +88,14 @@ def test_texts_in_python_and_in_documents(write, tmp_path):
 def test_an_empty_row_keeps_its_number(write):
     for file in (write("text\na\n\nb\nc"), write("a\n\nb\nc", "t.txt")):
         assert (read(file).texts, list(read(file).faults)) == (["a", "", "b", "c"], [1])
+    assert read(write('{"text": "a"}\n\n{"text": "b"}', "t.jsonl")).names == ["1", "3"]
     assert read(write("text,n\na,1\n\nb,1\nc,1")).names == ["1", "3", "4"]
+
+
+def test_a_first_text_that_reads_like_a_heading_is_not_lost_silently(write, caplog):
+    assert read(write("Bad review\n" + LINES, "t.txt")).texts == ["Bad review", *TEXTS]
+    assert read(write("Bad review\n" + LINES)).texts == TEXTS
+    assert "'Bad review' is no sample" in caplog.text
 
 
 def test_repeated_ids_are_not_pivoted():
@@ -120,7 +130,13 @@ def test_a_refusal_names_the_option_that_works(write, content, name, remedy):
 
 
 @pytest.mark.parametrize(
-    "data", [[[text, "a"] for text in TEXTS], {"train": [["x", "a"]]}, [{"text": TEXTS}], 3]
+    "data",
+    [
+        [[text, "a"] for text in TEXTS],
+        {"train": [["x", "a"]], "test": [["y", "b"]]},
+        [{"text": TEXTS}],
+        3,
+    ],
 )
 def test_json_of_another_shape_is_refused(write, data):
     with pytest.raises(InputError, match=r"list of records|holds a list"):

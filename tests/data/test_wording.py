@@ -53,6 +53,9 @@ def read(tmp_path):
         ("val:\n  - a\nnc: 3 # so many\nnames: [cat, 'sea lion',\n  émeu]", "data.yaml"),
         ("path: x\nnames:\n  0: cat\n  1: sea lion\n  2: émeu", "data.yml"),
         ("- cat\n- sea lion\n- émeu", "names.yaml"),
+        (json.dumps({"id2label": dict(enumerate(NAMES)), "label2id": {"cat": 0}}), "config.json"),
+        (json.dumps({"class": NAMES, "id": [4, 5, 6]}), "columns.json"),
+        ("group,name\npet,cat\nseal,sea lion\nbird,émeu", "names.csv"),
         ("n00000011 1 cat\nn00000007 2 sea lion\nn00000090 3 émeu", "map.txt"),
         ("cat 0\nsea lion 1\némeu 2", "names.labels"),
         (

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zslray.data.classes.matching import Names, fold, is_quantity
+from zslray.data.classes.matching import Names, are_units, fold, repeat
 from zslray.data.classes.table import ClassTable
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables.cells import is_prose, text_of
@@ -20,7 +20,7 @@ ClassNames: TypeAlias = str | Path | Collection[Any] | None
 
 NUMBERED = (
     re.compile(
-        r"(n\d{8}\s+)?\"?(?P<number>\d+)\"?(?P<gap>\s+[-–]\s|[.:)]?[\s,;|=]+|[:)])(?P<name>.+)"
+        r"([A-Za-z]+\d+\s+)?\"?(?P<number>\d+)\"?(?P<gap>\s+[-–]\s|[.:)]?[\s,;|=]+|[:)])(?P<name>.+)"
     ),
     re.compile(r"(?P<number>0|[1-9]\d*)(?P<gap>\.)(?P<name>\D.*)"),
     re.compile(r"(?P<name>.+?)(?P<gap>\s*[,;:|=\t]\s*| +)(?P<number>\d+)"),
@@ -58,7 +58,7 @@ def read_numbered(file: str | Path) -> tuple[str, ...]:
 
 
 def list_lines(file: str | Path) -> list[str]:
-    return [line for _, line in read_lines(file) if not line.startswith("# ")]
+    return [line for _, line in read_lines(file) if not line.startswith(("# ", "```"))]
 
 
 def of_lines(where: str, lines: list[str], reading: Reading, coded: bool = False) -> ClassTable:
@@ -109,7 +109,9 @@ def _unnumbered(lines: list[str], coded: bool) -> tuple[list[str], list[str]]:
         if is_spaced:
             # "Formula 1" and "Playstation 2" may well count by chance.
             counts &= leads or 0 in numbers or len(numbers) > 2
-            fits = (counts or (coded and leads)) and not is_quantity(names, leads)
+            fits = (counts or (coded and leads)) and not (
+                are_units(names, numbers[0]) if leads else repeat(names)
+            )
         elif "\t" not in gaps[0] and all(name[0 if leads else -1].isdigit() for name in names):
             fits = counts and gaps[0][-1] == " "  # Not 1,000 or 16:9.
         else:
@@ -137,6 +139,12 @@ def of_values(where: str, values: Any, reading: Reading) -> ClassTable | None:
     if all(map(str.isdecimal, keys)) and all(_are_names(e) and len(e) == 2 for e in entries):
         # As in ImageNet's index, {"0": ["n01440764", "tench"]}.
         entries = [e[1] if re.fullmatch(r"\S*\d\S*", text_of(e[0])) else e for e in entries]
+        if not all(isinstance(e, str) or all(is_prose([str(t)]) for t in e) for e in entries):
+            raise InputError(f"{where} has two names for each number. Keep one: number: name.")
+    if sum(bool(OF_CLASSES.fullmatch(fold(key))) for key in keys) > 1 and all(
+        map(_are_names, entries)
+    ):
+        return None  # A table by column.
     if not any(isinstance(entry, NESTED) for entry in entries):
         cells = list(map(text_of, entries))
         for names, numbers in ((cells, keys), (keys, cells)):
@@ -164,7 +172,7 @@ def _entries(where: str, values: Any, reading: Reading) -> Any:
     if not isinstance(values, Mapping):
         return values
     inner = [key for key in values if isinstance(values[key], NESTED)]
-    headed = [key for key in inner if OF_CLASSES.fullmatch(fold(str(key)))]
+    headed = [key for key in inner if key == "id2label" or OF_CLASSES.fullmatch(fold(str(key)))]
     if reading.key in inner and not (headed[1:] or set(inner) & {"description", "descriptions"}):
         return values[reading.key]
     is_lone = (
@@ -173,7 +181,9 @@ def _entries(where: str, values: Any, reading: Reading) -> Any:
         and _are_names(values[inner[0]])
         and not is_prose(list(map(str, values[inner[0]])))
     )
-    if is_lone or (len(headed) == 1 and (len(inner) < len(values) or len(inner) == 1)):
+    if is_lone or (
+        len(headed) == 1 and (len(inner) < len(values) or len(inner) == 1 or "id2label" in inner)
+    ):
         key = (headed or inner)[0]
         reading.add(Finding(where, None, None, "list", f"the classes are those under {key!r}"))
         return values[key]

@@ -36,16 +36,19 @@ def count_among(names: Collection[str], wanted: Collection[str]) -> int:
     return sum(index.find(fold(name)) is not None for name in wanted)
 
 
-def is_quantity(rests: Sequence[str], follow: bool = True) -> bool:
-    """Whether these names make no sense without the numbers that they `follow` or lead."""
-    units = [re.split(r"\W", fold(rest))[0] for rest in rests]
-    if (repeat := len(set(map(fold, rests))) < 0.9 * len(rests)) or not follow:
-        return repeat
-    alike = len(set(units)) == 1 < len(units)
-    # One day, two weeks, three months.
+def repeat(rests: Sequence[str]) -> bool:
+    """Whether only their numbers told these names apart, as in `Type 1` and `Type 2`."""
+    return len(set(map(fold, rests))) < 0.9 * len(rests)
+
+
+def are_units(rests: Sequence[str], first: int) -> bool:
+    """Whether the numbers before these names, from `first` on, say how many: `1 star`, `2 days`."""
+    names = list(map(fold, rests))
+    units = [re.split(r"\W", name)[0] for name in names]
+    alike = len({unit.removesuffix("s") for unit in units}) == 1 < len(units)
     plural = [bool(re.search(r"[^isu]s$", unit)) for unit in units]
-    agrees = len(units) > 2 and not plural[0] and all(plural[1:])
-    return alike or agrees or any(f"{unit}s" in units[:3] for unit in units[:2])
+    agree = first == 1 and len(units) > 1 and not plural[0] and all(plural[1:])
+    return repeat(rests) or alike or agree or any(f"{name}s" in names[:3] for name in names[:2])
 
 
 def _keys(name: str) -> Iterator[object]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from zslray.data.classes.matching import Names, fold, is_quantity
+from zslray.data.classes.matching import Names, are_units, fold
 from zslray.data.dataset import Floats, Source
 from zslray.data.limits import check_limit
 from zslray.data.tables.cells import text_of
@@ -84,7 +84,7 @@ def spoken(names: Sequence[str]) -> list[str]:
     """`001.Blue_Jay` is read out as `Blue Jay`, `/b/blue_jay` likewise, and `2_stars` whole."""
     prefix = r"\d+\.|0\d+_|n\d{8}[\W_]"
     rests = [re.sub(r"^\d+_", "", name) for name in names]
-    if all(map(str.__ne__, rests, names)) and not is_quantity(rests):
+    if all(map(str.__ne__, rests, names)) and not are_units(rests, first=1):
         prefix += r"|\d+_"
     bare = (re.sub(rf"^({prefix})\s*(?=[^\W\d])", "", name) for name in names)
     bare = (name[3:].replace("/", " ") if re.match(r"/\w/", name) else name for name in bare)

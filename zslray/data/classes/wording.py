@@ -98,6 +98,8 @@ def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
         names = [*headings[is_headed or table.bare :], *table.texts(next(iter(table.columns)))]
         return ClassTable.of(table.name, ((name, "") for name in names), repeats=bool(asked))
     common = next((name for name in headings if COMMON_NAME.fullmatch(fold(name))), None)
+    if common is None and (plain := table.find("name")) and is_worded(table, plain):
+        common = plain if len(set(table.texts(plain))) == len(table.rows) else None
     key = table.find(asked) if asked else common
     if key is None or not (asked or _ranks_first(table)):
         table, key = upright(table, (), False, attributes or ())

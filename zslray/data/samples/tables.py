@@ -161,7 +161,8 @@ def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
         )
     if texts := _texts_in(table):
         for name in texts:
-            table.say("text", "", name)
+            sure = name == table.find("text") or holds_text(table, name)
+            table.say("text", "" if sure else "no other column can be; --text confirms it", name)
         for name in (n for n in table.columns if n not in texts and holds_text(table, n)):
             table.say("note", "--text names the columns to read", name)
         return texts

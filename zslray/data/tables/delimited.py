@@ -144,11 +144,11 @@ def delimiter_of_texts(lines: list[str], is_heading: Callable[[str], bool], is_c
         for each in likeliest:
             cells = next(_split([line], each))
             alike = 2 * _regular(lines[at:], each) > len(lines[at:]) > 1
-            sure = (is_csv and not at) or (alike and all(len(c.split()) < 4 for c in cells))
+            sure = (is_csv and not at) or (alike and all(len(c.split()) < 3 for c in cells))
             # Below a plain file's first line, one heading may be a text's first word.
             if sure and cells[1:] and sum(map(is_heading, cells)) > (at and not is_csv):
                 return each
-        if not at and is_heading(line.strip('"')):
+        if not at and is_heading(line.strip('"')) and (is_csv or " " not in line):
             return GAP
     if is_csv:
         return next((each for each in likeliest if _regular(lines[:1], each)), GAP)

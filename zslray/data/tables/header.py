@@ -9,7 +9,7 @@ from statistics import median_low
 from zslray.data.classes.matching import fold
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables.cells import TRUTHS, is_number, is_prose
-from zslray.data.tables.headings import NOTE
+from zslray.data.tables.headings import NOTE, TEXT
 from zslray.data.tables.layouts import turn
 from zslray.data.tables.sheets import Sheet, TableLike, is_heading, open_sheets
 from zslray.data.tables.table import Table
@@ -83,25 +83,44 @@ def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = 
     if first == 0 or sheet.is_list:
         return Table(sheet, min(first, 1), None if first else rows[0], reading, keep_empty=True)
     ends = {row: max(at for at, text in enumerate(rows[row]) if text) for row in rows}
-    for row in () if any(map(heads, rows[first])) else list(rows)[1:10]:
-        is_wider = all(ends[above] < ends[row] for above in rows if above < row)
-        if sum(map(heads, rows[row])) >= 2 - is_wider and not is_prose([max(rows[row], key=len)]):
-            reading.add(Finding(sheet.name, None, top := row, "header", "titles are above it"))
-        if top == row or (is_wider and ends[row]) or ends[row] == ends[first] > 0:
-            break
+    if not any(map(heads, rows[first])) and (top := _below_titles(sheet, ends, heads)) != first:
+        reading.add(Finding(sheet.name, None, top, "header", "the rows above it are dropped"))
     header, below = rows[top], [rows[row] for row in rows if row > top]
     if _is_short(rows, top, ends[top] + 1, known) and all(row[0].isdigit() for row in below):
         header = ["", *header]
     if not any(map(heads, header)) and any(map(_is_data, header, zip_longest(*below, header))):
         return Table(sheet, top, None, reading, keep_empty=True)
-    if not any(map(heads, header)) and len(header) == 1:
+    # "Bad review" may be a text, though it reads like a heading.
+    if len(header) == 1 and not (
+        fold(header[0]) in known or (heads(header[0]) and " " not in header[0])
+    ):
         why = f"{header[0]!r} is no sample; --text {header[0]!r} confirms it"
-        if not is_prose([row[0] for row in below]):
+        if not (heads(header[0]) or is_prose([row[0] for row in below])):
             raise InputError(
                 f"{sheet.name}, row {top} may be a sample. Put 'text' above it, or: {why}."
             )
         reading.add(Finding(sheet.name, None, top, "header", why))
     return Table(sheet, top, header, reading, keep_empty=True)
+
+
+def _below_titles(sheet: Sheet, ends: dict[int, int], heads: Callable[[str], bool]) -> int:
+    """The header's row, where the first has no known heading. No sample may stand above it."""
+    first, *later = list(rows := sheet.head)[:10]
+    for at, row in enumerate(later, 1):
+        above, known = list(rows)[:at], sum(map(heads, rows[row]))
+        if not any(ends.values()) and TEXT.fullmatch(fold(rows[row][0])) and known:
+            if row - 1 not in rows or all(re.match("#|sep=|```", rows[n][0]) for n in above):
+                return row
+            raise InputError(
+                f"{sheet.name}: if row {row} is the header, remove the rows above it. "
+                "If not, start with a row 'text'."
+            )
+        is_wider = all(ends[each] < ends[row] for each in above)
+        if known >= 2 - is_wider and not is_prose([max(rows[row], key=len)]):
+            return row
+        if is_wider or ends[row] == ends[first] > 0:
+            break
+    return first
 
 
 def _is_data(cell: str, column: tuple[str | None, ...]) -> bool:

@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from zslray.data.classes.matching import fold
@@ -58,13 +60,13 @@ def frame_of(
     }:
         return pd.DataFrame(data, dtype=object).reset_index(drop=True)
     entries = list(data.values()) if isinstance(data, Mapping) else data
-    if isinstance(entries, list):
-        records = [_fields(entry, lone) for entry in entries]
-        may_list = rows_are == "classes" and isinstance(data, Mapping)
-    if not isinstance(entries, list) or any(
-        isinstance(entry, list) and lone in record and not may_list
-        for entry, record in zip(entries, records, strict=True)
-    ):
+    listed = entries if isinstance(entries, list) else []
+    records = [_fields(entry, lone) for entry in listed]
+    are_records = {isinstance(entry, Mapping) for entry in listed if entry is not None}
+    # Only a class with a name may have a list of texts.
+    may_list = rows_are == "classes" and isinstance(data, Mapping)
+    has_lists = any(isinstance(e, list) and lone in r for e, r in zip(listed, records, strict=True))
+    if len(are_records) != 1 or (has_lists and not may_list):
         raise InputError(
             f"{where} has a shape that zslray doesn't read. Give a list of records, such as "
             f'[{{"{key}": "…", "{lone}": "…"}}, …].'
@@ -80,7 +82,11 @@ def frame_of(
 def _fields(entry: Any, heading: str) -> dict[str, Any]:
     if isinstance(entry, Mapping):
         return {key: cell for name in entry for key, cell in _fields(entry[name], name).items()}
-    if isinstance(entry, list | tuple) and entry and not any(isinstance(c, str) for c in entry):
+    if (
+        isinstance(entry, list | tuple)
+        and entry
+        and all(isinstance(c, Real | np.bool_ | None) for c in entry)
+    ):
         return dict(zip(numbered("attribute", len(entry)), entry, strict=True))
     return {} if entry is None else {heading: entry}
 

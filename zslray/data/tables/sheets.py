@@ -71,7 +71,9 @@ def open_sheets(
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
                 return [frame_sheet(path, frame, rows_are, known)]
             case suffix if suffix in DOCUMENTS:
-                frame = frame_of(path, read_document(path), rows_are, known)
+                frame = frame_of(path, data := read_document(path), rows_are, known)
+                if suffix in (".jsonl", ".ndjson") and None in data:
+                    frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
                 return [frame_sheet(path, frame, rows_are, known)]
             case ".npy":
                 _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])

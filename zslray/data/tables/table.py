@@ -42,7 +42,11 @@ class Table:
         for column in columns[is_frame:]:
             if empty.any():
                 empty &= _blank(column)
-        self._kept = filled = np.flatnonzero(~empty)
+        filled = np.flatnonzero(~empty)
+        if len(filled) and not is_frame and sheet.head[min(sheet.head)][0].startswith("```"):
+            # A table that was copied from Markdown, with its fences.
+            filled = filled[: len(filled) - (text_of(columns[0][filled[-1]]) == "```")]
+        self._kept = filled
         if keep_empty and is_frame:
             self._kept = np.arange(len(rows))
         elif keep_empty and len(columns) == self.sheet.step == 1:
