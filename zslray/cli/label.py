@@ -9,14 +9,15 @@ from typer import Argument, Option
 import zslray
 from zslray.cli import options
 from zslray.cli.output import print_json
-from zslray.cli.predict import Out, Reject, SkipBad, Text, Top
+from zslray.cli.predict import OutOrFolder, Reject, SkipBad, Text, Top, place
+from zslray.workflows import bulk
 
 log = logging.getLogger(__name__)
 
 
 def label(
     samples: Annotated[
-        Path,
+        str,
         Argument(
             metavar="DIR|FILE", help="Pictures or documents, or a list or table of texts or paths."
         ),
@@ -55,7 +56,7 @@ def label(
             help="Labelled samples: a folder for each class, or a table. New classes are added.",
         ),
     ] = None,
-    out: Out = None,
+    out: OutOrFolder = None,
     sheet: Annotated[
         Path | None,
         Option(
@@ -82,6 +83,10 @@ def label(
         str | None,
         Option("--class-column", metavar="COLUMN", help="The column with the classes' names."),
     ] = None,
+    sample: Annotated[
+        int,
+        Option("--sample", metavar="N", help="With --out FOLDER/, learn from so many, at random."),
+    ] = bulk.SAMPLE,
     gpus: options.Gpus = None,
     as_json: options.Json = False,
 ) -> None:
@@ -89,7 +94,7 @@ def label(
     from zslray.reports.tables import csv_text
 
     result = zslray.label(
-        samples,
+        place(samples),
         classes=classes,
         backbone=backbone,
         templates=templates or (),
@@ -103,6 +108,7 @@ def label(
         ignore=ignore or (),
         keep=keep or (),
         gpus=gpus,
+        sample=sample,
         skip_bad=skip_bad,
         text=text or (),
         class_column=class_column,
@@ -113,7 +119,7 @@ def label(
         print(csv_text(result.predictions), end="")
     for note in result.notes:
         log.info("Note: %s", note)
-    if out is not None:
+    if out is not None and not bulk.is_folder(out):
         log.info("Wrote %d samples' labels to %s.", (result.predictions["rank"] == 1).sum(), out)
     log.info("The contact sheet is %s.", result.sheet)
-    log.info("For the counts: zslray count %s", result.name)
+    log.info("For the counts: zslray count %s%s", result.name, " INPUT" * bulk.is_folder(out))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from zslray.cli.options import Json
+from zslray.cli.options import Gpus, Json
 from zslray.cli.output import print_json
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,15 @@ Out = Annotated[
     Path | None,
     Option(
         "--out", metavar="FILE", help="A .csv, .xlsx or .parquet file.", show_default="print CSV"
+    ),
+]
+OutOrFolder = Annotated[
+    str | None,
+    Option(
+        "--out",
+        metavar="FILE|FOLDER/",
+        help="A .csv, .xlsx or .parquet file, or a folder or URI for Ray's workers to fill.",
+        show_default="print CSV",
     ),
 ]
 Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
@@ -40,13 +49,18 @@ Text = Annotated[
 ]
 
 
+def place(argument: str) -> str | Path:
+    """A Path would spoil a URI, and other text might be taken for a sample."""
+    return argument if "://" in argument else Path(argument)
+
+
 def predict(
     run: Run,
     inputs: Annotated[
-        list[Path],
+        list[str],
         Argument(metavar="INPUT...", help="Pictures, documents, folders of them, or one table."),
     ],
-    out: Out = None,
+    out: OutOrFolder = None,
     top: Top = 1,
     among: Among = "all",
     classes: Annotated[
@@ -68,15 +82,18 @@ def predict(
     ] = None,
     skip_bad: SkipBad = False,
     text: Text = None,
+    gpus: Gpus = None,
     as_json: Json = False,
 ) -> None:
     """Classify pictures, texts or feature rows with a trained model."""
     from zslray.reports.tables import csv_text
+    from zslray.storage import Folder
+    from zslray.workflows.bulk import is_folder
     from zslray.workflows.predict import predict
 
     table = predict(
         run,
-        inputs,
+        list(map(place, inputs)),
         out=out,
         top=top,
         among=among,
@@ -86,7 +103,14 @@ def predict(
         examples=examples,
         skip_bad=skip_bad,
         text=text or (),
+        gpus=gpus,
     )
+    if is_folder(out):
+        samples, skipped = (int(table[column].sum()) for column in ("samples", "skipped"))
+        log.info("The predictions for %d samples are in %s.", samples, Folder.at(str(out)))
+        if as_json:
+            print_json({"samples": samples, "skipped": skipped, "files": table.to_dict("records")})
+        return
     if out is not None:
         log.info("Wrote the predictions for %d samples to %s.", (table["rank"] == 1).sum(), out)
     if as_json:
@@ -98,7 +122,7 @@ def predict(
 def count(
     run: Run,
     inputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Argument(
             metavar="INPUT...",
             help="Pictures, documents, folders of them, or one table.",
@@ -109,13 +133,15 @@ def count(
     out: Out = None,
     skip_bad: SkipBad = False,
     text: Text = None,
+    gpus: Gpus = None,
     as_json: Json = False,
 ) -> None:
     """Count each class's samples, with a 90% interval and the chance that it is present."""
     from zslray.reports.tables import csv_text
     from zslray.workflows.count import count
 
-    table = count(run, inputs or None, among=among, out=out, skip_bad=skip_bad, text=text or ())
+    given = list(map(place, inputs)) if inputs else None
+    table = count(run, given, among=among, out=out, skip_bad=skip_bad, text=text or (), gpus=gpus)
     if out is not None:
         log.info("Wrote the counts of %d classes to %s.", len(table), out)
     if as_json:

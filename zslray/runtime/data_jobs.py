@@ -7,8 +7,9 @@ import pickle
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import ray
 import ray.data
@@ -23,10 +24,37 @@ from zslray.runtime.session import ray_session
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
+Large = TypeVar("Large")
 
 GROWN_FOR = 8
 """The workers that a cluster is grown for, unless ZSLRAY_ENCODERS says how many."""
 READERS = 2
+
+
+@dataclass(frozen=True)
+class Held(Generic[Result]):
+    """A value in Ray's object store. Only a process that gets it holds it."""
+
+    reference: "ray.ObjectRef[Result]"
+
+    def get(self) -> Result:
+        return ray.get(self.reference)
+
+
+def run_beside(work: Callable[[], tuple[Result, Large]]) -> tuple[Result, Held[Large]]:
+    """Run in another process of this node, which sees the user's paths, and hold its large half."""
+
+    def task() -> tuple[Any, Any]:
+        try:
+            return work()
+        except InputError as error:
+            return error, None
+
+    halves: Any = ray.remote(num_returns=2, **_on_this_node())(task).remote()
+    with _failing_plainly():
+        if isinstance(result := ray.get(halves[0]), InputError):
+            raise result
+    return cast(Result, result), Held(halves[1])
 
 
 def map_on_ray(
@@ -47,23 +75,28 @@ def map_on_ray(
     with ray_session(), _quiet():
         job = _job(work, items, gpus, least, fetch, in_order)
         # Closed, or a traceback that is kept, as in a notebook, would keep the job and its CPUs.
-        with closing(row for row in job.iter_rows()) as rows:
-            try:
-                # Ray's C++ core prints a harmless error about restarts when the actors start.
-                with muted():
-                    first = next(rows)
-                if first["warning"]:
-                    log.warning("%s", first["warning"])
-                for row in chain([first], rows):
-                    if isinstance(result := pickle.loads(row["result"]), InputError):
-                        raise result
-                    yield result
-            except ray.exceptions.RayError as error:
-                # Ray's message is a chain of tracebacks, which starts from the cause.
-                cause = re.search(r"^[\w.]*Error: .*", str(error), re.MULTILINE)
-                raise TrainingError(
-                    f"A worker failed: {cause[0] if cause else error}\nRun it again to resume."
-                ) from error
+        with closing(row for row in job.iter_rows()) as rows, _failing_plainly():
+            # Ray's C++ core prints a harmless error about restarts when the actors start.
+            with muted():
+                first = next(rows)
+            if first["warning"]:
+                log.warning("%s", first["warning"])
+            for row in chain([first], rows):
+                if isinstance(result := pickle.loads(row["result"]), InputError):
+                    raise result
+                yield result
+
+
+@contextmanager
+def _failing_plainly() -> Iterator[None]:
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        # Ray's message is a chain of tracebacks, which starts from the cause.
+        cause = re.search(r"^[\w.]*Error: .*", str(error), re.MULTILINE)
+        raise TrainingError(
+            f"A worker failed: {cause[0] if cause else error}\nRun it again to resume."
+        ) from error
 
 
 def _job(
@@ -88,10 +121,8 @@ def _job(
             """Nested, so that it is sent by value and its workers needn't import torch."""
             return {"item": pickle.dumps(fetch(pickle.loads(row["item"])))}
 
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         readers = ray.data.TaskPoolStrategy(min(READERS, len(rows)))
-        # No CPU is reserved, since the workers may hold them all, or this node may have none.
-        job = job.map(read, num_cpus=0, label_selector=here, compute=readers)
+        job = job.map(read, compute=readers, **_on_this_node())
     return job.map(
         _Worker,
         fn_constructor_args=([ray.put(work)], int(each.cpus)),
@@ -101,6 +132,12 @@ def _job(
         num_cpus=each.cpus,
         num_gpus=each.gpus,
     )
+
+
+def _on_this_node() -> dict[str, Any]:
+    """No CPU is reserved, since the workers may hold them all, or this node may have none."""
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    return {"num_cpus": 0, "label_selector": here}
 
 
 class _Worker:

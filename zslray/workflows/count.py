@@ -12,8 +12,9 @@ from zslray.data.samples.reader import Given
 from zslray.errors import InputError
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
-from zslray.reports.predictions import count_batches, count_table
+from zslray.reports.predictions import count_sums, count_table, counts_of_sums
 from zslray.reports.tables import write_table
+from zslray.workflows import bulk
 from zslray.workflows.inputs import Inputs, read_inputs
 from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_out
@@ -29,19 +30,29 @@ def count(
     out: str | Path | None = None,
     skip_bad: bool = False,
     text: Collection[str] = (),
+    gpus: float | None = None,
 ) -> pd.DataFrame:
     """A row for each candidate class: `class`, `count`, `low`, `high` and `present`.
 
     `low` and `high` are a 90% interval, and `present` is the probability that the class has any
     sample. The arguments are those of `predict`. Without `inputs`, it counts the pool that the
-    model learnt from.
+    model learnt from. Ray's workers read URIs and many Parquet files and, given `gpus`, any input.
     """
     target = None if out is None else check_out(Path(out).expanduser(), [inputs])
     model = model if isinstance(model, Model) else load_model(model)
     if inputs is None:
         table = _of_pool(model, among)
     else:
-        table = _of_inputs(model, read_inputs(inputs, model.schema, skip_bad, text), among)
+        classes = model.classes(among)
+        if gpus is not None or bulk.needs_workers(inputs):
+            from zslray.workflows.bulk.jobs import summed_counts
+
+            sums = summed_counts(model, inputs, among, text, gpus)
+        else:
+            sums = _sums(model, read_inputs(inputs, model.schema, skip_bad, text), among)
+        if model.calibration is None:
+            log.warning("The intervals are guesses. %s", UNCALIBRATED)
+        table = count_table(classes, counts_of_sums(model, sums, among))
     if target:
         write_table(table, target)
     return table
@@ -56,13 +67,11 @@ def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
     return table[table["class"].isin(wanted)].reset_index(drop=True)
 
 
-def _of_inputs(model: Model[Any], inputs: Inputs, among: Among) -> pd.DataFrame:
-    classes, total = model.classes(among), len(inputs.kept)
+def _sums(model: Model[Any], inputs: Inputs, among: Among) -> Floats:
+    total = len(inputs.kept)
     inputs.warn()
     if not total:
         raise InputError("No sample is left to count.")
-    if model.calibration is None:
-        log.warning("The intervals are guesses. %s", UNCALIBRATED)
 
     def batches() -> Iterator[Floats]:
         with progress("Counting", total) as update:
@@ -71,4 +80,4 @@ def _of_inputs(model: Model[Any], inputs: Inputs, among: Among) -> pd.DataFrame:
                 yield features
                 update(done := done + len(features))
 
-    return count_table(classes, count_batches(model, batches(), among))
+    return count_sums(model, batches(), among)

@@ -22,8 +22,9 @@ from zslray.data.encoders.captions import (
     check_templates,
     embed_classes,
 )
+from zslray.data.encoders.hub import locate
 from zslray.data.encoders.images import pin_backbone
-from zslray.data.encoders.text import embed_samples
+from zslray.data.encoders.text import TEXT_ENCODER, embed_samples
 from zslray.data.reading import Reading
 from zslray.data.samples.examples import NONE, SKIPPED, Examples, read_examples, without_copies
 from zslray.data.samples.reader import Given, SampleTable, read_samples
@@ -44,10 +45,10 @@ from zslray.reports.predictions import (
 )
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
-from zslray.workflows import execute
+from zslray.workflows import bulk, execute
 from zslray.workflows.inputs import Inputs, encode_pictures
 from zslray.workflows.load_model import load_model
-from zslray.workflows.predict import check_out, check_writable
+from zslray.workflows.predict import check_target, check_writable
 from zslray.workflows.train import train
 
 log = logging.getLogger(__name__)
@@ -97,6 +98,7 @@ def label(
     skip_bad: bool = False,
     text: Collection[str] = (),
     class_column: str | None = None,
+    sample: int = bulk.SAMPLE,
 ) -> LabelResult:
     """Sort pictures or texts into classes known by their words alone.
 
@@ -115,18 +117,24 @@ def label(
         name: For the data set and the run.
         settings: Of the method `names`.
         gpus: Encode pictures on Ray, with this share of a GPU for each encoder.
+        sample: With a folder for `out`, so many samples are drawn at random to learn from. The
+            result describes those, and the folder holds the predictions for all.
     """
     workspace, reading = Workspace.from_environment(), Reading(ignore, keep, text, class_column)
     check_request(top, reject)
     execute.check_request(gpus)
     NamesConfig.parse(settings or {})
     templates = check_templates(templates)
-    target = (
-        None if out is None else check_out(Path(out).expanduser(), [samples, classes, examples])
-    )
+    target = check_target(out, samples, classes, examples)
     wording = read_wording(classes, reading)
-    given = without_copies(read_samples(samples, reading), examples)
-    reading.finish()
+    if bulk.is_folder(out):
+        from zslray.workflows.bulk.jobs import predict_folder, random_sample
+
+        given, begun = random_sample(samples, str(out), reading, sample, workspace.home / "samples")
+        name, skip_bad = name or begun, True
+    else:
+        given = without_copies(read_samples(samples, reading), examples)
+        reading.finish()
     if given.numbers is not None:
         raise InputError("Words can't sort numbers. Give pictures or texts to label.")
     shown = Examples(given.take([]), [], [])
@@ -139,7 +147,8 @@ def label(
     _check_name(workspace, name, wording, range(0 if skip_bad else size, size + 1))
     page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
 
-    dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad)
+    recorded = _recorded_texts(workspace, name, given, backbone)
+    dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad, recorded)
     assert dataset.pooled is not None
     store.save_dataset(workspace, name, dataset)
     run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
@@ -151,7 +160,12 @@ def label(
     best = predictions[(predictions["rank"] == 1) & (predictions["class"] != SKIPPED)]
     contents = [(given.pictures or given.texts)[row] for row in kept]
     write_whole(page, contact_sheet(given.title, best, counts, contents, run.notes).encode())
-    return LabelResult(name, run.run_id, predictions, counts, page, run.notes)
+    notes = run.notes
+    if bulk.is_folder(out):
+        options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
+        total = predict_folder(load_model(name), samples, str(out), run=name, **options)["samples"]
+        notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
+    return LabelResult(name, run.run_id, predictions, counts, page, notes)
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
@@ -187,6 +201,17 @@ def _check_name(workspace: Workspace, name: str, wording: ClassTable, sizes: ran
     )
 
 
+def _recorded_texts(
+    workspace: Workspace, name: str, given: SampleTable, encoder: str | None
+) -> Source:
+    """A job that is given again encodes its texts as it did, whatever today's steps are."""
+    if given.texts and name in store.dataset_names(workspace):
+        step = store.open_dataset(workspace, name).source.preprocessing.get("texts", {})
+        if step.get("encoder") == locate(encoder or TEXT_ENCODER)[0]:
+            return Source(columns=tuple(step["columns"]), preprocessing={"texts": step})
+    return Source()
+
+
 def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
     if sheet is None and table is None:
         return None
@@ -208,6 +233,7 @@ def _encoded(
     templates: Sequence[str],
     gpus: float | None,
     skip_bad: bool,
+    recorded: Source,
 ) -> tuple[Dataset, list[int]]:
     """The data set, and the rows of the given samples that it holds.
 
@@ -232,7 +258,7 @@ def _encoded(
         features = _image_features(inputs, len(files))
     else:
         texts = [each.samples.texts[row] for each in inputs for row in each.kept]
-        features, source = embed_samples(texts, Source(), given.columns, backbone)
+        features, source = embed_samples(texts, recorded, given.columns, backbone)
         vectors, source = embed_classes(wording, source, templates)
     count, index = len(kept), Names(wording.names)
     labels = [index.find(examples.labels[row]) for row in inputs[1].kept]

@@ -22,6 +22,7 @@ from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
+from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
 from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import load_model
@@ -42,6 +43,7 @@ def predict(
     examples: str | Path | pd.DataFrame | None = None,
     skip_bad: bool = False,
     text: Collection[str] = (),
+    gpus: float | None = None,
 ) -> pd.DataFrame:
     """Each sample's `top` classes, in the columns `sample`, `rank`, `class` and `probability`.
 
@@ -53,12 +55,27 @@ def predict(
     the listed classes' samples. `examples` are labelled samples to learn from first: a folder for
     each class, or a table. With `skip_bad`, a sample that is empty or can't be read gets the class
     `(skipped)`. `text` names a table's columns of text.
+
+    An `out` that ends in a slash is a folder of Parquet files, which Ray's workers fill from paths
+    or URIs, each with the share `gpus` of a GPU. The result then has a row for each file: `file`,
+    `samples` and `skipped`.
     """
     check_request(top, reject)
-    target = None if out is None else check_out(Path(out).expanduser(), [inputs, classes, examples])
+    target = check_target(out, inputs, classes, examples)
+    if bulk.is_folder(out) and explain is not None:
+        raise InputError("--explain is for a few samples, and not for --out FOLDER/.")
+    if gpus is not None and not bulk.is_folder(out):
+        raise InputError("--gpus is for Ray's workers, which need --out FOLDER/.")
     model = model if isinstance(model, Model) else load_model(model)
     if classes is not None:
         model = _with_classes(model, classes)
+    if bulk.is_folder(out):
+        from zslray.workflows.bulk.jobs import predict_folder
+
+        if examples is not None:
+            model = _with_examples(model, examples, SampleTable("", []), skip_bad)
+        options: dict[str, Any] = {"among": among, "top": top, "reject": reject, "text": text}
+        return predict_folder(model, inputs, str(out), gpus=gpus, **options)
     schema = model.schema
     samples = read_samples(inputs, Reading(text=text), schema.source, schema.feature_shape[-1])
     if examples is not None:
@@ -85,6 +102,18 @@ def predict(
     if target:
         write_table(predictions, target)
     return predictions
+
+
+def check_target(out: str | Path | None, inputs: object, *others: object) -> Path | None:
+    """The one file that this process is to write, if any."""
+    if bulk.is_folder(out):
+        return None
+    if bulk.needs_workers(inputs) or "://" in str(out):
+        raise InputError(
+            "URIs and many Parquet files are for Ray's workers, which write a folder. "
+            "Give --out FOLDER/, with the closing slash."
+        )
+    return None if out is None else check_out(Path(out).expanduser(), [inputs, *others])
 
 
 def check_out(out: Path, read: Sequence[object]) -> Path:

@@ -49,6 +49,11 @@ def is_image(file: Path) -> bool:
     return file.suffix.lower() in SUFFIXES
 
 
+def are_documents(documents: int, pictures: int) -> bool:
+    """Pictures come with captions and read-me files, and documents with a logo or two."""
+    return documents > 10 * pictures
+
+
 def is_document(file: Path) -> bool:
     return file.suffix.lower() in DOCUMENTS
 

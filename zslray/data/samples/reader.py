@@ -17,6 +17,7 @@ from zslray.data.encoders.text import embed_samples, text_columns
 from zslray.data.limits import check_limit
 from zslray.data.reading import Reading
 from zslray.data.samples.images import (
+    are_documents,
     content_of,
     is_document,
     is_image,
@@ -116,8 +117,7 @@ def read_files(paths: Sequence[Path], source: Source | None = None) -> SampleTab
     found = [(path, list_files(path) if path.is_dir() else [path]) for path in paths]
     met = [file for _, files in found for file in files]
     if source is None:
-        # Pictures come with captions and read-me files, and documents with a logo or two.
-        takes_texts = sum(map(is_document, met)) > 10 * sum(map(is_image, met))
+        takes_texts = are_documents(sum(map(is_document, met)), sum(map(is_image, met)))
     files = [file for path, own in found for file in of_kind(path, own, takes_texts)]
     if not files:
         kind = "documents" if takes_texts else "pictures" if source else "pictures or documents"
@@ -128,6 +128,10 @@ def read_files(paths: Sequence[Path], source: Source | None = None) -> SampleTab
             raise InputError(f"{plain} has a name that isn't Unicode. Rename it.")
     if not takes_texts:
         return SampleTable(title, names, pictures=files)
+    return read_documents(title, files)
+
+
+def read_documents(title: str, files: Sequence[Path]) -> SampleTable:
     texts, faults = [""] * len(files), {}
     for at, file in enumerate(files):
         try:
@@ -137,7 +141,7 @@ def read_files(paths: Sequence[Path], source: Source | None = None) -> SampleTab
                 faults[at] = f"{file} is empty, or is no plain document"
         except InputError as error:
             faults[at] = str(error)
-    return SampleTable(title, names, texts=texts, faults=faults)
+    return SampleTable(title, list(map(str, files)), texts=texts, faults=faults)
 
 
 def of_table(table: Table, source: Source | None, width: int) -> SampleTable:

@@ -1,0 +1,211 @@
+"""Predicting, counting and labelling with Ray's workers as the readers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import fs
+
+import zslray
+from tests.finished_runs import finished_run
+from tests.processes import command, s3_server
+from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
+from zslray import InputError
+from zslray.data.reading import Reading
+from zslray.data.store import open_dataset
+from zslray.storage import Folder
+from zslray.workflows import bulk
+from zslray.workflows.bulk import listing, reading
+from zslray.workflows.bulk.listing import Request
+from zslray.workflows.bulk.output import Output
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("x")
+    return folder
+
+
+def texts_in(folder, sizes, group=None):
+    folder.mkdir(exist_ok=True)
+    for file, size in enumerate(sizes):
+        texts = pd.Series([f"text {file} {row + 1}" for row in range(size)], dtype=str)
+        pd.DataFrame({"text": texts}).to_parquet(folder / f"{file}.parquet", row_group_size=group)
+    return folder
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=4), *[st.integers(1, 12)] * 4)
+def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held, most):
+    folder = texts_in(tmp_path_factory.mktemp("in"), sizes, group)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(listing, "TEXTS", part)
+        patch.setattr(listing, "PARTS", most)
+        patch.setattr(reading, "ROWS", held)
+        request = Request.of(folder, False, True)
+        pieces = request.parts(*request.files()[:2])
+        read = reading.PartReader(request, "tables", Reading())
+        tables = [table for _, own in pieces.groupby("part") for table in read(own)]
+    assert pieces["part"].max() <= most
+    assert [pair for table in tables for pair in zip(table.names, table.texts, strict=True)] == [
+        (f"{folder}/{file}.parquet:{row + 1}", f"text {file} {row + 1}")
+        for file, size in enumerate(sizes)
+        for row in range(size)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "kind", "taken"),
+    [
+        (["_DSC1.JPG", "a/b.png", "a/.c.png", "notes.txt", "x.parquet"], "pictures", 2),
+        (["a.parquet", "day=1/b.parquet", "_SUCCESS", "_tmp/c.parquet", "a.md"], "tables", 2),
+        (["a.txt", "b.md", "index.csv"], "documents", 2),
+        (["a.csv", "b.jsonl", "out/part-000000.parquet"], "tables", 2),
+    ],
+)
+def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
+    touch(tmp_path, *names)
+    found = Request.of([tmp_path, tmp_path], True, True, Folder.at(tmp_path / "out")).files()
+    assert (found[0], len(found[1])) == (kind, taken)
+
+
+def test_inputs_of_two_kinds_are_refused(tmp_path):
+    touch(tmp_path, "a/1.png", "b/1.parquet")
+    with pytest.raises(InputError, match="b holds no pictures"):
+        Request.of([tmp_path / "a", tmp_path / "b"], True, False).files()
+    with pytest.raises(InputError, match=r"1\.parquet can't be read as Parquet"):
+        (request := Request.of(tmp_path / "b", True, False)).parts(*request.files()[:2])
+
+
+def test_only_what_one_process_cannot_read_needs_workers(tmp_path):
+    touch(tmp_path, "a/1.parquet", "a/_SUCCESS", "b/1.parquet", "b/1.png")
+    one = tmp_path / "a" / "1.parquet"
+    assert all(map(bulk.needs_workers, [tmp_path / "a", [one, one], "s3://bucket/key"]))
+    assert not any(map(bulk.needs_workers, [tmp_path / "b", one, ["a text"], "x" * 5000, None]))
+
+
+def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path):
+    for method in ("eszsl", "prototypes"):
+        finished_run(workspace, method)
+    model, other = map(zslray.load_model, ("eszsl", "prototypes"))
+    folder, output = texts_in(tmp_path / "in", [3]), Output(Folder.at(tmp_path / "out"))
+
+    def plan():
+        request = Request.of(folder, False, True)
+        return output.plan(request, *request.files()[:2], output.check(model, "all", {"top": 1}))
+
+    plan()
+    assert output.check(other, "all", {"top": 2}), "no part is written yet"
+    touch(tmp_path, "out/part-000000.parquet")
+    with pytest.raises(InputError, match="another model"):
+        output.check(other, "all", {"top": 1})
+    with pytest.raises(InputError, match="other top"):
+        output.check(model, "all", {"top": 2})
+    (folder / "+.parquet").write_bytes((folder / "0.parquet").read_bytes())
+    assert [name[-9:] for name in plan().sort_values("part")["name"]] == ["0.parquet", "+.parquet"]
+    texts_in(folder, [4])
+    with pytest.raises(InputError, match=r"0\.parquet has changed"):
+        plan()
+    with pytest.raises(InputError, match="holds other files"):
+        Output(Folder.at(folder)).manifest()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["s3://key:secret@bucket/a"], "--out FOLDER/"),
+        (["a.csv", "--gpus", "1"], "--out FOLDER/"),
+        (["nowhere", "--out", "out/"], "nowhere does not exist"),
+        (["no://key:secret@bucket/a", "--out", "out/"], "can't open the no:// URI"),
+    ],
+)
+def test_a_mistake_is_refused_before_ray_starts(workspace, cli, arguments, message):
+    finished_run(workspace)
+    printed = cli("predict", "eszsl", *arguments)
+    assert (printed.status, message in printed.err, "secret" in printed.err) == (2, True, False)
+
+
+@pytest.fixture
+def rows(workspace):
+    finished_run(workspace, "prototypes")
+    table = pd.DataFrame(np.asarray(open_dataset(workspace, "digit-sets").pooled[:600]))
+    return table.add_prefix("f").assign(id=[f"s{row:03}" for row in range(len(table))])
+
+
+@pytest.mark.slow
+def test_workers_answer_as_one_process_does(private_ray, rows, tmp_path, cli):
+    rows.loc[[7, 500], "f3"] = np.nan
+    (folder := tmp_path / "in").mkdir()
+    rows[:1].to_parquet(folder / "a.parquet")
+    rows[1:400].to_parquet(folder / "b.parquet", row_group_size=150)
+    arguments = ("predict", "prototypes", folder, "--top", 2, "--reject", 0.1, "--json")
+    assert cli(*arguments, "--out", f"{tmp_path}/out/").json["skipped"] == 1
+    first = (tmp_path / "out" / "part-000000.parquet").stat()
+
+    rows[400:].to_parquet(folder / "c.parquet")
+    printed = cli(*arguments, "--out", f"{tmp_path}/out/")
+    assert (printed.json["samples"], printed.json["skipped"]) == (600, 2)
+    assert "2 of 600 samples are empty or can't be read, such as s500" in printed.err
+    assert (tmp_path / "out" / "part-000000.parquet").stat().st_mtime_ns == first.st_mtime_ns
+    expected = zslray.predict("prototypes", rows, top=2, reject=0.1, skip_bad=True)
+    found = pd.read_parquet(tmp_path / "out")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
+    assert zslray.count("prototypes", folder)["count"].sum() == 598
+    pd.testing.assert_frame_equal(
+        zslray.count("prototypes", folder / "c.parquet", gpus=0),
+        zslray.count("prototypes", folder / "c.parquet", skip_bad=True),
+    )
+
+
+@pytest.mark.slow
+def test_a_killed_job_is_finished_by_the_same_command(rows, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for file in range(60):
+        rows.drop(columns="id")[:200].to_csv(folder / f"{file}.csv", index=False)
+    arguments = ("predict", "prototypes", folder, "--out", f"{tmp_path}/out/", "--json")
+    with command(*arguments) as killed:
+        killed.until(lambda: list(tmp_path.glob("out/part-*")))
+    assert not (tmp_path / "out" / "_SUCCESS").exists()
+    with command(*arguments) as again:
+        assert again.result()["samples"] == 60 * 200
+        assert "of 60 parts are done already" in again.err
+    assert sorted(pd.read_parquet(tmp_path / "out")["sample"]) == sorted(
+        f"{folder}/{file}.csv:{row + 1}" for file in range(60) for row in range(200)
+    )
+
+
+@pytest.mark.slow
+def test_pictures_in_an_object_store_are_labelled(private_ray, mlflow_db, tmp_path, caplog):
+    pytest.importorskip("transformers")
+    photos = touch(colour_folders(tmp_path / "photos", 10), "broken.png")
+    options = {"backbone": tiny_image_text_model(tmp_path / "model"), "sample": 12}
+    (tmp_path / "s3").mkdir()
+    with s3_server(tmp_path / "s3") as uri:
+        pictures, out = uri.replace("/zslray", "/photos"), uri.replace("/zslray", "/out")
+        store = Folder.at(pictures).filesystem
+        fs.copy_files(str(photos), "bucket/photos", destination_filesystem=store)
+        result = zslray.label(pictures, list(COLOURS), out=out.replace("?", "/?"), **options)
+        again = zslray.label(pictures, list(COLOURS), out=out.replace("?", "/?"), **options)
+        found = pd.read_parquet("bucket/out", filesystem=store)
+    assert (len(result.predictions), again.name) == (12, result.name)
+    expected = zslray.predict(result.name, photos, skip_bad=True)
+    expected["sample"] = expected["sample"].str.replace(str(tmp_path), "s3://bucket")
+    found, expected = (t.sort_values("sample", ignore_index=True) for t in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=0.02)
+    assert "s3cr3t" not in caplog.text + result.sheet.read_text()
+
+
+@pytest.mark.slow
+def test_texts_are_labelled_from_a_sample_of_all_files(private_ray, mlflow_db, tmp_path):
+    pytest.importorskip("transformers")
+    folder, encoder = texts_in(tmp_path / "in", [3000, 6000]), tiny_text_encoder(tmp_path / "model")
+    result = zslray.label(folder, ["ox", "hen"], backbone=encoder, out=f"{tmp_path}/o/", sample=300)
+    drawn = result.predictions["sample"]
+    assert (drawn.nunique(), 70 < drawn.str.contains("0.parquet").sum() < 130) == (300, True)
+    found = pd.read_parquet(tmp_path / "o").set_index("sample")
+    assert (len(found), found.index.is_unique) == (9000, True)
+    np.testing.assert_allclose(
+        found["probability"][drawn], result.predictions["probability"], atol=1e-3
+    )

@@ -1,0 +1,45 @@
+"""Inputs that are too large for one machine: Ray's workers read them, part by part."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+PARQUET = (".parquet", ".pq")
+URI = r"(s3|gs|gcs|abfss?|hdfs|file)://.+"
+SAMPLE = 10_000
+"""The samples that `label` learns from."""
+
+
+def is_folder(out: object) -> bool:
+    """Whether an output is a folder of Parquet files. A Path has lost its closing slash."""
+    if not isinstance(out, str):
+        return False
+    return (out.partition("?")[0] if "://" in out else out).endswith(("/", os.sep))
+
+
+def places(inputs: object) -> list[str]:
+    """The inputs, if all may be paths or URIs."""
+    listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return list(map(str, listed)) if all(isinstance(each, str | Path) for each in listed) else []
+
+
+def needs_workers(inputs: object) -> bool:
+    """Whether these are URIs or many Parquet files, which no one process reads."""
+    if not (listed := places(inputs)):
+        return False
+    if re.fullmatch(URI, listed[0]):
+        return True
+    paths, found = [os.path.expanduser(each) for each in listed], False  # noqa: PTH111
+    for file in (file for path in paths for file in _files(path)):
+        if not (found := file.lower().endswith(PARQUET)):
+            return False
+    return found and (len(paths) > 1 or Path(paths[0]).is_dir())
+
+
+def _files(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):  # noqa: PTH112
+        yield path
+    for _, folders, files in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
+        yield from (name for name in files if not name.startswith((".", "_")))

@@ -1,0 +1,250 @@
+"""Predicting, counting and sampling as Ray Data jobs. The driver holds only the parts' numbers."""
+
+import logging
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from zslray.data.dataset import Floats
+from zslray.data.encoders.text import CUT_SHORT, text_columns
+from zslray.data.reading import Reading
+from zslray.data.samples.examples import SKIPPED
+from zslray.data.samples.reader import SampleTable
+from zslray.errors import InputError
+from zslray.methods.model import Among, Model
+from zslray.progress import progress
+from zslray.reports.predictions import check_rejects
+from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
+from zslray.runtime.session import ray_session
+from zslray.storage import write_whole
+from zslray.workflows.bulk.listing import Kind, Request, locate
+from zslray.workflows.bulk.output import SUCCESS, Output, Written
+from zslray.workflows.bulk.reading import PartReader
+from zslray.workflows.bulk.workers import Classifier, Drawn, Tally, draw
+from zslray.workflows.execute import check_request
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+
+class _Plan(NamedTuple):
+    kind: Kind
+    parts: int
+    least: int
+    """The samples that there are at least: only Parquet says how many rows it has."""
+    others: int
+    """Files of another kind, which are left out."""
+    written: dict[int, Written]
+
+
+def predict_folder(
+    model: Model[Any],
+    inputs: object,
+    out: str,
+    *,
+    among: Among = "all",
+    top: int = 1,
+    reject: float | None = None,
+    text: Collection[str] = (),
+    gpus: float | None = None,
+    run: str | None = None,
+) -> pd.DataFrame:
+    """A row for each file in the folder: `file`, `samples` and `skipped`."""
+    check_request(gpus)
+    request = _request(model, inputs, output := Output(locate(out)))
+    if reject is not None:
+        check_rejects(model, among)
+    options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
+    manifest = output.check(model, among, options)
+    manifest.setdefault("run", run)
+    with _session(model):
+        plan, pieces = _planned(request, output, manifest)
+        written, tally = plan.written, Tally()
+        todo = [part for part in range(plan.parts) if part not in written]
+        if written and todo:
+            log.info("%d of %d parts are done already.", len(written), plan.parts)
+        if todo:
+            output.folder.delete(SUCCESS)
+        work = partial(_classifier(request, plan, model, among, text).predict, output, top, reject)
+        done = list(written.values())
+        for file, more in _each_part("Predicting", work, pieces, todo, _gpus(plan, request, gpus)):
+            done.append(file)
+            tally.add(more)
+    output.folder.write(SUCCESS, b"")
+    files = pd.DataFrame(sorted(done), columns=Written._fields)
+    tally.samples, tally.skipped = int(files["samples"].sum()), int(files["skipped"].sum())
+    _warn(tally, f"They are {SKIPPED}")
+    return files
+
+
+def summed_counts(
+    model: Model[Any], inputs: object, among: Among, text: Collection[str], gpus: float | None
+) -> Floats:
+    """`count_sums` of all the samples."""
+    check_request(gpus)
+    request, total, tally = _request(model, inputs), np.zeros(()), Tally()
+    with _session(model):
+        plan, pieces = _planned(request)
+        work, parts = _classifier(request, plan, model, among, text).count, range(plan.parts)
+        for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
+            total = total + sums
+            tally.add(more)
+    _warn(tally, "They are not counted")
+    if tally.skipped == tally.samples:
+        raise InputError("No sample is left to count.")
+    return total
+
+
+def random_sample(
+    inputs: object, out: str, reading: Reading, size: int, copies: Path
+) -> tuple[SampleTable, str | None]:
+    """A sample that the same inputs give again, and the run that has begun `out`, if one has.
+
+    Pictures of an object store are kept in `copies`.
+    """
+    if size < 1:
+        raise InputError(f"--sample is 1 or more, not {size}.")
+    output = Output(locate(out))
+    request, run = Request.of(inputs, not reading.text, True, output.folder), output.run()
+    with ray_session():
+        plan, pieces = _planned(request, size=size)
+        read = PartReader(request, plan.kind, reading)
+        if plan.kind != "tables":
+            tables = [_on_disk(table, copies) for table in read(pieces.get().to_pandas())]
+            return _joined(tables, request), run
+        # So many more are drawn that too few come less than once in a billion.
+        share = min(1, (size + 7 * size**0.5 + 20) / max(1, plan.least))
+        work, drawn = partial(draw, read, size, share), list[Drawn]()
+        for more in _each_part("Sampling", work, pieces, range(plan.parts), 0):
+            drawn += more
+            if sum(len(each.keys) for each in drawn) > 2 * size:
+                drawn = [_least(drawn, size, request)]
+    return _least(drawn, size, request).samples, run
+
+
+def _least(drawn: Sequence[Drawn], size: int, request: Request) -> Drawn:
+    keys = np.concatenate([np.empty(0), *(each.keys for each in drawn)])
+    rows = np.argsort(keys)[:size]
+    return Drawn(keys[rows], _joined([each.samples for each in drawn], request).take(rows.tolist()))
+
+
+def _joined(tables: Sequence[SampleTable], request: Request) -> SampleTable:
+    if not (tables := [table for table in tables if table.names]):
+        raise InputError(f"There are no samples in {request.inputs[0]}.")
+    if len(columns := {tuple(table.columns) for table in tables}) > 1:
+        raise InputError(f"The texts seem to be in {sorted(columns)}. Name theirs with --text.")
+    lists: dict[str, Any] = {
+        key: list(chain(*(getattr(table, key) for table in tables)))
+        for key in ("names", "pictures", "texts")
+    }
+    starts = np.cumsum([0, *(len(table.names) for table in tables)]).tolist()
+    faults = {
+        start + row: fault
+        for start, table in zip(starts, tables, strict=False)
+        for row, fault in table.faults.items()
+    }
+    title = PurePosixPath(request.inputs[0].path).name
+    return SampleTable(title, columns=columns.pop(), faults=faults, **lists)
+
+
+def _on_disk(table: SampleTable, copies: Path) -> SampleTable:
+    """A run's contact sheet and figures open its pictures again."""
+    pictures = list(table.pictures)
+    for at, content in enumerate(pictures):
+        if isinstance(content, bytes):
+            name = sha256(content).hexdigest() + PurePosixPath(table.names[at]).suffix
+            write_whole(copies / name, content)
+            pictures[at] = copies / name
+    return replace(table, pictures=pictures)
+
+
+def _request(model: Model[Any], inputs: object, output: Output | None = None) -> Request:
+    source, out = model.schema.source, output.folder if output else None
+    return Request.of(inputs, bool(source.backbone), bool(text_columns(source)), out)
+
+
+def _session(model: Model[Any]) -> AbstractContextManager[None]:
+    own = {type(model).__module__.partition(".")[0]} - {"zslray", "__main__"}
+    return ray_session([sys.modules[package] for package in own])
+
+
+def _classifier(
+    request: Request, plan: _Plan, model: Model[Any], among: Among, text: Collection[str]
+) -> Classifier:
+    source, width = model.schema.source, model.schema.feature_shape[-1]
+    return Classifier(
+        PartReader(request, plan.kind, Reading(text=text), source, width), model, among
+    )
+
+
+def _gpus(plan: _Plan, request: Request, gpus: float | None) -> float | None:
+    """Only encoders gain from one."""
+    return gpus if gpus is not None or plan.kind == "pictures" or request.texts else 0
+
+
+def _planned(request: Request, *arguments: Any, **options: Any) -> tuple[_Plan, Held[pa.Table]]:
+    plan, pieces = run_beside(partial(_plan, request, *arguments, **options))
+    if plan.others:
+        log.info("%d files are no %s, and are left out.", plan.others, plan.kind)
+    return plan, pieces
+
+
+def _plan(
+    request: Request,
+    output: Output | None = None,
+    manifest: dict[str, Any] | None = None,
+    size: int | None = None,
+) -> tuple[_Plan, pa.Table]:
+    kind, files, others = request.files()
+    if size is not None and kind != "tables":
+        files = files.sample(min(size, len(files)), random_state=0).sort_index()
+    pieces = (
+        output.plan(request, kind, files, manifest or {}) if output else request.parts(kind, files)
+    )
+    parts, least = pieces["part"].nunique(), (pieces["stop"] - pieces["start"]).clip(0).sum()
+    plan = _Plan(kind, parts, int(least), others, output.written(parts) if output else {})
+    return plan, pa.Table.from_pandas(pieces, preserve_index=False)
+
+
+def _each_part(
+    title: str,
+    work: Callable[[int, pd.DataFrame], Result],
+    pieces: Held[pa.Table],
+    parts: Sequence[int],
+    gpus: float | None,
+) -> Iterator[Result]:
+    if not parts:
+        return
+    results = map_on_ray(partial(_do_part, work, pieces), parts, gpus=gpus)
+    with closing(results), progress(f"{title} parts", len(parts)) as update:
+        for done, result in enumerate(results, 1):
+            update(done)
+            yield result
+
+
+def _do_part(
+    work: Callable[[int, pd.DataFrame], Result], pieces: Held[pa.Table], part: int
+) -> Result:
+    table = pieces.get()
+    start, stop = np.searchsorted(table["part"].to_numpy(), [part, part + 1])
+    return work(part, table[start:stop].to_pandas())
+
+
+def _warn(tally: Tally, verdict: str) -> None:
+    if tally.cut:
+        log.warning(CUT_SHORT, tally.cut)
+    if tally.skipped:
+        example = f", such as {tally.example}" * bool(tally.example)
+        count = f"{tally.skipped:,} of {tally.samples:,} samples"
+        log.warning("%s are empty or can't be read%s. %s.", count, example, verdict)

@@ -1,0 +1,144 @@
+"""The files of some inputs, cut into parts. This runs in a task, since a listing can be long."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from pyarrow import ArrowException, fs
+
+from zslray.data.limits import check_limit
+from zslray.data.samples.images import DOCUMENTS, are_documents, is_hidden
+from zslray.data.samples.images import SUFFIXES as PICTURES
+from zslray.errors import InputError
+from zslray.storage import Folder
+from zslray.workflows.bulk import PARQUET, places
+
+Kind = Literal["pictures", "documents", "tables"]
+
+TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".npy")
+FILES, TEXTS, ROWS = 256, 4096, 250_000
+"""In one part, which is some seconds' work on a CPU, and all that a kill can lose of a worker's."""
+PARTS = 4096
+"""Beyond so many, the parts grow instead. The driver keeps track of each."""
+THREADS = 16
+
+
+def locate(location: str | Path) -> Folder:
+    """A file or a folder, at a path or a URI."""
+    try:
+        return Folder.at(location)
+    except (OSError, ValueError):
+        # pyarrow's message repeats the URI, credentials and all.
+        raise InputError(
+            f"pyarrow can't open the {str(location).partition(':')[0]}:// URI. "
+            "It takes one such as s3://bucket/folder?region=eu-west-1."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is to be read."""
+
+    inputs: Sequence[Folder]
+    pictures: bool
+    texts: bool
+    """Whether the model takes them."""
+    out: Folder | None = None
+    """Never an input, even where it lies within one."""
+
+    @classmethod
+    def of(cls, inputs: object, pictures: bool, texts: bool, out: Folder | None = None) -> Self:
+        if not (given := places(inputs)):
+            raise InputError("Workers read their own samples, so give paths or URIs.")
+        request = cls([locate(each) for each in given], pictures, texts, out)
+        for place in request.inputs:
+            if _info(place).type == fs.FileType.NotFound:
+                raise InputError(f"{place} does not exist.")
+        return request
+
+    @cached_property
+    def is_one_file(self) -> bool:
+        return len(self.inputs) == 1 and _info(self.inputs[0]).is_file
+
+    def files(self) -> tuple[Kind, pd.DataFrame, int]:
+        """Their kind; their `name`, `input`, `path` and `stamp`; and how many others there are."""
+        found = pd.concat(map(self._files_in, range(len(self.inputs))), ignore_index=True)
+        found = found.drop_duplicates("name").sort_values("name", ignore_index=True)
+        suffixes = found["path"].str.extract(r"(\.[^./]*)$")[0].str.lower()
+        # Spark and its kin keep their own files beside the data, and a camera's start so too.
+        data = ~found["below"].str.contains(r"(?:^|/)_")
+        pictures = suffixes.isin(PICTURES) & self.pictures
+        documents = suffixes.isin(DOCUMENTS) & self.texts & (found["below"] != "")
+        kinds: list[tuple[Kind, pd.Series]] = [
+            ("pictures", pictures & (not are_documents(documents.sum(), pictures.sum()))),
+            ("tables", suffixes.isin(PARQUET) & data),
+            ("documents", documents),
+            ("tables", suffixes.isin(TABLES + (".txt",) * (self.texts or self.pictures)) & data),
+        ]
+        for kind, taken in kinds:
+            if taken.any():
+                taken |= (kind == "tables") & (found["below"] == "") & ~suffixes.isin(PICTURES)
+                for unused in set(range(len(self.inputs))) - {*found["input"][taken]}:
+                    if unused in found["input"].array:
+                        raise InputError(
+                            f"{self.inputs[unused]} holds no {kind}, as the other inputs do."
+                        )
+                return kind, found[taken].drop(columns="below"), int((~taken & data).sum())
+        takes = ["pictures"] * self.pictures + ["documents"] * self.texts + ["tables"]
+        named = ", ".join(map(str, self.inputs))
+        raise InputError(f"There are no {' or '.join(takes)} in {named}.")
+
+    def _files_in(self, number: int) -> pd.DataFrame:
+        place, rows = self.inputs[number], []
+        infos = [_info(place)]
+        if not infos[0].is_file:
+            infos = place.filesystem.get_file_info(fs.FileSelector(place.path, recursive=True))
+        check_limit(place, "samples", len(infos))
+        scheme = str(place).removesuffix(place.path)
+        for info in infos:
+            below, name = info.path.removeprefix(place.path).strip("/"), scheme + info.path
+            hidden = any(map(is_hidden, below.split("/") if below else ()))
+            if info.is_file and not hidden and not name.startswith(f"{self.out}/"):
+                rows.append((name, number, info.path, f"{info.size}@{info.mtime_ns}", below))
+        columns = {"name": str, "input": int, "path": str, "stamp": str, "below": str}
+        return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+
+    def parts(self, kind: Kind, files: pd.DataFrame) -> pd.DataFrame:
+        """A row for each piece of a file: its `part`, and Parquet's rows `start` to `stop`."""
+        size = FILES if kind != "tables" else TEXTS if self.texts else ROWS
+        rows = np.ones(len(files), np.int64)
+        if kind == "tables":
+            with ThreadPoolExecutor(THREADS) as pool:
+                rows = np.array(list(pool.map(self._rows, files["input"], files["path"])), np.int64)
+        # Other tables can't be cut, so each is a part.
+        size = max(size, math.ceil(np.where(rows < 0, size, rows).sum() / PARTS))
+        cuts = np.maximum(1, -(-rows // size))
+        pieces = files.iloc[np.arange(len(files)).repeat(cuts)].reset_index(drop=True)
+        pieces["start"] = (np.arange(len(pieces)) - (cuts.cumsum() - cuts).repeat(cuts)) * size
+        pieces["stop"] = np.minimum(pieces["start"] + size, rows.repeat(cuts))
+        weights = (pieces["stop"] - pieces["start"]).where(pieces["stop"] >= 0, size)
+        pieces["part"] = pd.factorize((weights.cumsum() - weights) // size)[0]
+        return pieces
+
+    def _rows(self, number: int, path: str) -> int:
+        if PurePosixPath(path).suffix.lower() not in PARQUET:
+            return -1
+        file = Folder(self.inputs[number].filesystem, path)
+        try:
+            return int(pq.read_metadata(path, filesystem=file.filesystem).num_rows)
+        except (OSError, ArrowException) as error:
+            raise InputError(f"{file} can't be read as Parquet: {error}") from None
+
+
+def _info(place: Folder) -> fs.FileInfo:
+    try:
+        return place.filesystem.get_file_info(place.path)
+    except OSError as error:
+        raise InputError(f"{place} can't be reached: {error}") from None

@@ -1,0 +1,122 @@
+"""A folder of predictions. It keeps its plan, so that the same command finishes what is left."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from zslray.errors import InputError
+from zslray.methods.model import Among, Model, assess
+from zslray.storage import Folder, Format
+from zslray.workflows.bulk.listing import THREADS, Kind, Request
+
+PREDICTIONS = Format("folder of predictions", 1, {"options": dict, "answers": list})
+OWN, PLAN, SUCCESS = "_zslray", "plan", "_SUCCESS"
+"""Readers of Parquet pass over names that start with an underscore."""
+ANOTHER = "Choose another folder, or delete this one."
+
+
+class Written(NamedTuple):
+    file: str
+    samples: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Folder
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None for a folder that is empty or not there."""
+        try:
+            if PREDICTIONS.exists(self.folder / OWN):
+                return PREDICTIONS.read(self.folder / OWN)
+            if self.folder.filesystem.get_file_info(self.folder.path).is_file:
+                raise InputError(f"{self.folder} is a file, and not a folder.")
+            if self._is_begun():
+                raise InputError(f"{self.folder} holds other files. Choose a new or empty folder.")
+        except OSError as error:
+            raise InputError(f"{self.folder} can't be reached: {error}") from None
+        return None
+
+    def run(self) -> str | None:
+        """The run that `label` made for this folder."""
+        return begun.get("run") if (begun := self.manifest()) and self._is_begun() else None
+
+    def check(self, model: Model[Any], among: Among, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The manifest of this job. A folder that another has begun is refused."""
+        options, answers = {**options, "classes": list(model.classes(among))}, _answers(model)
+        if (begun := self.manifest()) is None or not self._is_begun():
+            return {"options": options, "answers": answers.tolist()}
+        if other := [key for key in options if options[key] != begun["options"].get(key)]:
+            raise InputError(f"{self.folder} was begun with other {other[0]}. {ANOTHER}")
+        if np.shape(begun["answers"]) != answers.shape or not np.allclose(
+            begun["answers"], answers, rtol=1e-3, atol=1e-2
+        ):
+            raise InputError(f"{self.folder} was begun with another model. {ANOTHER}")
+        return begun
+
+    def plan(
+        self, request: Request, kind: Kind, files: pd.DataFrame, manifest: dict[str, Any]
+    ) -> pd.DataFrame:
+        """The stored parts, and new ones for files that have come since."""
+        own, plan = self.folder / OWN, request.parts(kind, files[:0])
+        if PREDICTIONS.exists(own) and self._is_begun():
+            stored = pd.read_parquet(pa.BufferReader(own.read(PLAN)))
+            plan = stored.merge(files, "left", ["name", "stamp"])
+            if len(changed := plan["name"][plan["path"].isna()]):
+                raise InputError(
+                    f"{changed.iloc[0]} has changed, or is no longer among the inputs, since "
+                    f"{self.folder} was begun. {ANOTHER}"
+                )
+        if len(new := files[~files["name"].isin(plan["name"])]):
+            added = request.parts(kind, new)
+            added["part"] += plan["part"].nunique()
+            plan = pd.concat([plan, added], ignore_index=True) if len(plan) else added
+            try:
+                own.write(PLAN, plan.drop(columns=["input", "path"]).to_parquet(index=False))
+                PREDICTIONS.write(own, manifest)
+            except OSError as error:
+                raise InputError(f"{self.folder} can't be written: {error}") from None
+        return plan
+
+    def _is_begun(self) -> bool:
+        """A job that failed before its first part binds the next to nothing."""
+        return bool(set(self.folder.names()) - {OWN})
+
+    def written(self, parts: int) -> dict[int, Written]:
+        there = set(self.folder.names())
+
+        def read(part: int) -> Written:
+            path = (self.folder / _file(part)).path
+            sums = pq.read_schema(path, filesystem=self.folder.filesystem).metadata
+            return Written(_file(part), int(sums[b"samples"]), int(sums[b"skipped"]))
+
+        done = [part for part in range(parts) if _file(part) in there]
+        with ThreadPoolExecutor(THREADS) as pool:
+            return dict(zip(done, pool.map(read, done), strict=True))
+
+    def write(self, part: int, table: pa.Table, samples: int, skipped: int) -> Written:
+        """Whole and under the part's own name, so a part that is done twice still stands once."""
+        if not PREDICTIONS.exists(self.folder / OWN):
+            raise InputError(f"A node can't see {self.folder}. Use a URI or a shared path.")
+        sums, content = {"samples": str(samples), "skipped": str(skipped)}, pa.BufferOutputStream()
+        pq.write_table(table.replace_schema_metadata(sums), content)
+        self.folder.write(_file(part), content.getvalue())
+        return Written(_file(part), samples, skipped)
+
+
+def _file(part: int) -> str:
+    return f"part-{part:06d}.parquet"
+
+
+def _answers(model: Model[Any]) -> np.ndarray[Any, Any]:
+    """A model is known by its answers to some noise, which outlast its name and its format."""
+    noise = np.random.RandomState(0).random_sample((4, *model.schema.feature_shape))
+    (assessed,) = assess(model, noise.astype(np.float32), "all")
+    return assessed.probabilities.double().clamp(min=1e-30).log().numpy().round(4)

@@ -1,0 +1,109 @@
+"""What a worker does with one part. It sends back a few numbers, and never the predictions."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from zslray.data.dataset import Floats
+from zslray.data.encoders import text
+from zslray.data.samples.reader import SampleTable
+from zslray.experiment.hardware import best_device
+from zslray.methods.model import Among, Model
+from zslray.reports.predictions import count_sums, every_row, prediction_table
+from zslray.workflows.bulk.output import Output, Written
+from zslray.workflows.bulk.reading import PartReader
+from zslray.workflows.inputs import Inputs, read_inputs
+
+COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}
+"""The others are doubles. Every file has the same types, even one whose samples were all bad."""
+
+
+@dataclass
+class Tally:
+    samples: int = 0
+    skipped: int = 0
+    cut: int = 0
+    """Texts that were longer than the model reads."""
+    example: str = ""
+    """A skipped sample and its fault."""
+
+    def add(self, other: "Tally") -> None:
+        self.samples += other.samples
+        self.skipped += other.skipped
+        self.cut += other.cut
+        self.example = self.example or other.example
+
+
+class Drawn(NamedTuple):
+    keys: Floats
+    """A random number for each sample. Those with the least make a random sample of all."""
+    samples: SampleTable
+
+
+@dataclass(frozen=True)
+class Classifier:
+    read: PartReader
+    model: Model[Any] = field(repr=False)
+    among: Among
+
+    def predict(
+        self, output: Output, top: int, reject: float | None, part: int, pieces: pd.DataFrame
+    ) -> tuple[Written, Tally]:
+        types = COLUMNS | dict.fromkeys(["probability", "novelty"][: 1 + (reject is not None)])
+        schema = pa.schema({name: kind or pa.float64() for name, kind in types.items()})
+        tables, tally = [schema.empty_table()], Tally()
+        for inputs in self._inputs(pieces, tally):
+            answers, kept, done = [], inputs.kept, 0
+            for features in inputs.batches:
+                rows = kept[done : (done := done + len(features))]
+                answers.append(
+                    prediction_table(self.model, features, rows, self.among, top, reject)
+                )
+            table = every_row(answers, inputs.samples.names, reject)
+            tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
+        return output.write(part, pa.concat_tables(tables), tally.samples, tally.skipped), tally
+
+    def count(self, part: int, pieces: pd.DataFrame) -> tuple[Floats | int, Tally]:
+        tally = Tally()
+        read = (inputs for inputs in self._inputs(pieces, tally) if inputs.kept)
+        return sum(count_sums(self.model, inputs.batches, self.among) for inputs in read), tally
+
+    def _inputs(self, pieces: pd.DataFrame, tally: Tally) -> Iterator[Inputs]:
+        if step := self.model.schema.source.preprocessing.get("texts"):
+            text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
+        for samples in self.read(pieces):
+            with _counting_cuts(tally):
+                inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
+            faults = (f"{samples.names[row]}" for row in inputs.skipped)
+            tally.add(Tally(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
+            yield inputs
+
+
+def draw(read: PartReader, size: int, share: float, part: int, pieces: pd.DataFrame) -> list[Drawn]:
+    """A random `share` of the part's good samples, and at most `size` of any table."""
+    random, drawn = np.random.default_rng(part), []
+    for samples in read(pieces):
+        keys = random.random(len(samples.names))
+        keys[list(samples.faults)] = 1
+        rows = np.argsort(keys)[: min(size, int((keys < share).sum()))]
+        drawn.append(Drawn(keys[rows], samples.take(rows.tolist())))
+    return drawn
+
+
+@contextmanager
+def _counting_cuts(tally: Tally) -> Iterator[None]:
+    def count(record: logging.LogRecord) -> bool:
+        tally.cut += getattr(record, "cut", 0)
+        return False
+
+    text.log.addFilter(count)
+    try:
+        yield
+    finally:
+        text.log.removeFilter(count)
