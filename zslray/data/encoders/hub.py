@@ -52,7 +52,7 @@ def _explained(error: Exception) -> str:
             "from_pretrained and save_pretrained of AutoModel and of AutoProcessor."
         )
     if isinstance(error, LocalEntryNotFoundError):
-        cause = "one of its files is not on this machine, and the hub was not reached."
+        cause = "a file is not on this machine, and the hub was not reached, or refused it."
     return f"{cause}\nName a model on the Hugging Face hub, or a folder, and check the connection."
 
 
