@@ -26,6 +26,7 @@ class Problem:
     true_prior: Floats | None
     """The shares of the task's `pool_classes`, where the pool has labels."""
     train_rows: Indices
+    pool_rows: Indices
     held_out_rows: Indices
     """Where the samples are in the data set, to find their images."""
 
@@ -138,7 +139,7 @@ def build_problem(
         example_labels=position[dataset.labels[roles.examples]],
     )
     answers = position[dataset.labels[held_out]]
-    return Problem(task, samples(held_out), answers, true_prior, roles.train, held_out)
+    return Problem(task, samples(held_out), answers, true_prior, roles.train, pool, held_out)
 
 
 def _features(dataset: Dataset, kind: str) -> Floats:

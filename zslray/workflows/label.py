@@ -29,6 +29,7 @@ from zslray.data.reading import Reading
 from zslray.data.samples.examples import NONE, SKIPPED, Examples, read_examples, without_copies
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.errors import InputError, suggest
+from zslray.experiment.given import GivenSamples
 from zslray.experiment.record import RUN
 from zslray.methods.model import Model
 from zslray.methods.names.config import NamesConfig
@@ -152,6 +153,7 @@ def label(
     assert dataset.pooled is not None
     store.save_dataset(workspace, name, dataset)
     run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
+    GivenSamples.of(given, kept, reject).write(workspace.runs / name)
 
     answers, counts = _answers(load_model(name), dataset.pooled[: len(kept)], kept, top, reject)
     predictions = every_row([answers], given.names, reject)

@@ -1,8 +1,9 @@
 """The one reader of samples to classify: pictures, texts or rows of numbers."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -60,6 +61,8 @@ class SampleTable:
     """Those that the texts come from."""
     labels: Sequence[str] = ()
     """The cells of a column `label`."""
+    cells: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
+    """By heading, what reads each of a table's columns that is no feature."""
     faults: dict[int, str] = field(default_factory=dict)
     """By row: the place and the cause. Pictures are not opened yet."""
 
@@ -70,7 +73,7 @@ class SampleTable:
         }
         numbers = None if self.numbers is None else self.numbers[rows]
         faults = {at: self.faults[row] for at, row in enumerate(rows) if row in self.faults}
-        return replace(self, numbers=numbers, faults=faults, **taken)
+        return replace(self, numbers=numbers, cells={}, faults=faults, **taken)
 
     def features(self, source: Source) -> Floats:
         """The texts' vectors and the numbers, side by side."""
@@ -154,7 +157,9 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
         for at in (at for at, file in enumerate(files) if not os.path.isfile(file)):  # noqa: PTH113
             faults[at] = f"{table.place(at, heading)}: there is no file {written[at]!r}"
         key = table.find("sample", "sample id", "id")
-        return _named(table, table.texts(key) if key else written, pictures=files, faults=faults)
+        return _named(
+            table, table.texts(key) if key else written, [heading], pictures=files, faults=faults
+        )
     numeric = list(columns_of_model(table, source, width)[len(worded) :]) if source else []
     numbers = table.numbers(numeric, faults) if numeric else None
     if source is None or worded:
@@ -171,7 +176,7 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
     names = [] if counts and table.name != "The DataFrame" else names
     columns = ["text"] if table.bare else worded
     fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
-    return _named(table, names, numbered=counts or not names, **fields)
+    return _named(table, names, used, numbered=counts or not names, **fields)
 
 
 def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence[str], Floats]:
@@ -197,13 +202,17 @@ def _of_file(file: TableLike, reading: Reading, source: Source | None, width: in
     return of_table(open_samples(file, reading, features=columns, every_row=True), source, width)
 
 
-def _named(table: Table, ids: Sequence[str], **fields: Any) -> SampleTable:
+def _named(
+    table: Table, ids: Sequence[str], used: Collection[object], **fields: Any
+) -> SampleTable:
     names = table.ordinals()
     if ids:
         names = [own or f"row {number}" for own, number in zip(ids, names, strict=True)]
     labels = table.texts(label) if (label := table.find("label")) else ()
     title = "texts" if table.name == "The DataFrame" else Path(table.name).name
-    return SampleTable(title, names, labels=labels, **fields)
+    others = (name for name in table.columns if name not in used)
+    cells = {name: partial(table.texts, name) for name in others}
+    return SampleTable(title, names, labels=labels, cells=cells, **fields)
 
 
 def _of_array(title: str, array: Floats) -> SampleTable:

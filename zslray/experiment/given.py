@@ -1,0 +1,95 @@
+"""What a run's pool was given as: each sample's name, its picture or text, and other columns."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pyarrow import ArrowException
+
+from zslray.data.dataset import Dataset, Indices
+from zslray.data.encoders.pixels import ImageFile
+from zslray.data.samples.reader import SampleTable
+from zslray.storage import Folder, Format
+
+SAMPLES = Format("list of samples", 1, {"title": str})
+FOLDER, TABLE, COLUMN = "samples", "samples.parquet", "column."
+MOST_COLUMNS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class GivenSamples:
+    title: str
+    table: pd.DataFrame
+    """A row for each input: `sample`, `digest`, which is empty if it was skipped, and any of
+    `path`, `text` and `column.NAME`. Those that were kept are the pool, in order."""
+    reject: float | None = None
+    """As `label` was asked."""
+
+    @classmethod
+    def of(cls, samples: SampleTable, kept: Sequence[int], reject: float | None = None) -> Self:
+        table = pd.DataFrame({"sample": samples.names, "digest": ""})
+        table.loc[kept, "digest"] = digests(samples.take(kept))
+        if samples.texts:
+            table["text"] = samples.texts
+        elif samples.pictures and not any(isinstance(each, bytes) for each in samples.pictures):
+            table["path"] = [str(Path(str(each)).absolute()) for each in samples.pictures]
+        for name in list(samples.cells)[:MOST_COLUMNS]:
+            table[COLUMN + name] = samples.cells[name]()
+        return cls(samples.title, table, reject)
+
+    @classmethod
+    def read(cls, run: Folder, dataset: Dataset, rows: Indices, title: str) -> Self:
+        """A run that `label` did not make has only the data set, whose `rows` are its pool."""
+        if SAMPLES.exists(folder := run / FOLDER):
+            manifest = SAMPLES.read(folder)
+            try:
+                table = pd.read_parquet(BytesIO(folder.read(TABLE)))
+            except (FileNotFoundError, ArrowException):
+                raise SAMPLES.damaged(folder, TABLE) from None
+            return cls(manifest["title"], table, manifest.get("reject"))
+        table, found = pd.DataFrame({"sample": (rows + 1).astype(str)}), [""] * len(rows)
+        if dataset.image_paths:
+            table["sample"] = table["path"] = [dataset.image_paths[row] for row in rows]
+            found = digests(SampleTable("", [], pictures=list(table["path"])))
+        features = dataset.regions if dataset.pooled is None else dataset.pooled
+        assert features is not None
+        table["digest"] = [
+            digest or _digest(features[row : row + 1].tobytes())
+            for digest, row in zip(found, rows.tolist(), strict=True)
+        ]
+        return cls(title, table)
+
+    def write(self, run: Folder) -> None:
+        (run / FOLDER).write(TABLE, self.table.to_parquet(index=False))
+        SAMPLES.write(run / FOLDER, {"title": self.title, "reject": self.reject})
+
+    @property
+    def kept(self) -> Indices:
+        return np.flatnonzero(self.table["digest"] != "")
+
+
+def digests(samples: SampleTable) -> list[str]:
+    """Of each sample's content, whatever its name. A file that can't be read has an empty one."""
+    if samples.pictures:
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(_of_picture, samples.pictures))
+    if samples.texts:
+        return [_digest(text.encode(errors="replace")) for text in samples.texts]
+    return [_digest(row.tobytes()) for row in ([] if samples.numbers is None else samples.numbers)]
+
+
+def _of_picture(file: ImageFile) -> str:
+    with suppress(OSError):
+        return _digest(file if isinstance(file, bytes) else Path(file).read_bytes())
+    return ""
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:32]
