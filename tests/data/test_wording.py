@@ -210,3 +210,9 @@ def test_any_names_are_read_back_or_refused(tmp_path_factory, names, suffix):
     }
     file.write_text(written[suffix], "utf-8")
     assert read_wording(file).names == tuple(names)
+
+
+def test_a_checklist_in_a_workbook_gives_its_common_names(tmp_path):
+    columns = {"Latin": ["Felis", "Otaria", "Dromaius"], "Common name": NAMES, "Family": [*"aab"]}
+    pd.DataFrame(columns).to_excel(tmp_path / "c.xlsx", index=False)
+    assert read_wording(tmp_path / "c.xlsx").names == NAMES

@@ -255,3 +255,13 @@ def test_an_edited_table_of_texts_corrects_by_its_ids(mlflow_db, tmp_path):
     assert second.predictions["class"][:3].tolist() == ["=a", "(skipped)", "other"]
     taught = zslray.predict(first.name, texts, examples=out, skip_bad=True, top=3)
     assert "=a" in set(taught["class"])
+
+
+def test_pictures_may_be_listed_or_open(siglip, photos, mlflow_db, tmp_path):
+    files = sorted(photos.glob("*/00.png"))
+    images = [Image.fromarray(np.array(Image.open(file))) for file in files]
+    result = zslray.label(images, NAMES, backbone=siglip)
+    (tmp_path / "list.txt").write_text("\n".join(map(str, files)))
+    for listed in ("list.txt", pd.DataFrame({"photo": files}), files, images):
+        chances = zslray.predict(result.name, listed)["probability"]
+        np.testing.assert_allclose(chances, result.predictions["probability"], atol=1e-3)
