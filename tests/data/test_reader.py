@@ -228,3 +228,12 @@ def test_any_texts_are_read_back_or_refused(tmp_path_factory, texts, delimiter, 
     assert {n: t for n, t in zip(samples.names, samples.texts, strict=True) if t} == {
         n: t for n, t in zip(names, expected, strict=True) if t
     }
+
+
+@pytest.mark.parametrize("block", [1, 7, 40])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_blocks_may_end_anywhere(write, monkeypatch, block, encoding):
+    monkeypatch.setattr("zslray.data.tables.delimited.BLOCK", block)
+    broken = FRAME.assign(text=[text.replace(" ", "\r\n") for text in TEXTS])
+    samples = read(write(("Tickets\n\n" + table(broken, lineterminator="\r\n")).encode(encoding)))
+    assert (samples.names, samples.texts) == (list(FRAME["id"]), TEXTS)

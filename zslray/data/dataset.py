@@ -82,7 +82,8 @@ class Source(BaseModel):
         if (step := self.preprocessing.get(key)) is None:
             return rows
         # In float64, so that a small spread around a large mean survives.
-        scaled: Floats = (np.asarray(rows, np.float64) - step["offsets"]) * step["factors"]
+        scaled: Floats = np.asarray(rows, np.float64) - step["offsets"]
+        scaled *= step["factors"]
         return scaled.astype(np.float32)
 
 

@@ -99,10 +99,10 @@ def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Sou
 def moments(features: Floats, rows: Indices, width: int) -> tuple[Floats, Floats]:
     """Each column's mean and deviation over these rows, for part of a table that is so wide."""
     # The order of these sums decides their last bits, which are in every fingerprint.
-    parts = [rows[part] for part in chunks((len(rows), width))]
-    means = np.sum([features[part].sum(0, np.float64) for part in parts], 0) / len(rows)
+    parts = [features.take(rows[part], 0) for part in chunks((len(rows), width))]
+    means = np.sum([part.sum(0, np.float64) for part in parts], 0) / len(rows)
     with np.errstate(over="ignore"):
-        squares = np.sum([np.square(features[part] - means).sum(0) for part in parts], 0)
+        squares = np.sum([np.square(part - means).sum(0) for part in parts], 0)
     return means, np.sqrt(squares / len(rows))
 
 

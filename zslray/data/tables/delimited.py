@@ -3,11 +3,12 @@
 Quotes are taken off here, strictly, and Arrow cuts what is left into cells.
 """
 
+import codecs
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from zslray.data.limits import LIMITS, check_limit
-from zslray.data.tables.textfiles import reading
+from zslray.data.tables.textfiles import count_lines, reading
 from zslray.errors import InputError
 
 GAP = "\x1f"
@@ -37,42 +38,68 @@ class Block(NamedTuple):
 
     numbers: Sequence[int]
     """Of the lines on which the rows start in the file."""
-    text: str
+    text: bytes
     delimiter: str
 
 
 def blocks(path: Path, encoding: str, delimiter: str, start: int = 1) -> Iterator[Block]:
     """The file from the line `start` on."""
-    with reading(path), path.open(encoding=encoding) as stream:
-        for _ in range(start - 1):
-            stream.readline()
-        while text := stream.read(BLOCK) + stream.readline():
-            if "\0" in text:
-                raise InputError(f"{path} holds NULs, so it isn't text. Save it as CSV UTF-8.")
-            text = text.replace(GAP, " ") + "\n" * (text[-1] != "\n")
-            if delimiter == LINES or (delimiter != " " and '"' not in text):
-                numbers = range(start, start := start + text.count("\n"))
+    with reading(path):
+        texts = _texts(path, encoding, start)
+        for text in texts:
+            if delimiter == LINES or (delimiter != " " and b'"' not in text):
+                numbers = range(start, start := start + count_lines(text))
                 yield Block(numbers, text, delimiter.replace(LINES, GAP))
                 continue
-            lines, rows = StringIO(text), {}
-            for line in lines:
+            lines, rows = deque(text.decode().split("\n")[:-1]), {}
+            while lines:
                 try:
-                    # A quoted cell may run on past the block's end.
-                    rows[start], taken = _unquoted(line, chain(lines, stream), delimiter)
+                    rows[start], taken = _unquoted(_lines(lines, texts), delimiter)
                 except csv.Error as error:
                     raise InputError(f"{path}, row {start}: check its quotes ({error}).") from None
                 start += taken
-            yield Block(list(rows), "\n".join([*rows.values(), ""]), GAP)
+            yield Block(list(rows), "\n".join([*rows.values(), ""]).encode(), GAP)
 
 
-def _unquoted(line: str, later: Iterator[str], delimiter: str) -> tuple[str, int]:
+def _texts(path: Path, encoding: str, start: int) -> Iterator[bytes]:
+    """Runs of whole lines in UTF-8, each line ending in a line feed."""
+    with path.open("rb") as raw:
+        stream: Any = raw
+        if encoding != "utf-8-sig":
+            stream = TextIOWrapper(raw, encoding)
+        elif raw.read(3) != codecs.BOM_UTF8:
+            raw.seek(0)
+        while text := stream.read(BLOCK) + stream.readline():
+            text = text if stream is raw else text.encode()
+            if b"\0" in text:
+                raise InputError(f"{path} holds NULs, so it isn't text. Save it as CSV UTF-8.")
+            if not text.isascii():
+                text.decode()  # Bytes that are no UTF-8 are refused here, with the file's name.
+            if b"\r" in text:
+                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            text = text.replace(GAP.encode(), b" ") + b"\n" * (not text.endswith(b"\n"))
+            *above, text = text.split(b"\n", start - 1)
+            start -= len(above)
+            if text:
+                yield text
+
+
+def _lines(lines: deque[str], texts: Iterator[bytes]) -> Iterator[str]:
+    """A quoted cell may run on past its block's end, and then takes in the next."""
+    while lines or (text := next(texts, b"")):
+        lines += () if lines else text.decode().split("\n")[:-1]
+        yield lines.popleft() + "\n"
+
+
+def _unquoted(lines: Iterator[str], delimiter: str) -> tuple[str, int]:
     """A row's cells, joined by GAP, and the number of lines that it takes."""
+    line = next(lines)
     if delimiter == " ":
         line = line.replace("\xa0", " ").lstrip(" ")
     doubts = [line.find('"'), line.find("  ") if delimiter == " " else -1, len(line) - 1]
     plain = line.rfind(delimiter, 0, min(at for at in doubts if at >= 0)) + 1
     # Strict, or an unclosed quote would swallow rows. Spaces after a closing one are fine.
-    rest = (SPACES_AFTER_QUOTE.sub(_closing, each) for each in chain([line[plain:]], later))
+    rest = (SPACES_AFTER_QUOTE.sub(_closing, each) for each in chain([line[plain:]], lines))
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
     cells = GAP.join(next(reader)).replace("\n", " ")
     return line[:plain].replace(delimiter, GAP) + cells, reader.line_num
@@ -80,7 +107,7 @@ def _unquoted(line: str, later: Iterator[str], delimiter: str) -> tuple[str, int
 
 def rows_of(parts: Iterator[Block]) -> Iterator[tuple[int, list[str]]]:
     for numbers, text, delimiter in parts:
-        lines = (line[:-1].split(delimiter) for line in StringIO(text))
+        lines = (line[:-1].decode().split(delimiter) for line in BytesIO(text))
         yield from zip(numbers, lines, strict=True)
 
 
@@ -108,11 +135,11 @@ def columns_of(
             check_limit(path, "cells", width * most)
             columns += [np.full(most, None) for _ in range(width - len(columns))]
             even = "".join(GAP.join(row) + GAP * (width - len(row)) + "\n" for row in rows)
-            cells = _cut(even, GAP, mark, [False] * width)
+            cells = _cut(even.encode(), GAP, mark, [False] * width)
         for at, part in enumerate(cells.columns):
             if part.type == pa.string() and columns[at].dtype != object:
                 try:
-                    part = _cut("\n".join([*part.to_pylist(), ""]), GAP, mark, [True])[0]
+                    part = _cut("\n".join([*part.to_pylist(), ""]).encode(), GAP, mark, [True])[0]
                 except pa.ArrowInvalid:
                     columns[at] = columns[at].astype(object)
             columns[at][len(numbers) : len(numbers) + len(part)] = part.to_numpy()
@@ -120,13 +147,11 @@ def columns_of(
     return numbers, [column[: len(numbers)] for column in columns]
 
 
-def _cut(text: str, delimiter: str, mark: str, numeric: Sequence[bool]) -> pa.Table:
+def _cut(text: bytes, delimiter: str, mark: str, numeric: Sequence[bool]) -> pa.Table:
     types = {str(at): pa.float64() if each else pa.string() for at, each in enumerate(numeric)}
     return pyarrow.csv.read_csv(
-        content := pa.py_buffer(text.encode()),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=content.size + 1, column_names=[*types]
-        ),
+        pa.py_buffer(text),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=[*types]),
         pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=mark),
     )
@@ -143,7 +168,7 @@ def delimiter_of_texts(lines: list[str], is_heading: Callable[[str], bool], is_c
     for at, line in enumerate(lines[:10]):
         for each in likeliest:
             cells = next(_split([line], each))
-            alike = 2 * _regular(lines[at:], each) > len(lines[at:]) > 1
+            alike = 2 * _regular(lines[at:], each) > len([*_split(lines[at:], each)]) > 1
             sure = (is_csv and not at) or (alike and all(len(c.split()) < 3 for c in cells))
             # Below a plain file's first line, one heading may be a text's first word.
             if sure and cells[1:] and sum(map(is_heading, cells)) > (at and not is_csv):

@@ -36,9 +36,9 @@ def survey(path: Path) -> tuple[str, int]:
                 # Up to a line's end, and evenly long, so that no character is cut.
                 block += raw.readline(1 << 26)
                 sample = block + b"\n" * (len(block) % 2)
-            codes = np.frombuffer(block, np.uint8)
-            lines += int(np.count_nonzero(codes == ord("\n")))
+            lines += count_lines(block)
             if b"\r" in block:
+                codes = np.frombuffer(block, np.uint8)
                 returns = np.flatnonzero(codes == ord("\r"))
                 lines += int(np.sum(codes.take(returns + 1, mode="clip") != ord("\n")))
     fitting = {
@@ -47,6 +47,11 @@ def survey(path: Path) -> tuple[str, int]:
     if not fitting:
         raise InputError(f"{path} isn't UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
     return next(codec for name, codec in ENCODINGS.items() if name in fitting), lines
+
+
+def count_lines(text: bytes) -> int:
+    # Several times quicker than bytes.count.
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def read_text(file: str | Path) -> str:
