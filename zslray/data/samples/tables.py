@@ -34,7 +34,7 @@ from zslray.errors import InputError
 
 NO_LABEL = ("", "-1", "NA")
 """As spreadsheets, scikit-learn and R write it, unless a class is named so."""
-SLAB_COLUMNS = 8
+SLAB_COLUMNS = 16
 
 
 def read_table(

@@ -50,7 +50,7 @@ class _Column:
     @cached_property
     def is_serial(self) -> bool:
         """Whether each row has a whole number of its own."""
-        whole = (self.values == self.values.round()).all()
+        whole = self.values[0].is_integer() and (self.values == self.values.round()).all()
         return bool(whole) and len(np.unique(self.values)) == len(self.values)
 
     @property
@@ -68,8 +68,11 @@ class _Column:
         split = self.heading if self.worded else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.heading)
         return pattern.fullmatch(fold(split))
 
-    def follows(self, values: Floats) -> int:
-        return 0 if self.labels is None else _follows(values, self.labels)
+    @cached_property
+    def follows(self) -> int:
+        if self.labels is None:
+            return 0
+        return _follows(_codes(self.texts) if self.worded else self.values, self.labels)
 
 
 Rule = tuple[Callable[[_Column], object], str, str]
@@ -80,7 +83,7 @@ FOR_WORDS: tuple[Rule, ...] = (
     (lambda c: c.headed(NOTE) or c.headed(SPLIT), "note", "by its heading"),
     (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, "doubt", "ticks among words"),
     (lambda c: _is_sparse(c.texts), "note", "it is mostly empty" + USES),
-    (lambda c: c.follows(_codes(c.texts)), "note", "the label decides it" + USES),
+    (lambda c: c.follows, "note", "the label decides it" + USES),
     (lambda c: c.of_samples and len(c.words) > 1 and c.has(holds_text), "text", SENTENCES),
     (lambda c: c.has(is_sentences) and _describes(c), "description", SENTENCES),
     (lambda c: c.has(is_sentences), "note", SENTENCES),
@@ -99,7 +102,7 @@ FOR_NUMBERS: tuple[Rule, ...] = (
     (lambda c: c.rises, "data", "it rises from row to row" + DROPS),
     (lambda c: _counts_within(c), "number", "it numbers each label's rows" + MAKES),
     (lambda c: _is_label(c), "label", "it is the label again, as a number" + MAKES),
-    (lambda c: c.follows(c.values), "data", DECIDED),
+    (lambda c: c.follows, "data", DECIDED),
     (lambda c: c.headed(NUMBER), "data", "it is headed like a number" + DROPS),
     (lambda c: True, "data", ""),
 )
@@ -307,8 +310,7 @@ def _counts_within(c: _Column) -> bool:
 
 
 def _is_label(c: _Column) -> bool:
-    count = c.follows(c.values)
-    return count > 0 and count == len(np.setdiff1d(np.asarray(c.labels), [UNLABELLED]))
+    return 0 < c.follows == len(np.setdiff1d(np.asarray(c.labels), [UNLABELLED]))
 
 
 def _follows(values: Floats, labels: Indices) -> int:
