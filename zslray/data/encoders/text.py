@@ -28,7 +28,7 @@ PLAIN = {"pooling": ["mean"], "dense": [], "length": MAX_TOKENS, "lower": False}
 """What is done where a source records nothing else."""
 E5 = r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?"
 """These need "query: " before each text, and only their model cards say so."""
-CUT_SHORT = "%d texts are longer than the model reads, and lose their ends."
+CUT_SHORT = "%d texts are longer than the model reads, and are cut short."
 
 log = logging.getLogger(__name__)
 
