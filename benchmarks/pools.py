@@ -22,8 +22,8 @@ from zslray.data.splits import places_in_class
 from zslray.experiment.protocol import build_problem
 from zslray.methods.model import Group, Model
 from zslray.methods.registry import find_method
-from zslray.methods.uncertainty.fitting import finished_model
 from zslray.methods.workers import Workers
+from zslray.uncertainty.fitting import finished_model
 
 REJECT = 0.05
 

@@ -12,8 +12,8 @@ from tests.methods.tasks import clusters, digits, make_trainer, metrics, train
 from zslray.data.store import open_dataset, save_dataset
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
-from zslray.methods.uncertainty.fitting import finished_model
 from zslray.storage import Folder
+from zslray.uncertainty.fitting import finished_model
 
 on_clusters = partial(make_trainer, dataset=clusters())
 
@@ -41,12 +41,13 @@ def test_examples_help_and_leave_the_first_model_alone():
     assert right(model, *others) == before
 
 
-def test_examples_add_up_change_only_their_classes_and_are_stored(tmp_path):
+def test_examples_add_up_favour_only_their_classes_and_are_stored(tmp_path):
     model, (features, names), (others, _) = taught()
     one = names == names[0]
     first = model.with_examples(features[one], names[one])
-    changed = (first.scores(others) != model.scores(others)).any(0)
-    assert np.array(model.classes())[changed].tolist() == [names[0]]
+    before, after = (np.array(each.predict(others)) for each in (model, first))
+    assert names[0] in after[before != after]
+    assert np.mean((before != after) & (after != names[0])) < 0.03
 
     write_model(Folder.at(tmp_path), "eszsl", first)
     both = read_model(Folder.at(tmp_path)).with_examples(features[~one], names[~one])

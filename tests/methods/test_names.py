@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import normalize
 
 import zslray
 from tests.methods.tasks import assert_identical, digits
@@ -11,13 +10,12 @@ from zslray.data.dataset import Source
 from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import plan_run
-from zslray.methods.assignments import Assignments
 from zslray.methods.names.config import NamesConfig
-from zslray.methods.names.fitting import _Clusters
 from zslray.methods.names.trainer import Names
-from zslray.methods.uncertainty.fitting import finished_model
 from zslray.methods.workers import Workers
 from zslray.storage import Folder
+from zslray.uncertainty.fitting import finished_model
+from zslray.uncertainty.notes import UNCHECKED
 
 CLASSES, WIDTH, SCALE = 30, 64, 20
 
@@ -39,10 +37,10 @@ def draw(labels, seed=1):
     return unit(MEANS[labels] + 1.3 * unit(noise))
 
 
-def trained(pool, examples=(), labels=(), vectors=TEXTS, **settings):
+def trained(pool, examples=(), labels=(), vectors=TEXTS, names=None, notes=None, **settings):
     count = len(pool)
     dataset = zslray.Dataset(
-        class_names=tuple(map(str, range(len(vectors)))),
+        class_names=names or tuple(map(str, range(len(vectors)))),
         class_vectors=vectors.astype(np.float32),
         attribute_names=tuple(map(str, range(vectors.shape[1]))),
         unseen_classes=np.arange(len(vectors)),
@@ -56,7 +54,9 @@ def trained(pool, examples=(), labels=(), vectors=TEXTS, **settings):
     task = build_problem(dataset, "pooled", config, 0).task
     trainer = Names(config, task, torch.device("cpu"), Workers(), 0)
     trainer.train_round(0)
-    return finished_model(trainer)[0]
+    model, said = finished_model(trainer)
+    (notes if notes is not None else []).extend(said)
+    return model
 
 
 def accuracy(model, features, labels):
@@ -85,20 +85,6 @@ def test_a_few_samples_keep_what_the_words_say(labels):
     assert np.isfinite(model.probabilities(draw([5, 6]))).all()
 
 
-def test_a_sample_is_left_out_as_if_the_sums_were_made_without_it():
-    z = normalize(torch.tensor(draw(np.arange(12) % 3)))
-    assigned = Assignments.of([3 * z @ torch.tensor(TEXTS[:5]).T])
-    weights = torch.zeros(12, 5).scatter_(1, assigned.classes, assigned.weights)
-    sizes = weights.sum(0)
-    clusters = _Clusters(NamesConfig(), sizes, weights.T @ z, sizes, torch.tensor(0.4))
-    fast = torch.cat(list(clusters.left_out(z, [slice(0, 5), slice(5, 12)], assigned)))
-    for row in range(12):
-        others = torch.arange(12) != row
-        sums = weights[others].T @ z[others]
-        slow = clusters.logits(sums @ z[row], sums.square().sum(1), weights[others].sum(0))
-        torch.testing.assert_close(fast[row], slow, atol=1e-4, rtol=0)
-
-
 def test_examples_teach_a_class_whose_name_means_nothing():
     labels, vectors = np.repeat(np.arange(8), 20), TEXTS.copy()
     pool, vectors[0] = draw(labels), -TEXTS[:8].mean(0)
@@ -116,6 +102,84 @@ def test_a_corrected_sample_stays_corrected_and_misleads_no_other():
     before, after = trained(pool), trained(pool, pool[:1], [5])
     assert (before.predict(pool[:1]), after.predict(pool[:1])) == (["0"], ["5"])
     assert accuracy(after, pool[1:], labels[1:]) >= accuracy(before, pool[1:], labels[1:]) - 0.02
+
+
+def test_the_pool_adds_no_confidence_to_the_words():
+    pool = draw(np.repeat(np.arange(6), 20))
+    words, chances = (trained(pool, iterations=n).probabilities(pool) for n in (0, 8))
+    same = words.argmax(1) == chances.argmax(1)
+    np.testing.assert_allclose(chances[same], words[same], atol=1e-3)
+    assert (~same).sum() > 10
+    assert chances[~same].max() < 0.501
+
+
+def test_words_that_hardly_tell_two_classes_apart_are_named():
+    labels, vectors, alike, apart = np.repeat([0, 1], 10), MEANS[:4].copy(), [], []
+    trained(draw(labels), vectors=vectors, notes=apart)
+    vectors[:2] = unit(MEANS[:2] + 30 * MEANS[:2].sum(0))
+    model = trained(draw(labels), vectors=vectors, notes=alike)
+    assert np.median(model.probabilities(draw(labels)).max(1)) < 0.7
+    assert "hardly tell '0' from '1'" in alike[0]
+    assert apart == alike[1:] == [UNCHECKED]
+
+
+@pytest.mark.parametrize("afterwards", [False, True], ids=["label", "predict"])
+def test_examples_overrule_wrong_words_and_calibrate(afterwards):
+    labels, wrong = np.arange(400) % 8, np.roll(MEANS[:8], 1, 0)
+    pool, notes = draw(labels), []
+    if afterwards:
+        model = trained(pool, vectors=wrong).with_examples(pool[:80], labels[:80])
+    else:
+        model = trained(pool, pool[:80], labels[:80], wrong, notes=notes)
+    chances = model.probabilities(pool[80:])
+    assert accuracy(model, pool[80:], labels[80:]) > 0.85
+    assert chances.max(1).mean() == pytest.approx(accuracy(model, pool[80:], labels[80:]), abs=0.08)
+    assert model.calibration.checked
+    assert not notes
+
+
+def test_corrections_alone_make_no_other_sample_less_sure():
+    labels = np.arange(900) % CLASSES
+    pool = draw(labels)
+    before = trained(pool)
+    wrong = np.flatnonzero(before.scores(pool).argmax(1) != labels)[:30]
+    after, others = trained(pool, pool[wrong], labels[wrong]), np.delete(pool, wrong, 0)
+    sure = [model.probabilities(others).max(1).mean() for model in (before, after)]
+    assert sure[1] > sure[0] - 0.03
+
+
+@pytest.mark.parametrize("afterwards", [False, True], ids=["label", "predict"])
+def test_a_persons_label_is_final_and_none_is_one(afterwards):
+    strangers = unit(draw([20] * 20) - 0.5 * MEANS[:4].mean(0))
+    pool = np.vstack([strangers, -MEANS[:1], draw(np.repeat(np.arange(4), 30))])
+    rows, names = [*range(8), 20, 21], ("0", "1", "2", "3", "(none)")
+    given = [4] * 8 + [1, 2]
+    if afterwards:
+        model = trained(pool, vectors=MEANS[:4]).with_examples(pool[rows], np.array(names)[given])
+    else:
+        model = trained(pool, pool[rows], given, MEANS[:5], names)
+    # As if encoded again, in another batch.
+    again = unit(pool + np.random.default_rng(0).normal(0, 1e-3, pool.shape))
+    table = zslray.predict(model, again, reject=0.3)
+    assert table["class"][rows].tolist() == [names[label] for label in given]
+    assert table["probability"][rows].tolist() == [1] * 10
+    chosen = np.array(model.predict(pool))
+    assert (chosen[8:20] == "(none)").mean() > 0.7
+    assert (chosen[22:] == "(none)").mean() < 0.05
+
+
+@pytest.mark.parametrize(("size", "warned"), [(12, True), (120, False)])
+def test_a_folder_too_small_to_reject_from_gets_a_warning(size, warned, caplog):
+    pool = draw(np.arange(size) % 4)
+    zslray.predict(trained(pool), pool, reject=0.05)
+    assert ("with the 12 that the run learnt from" in caplog.text) == warned
+
+
+@pytest.mark.parametrize("size", [0, 40])
+def test_counts_say_when_nothing_has_checked_them(size, caplog):
+    labels = np.arange(120) % 4
+    zslray.count(trained(draw(labels), draw(labels[:size], 2), labels[:size]))
+    assert (UNCHECKED in caplog.text) == (not size)
 
 
 def test_attributes_carry_what_examples_teach_to_other_classes():

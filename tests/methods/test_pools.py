@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from torch.nn.functional import normalize
 from torch.overrides import TorchFunctionMode
 
 import zslray
@@ -18,10 +17,10 @@ from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import plan_run
 from zslray.methods.assignments import Assignments
-from zslray.methods.prototypes.anchors import NAMING_SCALE, Anchors, regress
-from zslray.methods.uncertainty.counts import USUAL_ERRORS, Tally, count_classes
-from zslray.methods.uncertainty.fitting import finished_model
+from zslray.reports.predictions import count_batches, count_sums, counts_of_sums
 from zslray.storage import Folder
+from zslray.uncertainty.counts import USUAL_ERRORS, Tally, count_classes
+from zslray.uncertainty.fitting import finished_model
 
 FULL = {"iterations": 30}
 
@@ -79,7 +78,9 @@ def test_calibration_brings_confidence_to_the_accuracy(method, settings):
 
 
 def test_calibration_widens_the_intervals_of_a_model_that_is_too_sure():
-    trainer, problem = make_trainer("prototypes", FULL | {"scale": 200}, dataset=clusters())
+    trainer, problem = make_trainer(
+        "prototypes", {"scale": 200, "iterations": 1}, dataset=clusters()
+    )
     train(trainer)
     held = []
     for calibrated in (False, True):
@@ -98,6 +99,13 @@ def test_counts_add_up_and_their_intervals_hold(again):
     assert table["count"].between(table["low"], table["high"]).all()
     assert true.between(table["low"], table["high"]).mean() > 0.8
     assert roc_auc_score(true > 0, table["present"]) > 0.9
+
+
+def test_counts_of_parts_add_up_to_those_of_the_whole():
+    model, pool, _, _ = survey()
+    parts = sum(count_sums(model, [part], "unseen") for part in np.split(pool, [1, 30]))
+    whole = count_batches(model, [pool], "unseen")
+    np.testing.assert_allclose(counts_of_sums(model, parts, "unseen"), whole, atol=1e-4)
 
 
 def test_intervals_are_those_of_a_slow_simulation():
@@ -162,21 +170,6 @@ def test_assignments_are_the_softmax_where_few_classes_matter():
     assigned, dense = Assignments.of(logits.split(7)), logits.softmax(1)
     torch.testing.assert_close(assigned.counts(), dense.sum(0), atol=0.01, rtol=0)
     torch.testing.assert_close(assigned.sums(features), dense.T @ features, atol=0.01, rtol=0)
-
-
-def test_skill_is_that_of_refitting_without_each_class():
-    torch.manual_seed(0)
-    vectors, labels = normalize(torch.randn(12, 4)), torch.arange(8).repeat(3)
-    anchors = Anchors(normalize(vectors[labels] + torch.randn(24, 4) / 3), labels, vectors, 0.3)
-    chances = []
-    for label in range(8):
-        sizes = anchors.sizes * (torch.arange(12) != label)
-        places = (
-            vectors[[label, 8, 9, 10, 11]] @ regress(vectors, anchors.means, sizes, 0.3).weights
-        )
-        cosines = normalize(places) @ normalize(anchors.means)[label]
-        chances.append((NAMING_SCALE * cosines).softmax(0)[0])
-    assert anchors.skill() == pytest.approx(np.mean(chances), abs=1e-3)
 
 
 class Largest(TorchFunctionMode):

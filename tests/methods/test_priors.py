@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from zslray.methods import priors
-from zslray.methods.calibration import balance, fit_scale
+from zslray.methods.logits import balance, fit_scale
 from zslray.methods.transductive import ESTIMATORS, Evidence, estimate_prior
 
 

@@ -20,8 +20,8 @@ from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
-from zslray.methods.uncertainty.fitting import calibrate
 from zslray.methods.workers import Workers
+from zslray.uncertainty.fitting import calibrate
 
 log = logging.getLogger(__name__)
 

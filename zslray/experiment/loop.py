@@ -17,9 +17,9 @@ from zslray.experiment.protocol import build_problem
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import METRICS, count_arrays, predict, score, score_arrays
 from zslray.methods.trainer import OPTIMISER
-from zslray.methods.uncertainty.fitting import finished_model
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
+from zslray.uncertainty.fitting import finished_model
 
 
 class Run:

@@ -4,24 +4,30 @@ from typing import Any
 
 import safetensors.torch
 from pydantic import ValidationError
+from torch import Tensor
 
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.task import Schema
-from zslray.methods.uncertainty.calibrated import Calibration
 from zslray.storage import Folder, Format
+from zslray.uncertainty.calibrated import calibration_of
+from zslray.uncertainty.stored import drop_unmoved_means, from_tensors, to_tensors
 
-MODEL = Format("model", 1, {"method": str, "settings": dict, "schema": dict})
+MODEL = Format(
+    "model", 2, {"method": str, "settings": dict, "schema": dict}, {1: drop_unmoved_means}
+)
 TENSORS = "model.safetensors"
 CALIBRATION = "calibration.safetensors"
+PREFIX = "calibration.safetensors/"
+"""Under which migrations find that file's tensors."""
 
 
 def write_model(folder: Folder, method: str, model: Model[Any]) -> None:
     # Cloned, since safetensors refuses views of one buffer.
     tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in model.tensors.items()}
     folder.write(TENSORS, safetensors.torch.save(tensors))
-    if model.calibration is not None:
-        fitted = {name: t.contiguous().clone() for name, t in model.calibration.tensors().items()}
+    if calibration := calibration_of(model):
+        fitted = {name: t.contiguous().clone() for name, t in to_tensors(calibration).items()}
         folder.write(CALIBRATION, safetensors.torch.save(fitted))
     settings, schema = model.config.model_dump(mode="json"), model.schema.model_dump(mode="json")
     MODEL.write(folder, {"method": method, "settings": settings, "schema": schema})
@@ -30,11 +36,12 @@ def write_model(folder: Folder, method: str, model: Model[Any]) -> None:
 def read_model(folder: Folder) -> Model[Any]:
     # The manifest first, so that a newer format is refused and not taken for damage.
     MODEL.read(folder)
-    try:
-        tensors = safetensors.torch.load(folder.read(TENSORS))
-    except (FileNotFoundError, safetensors.SafetensorError):
-        raise MODEL.damaged(folder, TENSORS) from None
+    tensors, calibrated = _read(folder, TENSORS), folder.has(CALIBRATION)
+    if calibrated:
+        tensors |= {PREFIX + name: tensor for name, tensor in _read(folder, CALIBRATION).items()}
     manifest = MODEL.read(folder, tensors)
+    theirs = [name for name in tensors if calibrated and name.startswith(PREFIX)]
+    fitted = {name.removeprefix(PREFIX): tensors.pop(name) for name in theirs}
     try:
         schema = Schema.model_validate(manifest["schema"])
     except ValidationError:
@@ -42,11 +49,15 @@ def read_model(folder: Folder) -> Model[Any]:
     method = find_method(manifest["method"])
     config = method.config_type.parse_stored(manifest["settings"])
     model = method.model_type(config, schema, tensors)
-    if folder.has(CALIBRATION):
-        try:
-            model.calibration = Calibration.from_tensors(
-                safetensors.torch.load(folder.read(CALIBRATION))
-            )
-        except (KeyError, safetensors.SafetensorError):
-            raise MODEL.damaged(folder, CALIBRATION) from None
+    try:
+        model.calibration = from_tensors(fitted) if calibrated else None
+    except KeyError:
+        raise MODEL.damaged(folder, CALIBRATION) from None
     return model
+
+
+def _read(folder: Folder, file: str) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load(folder.read(file))
+    except (FileNotFoundError, safetensors.SafetensorError):
+        raise MODEL.damaged(folder, file) from None

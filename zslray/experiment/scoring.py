@@ -12,6 +12,7 @@ from zslray.data.dataset import Floats, Indices
 from zslray.errors import TrainingError
 from zslray.methods.model import Model
 from zslray.methods.task import Samples
+from zslray.uncertainty.calibrated import calibration_of
 
 METRICS = ("zsl", "unseen", "seen", "harmonic", "ausuc")
 
@@ -85,7 +86,8 @@ def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:
 
 def count_arrays(model: Model[Any]) -> dict[str, NDArray[Any]]:
     """The counts of the pool that a model learnt from, if there was one."""
-    counts = model.calibration.pool_counts() if model.calibration else None
+    calibration = calibration_of(model)
+    counts = calibration.pool_counts() if calibration else None
     return {f"counts.{name}": array for name, array in counts._asdict().items()} if counts else {}
 
 

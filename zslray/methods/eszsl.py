@@ -7,8 +7,8 @@ from pydantic import PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from zslray.methods.calibration import fit_scale, spread_rows
 from zslray.methods.config import Config, Recipes
+from zslray.methods.logits import fit_scale, spread_rows
 from zslray.methods.model import Model, Scores
 from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer

@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from zslray.methods.calibration import spread_rows
 from zslray.methods.composition.attention import attend
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig, Share
 from zslray.methods.composition.model import AttentionModel
 from zslray.methods.composition.projection import CACHED_CHUNK
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.config import Recipes
+from zslray.methods.logits import spread_rows
 from zslray.methods.model import Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
@@ -35,6 +35,8 @@ _CPU = COMPOSITION_RECIPES["cub-cpu"]
 
 
 class JointConfig(CompositionConfig, PrototypesConfig):
+    before_added: ClassVar[dict[str, Any]] = {}
+
     margin: float = _inherited("margin", 0.0)
     composition_margin: float = 1.0
     """Composition's own margin, in its stage 2 and in its logits."""
@@ -45,7 +47,6 @@ class JointConfig(CompositionConfig, PrototypesConfig):
     stage1_steps: PositiveInt = _inherited("stage1_steps", _CPU["stage1_steps"])
     stage2_steps: NonNegativeInt = _inherited("stage2_steps", _CPU["stage2_steps"])
     candidates: PositiveInt = _inherited("candidates", _CPU["candidates"])
-    anchor: NonNegativeFloat = _inherited("anchor", 0.25)
     score_components: NonNegativeInt = 128
     """Principal components kept of the whitened attribute scores; 0 keeps all."""
     score_weight: NonNegativeFloat = 0.5

@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
 from math import prod
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,8 +20,6 @@ from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.task import Samples, Schema
-from zslray.methods.uncertainty.atlas import LEAST_SEEN
-from zslray.methods.uncertainty.calibrated import Assessed, Calibration
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 Group = Literal["all", "unseen"]
@@ -46,13 +43,40 @@ class Scores(NamedTuple):
     """[n, unseen classes], for samples known to be of an unseen class."""
 
 
+class Assessed(NamedTuple):
+    probabilities: Tensor
+    """[n, candidates]"""
+    novelty: Tensor
+    """[n] the share of listed classes' samples that are less strange."""
+
+
+class Calibrator(Protocol):
+    """What `zslray.uncertainty` adds to a model. Features are as the data set holds them."""
+
+    def corrected(self, features: Floats, scores: Scores) -> Scores:
+        """The method's scores, with what examples say."""
+
+    def assess(
+        self, model: "Model[Any]", features: Floats, logits: Tensor, columns: Tensor
+    ) -> Assessed:
+        """For the method's logits of one group of classes, and the candidates' columns."""
+
+    def extended(self, class_vectors: Tensor) -> Self: ...
+
+    def taught(self, model: "Model[Any]", features: Floats, labels: Tensor, new: int) -> Self:
+        """With examples. The model's last `new` classes have no other description."""
+
+    def blank_vectors(self, count: int) -> Tensor:
+        """Class vectors that say nothing."""
+
+
 class Model(ABC, Generic[ConfigT]):
     """A trained classifier. A sample's scores never depend on the rest of its batch.
 
     A model is its config, its schema and its tensors, so any method's can be stored.
     """
 
-    calibration: Calibration | None = None
+    calibration: Calibrator | None = None
     """Fitted after training, whatever the method. Models of zslray 0.1 have none."""
 
     def __init__(self, config: ConfigT, schema: Schema, tensors: dict[str, Tensor]) -> None:
@@ -71,6 +95,11 @@ class Model(ABC, Generic[ConfigT]):
     def affinity(self, features: Tensor) -> Tensor:
         """[n] how well each sample fits any class. Novelty rests on it without seen classes."""
         return self.forward(features).all.amax(1)
+
+    def unrefined(self, features: Tensor) -> Tensor | None:
+        """[n, classes] logits that owe nothing to the pool. Without seen classes, they give the
+        probabilities: similar samples share their mistakes, so their agreement is no evidence."""
+        return None
 
     @property
     def device(self) -> torch.device:
@@ -130,22 +159,18 @@ class Model(ABC, Generic[ConfigT]):
             raise InputError(f"Give one label for each example, of which there are {len(array)}.")
         if "" in names:
             raise InputError(f"Row {names.index('')} of the examples has no label.")
-        reduced = self.calibration.reduced(array)
-        if not (finite := reduced.isfinite().all(1)).all():
-            raise InputError(f"Row {finite.int().argmin()} of the examples has a non-finite value.")
+        if not (finite := np.isfinite(array).reshape(len(array), -1).all(1)).all():
+            raise InputError(f"Row {finite.argmin()} of the examples has a non-finite value.")
 
         index, new = Names(self.schema.classes), dict[str, str]()
         names = [n if index.find(n) is not None else new.setdefault(fold(n), n) for n in names]
-        model = copy(self)
-        if new:
-            blank = self.calibration.atlas.class_centre.repeat(len(new), 1)
-            model = self._extended(list(new.values()), blank, described=False)
+        model = self._extended(list(new.values()), self.calibration.blank_vectors(len(new)))
         assert model.calibration is not None
         classes = torch.tensor(list(map(Names(model.schema.classes).find, names)))
-        model.calibration = model.calibration.taught(reduced, classes)
+        model.calibration = model.calibration.taught(model, array, classes, len(new))
         return model
 
-    def _extended(self, names: Sequence[str], prepared: Tensor, described: bool = True) -> Self:
+    def _extended(self, names: Sequence[str], prepared: Tensor) -> Self:
         classes = (*self.schema.classes, *names)
         if len(set(classes)) < len(classes):
             repeated = next(name for name, count in Counter(classes).items() if count > 1)
@@ -154,11 +179,11 @@ class Model(ABC, Generic[ConfigT]):
         schema = self.schema.model_copy(update={"classes": classes})
         model = type(self)(self.config, schema, self.tensors | changed)
         if self.calibration is not None:
-            model.calibration = self.calibration.extended(prepared, described)
+            model.calibration = self.calibration.extended(prepared)
         return model
 
     @torch.no_grad()
-    def stream(self, features: Samples | Floats) -> Iterator[Scores]:
+    def stream(self, features: Samples | Floats, examples: bool = True) -> Iterator[Scores]:
         """Scores with the margin and any examples, in batches that suit any number of samples."""
         margin = torch.full((len(self.schema.classes),), self.config.margin, device=self.device)
         margin[self.schema.seen] *= -1
@@ -168,15 +193,16 @@ class Model(ABC, Generic[ConfigT]):
             batch = torch.from_numpy(np.array(features[start : start + size], order="C"))
             scores = self.forward(batch.to(self.device).float())
             scores = Scores(scores.all + margin, scores.unseen)
-            if (fitted := self.calibration) is not None and fitted.means.counts.any():
-                white = fitted.atlas.white(fitted.reduced(batch.numpy()))
-                scores = Scores(*(fitted.means.corrected(white, t.cpu().float()) for t in scores))
+            if examples and self.calibration is not None:
+                scores = self.calibration.corrected(batch.numpy(), scores)
             yield scores
 
-    def _logits(self, features: ArrayLike, group: Group) -> Iterator[tuple[Floats, Tensor]]:
+    def _logits(
+        self, features: ArrayLike, group: Group, examples: bool = True
+    ) -> Iterator[tuple[Floats, Tensor]]:
         """Batches of a user's features, as a data set would hold them, with their logits."""
         array, done = self._checked(features), 0
-        for scores in self.stream(array):
+        for scores in self.stream(array, examples):
             logits = getattr(scores, group).cpu().float()
             if not (finite := logits.isfinite().all(1)).all():
                 row = done + finite.int().argmin()
@@ -217,22 +243,13 @@ def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:
 
 def assess(model: Model[Any], features: ArrayLike, among: Among) -> Iterator[Assessed]:
     """Probabilities and novelty, in batches. Without a calibration, novelty is NaN."""
-    (group, columns), seen_count = candidates(model.schema, among), model.schema.seen_count
-    for batch, logits in model._logits(features, group):
+    group, columns = candidates(model.schema, among)
+    for batch, logits in model._logits(features, group, examples=False):
         if model.calibration is None:
-            novelty = torch.full((len(logits),), torch.nan)
-            yield Assessed(logits[:, columns].double().softmax(1), novelty)
-            continue
-        allowed = torch.full_like(logits, -torch.inf).index_copy_(1, columns, logits[:, columns])
-        affinity = affinities(model, batch) if seen_count < LEAST_SEEN else None
-        kept = model.calibration.reduced(batch)
-        chances, novelty = model.calibration.assess(kept, allowed, group, seen_count, affinity)
-        yield Assessed(normalize(chances[:, columns].double(), p=1), novelty)
-
-
-@torch.no_grad()
-def affinities(model: Model[Any], features: Floats) -> Tensor:
-    return model.affinity(torch.tensor(features).to(model.device).float()).cpu()
+            chances, novelty = logits[:, columns].softmax(1), torch.full((len(logits),), torch.nan)
+        else:
+            chances, novelty = model.calibration.assess(model, batch, logits, columns)
+        yield Assessed(normalize(chances.double(), p=1), novelty)
 
 
 def _by_attribute(frame: pd.DataFrame, attributes: Sequence[str]) -> Floats:

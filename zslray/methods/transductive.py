@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from zslray.methods import priors
-from zslray.methods.calibration import fit_scale
 from zslray.methods.config import Config
+from zslray.methods.logits import fit_scale
 from zslray.methods.task import Task
 from zslray.methods.whitening import class_means
 

@@ -15,15 +15,16 @@ def whitened_width(width: int, components: int) -> int:
 
 
 def decorrelation(features: Tensor, labels: Tensor, shrinkage: float) -> Tensor:
-    """A [d, d] map that turns the within-class covariance into the identity.
-
-    The covariance is first shrunk by `shrinkage` times its mean eigenvalue.
-    """
+    """A [d, d] map that turns the within-class covariance into the identity."""
     residuals = features - class_means(features, labels, int(labels.max()) + 1)[labels]
-    covariance = (residuals.T @ residuals).double() / len(features)
-    covariance.diagonal().add_(shrinkage * covariance.diagonal().mean() + 1e-12)
+    return inverse_root((residuals.T @ residuals).double() / len(features), shrinkage)
+
+
+def inverse_root(covariance: Tensor, shrinkage: float) -> Tensor:
+    """Of a covariance that is first shrunk by `shrinkage` times its mean eigenvalue."""
+    identity = torch.eye(len(covariance), dtype=torch.float64, device=covariance.device)
+    covariance = covariance + identity * (shrinkage * covariance.diagonal().mean() + 1e-12)
     # Any square root will do, since only inner products follow, and Cholesky's is the cheapest.
-    identity = torch.eye(len(covariance), dtype=torch.float64, device=features.device)
     factor = torch.linalg.cholesky(covariance, upper=True)
     inverse: Tensor = torch.linalg.solve_triangular(factor, identity, upper=True)
     return inverse.float()

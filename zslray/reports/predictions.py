@@ -8,12 +8,12 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from zslray.data.dataset import Floats
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError
 from zslray.methods.assignments import Assignments
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
-from zslray.methods.uncertainty.counts import USUAL_ERRORS, Counts, Tally, count_classes, tally
+from zslray.uncertainty.calibrated import calibration_of
+from zslray.uncertainty.counts import USUAL_ERRORS, Counts, Sums, count_classes, sums_of, tally
 
 
 def check_request(top: int, reject: float | None) -> None:
@@ -23,11 +23,9 @@ def check_request(top: int, reject: float | None) -> None:
         raise InputError(f"reject is a share from 0 to below 1, such as 0.05, not {reject}.")
 
 
-def check_rejects(model: Model[Any], among: Among) -> None:
+def check_rejects(model: Model[Any]) -> None:
     if model.calibration is None:
         raise InputError(f"Rejecting needs a calibrated model. {UNCALIBRATED}")
-    if NONE in model.classes(among):
-        raise InputError(f"A class is named {NONE!r}, as rejected samples are. Rename it.")
 
 
 def prediction_table(
@@ -42,7 +40,7 @@ def prediction_table(
     check_request(top, reject)
     classes = model.classes(among)
     if reject is not None:
-        check_rejects(model, among)
+        check_rejects(model)
     parts = [(*_top(batch[0], top), batch.novelty) for batch in assess(model, features, among)]
     if not parts:
         raise InputError("There are no samples to classify.")
@@ -88,22 +86,19 @@ def count_batches(model: Model[Any], batches: Iterable[ArrayLike], among: Among)
     return counts_of_sums(model, count_sums(model, batches, among), among)
 
 
-def count_sums(model: Model[Any], batches: Iterable[ArrayLike], among: Among) -> Floats:
+def count_sums(model: Model[Any], batches: Iterable[ArrayLike], among: Among) -> Sums:
     """What counts are made from. Those of several sets of samples add up."""
+    parts = (part for batch in batches for part in assess(model, batch, among))
+    return sum(sums_of(Assignments.of([part.probabilities.log().float()])) for part in parts)
+
+
+def counts_of_sums(model: Model[Any], sums: Sums, among: Among) -> Counts:
     group, columns = candidates(model.schema, among)
-    assessed = (part for batch in batches for part in assess(model, batch, among))
-    assigned = Assignments.of(part.probabilities.log().float() for part in assessed)
-    shares = torch.ones(len(columns))
-    if model.calibration is not None:
-        shares = getattr(model.calibration, group).shares[columns] + 1e-9
-    return np.stack(tally(assigned, shares / shares.sum()))
-
-
-def counts_of_sums(model: Model[Any], sums: Floats, among: Among) -> Counts:
-    errors = torch.tensor(USUAL_ERRORS)
-    if model.calibration is not None:
-        errors = getattr(model.calibration, candidates(model.schema, among)[0]).errors
-    return count_classes(Tally(*sums), errors)
+    shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
+    if calibration := calibration_of(model):
+        lessons = getattr(calibration, group)
+        shares, errors = lessons.shares[columns] + 1e-9, lessons.errors
+    return count_classes(tally(sums, shares / shares.sum()), errors)
 
 
 def count_table(classes: Sequence[str], counts: Counts) -> pd.DataFrame:

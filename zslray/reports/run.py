@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from zslray.experiment.record import RunRecord
 from zslray.methods.task import Schema
-from zslray.methods.uncertainty.counts import Counts
 from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_chart, confusion_table
 from zslray.reports.attention import attention_chart, composition_chart
 from zslray.reports.canvas import save
@@ -24,6 +23,7 @@ from zslray.reports.priors import (
     prior_table,
 )
 from zslray.reports.tables import write_table
+from zslray.uncertainty.counts import Counts
 
 Arrays = Mapping[str, NDArray[Any]]
 

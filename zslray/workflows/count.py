@@ -14,6 +14,9 @@ from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import count_sums, count_table, counts_of_sums
 from zslray.reports.tables import write_table
+from zslray.uncertainty.calibrated import calibration_of
+from zslray.uncertainty.counts import Sums
+from zslray.uncertainty.notes import UNCHECKED
 from zslray.workflows import bulk
 from zslray.workflows.inputs import Inputs, read_inputs
 from zslray.workflows.load_model import load_model
@@ -53,21 +56,23 @@ def count(
         if model.calibration is None:
             log.warning("The intervals are guesses. %s", UNCALIBRATED)
         table = count_table(classes, counts_of_sums(model, sums, among))
+    if (calibration := calibration_of(model)) and not calibration.checked:
+        log.warning(UNCHECKED)
     if target:
         write_table(table, target)
     return table
 
 
 def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
-    wanted = model.classes(among)
-    counts = model.calibration.pool_counts() if model.calibration else None
+    wanted, calibration = model.classes(among), calibration_of(model)
+    counts = calibration.pool_counts() if calibration else None
     if counts is None:
         raise InputError("This model holds no counts of a pool. Give the samples to count.")
     table = count_table(model.schema.classes[-len(counts.count) :], counts)
     return table[table["class"].isin(wanted)].reset_index(drop=True)
 
 
-def _sums(model: Model[Any], inputs: Inputs, among: Among) -> Floats:
+def _sums(model: Model[Any], inputs: Inputs, among: Among) -> Sums:
     total = len(inputs.kept)
     inputs.warn()
     if not total:

@@ -34,7 +34,6 @@ from zslray.experiment.record import RUN
 from zslray.methods.model import Model
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
-from zslray.methods.uncertainty.counts import Counts
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.predictions import (
@@ -46,6 +45,8 @@ from zslray.reports.predictions import (
 )
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
+from zslray.uncertainty.counts import Counts
+from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk, execute
 from zslray.workflows.inputs import Inputs, encode_pictures
 from zslray.workflows.load_model import load_model
@@ -140,7 +141,7 @@ def label(
         raise InputError("Words can't sort numbers. Give pictures or texts to label.")
     shown = Examples(given.take([]), [], [])
     if examples is not None:
-        shown = read_examples(examples, given, wording.names).without([NONE])
+        shown = read_examples(examples, given, wording.names)
     wording = _with_examples(wording, shown.labels)
     check_fits(target, len(given.names) * min(top, len(wording.names)))
     name = execute.new_name("label", given.title) if name is None else name
@@ -155,17 +156,18 @@ def label(
     run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
     GivenSamples.of(given, kept, reject).write(workspace.runs / name)
 
-    answers, counts = _answers(load_model(name), dataset.pooled[: len(kept)], kept, top, reject)
+    model = load_model(name)
+    notes = (*run.notes, *rejection_notes(model, reject))
+    answers, counts = _answers(model, dataset.pooled[: len(kept)], kept, top, reject)
     predictions = every_row([answers], given.names, reject)
     if target:
         write_table(predictions, target)
     best = predictions[(predictions["rank"] == 1) & (predictions["class"] != SKIPPED)]
     contents = [(given.pictures or given.texts)[row] for row in kept]
-    write_whole(page, contact_sheet(given.title, best, counts, contents, run.notes).encode())
-    notes = run.notes
+    write_whole(page, contact_sheet(given.title, best, counts, contents, notes).encode())
     if bulk.is_folder(out):
         options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
-        total = predict_folder(load_model(name), samples, str(out), run=name, **options)["samples"]
+        total = predict_folder(model, samples, str(out), run=name, **options)["samples"]
         notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
     return LabelResult(name, run.run_id, predictions, counts, page, notes)
 
@@ -173,17 +175,17 @@ def label(
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
     wording = listed.including(labels)
     # A misspelt folder is a new class too, and the user should hear of it.
-    for new in wording.names[len(listed.names) :][:5]:
+    for new in [name for name in wording.names[len(listed.names) :] if name != NONE][:5]:
         hint = suggest(new, listed.names)
         log.warning("The examples add the class %r. %s", new, hint * hint.endswith("?"))
     if wording.attributes and not labels:
         log.warning("The attributes in %s count only with --examples to learn from.", listed.file)
-    if len(wording.names) < 2:
+    if len(set(wording.names) - {NONE}) < 2:
         raise InputError(
             f"{listed.file} lists one class, {listed.names[0]!r}. List two or more, one on each "
             "line, such as the thing that you look for and the things that it comes among."
         )
-    for name in {NONE, SKIPPED}.intersection(wording.names):
+    for name in {NONE, SKIPPED}.intersection(listed.names):
         raise InputError(f"A class is named {name!r}, as samples without one are. Rename it.")
     return wording
 
@@ -294,7 +296,7 @@ def _answers(
     model: Model[Any], pool: Floats, rows: Sequence[int], top: int, reject: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     predictions = prediction_table(model, pool, rows, "all", top, reject)
-    kept = (predictions["class"][predictions["rank"] == 1] != NONE).to_numpy()
+    kept = (predictions["probability"][predictions["rank"] == 1] > 0).to_numpy()
     if not kept.any():
         nothing = np.zeros((len(Counts._fields), len(model.classes())), np.int64)
         return predictions, count_table(model.classes(), Counts(*nothing))

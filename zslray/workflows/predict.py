@@ -22,6 +22,7 @@ from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
+from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
 from zslray.workflows.inputs import read_inputs
@@ -67,6 +68,8 @@ def predict(
     if gpus is not None and not bulk.is_folder(out):
         raise InputError("--gpus is for Ray's workers, which need --out FOLDER/.")
     model = model if isinstance(model, Model) else load_model(model)
+    for note in rejection_notes(model, reject):
+        log.warning(note)
     if classes is not None:
         model = _with_classes(model, classes)
     if bulk.is_folder(out):
@@ -160,12 +163,11 @@ def _with_examples(
 ) -> Model[Any]:
     schema, known = model.schema, model.schema.classes
     examples = read_examples(given, at_hand, known, schema.source, schema.feature_shape[-1])
-    examples = examples.without({NONE}.difference(known))
     (inputs := read_inputs(examples.samples, schema, skip_bad)).warn()
     if not (labels := [examples.labels[row] for row in inputs.kept]):
         raise InputError("None of the examples can be read.")
     taught = model.with_examples(np.concatenate(list(inputs.batches)), labels)
-    for name in taught.schema.classes[len(known) :][:5]:
+    for name in [name for name in taught.schema.classes[len(known) :] if name != NONE][:5]:
         hint = suggest(name, known)
         log.warning("The examples add the class %r. %s", name, hint * hint.endswith("?"))
     return taught

@@ -9,11 +9,11 @@ from torch.nn.functional import normalize
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.bivaegan.guide import SCALE, Guide, spreading
 from zslray.methods.bivaegan.pool import Pool
-from zslray.methods.calibration import balance
 from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.logits import balance
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
-from zslray.methods.transductive import floored
+from zslray.methods.transductive import SPARSE, floored
 
 RENEWAL = 0.3
 """The part of the assignments that the classifier replaces each epoch."""
@@ -45,7 +45,9 @@ class GuidedPool(Pool):
 
     def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """The first assignments, and any estimate of the prior, from `prototypes`."""
-        config = PrototypesConfig(prior=self.config.prior, scale=SCALE)
+        # Other priors keep the settings with which guided runs' losses are pinned.
+        firm = {} if self.config.prior == SPARSE else {"anchor": 0.5, "iterations": 30}
+        config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE} | firm)
         pool = normalize(self.samples)
         fitted = fit_prototypes(config, normalize(seen), labels, pool, class_vectors, self.prior)
         guide = Guide(fitted.prototypes, fitted.biases, fitted.regression)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.calibration import spread_rows
 from zslray.methods.generative.classifier import CHUNK, Head
 from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.logits import spread_rows
 from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
 
 

@@ -1,52 +1,32 @@
-"""The trainer and the model of `names`."""
+"""The trainer of `names`: examples correct the words, and the pool engine refines the result.
 
+Words and pictures lie apart in an image-text model, so a class's text vector is no place from
+which to move a prototype. The words' logits stay as the base, and the means start from nothing.
+"""
+
+from collections.abc import Mapping
+from functools import cache
 from typing import ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.data.dataset import chunks
+from zslray.data.samples.examples import NONE
 from zslray.errors import InputError
+from zslray.methods.assignments import Assignments
 from zslray.methods.config import Recipes
-from zslray.methods.model import Model, Scores
+from zslray.methods.engine import Head, Shares, Statistics, refine
+from zslray.methods.examples import learn
+from zslray.methods.logits import MOST_SCORES, spread_rows
 from zslray.methods.names.config import NamesConfig
-from zslray.methods.names.fitting import around, fit_names
+from zslray.methods.names.model import NamesModel, offset, parts
+from zslray.methods.prototypes.anchors import regress
 from zslray.methods.task import Schema, Task
 from zslray.methods.trainer import Trainer
+from zslray.methods.whitening import inverse_root
 from zslray.methods.workers import Workers
-
-SAME = 0.9
-"""From this cosine on, a sample is taken for a copy of an example."""
-INSISTENCE = 8.0
-"""In logits, how far an example's class leads on the example itself."""
-
-
-class NamesModel(Model[NamesConfig]):
-    def forward(self, features: Tensor) -> Scores:
-        tensors, unit = self.tensors, normalize(features)
-        logits, z = _logits(tensors, unit), around(unit, tensors["centre"])
-        copies = ((z @ tensors["examples"].T - SAME) / (1 - SAME)).clamp(min=0)
-        classes = tensors["example_labels"].expand(len(z), -1)
-        gains = copies * tensors["corrections"]
-        logits += torch.zeros_like(logits).scatter_reduce_(1, classes, gains, "amax")
-        return Scores(logits, logits[:, self.schema.unseen])
-
-    def affinity(self, features: Tensor) -> Tensor:
-        """By the words alone: strangers may well form a cluster of their own."""
-        return (normalize(features) @ self.tensors["texts"].T + self.tensors["offsets"]).amax(1)
-
-    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
-        tensors = self.tensors
-        texts, attributes = _parts(class_vectors, self.schema, tensors)
-        added = {
-            "texts": texts,
-            "weights": attributes @ tensors["regression"],
-            "biases": texts.new_zeros(len(texts)),
-            "offsets": texts.new_zeros(len(texts)),
-        }
-        return {name: torch.cat([tensors[name], rows]) for name, rows in added.items()}
 
 
 class Names(Trainer[NamesConfig]):
@@ -65,18 +45,14 @@ class Names(Trainer[NamesConfig]):
         raw = vectors[:, width:]
         spread = (raw.amax(0) - raw.amin(0)).clamp(min=1e-12)
         self.given = {"attribute_centre": raw.mean(0), "attribute_range": spread}
-        self.texts, self.attributes = _parts(vectors, task.schema, self.given)
-        shapes = {
-            "centre": (width,),
-            **dict.fromkeys(("texts", "weights"), (len(vectors), width)),
-            **dict.fromkeys(("offsets", "biases", "prior"), (len(vectors),)),
-            "temperature": (),
-            "regression": (raw.shape[1], width),
-        }
-        self.fitted = {name: torch.zeros(size, device=device) for name, size in shapes.items()}
-        labelled = [each[:] for each in (task.train, task.examples) if len(each)]
-        self.examples = normalize(self.tensor(np.vstack([task.pool[:0], *labelled])))
-        self.labels = self.tensor(np.concatenate([task.labels, task.example_labels]))
+        self.given["texts"], self.attributes = parts(vectors, task.schema, self.given)
+        if NONE in task.schema.classes:
+            # It has no words, and the mean of the classes' is never the best.
+            self.given["texts"][task.schema.classes.index(NONE)] = self.given["texts"].mean(0)
+        labelled = [self.tensor(each[:]) for each in (task.train, task.examples) if len(each)]
+        self.examples = torch.cat([vectors.new_zeros(0, width), *labelled])
+        self.labels = torch.cat([self.tensor(task.labels), self.tensor(task.example_labels)])
+        self.fitted: dict[str, Tensor] = {}
 
     @classmethod
     def check(cls, schema: Schema) -> None:
@@ -87,29 +63,76 @@ class Names(Trainer[NamesConfig]):
             )
 
     def train_round(self, index: int) -> dict[str, float]:
-        pool, classes = normalize(self.tensor(self.task.pool[:])), (self.texts, self.attributes)
-        fitted = fit_names(self.config, *classes, pool, self.examples, self.labels)
-        self.restore(fitted._asdict())
+        pool, (count, width) = self.task.pool, self.given["texts"].shape
+        some = self.tensor(pool[spread_rows(len(pool), 4 * width)])
+        some = torch.cat([some, self.examples])
+        self.fitted = {"centre": normalize(some).sum(0) / max(1, len(some))}
+        self._learn_examples()
+        spread = offset(some, self.fitted)
+        axes = torch.linalg.eigh(spread.T @ spread).eigenvectors[:, -self.config.components :]
+        zeros = axes.new_zeros(count, axes.shape[1])
+        self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
+        self.fitted["prior"] = axes.new_ones(count)
+        if len(pool) and self.config.iterations:
+            self._refine(axes)
         return {}
 
-    def model(self) -> NamesModel:
-        tensors = self.given | {name: tensor.clone() for name, tensor in self.fitted.items()}
-        return NamesModel(self.config, self.task.schema, tensors | self._remembered(tensors))
+    def _learn_examples(self) -> None:
+        z = offset(self.examples, self.fitted)
+        shown = Statistics.of(z, self.labels, len(self.attributes))
+        # From the other classes alone: a class's own examples count below.
+        regressed, weight = (
+            regress(self.attributes, shown.means, shown.sizes, 1.0),
+            self.config.attribute_weight,
+        )
+        self.fitted["weights"] = weight * regressed.left_out
+        self.fitted["regression"] = weight * regressed.weights
+        if len(z):
+            self.fitted |= learn(self.model().before_pool(self.examples), z, self.labels).named()
 
-    def _remembered(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The examples that the model would doubt, so that a corrected picture stays corrected."""
-        examples, labels = self.examples, self.labels
-        corrections = torch.zeros(len(labels), device=self.device)
-        for rows in chunks((len(labels), len(self.texts))):
-            logits, own = _logits(tensors, examples[rows]), labels[rows, None]
-            rival = logits.scatter(1, own, -torch.inf).amax(1)
-            corrections[rows] = rival - logits.gather(1, own)[:, 0] + INSISTENCE
-        kept = corrections > INSISTENCE / 2
-        return {
-            "examples": around(examples[kept], tensors["centre"]),
-            "example_labels": labels[kept],
-            "corrections": corrections[kept],
-        }
+    def _refine(self, axes: Tensor) -> None:
+        config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
+        z = axes.new_empty(len(pool), axes.shape[1])
+        for rows in chunks((len(pool), len(axes))):
+            z[rows] = normalize(offset(self.tensor(pool[rows]), self.fitted) @ axes)
+        examples = normalize(offset(self.examples, self.fitted) @ axes)
+        scatter = z.T @ z
+
+        def read(start: int, stop: int) -> Tensor:
+            logits = z.new_empty(stop - start, count)
+            for rows in chunks((stop - start, len(axes))):
+                batch = pool[start + rows.start : start + rows.stop]
+                logits[rows] = model.before_pool(self.tensor(batch))
+            return logits
+
+        kept = cache(read) if len(pool) * count <= MOST_SCORES else read
+
+        def base(rows: slice) -> Tensor:
+            return kept(rows.start, rows.stop)
+
+        def update(assigned: Assignments) -> tuple[Tensor, Head]:
+            found = Statistics(assigned.counts(), assigned.sums(z))
+            # Rounding may leave a tiny pool's scatter within classes below zero.
+            turn = inverse_root(1.001 * scatter - found.means.T @ found.sums, config.shrinkage)
+            white, shares = normalize(z @ turn), Shares(found.sizes, config.empty_share)
+            self.fitted |= {"projection": axes @ turn, "prior": found.sizes + 1e-3}
+            shown = normalize(examples @ turn), self.labels, count, config.example_weight
+            sizes, sums = Statistics.of(*shown).including(white, assigned)
+            # With a sample or two of each class, the pool has nothing to teach.
+            weight = float(1 / (1 + (config.least_size / shares.typical).square()))
+            # A class with examples is not absent.
+            biases = shares._replace(counts=sizes).biases(
+                weight * config.prior_weight * shares.absent()
+            )
+            own = 1 / (sizes + config.anchor)
+            return white, Head(own[:, None] * sums, biases, weight * config.scale, False, own)
+
+        start = Assignments.of(map(base, chunks((len(pool), count))))
+        head, _ = refine(update, start, config.iterations, base)
+        self.fitted["means"], self.fitted["biases"] = head.linear()
+
+    def model(self) -> NamesModel:
+        return NamesModel(self.config, self.task.schema, self.given | self.fitted)
 
     def prior(self) -> Tensor | None:
         shares = self.fitted["prior"][self.task.pool_classes]
@@ -118,15 +141,6 @@ class Names(Trainer[NamesConfig]):
     def state(self) -> dict[str, Tensor]:
         return self.fitted
 
-
-def _logits(tensors: dict[str, Tensor], unit: Tensor) -> Tensor:
-    words = unit @ tensors["texts"].T + tensors["offsets"]
-    likeness = around(unit, tensors["centre"]) @ tensors["weights"].T + tensors["biases"]
-    return (words + likeness) / tensors["temperature"]
-
-
-def _parts(vectors: Tensor, schema: Schema, tensors: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Class vectors are text vectors, then attributes. Each attribute gets the same range."""
-    (width,), scale = schema.feature_shape, schema.source.preprocessing["names"]["scale"]
-    attributes = (vectors[:, width:] - tensors["attribute_centre"]) / tensors["attribute_range"]
-    return scale * normalize(vectors[:, :width]), normalize(attributes)
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        """Its one round makes every tensor anew, so any release's will do."""
+        self.fitted = {name: tensor.to(self.device) for name, tensor in saved.items()}

@@ -4,7 +4,6 @@ Each seen class is left out in turn and plays an unseen one. Ridge regression gi
 episodes in closed form.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -14,14 +13,10 @@ from torch.nn.functional import normalize
 from zslray.methods.whitening import class_means
 
 TRUST_POWER = 0.7
-NAMING_SCALE = 20.0
-"""Turns the cosines of a whole cluster with the anchors into logits."""
 EXAMPLE_ANCHOR = 1.4
 """In noise ratios: the weight of a regressed place against its class's examples."""
 EXAMPLE_WEIGHT = 4.0
 """An example's label is certain, so it counts as much as so many samples of the pool."""
-EPISODES = 256
-"""The most seen classes that are tried against all unseen ones."""
 
 
 class Regressed(NamedTuple):
@@ -29,8 +24,6 @@ class Regressed(NamedTuple):
     """[k, d]"""
     left_out: Tensor
     """[classes, d] each class's mean as all the other classes predict it."""
-    influence: Tensor
-    """[classes, k] the weights' change with each class's mean."""
 
 
 def regress(vectors: Tensor, means: Tensor, sizes: Tensor, ridge: float) -> Regressed:
@@ -45,7 +38,7 @@ def regress(vectors: Tensor, means: Tensor, sizes: Tensor, ridge: float) -> Regr
     influence = torch.cholesky_solve(weighted.T, torch.linalg.cholesky(gram)).T
     weights, leverage = influence.T @ means.double(), (influence * vectors).sum(1, keepdim=True)
     left_out = (vectors @ weights - leverage * means) / (1 - leverage)
-    return Regressed(weights.float(), left_out.float(), influence.float())
+    return Regressed(weights.float(), left_out.float())
 
 
 class Anchors:
@@ -85,14 +78,6 @@ class Anchors:
         """[attributes, d] the map that places further classes."""
         return regressed.weights if self._basis is None else self._basis @ regressed.weights
 
-    @cached_property
-    def metric(self) -> Tensor:
-        """[d, d] the map under which a cluster's mean is compared with the classes' places.
-
-        A mean is nearly free of its samples' noise, so what matters is where the regression errs.
-        """
-        return self.directions * self.trust.sqrt()
-
     def noise_ratio(self) -> float:
         """The samples' variance within a class over that of an anchor's error.
 
@@ -108,21 +93,6 @@ class Anchors:
         # With few samples the error is known only so well.
         floor = 1e-3 + (within / sizes).mean() / 4
         return float(within / error.clamp(min=floor))
-
-    def skill(self) -> float:
-        """The chance that a cluster of an unseen class gets its right name."""
-        rows, rivals = self.known.nonzero()[:, 0], self.places[~self.known]
-        rows = rows[:: -(-len(rows) // EPISODES)]
-        means, own = normalize(self.means[rows]), self.regressed.left_out[rows]
-        # Without the class, each rival's place moves back along the class's error.
-        errors = self.means[rows] - own
-        moves = self.regressed.influence[rows] @ self._vectors[~self.known].T
-        products = means @ rivals.T - moves * (means * errors).sum(1, keepdim=True)
-        squares = rivals.square().sum(1) - 2 * moves * (errors @ rivals.T)
-        squares += moves.square() * errors.square().sum(1, keepdim=True)
-        right = (means * normalize(own)).sum(1, keepdim=True)
-        cosines = torch.cat([right, products / squares.clamp(min=1e-12).sqrt()], 1)
-        return float((NAMING_SCALE * cosines).softmax(1)[:, 0].mean())
 
 
 def _trust(errors: Tensor) -> tuple[Tensor, Tensor]:

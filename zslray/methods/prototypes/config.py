@@ -1,11 +1,20 @@
 """The settings of `prototypes`."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from zslray.methods.transductive import SPARSE, Prior, TransductiveConfig
 
 
 class PrototypesConfig(TransductiveConfig):
+    before_added: ClassVar[Mapping[str, Any]] = {
+        "absent_weight": 1.25,
+        "absent_anchor": 4.0,
+        "empty_share": 0.15,
+    }
+
     prior: Prior = SPARSE
     shrinkage: PositiveFloat = 1.0
     """Added to the within-class covariance that whitens, in units of its mean eigenvalue."""
@@ -15,9 +24,15 @@ class PrototypesConfig(TransductiveConfig):
     """The ridge weight of the regression from class vectors to class means."""
     scale: PositiveFloat = 35.0
     """Logits are cosines times this."""
-    anchor: NonNegativeFloat = 0.5
+    anchor: NonNegativeFloat = 0.25
     """The weight of a prototype's regressed place, against 1 for its samples' mean."""
     prior_weight: NonNegativeFloat = 0.25
     """The part of an estimated prior's logarithm that is added to the logits."""
-    iterations: NonNegativeInt = 30
+    absent_weight: NonNegativeFloat = 1.25
+    """Added to that by `sparse`, in so far as unseen classes are absent."""
+    absent_anchor: NonNegativeFloat = 4.0
+    """The samples that an unseen class's regressed place is then worth, besides."""
+    empty_share: PositiveFloat = 0.15
+    """A class with this part of the typical class's samples is taken to be half absent."""
+    iterations: NonNegativeInt = 15
     """Times that the pool is assigned and the prototypes are moved."""

@@ -1,18 +1,35 @@
 """Fitting prototypes to whitened features, for every method that refines them on a pool."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from zslray.data.dataset import CHUNK_NUMBERS
-from zslray.methods.calibration import balance
+from zslray.methods.assignments import Assignments
+from zslray.methods.engine import Base, Head, Shares, Statistics, refine
+from zslray.methods.logits import balance, spread_rows
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.refinement import LEAST_ANCHOR, Fitted, Refinement
-from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
+from zslray.methods.transductive import ESTIMATORS, SPARSE, Evidence, estimate_prior, floored
 
 SIMULATED = 20
 """Samples of each class that an estimator of the prior gets."""
+LEAST_ANCHOR = 0.5
+"""In samples: an empty class stays at its anchor."""
+USUAL_NOISE_RATIO = 8.0
+"""Up to this `Anchors.noise_ratio` the anchors' weights hold, and beyond it they grow."""
+
+
+class Fitted(NamedTuple):
+    prototypes: Tensor
+    """[classes, d] at norm 1"""
+    biases: Tensor
+    """[classes]"""
+    regression: Tensor
+    """[attributes, d], which places further classes."""
+    prior: Tensor
 
 
 def fit_prototypes(
@@ -38,49 +55,87 @@ def fit_prototypes(
     if not (len(pool) and config.iterations):
         regression = anchors.of_attributes(anchors.regressed)
         return Fitted(normalize(anchors.places), torch.zeros_like(anchors.sizes), regression, prior)
-    pooled = slice(len(class_vectors) - len(prior), None)
-    if config.prior == SPARSE:
-        return Refinement(config, anchors, pool, pooled, pool_logits).fit()
+    fit = _Fit(config, anchors, pool, prior, pool_logits)
+    if config.prior in ESTIMATORS:
+        rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
+        lengths = anchors.means.norm(dim=1)[labels].mean()
+        fit.deviations = (seen[rows] - anchors.means[labels[rows]]) / lengths @ anchors.directions
+    return fit.run()
 
-    # Real deviations from a class's mean, with which to simulate samples of the pool's classes.
-    rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
-    lengths = anchors.means.norm(dim=1)[labels].mean()
-    deviations = (seen[rows] - anchors.means[labels[rows]]) / lengths
-    prototypes, biases = normalize(anchors.places), torch.zeros_like(anchors.sizes)
-    directions, regressed = anchors.directions, anchors.regressed
-    for iteration in range(config.iterations + 1):
-        logits = config.scale * pool @ prototypes[pooled].T
-        if pool_logits is not None:
-            logits += pool_logits
-        if config.estimates_prior:
-            simulated = _simulate(prototypes[pooled], deviations, config)
-            prior = estimate_prior(config.prior, Evidence(pool, logits), *simulated)
-            biases[pooled] = config.prior_weight * (prior.log() - prior @ prior.log())
-        else:
-            biases[pooled] = balance(logits, prior, biases[pooled])
-        if iteration == config.iterations:
-            break
 
-        assignments = (logits + biases[pooled]).softmax(1)
-        sizes = anchors.sizes.clone()[:, None]
-        sums = anchors.means * sizes
-        sums[pooled] += assignments.T @ pool
-        sizes[pooled] += assignments.sum(0)[:, None]
+class _Fit:
+    """All is in the basis of the regression's errors, where trust is a weight for each axis."""
+
+    deviations: Tensor
+    """Of real samples from their classes' means, to simulate samples of the pool's classes."""
+
+    def __init__(
+        self,
+        config: PrototypesConfig,
+        anchors: Anchors,
+        pool: Tensor,
+        prior: Tensor,
+        pool_logits: Tensor | None,
+    ) -> None:
+        self.config, self.anchors, self.prior = config, anchors, prior
+        self.base: Base | None = None if pool_logits is None else pool_logits.__getitem__
+        self.pool, self.first = pool @ anchors.directions, len(anchors.sizes) - len(prior)
+        self.places = self.means = normalize(anchors.places @ anchors.directions)
+        sums = anchors.means * anchors.sizes[:, None]
+        self.labelled = Statistics(anchors.sizes, sums @ anchors.directions)
+        self.energy = self.pool.square().mean(0)
+        self.firmness = max(1.0, anchors.noise_ratio() / USUAL_NOISE_RATIO)
+        self.biases = torch.zeros_like(prior)
+
+    def run(self) -> Fitted:
+        config, back = self.config, self.anchors.directions.T
+        start = Assignments.of(self._head().logits(self.pool, self.base))
+        head, _ = refine(self._update, start, config.iterations, self.base)
+        regression = self.anchors.of_attributes(self.regressed) @ back
+        # Seen classes that the pool can't hold stay level with the average class of the pool.
+        biases = pad(head.biases - self.prior @ head.biases, (self.first, 0))
+        return Fitted(normalize(self.means @ back), biases, regression, self.prior)
+
+    def _update(self, assigned: Assignments) -> tuple[Tensor, Head]:
+        config, anchors, known = self.config, self.anchors, self.anchors.known
+        found = self.labelled.including(self.pool, assigned)
+        shares = Shares(assigned.counts(), config.empty_share)
+        absent, sharing, firmness = shares.counts.new_zeros(()), torch.ones_like(found.sizes), 1.0
+        if config.prior == SPARSE:
+            absent, firmness = shares.absent(~known[self.first :]), self.firmness
+            # A doubtful class keeps to the seen classes' word: its neighbours would draw it in.
+            sharing = ((1 - absent) * (1 - pad(shares.absence, (self.first, 0)))).where(~known, 1)
+
         # Anchored to where all the other classes would put it, a class can't confirm its own error.
-        regressed = anchors.regress(sums / sizes.clamp(min=1e-6), sizes[:, 0])
-        pull = (config.anchor * sizes + LEAST_ANCHOR) * anchors.trust
-        anchored = normalize(regressed.left_out) @ directions
-        prototypes = normalize(
-            (sums @ directions + pull * anchored) / (sizes + pull) @ directions.T
-        )
-    return Fitted(prototypes, biases, anchors.of_attributes(regressed), prior)
+        self.regressed = anchors.regress(found.means, found.sizes * sharing)
+        anchored = normalize(self.places.lerp(normalize(self.regressed.left_out), sharing[:, None]))
+        pull = config.anchor * (1 - absent) * found.sizes + LEAST_ANCHOR
+        pull = firmness * (pull + config.absent_anchor * absent * ~known)[:, None] * anchors.trust
+        step = 1 / (found.sizes[:, None] + pull)
+        self.means = step * (found.sums + pull * anchored)
+        if config.prior != SPARSE:
+            return self.pool, self._head()
+        self.prior = floored(shares.counts / len(self.pool))
+        self.biases = shares.biases(config.prior_weight + config.absent_weight * absent)
+        return self.pool, self._head()._replace(own=step[self.first :] @ self.energy)
 
+    def _head(self) -> Head:
+        """With the biases that a given prior, or one of the paper's estimators, asks for."""
+        config, means = self.config, self.means[self.first :]
+        if config.prior != SPARSE:
+            rows, weights = spread_rows(len(self.pool), len(means)), config.scale * normalize(means)
+            logits = self.pool[rows] @ weights.T + (self.base(rows) if self.base else 0)
+            if config.estimates_prior:
+                evidence = Evidence(self.pool[rows], logits)
+                self.prior = estimate_prior(config.prior, evidence, *self._simulated(weights))
+                self.biases = config.prior_weight * self.prior.log()
+            else:
+                self.biases = balance(logits, self.prior, self.biases)
+        return Head(means, self.biases, config.scale, cosine=True)
 
-def _simulate(
-    prototypes: Tensor, deviations: Tensor, config: PrototypesConfig
-) -> tuple[Evidence, Tensor]:
-    """Labelled samples as far from their prototypes as seen samples are from their means."""
-    labels = torch.arange(len(prototypes), device=prototypes.device).repeat(SIMULATED)
-    features = normalize(prototypes[labels] + deviations)
-    scored = features if config.prior == "bbse" else features[: CHUNK_NUMBERS // len(prototypes)]
-    return Evidence(features, config.scale * scored @ prototypes.T), labels
+    def _simulated(self, weights: Tensor) -> tuple[Evidence, Tensor]:
+        """Labelled samples as far from their prototypes as seen samples are from their means."""
+        labels = torch.arange(len(weights), device=weights.device).repeat(SIMULATED)
+        features = normalize(normalize(weights)[labels] + self.deviations)
+        most = None if self.config.prior == "bbse" else CHUNK_NUMBERS // len(weights)
+        return Evidence(features, features[:most] @ weights.T), labels

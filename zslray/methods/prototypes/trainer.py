@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from zslray.methods.calibration import spread_rows
 from zslray.methods.config import Recipes
+from zslray.methods.logits import spread_rows
 from zslray.methods.model import Model, Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes

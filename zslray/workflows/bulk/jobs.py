@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from zslray.data.dataset import Floats
 from zslray.data.encoders.text import CUT_SHORT, text_columns
 from zslray.data.reading import Reading
 from zslray.data.samples.examples import SKIPPED
@@ -27,6 +26,7 @@ from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
 from zslray.storage import write_whole
+from zslray.uncertainty.counts import Sums
 from zslray.workflows.bulk.listing import Kind, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
@@ -64,7 +64,7 @@ def predict_folder(
     check_request(gpus)
     request = _request(model, inputs, output := Output(locate(out)))
     if reject is not None:
-        check_rejects(model, among)
+        check_rejects(model)
     options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
     manifest = output.check(model, among, options)
     manifest.setdefault("run", run)
@@ -90,10 +90,10 @@ def predict_folder(
 
 def summed_counts(
     model: Model[Any], inputs: object, among: Among, text: Collection[str], gpus: float | None
-) -> Floats:
+) -> Sums:
     """`count_sums` of all the samples."""
     check_request(gpus)
-    request, total, tally = _request(model, inputs), np.zeros(()), Tally()
+    request, total, tally = _request(model, inputs), 0, Tally()
     with _session(model):
         plan, pieces = _planned(request)
         work, parts = _classifier(request, plan, model, among, text).count, range(plan.parts)

@@ -16,6 +16,7 @@ from zslray.data.samples.reader import SampleTable
 from zslray.experiment.hardware import best_device
 from zslray.methods.model import Among, Model
 from zslray.reports.predictions import count_sums, every_row, prediction_table
+from zslray.uncertainty.counts import Sums
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.inputs import Inputs, read_inputs
@@ -69,7 +70,7 @@ class Classifier:
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
         return output.write(part, pa.concat_tables(tables), tally.samples, tally.skipped), tally
 
-    def count(self, part: int, pieces: pd.DataFrame) -> tuple[Floats | int, Tally]:
+    def count(self, part: int, pieces: pd.DataFrame) -> tuple[Sums, Tally]:
         tally = Tally()
         read = (inputs for inputs in self._inputs(pieces, tally) if inputs.kept)
         return sum(count_sums(self.model, inputs.batches, self.among) for inputs in read), tally

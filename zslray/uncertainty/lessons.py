@@ -11,8 +11,8 @@ from torch.nn.functional import binary_cross_entropy
 
 from zslray.data.dataset import Floats
 from zslray.methods.assignments import Assignments
-from zslray.methods.uncertainty.atlas import Clues
-from zslray.methods.uncertainty.calibrated import (
+from zslray.uncertainty.atlas import Clues
+from zslray.uncertainty.calibrated import (
     QUANTILES,
     Lessons,
     misnamed,
@@ -20,7 +20,7 @@ from zslray.methods.uncertainty.calibrated import (
     strangeness,
     temperature,
 )
-from zslray.methods.uncertainty.counts import USUAL_ERRORS, Tally, fit_errors, tally
+from zslray.uncertainty.counts import USUAL_ERRORS, Tally, fit_errors, sums_of, tally
 
 RANKS = 24
 """Columns that stand for a row of logits: its best ones, and ever longer runs of the others."""
@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     first: int
     """The class that the logits and the labels count from."""
     clues: Clues
+    signs: Tensor
     pooled: bool
     """Whether the model learnt from these samples, and so knows their shares."""
 
@@ -46,19 +47,22 @@ def learn(trials: Sequence[Trial], candidates: int) -> Lessons:
     joined = Clues(*map(torch.cat, zip(*(trial.clues for trial in trials), strict=True)))
     weights = fit_weights(trials, joined)
     tallies, true_counts = [], []
-    for logits, labels, first, clues, pooled in trials:
+    for logits, labels, first, clues, _, pooled in trials:
         assigned = Assignments.of([probabilities(logits, clues, weights, first).log()])
         equal = torch.full((assigned.class_count,), 1 / assigned.class_count)
-        tallies.append(tally(assigned, assigned.counts() / len(labels) if pooled else equal))
+        tallies.append(
+            tally(sums_of(assigned), assigned.counts() / len(labels) if pooled else equal)
+        )
         true_counts.append(np.bincount(labels, minlength=assigned.class_count))
     errors = fit_errors(Tally(*np.hstack(tallies)), np.concatenate(true_counts))
 
-    groups = [joined.strangeness[joined.terms[:, 0] == unseen] for unseen in (0, 1)]
-    groups = [own if len(own) >= LEAST_SAMPLES else joined.strangeness for own in groups]
+    signs = torch.cat([trial.signs for trial in trials])
+    groups = [signs[joined.terms[:, 0] == unseen] for unseen in (0, 1)]
+    groups = [own if len(own) >= LEAST_SAMPLES else signs for own in groups]
     usual = torch.stack(
         [torch.stack([own.mean(0), own.std(0, correction=0).clamp(min=0.01)]) for own in groups]
     )
-    levels = strangeness(joined, usual).quantile(QUANTILES)
+    levels = strangeness(signs, joined.terms[:, 0], usual).quantile(QUANTILES)
     return Lessons(weights, usual, levels, errors, torch.full((candidates,), 1 / candidates))
 
 

@@ -10,20 +10,20 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from zslray.data.dataset import Floats, Indices, chunks
-from zslray.methods.assignments import Assignments
+from zslray.methods.assignments import KEPT, Assignments, nearest
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.presence import Clusters
 from zslray.methods.task import Samples, Task
-from zslray.methods.uncertainty.examples import ClassMeans
 from zslray.methods.whitening import centred, fit_whitening, whiten
 
 WIDTH = 384
 """Wider features are reduced to this many principal components, so that episodes are quick."""
 ANCHOR = 3.0
 """In samples: keeps a few odd ones from making their class's centre their own."""
-MOST_WORTH = 5.0
-"""In examples: the most that a cluster in the pool is worth, since it may be misnamed."""
+NAMING_SCALE = 20.0
+"""Turns a cluster's cosines with the classes' places into logits, which episodes then rescale."""
+FREE = 0.15
+"""A name is free for a cluster if its class holds less than this part of the cluster's size."""
 LEAST_SEEN = 2
 """With fewer seen classes, there is neither a regression nor an episode."""
 
@@ -37,8 +37,6 @@ class Clues(NamedTuple):
     """[n, k] other names that this cluster may have."""
     rival_logits: Tensor
     """[n, k] against the chosen name."""
-    strangeness: Tensor
-    """[n, 2] as of a class that nobody listed, and as of something unlike any class."""
 
 
 def fit_reduction(features: Tensor) -> Tensor:
@@ -91,10 +89,10 @@ class Atlas:
     """[classes] how far their logarithm is below the typical class's."""
     rivals: Tensor
     rival_logits: Tensor
-    """[classes, k] see `Clusters.rivals`."""
+    """[classes, k] see `_rivals`."""
 
     @classmethod
-    def fit(cls, task: Task, assigned: Assignments | None) -> tuple[Self, ClassMeans]:
+    def fit(cls, task: Task, assigned: Assignments | None) -> Self:
         """From reduced features, and a model's assignments of the pool to the last classes."""
         arrays = (task.train[:], task.labels, task.class_vectors.astype(np.float32), task.pool[:])
         train, labels, class_vectors, pool = map(torch.tensor, arrays)
@@ -105,20 +103,20 @@ class Atlas:
             centre, projection = fit_whitening(train, labels, pool, config.shrinkage, 0)
             vectors = centred(class_vectors, class_centre)
             anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
-            places, metric, place = anchors.places, anchors.metric, max(1.0, anchors.noise_ratio())
+            # A mean is nearly free of noise, so what matters is where the regression errs.
+            places, metric = anchors.places, anchors.directions * anchors.trust.sqrt()
             regression = anchors.of_attributes(anchors.regressed)
         else:
             centre = normalize(torch.cat([train, pool])).mean(0)
-            projection, metric, place = torch.eye(width), torch.eye(width), 1.0
+            projection, metric = torch.eye(width), torch.eye(width)
             places, regression = torch.zeros(count, width), torch.zeros(len(class_centre), width)
 
-        sums, worth = torch.zeros_like(places), torch.full((count,), place)
+        sums, names = torch.zeros_like(places), normalize(places @ metric)
         for samples, classes in ((task.train, labels), (task.examples, task.example_labels)):
             if len(samples):
                 rows = torch.as_tensor(classes)
                 sums.index_add_(0, rows, whiten(torch.tensor(samples[:]), centre, projection))
-                worth += torch.bincount(rows, minlength=count)
-        won, counts, sizes = torch.zeros(3, count)
+        counts, sizes = torch.zeros(2, count)
         rivals, logits = torch.zeros(count, 1).long(), torch.full((count, 1), -inf)
         if assigned is not None:
             first, known = count - assigned.class_count, torch.arange(count) < seen_count
@@ -127,34 +125,26 @@ class Atlas:
             sums, counts = sums + found, won * ~known
             sizes = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
             if seen_count >= LEAST_SEEN:
-                pooled = won[first:], found[first:], places[first:], metric, known[first:]
-                rivals, logits = Clusters(*pooled).rivals()
-                rivals = pad(rivals + first, (0, 0, first, 0))
-                logits = pad(logits, (0, 0, first, 0), value=-inf)
+                rivals, logits = _rivals(won, normalize(found @ metric), names, seen_count)
         maps = (centre, projection, class_centre, regression, metric)
         centres = normalize(sums + ANCHOR * normalize(places))
-        atlas = cls(*maps, normalize(places @ metric), centres, counts, sizes, rivals, logits)
-        means = (sums + place * places) / (worth + won)[:, None]
-        return atlas, ClassMeans.of(means, worth + won.clamp(max=MOST_WORTH))
+        return cls(*maps, names, centres, counts, sizes, rivals, logits)
 
     def white(self, features: Tensor) -> Tensor:
         """Reduced features in this space."""
         return whiten(features, self.centre, self.projection)
 
-    def places(self, class_vectors: Tensor) -> Tensor:
-        return centred(class_vectors, self.class_centre) @ self.regression
-
-    def moved(self, means: Tensor, classes: Tensor) -> Self:
-        """With these classes at the means that their examples gave them, and surely named."""
-        names, centres = self.names.clone(), self.centres.clone()
-        names[classes] = normalize(means[classes] @ self.metric)
-        centres[classes] = normalize(means[classes])
-        logits = self.rival_logits.index_fill(0, classes, -inf)
+    def moved(self, white: Tensor, labels: Tensor, undescribed: Tensor) -> Self:
+        """With examples, whose classes are then surely named."""
+        centres = (ANCHOR * self.centres).index_fill(0, undescribed, 0).index_add(0, labels, white)
+        names, centres = self.names.clone(), normalize(centres)
+        names[labels] = normalize(centres[labels] @ self.metric)
+        logits = self.rival_logits.index_fill(0, labels, -inf)
         return replace(self, names=names, centres=centres, rival_logits=logits)
 
     def extended(self, class_vectors: Tensor) -> Self:
         """With further unseen classes."""
-        places = normalize(self.places(class_vectors))
+        places = normalize(centred(class_vectors, self.class_centre) @ self.regression)
         return replace(
             self,
             names=torch.cat([self.names, normalize(places @ self.metric)]),
@@ -167,15 +157,19 @@ class Atlas:
 
     def clues(self, features: Tensor, chosen: Tensor, seen_count: int) -> Clues:
         """For reduced features and the class that a model chose for each."""
-        spread = (normalize(features) - self.centre) @ self.projection
-        white, centres, counts = normalize(spread), self.centres[chosen], self.counts[chosen]
-        terms = [(chosen >= seen_count).float(), self.sizes[chosen], (white * centres).sum(1)]
-        clustered = counts / (counts + ANCHOR)
-        lead = self._lead(white, chosen, seen_count)
-        lead += clustered / 3 * self._lead(centres, chosen, seen_count)
-        signs = torch.stack([-lead, spread.norm(dim=1).clamp(min=1e-9).log()], 1)
+        likeness, counts = (self.white(features) * self.centres[chosen]).sum(1), self.counts[chosen]
+        terms = torch.stack([(chosen >= seen_count).float(), self.sizes[chosen], likeness], 1)
         rivals = self.rivals[chosen], self.rival_logits[chosen]
-        return Clues(torch.stack(terms, 1), clustered, *rivals, signs)
+        return Clues(terms, counts / (counts + ANCHOR), *rivals)
+
+    def signs(self, features: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
+        """[n, 2] of a class that nobody listed, and of something unlike any class."""
+        spread, counts = (normalize(features) - self.centre) @ self.projection, self.counts[chosen]
+        lead = self._lead(normalize(spread), chosen, seen_count)
+        lead += (
+            counts / (counts + ANCHOR) / 3 * self._lead(self.centres[chosen], chosen, seen_count)
+        )
+        return torch.stack([-lead, spread.norm(dim=1).clamp(min=1e-9).log()], 1)
 
     def _lead(self, white: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
         """How much better the chosen class's place fits than any other seen class's.
@@ -186,3 +180,15 @@ class Atlas:
         rivals = whole @ self.names[:seen_count].T
         rivals[chosen[:, None] == torch.arange(seen_count)] = -1
         return (whole * self.names[chosen]).sum(1) - pad(rivals, (0, 1), value=-1).amax(1)
+
+
+def _rivals(counts: Tensor, clusters: Tensor, names: Tensor, first: int) -> tuple[Tensor, Tensor]:
+    """[classes, k] free names that each unseen class's cluster may have, and their logits."""
+    shape = (len(counts), min(KEPT, len(counts) - first))
+    rivals, logits = torch.zeros(shape).long(), torch.full(shape, -inf)
+    if len(rows := (counts[first:] >= 0.5).nonzero()[:, 0] + first):
+        cosines, found = nearest(clusters[rows], names[first:])
+        own, rivals[rows] = (clusters[rows] * names[rows]).sum(1, keepdim=True), found + first
+        free = counts[found + first] < FREE * counts[rows, None]
+        logits[rows] = (NAMING_SCALE * (cosines - own)).where(free, -inf)
+    return rivals, logits

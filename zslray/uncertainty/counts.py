@@ -5,11 +5,11 @@ come in clumps, since a whole cluster can have the wrong name, so the false ones
 and the missed ones negative binomial.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from scipy import optimize, stats
+from scipy import optimize, sparse, stats
 from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices, chunks
@@ -18,8 +18,11 @@ from zslray.methods.assignments import Assignments
 LEVEL = 0.9
 DRAWS = 1000
 STRAYS = 0.01
+BANDS = (0.5, 0.8, 0.95)
+"""Samples of one class are summed apart, by their probability between these limits."""
 USUAL_ERRORS = (0.0, 1.0, 0.0, -1.0)
 """Before any episode, as `fit_errors` gives them: means as the probabilities say, in clumps."""
+Sums: TypeAlias = sparse.csr_array
 
 
 class Tally(NamedTuple):
@@ -42,23 +45,32 @@ class Counts(NamedTuple):
     present: Floats
 
 
-def tally(assigned: Assignments, shares: Tensor) -> Tally:
+def sums_of(assigned: Assignments) -> Sums:
+    """[classes × bands, classes] the probabilities of the samples given to each class, summed.
+
+    It is all that counts need, and that of several batches is the sum of theirs.
+    """
+    classes, weights = assigned.classes.numpy(), assigned.weights.double().numpy()
+    bands, count = len(BANDS) + 1, assigned.class_count
+    groups = classes[:, 0] * bands + np.digitize(weights[:, 0], BANDS)
+    places = (groups.repeat(classes.shape[1]), classes.ravel())
+    return sparse.csr_array((weights.ravel(), places), (count * bands, count))
+
+
+def tally(sums: Sums, shares: Tensor) -> Tally:
     """From calibrated probabilities, which assume `shares`, adapted to this batch's own shares.
 
     That is expectation-maximisation with one more sample of each class, so that a batch with the
     assumed shares stays as it is.
     """
-    adapted, expected = assigned, shares * len(assigned.classes) + 1
+    cells, sizes, count = sums.tocoo(), sums.sum(1).round(), sums.shape[1]
+    weights, expected = cells.data, shares.numpy() * sizes.sum() + 1
     for _ in range(10):
-        weights = assigned.weights * ((adapted.counts() + 1) / expected)[assigned.classes]
-        weights = weights / weights.sum(1, keepdim=True)
-        adapted = Assignments(assigned.classes, weights, assigned.class_count)
-    chance, rank = adapted.weights.double().max(1, keepdim=True)
-    best = adapted.classes.gather(1, rank)[:, 0]
-    given = torch.bincount(best, minlength=assigned.class_count).double()
-    right = torch.bincount(best, chance[:, 0], minlength=assigned.class_count)
-    missed = (adapted.counts() - right).clamp(min=0)
-    return Tally(given.numpy(), (given - right).clamp(min=0).numpy(), missed.numpy())
+        weights = cells.data * ((np.bincount(cells.col, weights, count) + 1) / expected)[cells.col]
+        weights *= sizes[cells.row] / np.bincount(cells.row, weights)[cells.row]
+    own, given = cells.row // (len(BANDS) + 1) == cells.col, sizes.reshape(count, -1).sum(1)
+    right, missed = (np.bincount(cells.col, weights * part, count) for part in (own, ~own))
+    return Tally(given, (given - right).clip(0), missed.astype(float))
 
 
 def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
@@ -79,9 +91,13 @@ def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
 
 
 def count_classes(tallied: Tally, errors: Tensor) -> Counts:
-    """Whole numbers that add up to the samples, and their intervals."""
+    """Whole numbers that add up to the samples, and their intervals.
+
+    Empty `errors` say that nothing has checked the probabilities. The counts are then the samples
+    that each class was given, and the intervals assume the usual errors.
+    """
     given, total = tallied.given.astype(np.int64), round(tallied.given.sum())
-    alpha, beta, shape, chance = _distributions(tallied, errors.double().numpy())
+    alpha, beta, shape, chance = _distributions(tallied, np.array(errors.tolist() or USUAL_ERRORS))
     none = stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
     bounds, random = np.zeros((2, len(given)), np.int64), np.random.default_rng(0)
     doubtful = np.flatnonzero(none < (1 + LEVEL) / 2)
@@ -93,7 +109,7 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
         tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
         bounds[:, rows] = np.quantile(drawn, tails, axis=0, method="inverted_cdf")
 
-    expected = tallied.given - tallied.false + tallied.missed
+    expected = tallied.given + bool(len(errors)) * (tallied.missed - tallied.false)
     count = np.floor(expected).astype(np.int64)
     count[np.argsort(count - expected, kind="stable")[: total - count.sum()]] += 1
     # Beside the clumps, single samples stray.

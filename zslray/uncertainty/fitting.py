@@ -4,7 +4,6 @@ A method that is solved in closed form is rehearsed on episodes. For any other, 
 rehearsed in its place, and then says how sure the method's model should be on average.
 """
 
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -17,18 +16,22 @@ from zslray.data.dataset import Floats, Indices
 from zslray.data.splits import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
-from zslray.methods.model import Group, Model, Scores, affinities
+from zslray.methods.model import Group, Model, Scores
+from zslray.methods.names.model import NamesModel
+from zslray.methods.names.trainer import Names
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import ESTIMATORS, SPARSE
-from zslray.methods.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced_rows
-from zslray.methods.uncertainty.calibrated import Calibration, Lessons, probabilities
-from zslray.methods.uncertainty.counts import tally
-from zslray.methods.uncertainty.episodes import Episode, Shape, draw_episodes
-from zslray.methods.uncertainty.lessons import Trial, guess, learn
 from zslray.methods.workers import Workers
+from zslray.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced_rows
+from zslray.uncertainty.calibrated import Calibration, Lessons, on_device, probabilities
+from zslray.uncertainty.counts import sums_of, tally
+from zslray.uncertainty.episodes import Episode, Shape, draw_episodes
+from zslray.uncertainty.examples import HeldOut, fit_blend
+from zslray.uncertainty.lessons import Trial, guess, learn
+from zslray.uncertainty.notes import names_notes
 
 REHEARSED = (ESZSL, Prototypes)
 MOST_LABELLED = 6000
@@ -36,16 +39,14 @@ MOST_LABELLED = 6000
 MOST_REDUCED = 1500
 """Labelled samples, and as many of the pool, from which the reduction is found."""
 PROBES = 1000
+MOST_REFINED = 4000
+"""Of the pool, in each fold of the examples."""
 GROUPS: tuple[Group, Group] = ("all", "unseen")
 FEW_CLASSES = 10
 MOST_PRESENT = 0.7
 """Below this share of classes present, the paper's estimators get a warning."""
 EMPTY = 0.1
 """A class with less than this part of the typical count is taken to be absent."""
-UNREHEARSED = (
-    "Without two seen classes there is nothing to calibrate on. The probabilities are the model's "
-    "own, the counts' intervals rest on them, and novelty assumes that most of the pool is listed."
-)
 
 
 def finished_model(trainer: Trainer[Any], calibrated: bool = True) -> tuple[Model[Any], list[str]]:
@@ -63,35 +64,58 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
     small, reduction = _reduced_task(given, seed)
     task = small if trainer.uses_examples else replace(small, examples=Samples.none())
     assigned, probes = _assignments(model, given), _probes(given)
-    atlas, means = Atlas.fit(task, assigned)
-    features = reduced_rows(probes, np.arange(len(probes)), reduction)
-    scored = list(model.stream(probes))
-    logits = torch.cat([scores.all for scores in scored]).cpu().float()
-    means, no_pool = means.scaled_to(atlas.white(features), logits), torch.zeros(3, 0)
-
+    atlas, no_pool = Atlas.fit(task, assigned), torch.zeros(3, 0)
+    features, notes = reduced_rows(probes, np.arange(len(probes)), reduction), []
     if task.schema.seen_count < LEAST_SEEN:
-        signs = atlas.clues(features, logits.argmax(1), task.schema.seen_count).strangeness
-        signs[:, 0] = -affinities(model, probes)
+        signs = atlas.signs(features, torch.zeros(len(probes)).long(), 0)
+        signs[:, 0] = -model.affinity(on_device(model, probes)).cpu()
         lessons = [guess(signs, len(model.classes(among))) for among in GROUPS]
-        calibration = Calibration(reduction, atlas, means, lessons[0], lessons[1], no_pool)
-        notes = [UNREHEARSED]
+        calibration = Calibration(reduction, no_pool, atlas, lessons[0], lessons[1])
     else:
         lessons, shape, stand_in = _rehearse(trainer, task, assigned, seed)
-        calibration = Calibration(reduction, atlas, means, lessons[0], lessons[1], no_pool)
+        calibration = Calibration(reduction, no_pool, atlas, lessons[0], lessons[1])
         if stand_in is not None:
-            own = Atlas.fit(task, _assignments(stand_in, task))[0]
-            stand_in.calibration = replace(calibration, atlas=own)
+            own = Atlas.fit(task, _assignments(stand_in, task))
+            stand_in.calibration = replace(calibration, atlas=own, reduction=torch.zeros(0, 0))
+            scored = list(model.stream(probes))
             calibration = _matched(calibration, given, features, scored, stand_in)
         notes = _notes(trainer, shape)
 
-    if len(small.examples) and not trainer.uses_examples:
-        examples = map(torch.tensor, (small.examples[:], small.example_labels))
-        calibration = calibration.taught(*examples)
+    if len(given.examples):
+        calibration = _with_examples(calibration, trainer, model)
+    if not calibration.checked:
+        unchecked = (replace(each, errors=torch.zeros(0)) for each in lessons)
+        calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
     if assigned is not None:
-        taught = copy(model)
-        taught.calibration = calibration
-        calibration = _with_pool(calibration, taught, given, torch.from_numpy(task.pool[:]))
+        calibration = _with_pool(calibration, model, given)
+    if task.schema.seen_count < LEAST_SEEN:
+        notes = names_notes(calibration, model, probes)
     return calibration, notes
+
+
+def _with_examples(
+    calibration: Calibration, trainer: Trainer[Any], model: Model[Any]
+) -> Calibration:
+    task, labels = trainer.task, torch.tensor(trainer.task.example_labels)
+    features = task.examples[:]
+    if not trainer.uses_examples:
+        return calibration.taught(model, features, labels, 0)
+    calibration = calibration.answered(features, labels, learnt=True)
+    if type(trainer) is not Names:
+        return calibration
+    pool = task.pool[_evenly(len(task.pool), MOST_REFINED)]
+    smaller = replace(task, pool=Samples(pool, np.arange(len(pool))))
+
+    def without(kept: Tensor, held: Tensor) -> HeldOut:
+        shown = Samples(features, kept.numpy())
+        fold = replace(smaller, examples=shown, example_labels=labels[kept].numpy())
+        other, asked = _trained(Names, trainer.config, fold), torch.tensor(features[held.numpy()])
+        assert isinstance(other, NamesModel)
+        return HeldOut(other.words(asked).softmax(1), other.forward(asked).all)
+
+    assert calibration.examples is not None
+    blend = fit_blend(labels, len(task.schema.classes), without)
+    return replace(calibration, examples=replace(calibration.examples, blend=blend))
 
 
 def _rehearse(
@@ -204,14 +228,15 @@ def _shape(counts: Tensor, unseen_count: int) -> Shape:
 def _trials(model: Model[Any], episode: Episode) -> dict[str, Trial]:
     """How an episode's model did on the held-out samples, among all and among unseen classes."""
     task, seen_count = episode.task, episode.task.schema.seen_count
-    atlas, labels = Atlas.fit(task, _assignments(model, task))[0], torch.tensor(episode.labels)
+    atlas, labels = Atlas.fit(task, _assignments(model, task)), torch.tensor(episode.labels)
     scores = list(model.stream(episode.batch))
     trials = {}
     for among, first in (("all", 0), ("unseen", seen_count)):
         rows = labels >= first
         logits = torch.cat([getattr(batch, among) for batch in scores])[rows]
-        clues = atlas.clues(torch.tensor(episode.batch)[rows], logits.argmax(1) + first, seen_count)
-        trials[among] = Trial(logits, labels[rows] - first, first, clues, pooled=len(task.pool) > 0)
+        judged = torch.tensor(episode.batch)[rows], logits.argmax(1) + first, seen_count
+        found = atlas.clues(*judged), atlas.signs(*judged)
+        trials[among] = Trial(logits, labels[rows] - first, first, *found, len(task.pool) > 0)
     return trials
 
 
@@ -228,7 +253,6 @@ def _matched(
     pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
     `features` are the reduced probes, and `scored` the model's scores of them.
     """
-    assert stand_in.calibration is not None
     rows, seen_count = _probe_rows(task), task.schema.seen_count
     scores = [scored, list(stand_in.stream(features.numpy()))]
 
@@ -238,7 +262,8 @@ def _matched(
             for logits in (own, other):
                 logits[np.arange(len(rows)), task.labels[rows]] = logits.min()
         assert stand_in.calibration is not None
-        chances = stand_in.calibration.assess(features, other, among, seen_count)[0]
+        columns = torch.arange(other.shape[1])
+        chances = stand_in.calibration.assess(stand_in, features.numpy(), other, columns)[0]
         chosen = own.argmax(1)
         right = chances.gather(1, chosen[:, None]) if len(task.pool) else chances.amax(1)
         lessons: Lessons = getattr(calibration, among)
@@ -258,21 +283,19 @@ def _matched(
     return replace(calibration, all=matched("all", 0), unseen=matched("unseen", seen_count))
 
 
-def _with_pool(
-    calibration: Calibration, model: Model[Any], task: Task, pool: Tensor
-) -> Calibration:
+def _with_pool(calibration: Calibration, model: Model[Any], task: Task) -> Calibration:
     """With the shares that the probabilities give the pool, and its counts."""
     among, seen_count = _pool_group(task), task.schema.seen_count
 
     def logits() -> Any:
         done = 0
         for scores in model.stream(task.pool):
-            features = pool[done : (done := done + len(scores.all))]
+            features = task.pool[done : (done := done + len(scores.all))]
             own = getattr(scores, among).cpu().float()
-            yield calibration.assess(features, own, among, seen_count).probabilities.log()
+            yield calibration.assess(model, features, own, torch.arange(own.shape[1]))[0].log()
 
     assigned = Assignments.of(logits())
-    shares = assigned.counts() / len(pool)
+    shares = assigned.counts() / len(task.pool)
     unseen = shares[seen_count:] + 1e-9 if among == "all" else shares
     # Where the pool holds no seen class, episodes gave those half of the samples.
     halves = torch.cat([torch.ones(seen_count) / seen_count, unseen])
@@ -280,5 +303,5 @@ def _with_pool(
         calibration,
         all=replace(calibration.all, shares=shares if among == "all" else halves / halves.sum()),
         unseen=replace(calibration.unseen, shares=unseen / unseen.sum()),
-        pool=torch.tensor(np.stack(tally(assigned, shares))),
+        pool=torch.tensor(np.stack(tally(sums_of(assigned), shares))),
     )

@@ -1,0 +1,117 @@
+"""The labelled examples that a model carries: final answers, a correction, and a calibration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy, pad
+
+from zslray.methods.assignments import KEPT
+from zslray.methods.examples import FOLDS, Correction, folds_of
+from zslray.methods.logits import spread_rows
+
+ENOUGH = 400
+"""Held-out examples, after which no further fold is tried."""
+EVIDENCE = 3.0
+"""The held-out log-likelihood that it takes to leave the probabilities without examples."""
+LEAST_CHECKED = 30
+"""With fewer examples, probabilities and counts remain unchecked."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Tensor
+    """[n, ...] as a data set holds them."""
+    white: Tensor
+    """[n, d] in the atlas's space."""
+    labels: Tensor
+    learnt: Tensor
+    """[n] whether the method itself learnt from it. The others make the `correction`."""
+    undescribed: Tensor
+    """The classes that only examples describe."""
+    blend: Tensor
+    """[2, 3] see `fit_blend`."""
+    correction: Correction | None = None
+
+    def answers(self, features: Tensor, white: Tensor) -> Tensor:
+        """[n] the label that a person last gave each sample, or −1.
+
+        Encoding a sample again changes its features a little, most of all in bfloat16.
+        """
+        places = torch.arange(1, len(self.labels) + 1)
+        last = ((torch.cdist(white, self.white) < 0.1) * places).amax(1) - 1
+        rows = (last >= 0).nonzero()[:, 0]
+        own, given = (t.flatten(1).float() for t in (features[rows], self.features[last[rows]]))
+        last[rows] = last[rows].where((own - given).norm(dim=1) <= 0.03 * given.norm(dim=1), -1)
+        return self.labels[last].where(last >= 0, -1)
+
+    def described(self, logits: Tensor, first: int) -> Tensor:
+        """Logits of the classes from `first` on, with none for a class that has no vector."""
+        return logits.index_fill(1, self.undescribed - first, -1e4)
+
+    def blended(self, chances: Tensor, logits: Tensor, first: int) -> Tensor:
+        """The probabilities without examples, and the final logits, as cross-validation chose."""
+        shown = torch.isin(logits.argmax(1) + first, self.labels)
+        weight, sharpness, corrections = self.blend[shown.long()].T[..., None]
+        blended = chances.lerp((sharpness * logits).softmax(1), weight)
+        return blended.where(blended.amax(1, True) >= corrections * chances.amax(1, True), chances)
+
+
+class HeldOut(NamedTuple):
+    """What a model says of examples that it has not learnt."""
+
+    chances: Tensor
+    """[n, classes] without any example."""
+    logits: Tensor
+
+
+def levelled(chances: Tensor, chosen: Tensor) -> Tensor:
+    """The nearest probabilities in which the chosen class leads: it shares with those above it.
+
+    So whatever overturns a choice adds no confidence of its own.
+    """
+    own, chosen = chances.gather(1, chosen[:, None]), chosen[:, None]
+    others = chances.scatter(1, chosen, 0).topk(min(KEPT, chances.shape[1])).values
+    means = (own + pad(others.cumsum(1), (1, 0))) / torch.arange(1, others.shape[1] + 2)
+    level = means.amax(1, keepdim=True)
+    chances = chances.minimum(0.9999 * level).scatter_(1, chosen, level)
+    return chances / chances.sum(1, keepdim=True)
+
+
+def fit_blend(labels: Tensor, classes: int, without: Callable[[Tensor, Tensor], HeldOut]) -> Tensor:
+    """The weight and the sharpness of the final logits' softmax, by cross-validation.
+
+    The first row is for a sample whose class has no example, and the second for the others, so that
+    examples of a few classes vouch for no more. `without` learns some rows and judges others.
+
+    A third column says whether the examples look like corrections: a model was right on under half
+    as many as it expected. They were then picked for being hard, and make no sample less sure.
+    """
+    sharpness, folds, parts = torch.logspace(-2, 1, 31), folds_of(labels), list[Tensor]()
+    blend, surplus = torch.zeros(2, 3), 0.0
+    for fold in range(FOLDS if len(labels) >= FOLDS else 0):
+        if sum(map(len, parts)) >= ENOUGH:
+            break
+        kept, held = (folds != fold).nonzero()[:, 0], (folds == fold).nonzero()[:, 0]
+        held = held[spread_rows(len(held), classes * len(sharpness))]
+        chances, logits = without(kept, held)
+        expected, before = chances.max(1)
+        surplus += float((before == labels[held]).sum() - expected.sum() / 2)
+        chosen = logits.argmax(1)
+        sure = [(factor * logits).softmax(1).amax(1) for factor in sharpness]
+        facts = [torch.isin(chosen, labels[kept]), chosen == labels[held]]
+        parts.append(torch.stack([*facts, levelled(chances, chosen).amax(1), *sure], 1))
+
+    table = torch.cat([torch.zeros(0, 3 + len(sharpness)), *parts])
+    for shown in (0, 1):
+        rows = table[table[:, 0] == shown]
+        # Short of 1, so that a few examples without a mistake promise no certainty.
+        weights = torch.linspace(0, len(rows) / (len(rows) + 2), 11)
+        mixed = rows[:, 2, None, None].lerp(rows[:, None, 3:], weights[:, None]).clamp(1e-3, 0.999)
+        right = rows[:, 1, None, None].expand_as(mixed)
+        costs = binary_cross_entropy(mixed, right, reduction="none").sum(0)
+        row, column = divmod(int((costs + EVIDENCE * weights[:, None]).argmin()), len(sharpness))
+        blend[shown] = torch.tensor([weights[row], sharpness[column], surplus < 0])
+    return blend
