@@ -34,10 +34,10 @@ def names_notes(calibration: Calibration, model: Model[Any], probes: Floats) -> 
     )
     doubtful = (3 * rival > own) & (sizes >= min(LEAST_GROUP, len(probes)))
     rows = [row for row in sizes.argsort(descending=True, stable=True).tolist() if doubtful[row]]
-    pairs = {frozenset(p): p for p in ((names[classes[r]], names[rivals[r]]) for r in rows)}
+    pairs = list(dict.fromkeys(tuple(sorted([int(classes[r]), int(rivals[r])])) for r in rows))
     if not pairs:
         return [UNCHECKED]
-    listed = ", ".join(f"{one!r} from {other!r}" for one, other in list(pairs.values())[:3])
+    listed = ", ".join(f"{names[one]!r} from {names[other]!r}" for one, other in pairs[:3])
     more = f", and {len(pairs) - 3} more pairs" * (len(pairs) > 3)
     share = sizes[doubtful].sum() / len(probes)
     note = (
