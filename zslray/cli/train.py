@@ -1,7 +1,9 @@
 """zslray train, evaluate and demo."""
 
+import json
 import shutil
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -66,11 +68,36 @@ def evaluate(
     settings: options.Settings = None,
     name: Name = None,
     gpus: options.Gpus = None,
+    truth: Annotated[
+        Path | None,
+        Option(metavar="DIR|TABLE", help="Your labels: a folder for each class, or a table."),
+    ] = None,
+    precision: Annotated[
+        float, Option(metavar="SHARE", help="With --truth, find the probability that gives it.")
+    ] = 0.95,
     as_json: options.Json = False,
 ) -> None:
-    """Refit a run's classifier under other settings, and score it on the same split."""
+    """Score a run against your labels, or refit its classifier under other settings."""
     changes = options.parse_settings(settings)
-    print_run(zslray.evaluate(run, settings=changes, name=name, gpus=gpus), as_json)
+    result = zslray.evaluate(
+        run, settings=changes, name=name, gpus=gpus, truth=truth, precision=precision
+    )
+    if truth is None or result.runs:
+        print_run(result, as_json)
+    elif as_json:
+        tables = {
+            part: json.loads(table.to_json(orient="records"))
+            for name, table in result.tables().items()
+            if (part := name.removeprefix("truth-")) not in (name, "samples")
+        }
+        print_json(run_json(result) | tables | {"notes": result.notes[-1:]})
+    else:
+        from zslray.reports.truth import truth_sections
+
+        for section in truth_sections([result])[0]:
+            print_table(section.columns, section.rows, title=section.title)
+            print(*section.notes, sep="\n")
+        print(f"Note: {result.notes[-1]}", file=sys.stderr)
 
 
 def demo(as_json: options.Json = False) -> None:

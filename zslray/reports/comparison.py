@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from zslray.data.classes.matching import fold
 from zslray.errors import InputError
 from zslray.experiment.bootstrap import bootstrap
+from zslray.experiment.truth import DRAWS, METRICS, scores
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult
 from zslray.reports.results import legend, marks
+from zslray.reports.truth import has_truth
 
 SHOWN_CLASSES = 5
 
@@ -26,6 +30,12 @@ class Comparison(Report):
 
 
 def comparison(a: RunResult, b: RunResult) -> Comparison:
+    tested = any(name.startswith(("test/", "val/")) for name in a.metrics.keys() & b.metrics.keys())
+    if has_truth(a) and has_truth(b) and not (tested and a.fingerprint == b.fingerprint):
+        return _against_truth(a, b)
+    if not tested and "names" in (a.method, b.method):
+        run = b.name if has_truth(a) else a.name
+        raise InputError(f"{run} has no scores yet. Give it yours: zslray evaluate {run} --truth F")
     if a.fingerprint != b.fingerprint:
         raise InputError(
             f"{a.name} and {b.name} were scored on different data: {a.data} "
@@ -47,9 +57,7 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         for name, found in bootstrap(mine, theirs).items()
     }
     rows = [{"metric": k, "a": a.metrics[k], "b": b.metrics[k]} | v for k, v in metrics.items()]
-    classes = pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index()
-    classes["difference"] = classes["a"] - classes["b"]
-    classes = classes.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
+    classes = _ranked(pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index())
 
     used = [mark for side in (a, b) for mark in marks(side.settings, side.refitted)]
     notes = [
@@ -64,10 +72,47 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     sections = [
         Section.of(f"{a.data}, {a.scored_on}", list(map(_line, rows)), notes + legend(used))
     ]
-    sections += _class_sections(classes)
+    note = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
+    sections += _class_sections(classes, [note])
     names = tuple(run.name for side in (a, b) for run in side.runs or [side])
     title = f"{a.name} against {b.name}"
     return Comparison(title, pd.DataFrame(rows), names, sections, metrics, classes)
+
+
+def _against_truth(a: RunResult, b: RunResult) -> Comparison:
+    """On the samples that both were scored on, known by their content."""
+    if a.runs or b.runs:
+        raise InputError("Labels compare single runs. Name one seed of each, such as NAME-seed0.")
+    frames = [side.tables()["truth-samples"] for side in (a, b)]
+    for at, frame in enumerate(frames):
+        frames[at] = frame.set_index(["digest", frame.groupby("digest").cumcount()])
+    mine, theirs = frames[0].align(frames[1], "inner", 0)
+    if mine.empty:
+        raise InputError(f"{a.name} and {b.name} have no scored sample in common.")
+    if (differ := mine["class"].map(fold) != theirs["class"].map(fold)).any():
+        raise InputError(
+            f"{a.name} and {b.name} were scored against other labels, as for the sample "
+            f"{mine['sample'][differ].iloc[0]}. Score both against the same."
+        )
+    one, other = (scores(frame, DRAWS) for frame in (mine, theirs))
+    low, high = np.quantile((one - other)[1:], [0.025, 0.975], axis=0)
+    table = pd.DataFrame({"metric": METRICS, "a": one[0], "b": other[0]})
+    table = table.assign(difference=one[0] - other[0], low=low, high=high)
+    sides = {"a": mine, "b": theirs}
+    right = pd.DataFrame({k: frame["class"] == frame["predicted"] for k, frame in sides.items()})
+    classes = _ranked((100 * right.groupby(mine["class"]).mean()).reset_index())
+    notes = [f"A is {a.name}, and B is {b.name}.", "The 95% interval is from a paired bootstrap."]
+    title = f"Against your labels, on the {len(mine):,} samples that neither learnt from"
+    sections = [Section.of(title, list(map(_line, table.to_dict("records"))), notes)]
+    metrics = table.set_index("metric")[["difference", "low", "high"]].to_dict("index")
+    sections += _class_sections(classes, [])
+    title = f"{a.name} against {b.name}"
+    return Comparison(title, table, (a.name, b.name), sections, metrics, classes)
+
+
+def _ranked(classes: pd.DataFrame) -> pd.DataFrame:
+    classes["difference"] = classes["a"] - classes["b"]
+    return classes.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
 
 
 def _seeds(result: RunResult) -> str:
@@ -76,13 +121,15 @@ def _seeds(result: RunResult) -> str:
 
 def _line(row: dict[str, Any]) -> dict[str, str]:
     low, high = row["low"], row["high"]
+    better = "BA" if "error" in row["metric"] else "AB"
+    winner = better[0] if low > 0 else better[1] if high < 0 else None
     return {
         "metric": str(row["metric"]),
         "A": f"{row['a']:.1f}",
         "B": f"{row['b']:.1f}",
         "A − B": f"{row['difference']:+.1f}",
         "95% interval": f"{low:+.1f} to {high:+.1f}",
-        "verdict": "A is better" if low > 0 else "B is better" if high < 0 else "not separated",
+        "verdict": f"{winner} is better" if winner else "not separated",
     }
 
 
@@ -93,8 +140,7 @@ def _by_class(frames: Sequence[pd.DataFrame]) -> pd.Series:
     return 100 * right.groupby([every["class"], every["unseen"]]).mean()
 
 
-def _class_sections(classes: pd.DataFrame) -> list[Section]:
-    note = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
+def _class_sections(classes: pd.DataFrame, notes: list[str]) -> list[Section]:
     moved = {
         "Classes that gained most": classes[classes["difference"] > 0],
         "Classes that lost most": classes[classes["difference"] < 0][::-1],
@@ -105,14 +151,14 @@ def _class_sections(classes: pd.DataFrame) -> list[Section]:
             [
                 {
                     "class": row["class"],
-                    "kind": "unseen" if row["unseen"] else "seen",
+                    "kind": ("seen", "unseen")[row["unseen"]] if "unseen" in row else "",
                     "A": f"{row['a']:.1f}",
                     "B": f"{row['b']:.1f}",
                     "A − B": f"{row['difference']:+.1f}",
                 }
                 for row in rows.head(SHOWN_CLASSES).to_dict("records")
             ],
-            [note],
+            notes,
         )
         for title, rows in moved.items()
         if len(rows)

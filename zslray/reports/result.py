@@ -11,6 +11,7 @@ import pandas as pd
 from zslray.errors import InputError
 from zslray.experiment.endings import joint_outcome
 from zslray.experiment.record import RunRecord, mean_metrics
+from zslray.experiment.truth import Truth, summary
 from zslray.reports.document import Picture, Section, html_table
 
 DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2}
@@ -103,7 +104,8 @@ class RecordFiles:
         # Imported here and below, since matplotlib takes a second.
         from zslray.reports.run import run_tables
 
-        return run_tables(self.record)
+        truth = Truth.read(self.record.folder)
+        return run_tables(self.record) | (truth.tables() if truth else {})
 
     def figures(self) -> dict[str, bytes]:
         from zslray.reports.canvas import png_of
@@ -129,12 +131,13 @@ def result_of(records: Sequence[RunRecord], name: str | None = None) -> RunResul
     outcome = records[0].outcome() if alone else joint_outcome(records)
     if outcome is None or outcome.state != "finished":
         return None
+    truth = summary(records[0].folder)
     return RunResult(
         name=name or spec.name,
         run_id=None,
-        metrics=outcome.metrics,
+        metrics=outcome.metrics | truth.get("metrics", {}),
         prior=outcome.prior,
-        notes=tuple(outcome.notes),
+        notes=(*outcome.notes, *truth.get("notes", ())),
         method=spec.method,
         data=spec.data,
         fingerprint=spec.fingerprint,
@@ -179,7 +182,9 @@ def mean_text(metric: str, mean: float | None, deviation: float | None = None) -
 
 def headline(metrics: Mapping[str, float]) -> list[str]:
     wanted = (f"{split}/{name}" for split in ("val", "test") for name in ("zsl", "harmonic"))
-    return [f"{name}={metrics[name]:.1f}" for name in wanted if name in metrics]
+    return [
+        f"{name}={metrics[name]:.1f}" for name in (*wanted, "truth/accuracy") if name in metrics
+    ]
 
 
 def short(value: object) -> str:

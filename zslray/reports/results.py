@@ -9,9 +9,10 @@ import pandas as pd
 from zslray.experiment.bootstrap import bootstrap
 from zslray.experiment.scoring import METRICS
 from zslray.methods.config import Config
-from zslray.methods.registry import METHODS, find_method
+from zslray.methods.registry import BUILT_IN, find_method
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
+from zslray.reports.truth import has_truth, truth_sections
 
 MARKS = {
     "oracle prior": "The method was given the pool's true class shares.",
@@ -65,7 +66,7 @@ def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
 
 def _settings(run: RunResult) -> dict[str, Any]:
     """Those that decide the result. An earlier release's run gets those that were added since."""
-    config = find_method(run.method).config_type if run.method in METHODS else Config
+    config = find_method(run.method).config_type if run.method in BUILT_IN else Config
     return {k: v for k, v in config.with_added(run.settings).items() if k not in BOOKKEEPING}
 
 
@@ -75,7 +76,14 @@ def results_report(
     """A table for each data fingerprint and split, so only what compares stands together."""
     tables: dict[tuple[str, str, str], list[list[RunResult]]] = {}
     data: dict[str, str] = {}
-    for row in rows_of(results):
+    scored = list(filter(has_truth, results))
+    # A run of `label` has no test split, so its labels are all that there is to show.
+    tested = [
+        r
+        for r in results
+        if not has_truth(r) or any("/zsl" in k or "/seen" in k for k in r.metrics)
+    ]
+    for row in rows_of(tested):
         name = data.setdefault(row[0].fingerprint, row[0].data)
         tables.setdefault((name, row[0].fingerprint, row[0].scored_on), []).append(row)
     sections, records, names = [], [], []
@@ -84,6 +92,10 @@ def results_report(
         sections.append(section)
         records += numbers
         names += [result.name for group in tables[key] for result in group]
+    if scored:
+        more, numbers = truth_sections(scored)
+        sections, records = sections + more, records + numbers
+        names += [result.name for result in scored if result.name not in names]
     return Report("Results", pd.DataFrame(records), tuple(names), sections)
 
 

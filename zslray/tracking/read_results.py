@@ -60,7 +60,7 @@ class _Artifacts:
     def tables(self) -> dict[str, pd.DataFrame]:
         files = _fetch(self.client, self.run_id, "tables")
         # Classes may be named 001 or NA.
-        text = dict.fromkeys(["class", "true", "predicted"], str)
+        text = dict.fromkeys(["class", "true", "predicted", "sample", "digest"], str)
         return {
             name.removesuffix(".csv"): pd.read_csv(BytesIO(content), converters=text)
             for name, content in files.items()

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from time import time
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
@@ -14,6 +15,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFL
 
 from zslray.errors import InputError
 from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.truth import Truth, summary
 from zslray.reports.result import RecordFiles
 from zslray.reports.tables import write_table
 from zslray.storage import Workspace
@@ -51,6 +53,7 @@ class Uploader:
         # Read first: once it is there, so are all the rounds.
         outcome = page.outcome()
         if page.id not in self._uploaded and not self._open(page, outcome):
+            self._add_truth(page)
             return True
         assert page.run_id
         if rounds := page.rounds(self._uploaded[page.id]):
@@ -63,6 +66,7 @@ class Uploader:
         if outcome is not None:
             self._close(page, page.run_id, outcome)
             del self._uploaded[page.id]
+            self._add_truth(page)
         return outcome is not None
 
     def delete(self, record_id: str) -> None:
@@ -150,6 +154,21 @@ class Uploader:
             log_model(client, run_id, page.record)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
+
+    def _add_truth(self, page: Page) -> None:
+        """A finished run may be scored against labels at any time, and again with others."""
+        if not (
+            isinstance(page, RunPage) and page.run_id and (found := summary(page.record.folder))
+        ):
+            return
+
+        def write(directory: Path) -> None:
+            truth = Truth.read(page.record.folder)
+            for name, table in (truth.tables() if truth else {}).items():
+                write_table(table, directory / "tables" / f"{name}.csv")
+
+        self._add_files(page.run_id, page.name, write)
+        self.client.log_batch(page.run_id, _metrics(found["metrics"], time(), 0))
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
         """Upload what `write` makes. A figure that can't be drawn is left for the next upload."""

@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot, pad
 from zslray.data.dataset import Floats
 from zslray.methods.examples import learn
 from zslray.methods.model import Assessed, Model, Scores
+from zslray.methods.task import Samples
 from zslray.uncertainty.atlas import LEAST_SEEN, Atlas, Clues, reduced_rows
 from zslray.uncertainty.counts import Counts, Tally, count_classes
 from zslray.uncertainty.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, levelled
@@ -118,7 +119,7 @@ class Calibration:
     def _answers(self, features: Floats, white: Tensor) -> Tensor:
         if self.examples is None:
             return torch.full((len(white),), -1)
-        return self.examples.answers(torch.tensor(features), white)
+        return self.examples.answers(features, white)
 
     def _own(self, logits: Tensor, white: Tensor) -> Tensor:
         """The logits that the correction starts from."""
@@ -142,7 +143,7 @@ class Calibration:
         words = model.unrefined(on_device(model, features))
         return (own if words is None else words.cpu()[:, first:].where(own > -1e3, own)).softmax(1)
 
-    def reduced(self, features: Floats) -> Tensor:
+    def reduced(self, features: Samples | Floats) -> Tensor:
         return reduced_rows(features, np.arange(len(features)), self.reduction)
 
     def pool_counts(self) -> Counts | None:

@@ -8,14 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy, pad
 
+from zslray.data.dataset import Floats, chunks
 from zslray.methods.assignments import KEPT
 from zslray.methods.examples import FOLDS, Correction, folds_of
 from zslray.methods.logits import spread_rows
+from zslray.methods.task import Samples
 
 ENOUGH = 400
 """Held-out examples, after which no further fold is tried."""
 EVIDENCE = 3.0
 """The held-out log-likelihood that it takes to leave the probabilities without examples."""
+SAME = 0.03
+"""The most that encoding a sample again moves its features, against their length."""
 LEAST_CHECKED = 30
 """With fewer examples, probabilities and counts remain unchecked."""
 
@@ -35,16 +39,9 @@ class Examples:
     """[2, 3] see `fit_blend`."""
     correction: Correction | None = None
 
-    def answers(self, features: Tensor, white: Tensor) -> Tensor:
-        """[n] the label that a person last gave each sample, or −1.
-
-        Encoding a sample again changes its features a little, most of all in bfloat16.
-        """
-        places = torch.arange(1, len(self.labels) + 1)
-        last = ((torch.cdist(white, self.white) < 0.1) * places).amax(1) - 1
-        rows = (last >= 0).nonzero()[:, 0]
-        own, given = (t.flatten(1).float() for t in (features[rows], self.features[last[rows]]))
-        last[rows] = last[rows].where((own - given).norm(dim=1) <= 0.03 * given.norm(dim=1), -1)
+    def answers(self, features: Floats, white: Tensor) -> Tensor:
+        """[n] the label that a person last gave each sample, or −1."""
+        last = find_copies(features, white, self.features.numpy(), self.white)
         return self.labels[last].where(last >= 0, -1)
 
     def described(self, logits: Tensor, first: int) -> Tensor:
@@ -65,6 +62,25 @@ class HeldOut(NamedTuple):
     chances: Tensor
     """[n, classes] without any example."""
     logits: Tensor
+
+
+def find_copies(
+    features: Floats, white: Tensor, others: Samples | Floats, whites: Tensor, same: float = SAME
+) -> Tensor:
+    """[n] the last of the others that each sample is a copy of, or −1.
+
+    A copy is also close in the atlas's space, where what all samples share counts for nothing.
+    """
+    last = torch.full((len(white),), -1)
+    for part in chunks((len(whites), len(white))):
+        rows, places = (torch.cdist(white, whites[part]) < 3 * same + 0.01).nonzero().T
+        for some in chunks((len(rows), *features.shape[1:])):
+            row, place = rows[some], places[some] + part.start
+            pair = features[row.numpy()], others[place.numpy()]
+            own, other = (torch.tensor(each).flatten(1).float() for each in pair)
+            close = (own - other).norm(dim=1) <= same * other.norm(dim=1)
+            last.scatter_reduce_(0, row[close], place[close], "amax")
+    return last
 
 
 def levelled(chances: Tensor, chosen: Tensor) -> Tensor:

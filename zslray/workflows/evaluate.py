@@ -1,17 +1,21 @@
-"""Score a finished run again under other settings, without training it again."""
+"""Score a finished run again, under other settings or against labels, without training it."""
 
 import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 from zslray.data.store import open_dataset
+from zslray.data.tables import TableLike
 from zslray.errors import InputError
 from zslray.experiment.record import RUN, RunRecord
 from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.storage import Workspace, check_name
+from zslray.tracking.pages import RunPage
+from zslray.tracking.publisher import Publisher
 from zslray.workflows.execute import check_request, run_all
 from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.truth import score_against
 
 
 def evaluate(
@@ -20,20 +24,38 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
     gpus: float | None = None,
+    truth: TableLike | None = None,
+    precision: float = 0.95,
 ) -> RunResult:
     """Refit only the classifier of a finished run or trial, and score it on the same split.
 
     The result is a run of its own, with a model, linked to the first and marked as a refit.
     A group of seeds gives a group of refits.
+
+    With `truth`, labelled samples in a folder for each class or in a table, the run itself is
+    scored against them, or its refit if `settings` or `name` ask for one. It gains the metrics
+    `truth/...` and the tables `truth-...`, with the probability that gives this `precision`.
     """
     workspace = Workspace.from_environment()
     check_request(gpus)
+    if not 0 < precision <= 1:
+        raise InputError(
+            f"precision is a share above 0 and up to 1, such as 0.95, not {precision}."
+        )
+    if truth is not None and (settings or name):
+        run = evaluate(run, settings=settings, name=name, gpus=gpus).name
     group = (
         None
         if RUN.exists(workspace.runs / check_name("run", run))
         else SeedGroup.find(workspace, run)
     )
     records = group.records if group else [RunRecord.open(workspace, run)]
+    if truth is not None:
+        for record in records:
+            score_against(workspace, record, truth, float(precision))
+        with Publisher(workspace) as publisher:
+            pages = [publisher.follow(RunPage(record)) for record in records]
+        return run_result(pages, run)
     specs = [_plan(workspace, record, settings, name) for record in records]
     name = specs[0].name
     if len(specs) > 1:

@@ -28,6 +28,7 @@ from zslray.data.encoders.text import TEXT_ENCODER, embed_samples
 from zslray.data.reading import Reading
 from zslray.data.samples.examples import NONE, SKIPPED, Examples, read_examples, without_copies
 from zslray.data.samples.reader import Given, SampleTable, read_samples
+from zslray.data.samples.tables import NO_LABEL
 from zslray.errors import InputError, suggest
 from zslray.experiment.given import GivenSamples
 from zslray.experiment.record import RUN
@@ -158,6 +159,11 @@ def label(
 
     model = load_model(name)
     notes = (*run.notes, *rejection_notes(model, reject))
+    if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
+        notes += (
+            f"{labelled:,} samples have a label, which was not used. To score the run by them: "
+            f"zslray evaluate {name} --truth FILE. To learn from them, add --examples FILE.",
+        )
     answers, counts = _answers(model, dataset.pooled[: len(kept)], kept, top, reject)
     predictions = every_row([answers], given.names, reject)
     if target:

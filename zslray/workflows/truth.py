@@ -1,0 +1,126 @@
+"""Score a finished run's model against its user's labels."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zslray.data.classes.matching import Names
+from zslray.data.dataset import Floats, chunks
+from zslray.data.samples.examples import NONE, read_examples
+from zslray.data.samples.reader import SampleTable
+from zslray.data.store import open_dataset
+from zslray.data.tables import TableLike
+from zslray.errors import InputError, suggest
+from zslray.experiment.given import GivenSamples, digests
+from zslray.experiment.protocol import build_problem
+from zslray.experiment.record import RunRecord
+from zslray.experiment.truth import Truth
+from zslray.methods.model import UNCALIBRATED, Model
+from zslray.methods.task import Task
+from zslray.storage import Workspace
+from zslray.uncertainty.calibrated import Calibration, calibration_of
+from zslray.uncertainty.examples import SAME, find_copies
+from zslray.workflows.inputs import read_inputs
+from zslray.workflows.load_model import load_model
+
+
+def score_against(
+    workspace: Workspace, record: RunRecord, truth: TableLike, precision: float
+) -> None:
+    """Labels are of the pool's samples, by id, path or content, or of samples that they bring."""
+    spec, model = record.spec, load_model(record.spec.name)
+    if (calibration := calibration_of(model)) is None:
+        raise InputError(f"Scoring against labels needs a calibrated model. {UNCALIBRATED}")
+    dataset, kind = open_dataset(workspace, spec.data, spec.fingerprint), spec.trainer_type.features
+    problem = build_problem(dataset, kind, spec.config, spec.seed, spec.fold, spec.shares)
+    rows = dataset.splits["unlabelled"] if len(dataset.splits["unlabelled"]) else problem.pool_rows
+    given = GivenSamples.read(record.folder, dataset, rows, spec.data)
+    table, schema = given.table, model.schema
+    pictures, texts = [Path(path) for path in table.get("path", ())], list(table.get("text", ()))
+    at_hand = SampleTable(spec.name, list(table["sample"]), pictures=pictures, texts=texts)
+    found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
+
+    index = Names(classes := list(dict.fromkeys([*schema.classes, NONE])))
+    labels = [name if (at := index.find(name)) is None else classes[at] for name in found.labels]
+    frame = pd.DataFrame({"class": labels, "row": pd.array(found.rows, "Int64")})
+    inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
+    known = table.iloc[inside["row"].to_numpy(int)]
+    parts = [inside.assign(sample=list(known["sample"]), digest=list(known["digest"]))]
+    places = rows[np.searchsorted(given.kept, inside["row"].to_numpy(int))]
+    stored = getattr(dataset, kind)
+    batches = (stored[places[part]] for part in chunks((len(places), *stored.shape[1:])))
+    judge = _Judge(model, calibration, problem.task, given.reject)
+    answers = list(map(judge, batches))
+    if len(outside):
+        others = found.samples.take(list(outside.index))
+        answers += map(
+            judge, map(schema.source.prepare, read_inputs(others, schema, False).batches)
+        )
+        parts.append(outside.assign(sample=list(others.names), digest=digests(others)))
+    if not answers:
+        raise InputError(f"The run {spec.name!r} skipped every sample that has a label.")
+    scored = pd.concat(parts, ignore_index=True).join(pd.concat(answers, ignore_index=True))
+    # As with examples, the last word on a sample counts.
+    scored = scored[scored["row"].isna() | ~scored.duplicated("row", keep="last")]
+    left_out, scored = int(scored["learnt"].sum()), scored[~scored["learnt"]]
+    if scored.empty:
+        raise InputError(
+            f"The run {spec.name!r} learnt from all {left_out:,} of these labels, so they can't "
+            "score it. Keep some labels back from --examples, or score a run without examples."
+        )
+    notes = [f"Scored against {len(scored):,} of your labels."]
+    if left_out:
+        notes.append(f"{left_out:,} more are left out, since the run learnt from them.")
+    if skipped := len(frame) - len(inside) - len(outside):
+        notes.append(f"{skipped:,} are of samples that the run skipped, and are left out.")
+    if strange := [name for name in scored["class"].unique() if index.find(name) is None]:
+        hint = suggest(strange[0], schema.classes)
+        notes.append(
+            f"The run lacks {len(strange):,} of the labels' classes, such as {strange[0]!r}, so "
+            f"their samples count as wrong. {hint * hint.endswith('?')}".strip()
+        )
+    columns = ["sample", "digest", "class", "predicted", "probability"]
+    Truth(scored[columns], precision, [" ".join(notes)]).write(record.folder)
+
+
+class _Judge:
+    """The run's answers for features as its data set holds them, and whether it learnt each."""
+
+    def __init__(
+        self, model: Model[Any], calibration: Calibration, task: Task, reject: float | None
+    ) -> None:
+        self.model, self.calibration, self.reject = model, calibration, reject
+        labelled = (each for each in (task.train, task.examples) if len(each))
+        self.learnt = [
+            (each, calibration.atlas.white(calibration.reduced(each))) for each in labelled
+        ]
+        source = task.schema.source
+        # Pictures and texts come out a little differently each time that they are encoded.
+        self.same = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4
+
+    def __call__(self, features: Floats) -> pd.DataFrame:
+        model, calibration, done, parts = self.model, self.calibration, 0, []
+        for scores in model.stream(features, examples=False):
+            batch, logits = features[done : (done := done + len(scores.all))], scores.all.cpu()
+            chances, novelty = calibration.assess(
+                model, batch, logits, torch.arange(logits.shape[1])
+            )
+            white, (chance, best) = (
+                calibration.atlas.white(calibration.reduced(batch)),
+                chances.max(1),
+            )
+            learnt = torch.zeros(len(batch), dtype=torch.bool)
+            for others, whites in self.learnt:
+                learnt |= find_copies(batch, white, others, whites, self.same) >= 0
+            part = pd.DataFrame({"probability": chance.double(), "learnt": learnt})
+            part["predicted"] = pd.Index(model.schema.classes)[best.numpy()]
+            if self.reject is not None:
+                part.loc[novelty.numpy() > 1 - self.reject, ["predicted", "probability"]] = (
+                    NONE,
+                    0.0,
+                )
+            parts.append(part)
+        return pd.concat(parts)
