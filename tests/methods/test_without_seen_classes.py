@@ -9,6 +9,7 @@ import zslray
 from tests.finished_runs import finished_run
 from zslray.data.store import save_dataset
 from zslray.methods.transductive import TransductiveConfig
+from zslray.reports.run import run_tables
 
 
 class Cosines(zslray.Model):
@@ -58,6 +59,7 @@ def test_it_counts_rejects_and_takes_examples(workspace):
         finished_run(workspace, data="names")
     record = finished_run(workspace, f"{__name__}:Known", data="names", name="known")
     assert "nothing to calibrate on" in record.outcome().notes[-1]
+    assert not run_tables(record)["counts"]["checked"].any()
 
     counts = zslray.count("known").set_index("class")
     assert counts["count"].tolist() == pytest.approx([60, 30, 0], abs=4)

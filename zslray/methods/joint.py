@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import normalize
 
 from zslray.methods.composition.attention import attend
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig, Share
@@ -14,11 +14,11 @@ from zslray.methods.composition.model import AttentionModel
 from zslray.methods.composition.projection import CACHED_CHUNK
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.config import Recipes
-from zslray.methods.logits import spread_rows
 from zslray.methods.model import Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
-from zslray.methods.prototypes.trainer import PrototypesModel
+from zslray.methods.prototypes.head import PrototypeHead
+from zslray.methods.prototypes.trainer import PrototypesModel, seen_loss
 from zslray.methods.task import Samples, Task
 from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
@@ -89,9 +89,8 @@ class JointModel(AttentionModel[JointConfig]):
     def forward(self, features: Tensor) -> Scores:
         config, tensors = self.config, self.tensors
         views = Views.of(normalize(features, dim=2), tensors, config)
-        scores = config.scale * views.joined(tensors, config) @ tensors["prototypes"].T
+        scores = PrototypeHead.among(tensors).logits(views.joined(tensors, config), config.scale)
         scores += views.logits(tensors["class_vectors"], self.schema.seen_count, config)
-        scores += tensors["biases"]
         return Scores(scores, scores[:, self.schema.unseen])
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
@@ -120,19 +119,17 @@ class Joint(Composition):
     ) -> None:
         super().__init__(config, task, device, workers, seed)
         self.margins = self.signed(config.composition_margin)
-        (classes, attributes), width = task.class_vectors.shape, task.schema.feature_shape[1]
+        attributes, width = task.class_vectors.shape[1], task.schema.feature_shape[1]
         kept = whitened_width(attributes, config.score_components)
         shapes = {
             "pooled.centre": (width,),
             "pooled.projection": (width, self.width),
             "scores.centre": (attributes,),
             "scores.projection": (attributes, kept),
-            "prototypes": (classes, self.width + kept),
-            "biases": (classes,),
-            "regression": (attributes, self.width + kept),
         }
         # Zero until the last round, which leaves an earlier model with composition's logits alone.
         self.fitted = {name: torch.zeros(size, device=device) for name, size in shapes.items()}
+        self.fitted |= PrototypeHead.zeros(self.class_vectors, self.width + kept).named()
         self.fitted["prior"] = starting_prior(task, device)
         self.class_centre = normalize(self.tensor(task.class_vectors[task.schema.seen])).mean(0)
 
@@ -163,28 +160,27 @@ class Joint(Composition):
         fitted = {}
         for name, kept in (("pooled", config.components), ("scores", config.score_components)):
             fitted[f"{name}.centre"], fitted[f"{name}.projection"] = fit_whitening(
-                getattr(seen, name), labels, getattr(pool, name), config.shrinkage, kept
+                getattr(seen, name), labels, getattr(pool, name).split(4096), config.shrinkage, kept
             )
         joined, examples = seen.joined(fitted, config), None
         if len(task.examples):
             given = self.views(task.examples).joined(fitted, config)
             examples = given, self.tensor(task.example_labels)
-        logits = pool.logits(self.class_vectors, task.schema.seen_count, config)
-        fitted |= fit_prototypes(
-            config,
-            joined,
-            labels,
-            pool.joined(fitted, config),
-            centred(self.tensor(task.class_vectors), self.class_centre),
-            starting_prior(task, self.device),
-            pool_logits=logits[:, task.pool_classes],
-            examples=examples,
-        )._asdict()
+
+        def base(rows: slice) -> Tensor:
+            views = Views(*(view[rows] for view in pool))
+            return views.logits(self.class_vectors, task.schema.seen_count, config)[
+                :, task.pool_classes
+            ]
+
+        vectors = centred(self.tensor(task.class_vectors), self.class_centre)
+        given_pool = pool.joined(fitted, config), vectors, starting_prior(task, self.device)
+        head, fitted["prior"] = fit_prototypes(
+            config, joined, labels, *given_pool, base=base, examples=examples
+        )
         for name, tensor in self.fitted.items():
-            self.workers.broadcast(tensor.copy_(fitted[name]))
-        rows = spread_rows(len(joined), task.schema.seen_count)
-        logits = config.scale * joined[rows] @ fitted["prototypes"][task.schema.seen].T
-        return {"cross_entropy": cross_entropy(logits, labels[rows]).item()}
+            self.workers.broadcast(tensor.copy_((fitted | head.named())[name]))
+        return seen_loss(head, joined, labels, config.scale)
 
     def model(self) -> Any:
         tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}

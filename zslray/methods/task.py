@@ -1,13 +1,14 @@
 """The Task: all that a method may see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import torch
 from pydantic import BaseModel, ConfigDict
 
-from zslray.data.dataset import Floats, Indices, Source
+from zslray.data.dataset import Floats, Indices, Source, chunks
 
 PoolKind = Literal["unseen", "mixed", "none"]
 
@@ -52,6 +53,11 @@ class Samples:
 
     def __getitem__(self, positions: slice | Indices) -> Floats:
         return self._prepare(self._features[self._rows[positions]])
+
+    def batches(self, device: torch.device) -> Iterator[torch.Tensor]:
+        """Copies, in sizes that suit any number of samples."""
+        shape = (len(self), *self[:0].shape[1:])
+        return (torch.tensor(self[rows], device=device) for rows in chunks(shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,17 @@
 """Whitening by the seen classes' within-class covariance, with PCA as an option."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslray.methods.engine import Statistics
+
 
 def class_means(features: Tensor, labels: Tensor, count: int) -> Tensor:
-    sums = features.new_zeros(count, features.shape[1]).index_add_(0, labels, features)
-    return sums / torch.bincount(labels, minlength=count).clamp(min=1)[:, None]
+    return Statistics.of(features, labels, count).means
 
 
 def whitened_width(width: int, components: int) -> int:
@@ -31,19 +35,19 @@ def inverse_root(covariance: Tensor, shrinkage: float) -> Tensor:
 
 
 def fit_whitening(
-    train: Tensor, labels: Tensor, pool: Tensor, shrinkage: float, components: int
+    train: Tensor, labels: Tensor, pool: Iterable[Tensor], shrinkage: float, components: int
 ) -> tuple[Tensor, Tensor]:
     """The centre [d] and the projection [d, k] for `whiten`.
 
     With `components`, only so many leading principal directions of the whitened samples, the
-    pool's included, are kept.
+    pool's batches included, are kept.
     """
     train, width = normalize(train), train.shape[1]
     centre = train.mean(0)
     projection = decorrelation(train, labels, shrinkage)
     if whitened_width(width, components) < width:
         spread = torch.zeros_like(projection)
-        for samples in (*train.split(4096), *pool.split(4096)):
+        for samples in chain(train.split(4096), pool):
             white = whiten(samples, centre, projection)
             spread.addmm_(white.T, white)
         projection = projection @ torch.linalg.eigh(spread).eigenvectors[:, -components:]

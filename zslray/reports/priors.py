@@ -99,7 +99,8 @@ def count_chart(table: pd.DataFrame) -> Figure:
     chances = axes.secondary_yaxis("right")
     chances.set_ticks(places, [f"{p:.0%}" for p in rows["present"]], fontsize=NAME_SIZE)
     chances.set_ylabel("probability of being present")
-    axes.set_xlabel("samples")
+    unchecked = ", by estimates that no labels have checked" * ("checked" in table)
+    axes.set_xlabel(f"samples{unchecked}")
     axes.set_title(f"The {len(rows)} commonest of {len(table)} classes", fontsize=10)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -51,6 +51,9 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
     if "counts.count" in arrays:
         counts = Counts(*(arrays[f"counts.{name}"] for name in Counts._fields))
         tables["counts"] = table = count_table(schema.classes[-len(counts.count) :], counts)
+        # Every release's note of it has these words.
+        if any("nothing to calibrate on" in note for note in outcome.notes):
+            table["checked"] = False
         if outcome.true_prior is not None:
             shares = table["class"].map(outcome.true_prior)
             table["true_count"] = (shares * counts.count.sum()).round().astype(int)

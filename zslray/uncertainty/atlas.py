@@ -100,7 +100,7 @@ class Atlas:
         class_centre = normalize(class_vectors[: seen_count or count]).mean(0)
         if seen_count >= LEAST_SEEN:
             config = PrototypesConfig()
-            centre, projection = fit_whitening(train, labels, pool, config.shrinkage, 0)
+            centre, projection = fit_whitening(train, labels, (), config.shrinkage, 0)
             vectors = centred(class_vectors, class_centre)
             anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
             # A mean is nearly free of noise, so what matters is where the regression errs.

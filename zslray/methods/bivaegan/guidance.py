@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.guide import SCALE, Guide, spreading
+from zslray.methods.bivaegan.guide import GUIDE, SCALE, guide_among, guided, spreading
 from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.logits import balance
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
+from zslray.methods.prototypes.head import PrototypeHead
 from zslray.methods.transductive import SPARSE, floored
 
 RENEWAL = 0.3
@@ -36,9 +37,7 @@ class GuidedPool(Pool):
         # Each sample's chance of each of the pool's classes.
         self.assignments = prior.new_zeros(len(samples), len(prior))
         if config.guide_weight and len(samples):
-            (count, attributes), width = class_vectors.shape, samples.shape[1]
-            shapes = ((count, width), (count,), (attributes, width))
-            self.kept = Guide(*map(prior.new_zeros, shapes)).named()
+            self.kept = PrototypeHead.zeros(class_vectors, samples.shape[1]).named(GUIDE)
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"assignments": self.assignments}
@@ -49,18 +48,18 @@ class GuidedPool(Pool):
         firm = {} if self.config.prior == SPARSE else {"anchor": 0.5, "iterations": 30}
         config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE} | firm)
         pool = normalize(self.samples)
-        fitted = fit_prototypes(config, normalize(seen), labels, pool, class_vectors, self.prior)
-        guide = Guide(fitted.prototypes, fitted.biases, fitted.regression)
-        assignments = guide.logits(self.samples)[:, self.first :].softmax(1)
-        kept = guide.named() if self.kept else {}
-        return {"prior": fitted.prior, "assignments": assignments, **kept}
+        guide, prior = fit_prototypes(
+            config, normalize(seen), labels, pool, class_vectors, self.prior
+        )
+        assignments = guide.logits(pool, SCALE)[:, self.first :].softmax(1)
+        return {"prior": prior, "assignments": assignments, **(self.kept and guide.named(GUIDE))}
 
     def renew(self, model: GenerativeModel[Any], random: torch.Generator) -> dict[str, Tensor]:
         """Move the assignments toward the classifier's. A given prior stays, and balances them."""
         logits = self.judge(model, self.fit_head(model, random)).scores
         logits = logits * spreading(logits)
-        if guide := Guide.among(self.kept):
-            logits = guide.joined(self.samples, logits, self.config.guide_weight)
+        if guide := guide_among(self.kept):
+            logits = guided(guide, self.samples, logits, self.config.guide_weight)
         if not self.config.estimates_prior:
             logits = logits + balance(logits, self.prior)
         assignments = self.assignments.lerp(logits.softmax(1), RENEWAL)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.guide import Guide, spreading
+from zslray.methods.bivaegan.guide import GUIDE, guide_among, guided, spreading
 from zslray.methods.generative.classifier import CHUNK, Examples, Head
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.network import Layers
@@ -36,7 +36,7 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
 
     def forward(self, features: Tensor) -> Scores:
         scores = super().forward(features)
-        if (guide := Guide.among(self.tensors)) is None:
+        if (guide := guide_among(self.tensors)) is None:
             return scores
         visual, weight, factors = (
             self.visual(features),
@@ -44,18 +44,18 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
             self.tensors["spreading"],
         )
         return Scores(
-            *(guide.joined(visual, f * s, weight) for f, s in zip(factors, scores, strict=True))
+            *(guided(guide, visual, f * s, weight) for f, s in zip(factors, scores, strict=True))
         )
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         changed = super().extend(class_vectors)
-        if guide := Guide.among(self.tensors):
-            changed |= guide.extended(changed["class_vectors"][-len(class_vectors) :]).named()
+        if guide := guide_among(self.tensors):
+            changed |= guide.extended(changed["class_vectors"][-len(class_vectors) :]).named(GUIDE)
         return changed
 
     def fit_heads(self, seen: Tensor, labels: Tensor, random: torch.Generator) -> dict[str, Tensor]:
         heads = super().fit_heads(seen, labels, random)
-        if Guide.among(self.tensors):
+        if guide_among(self.tensors):
             vectors = self.tensors["class_vectors"][self.schema.unseen]
             made = self.classified(
                 self.generate(vectors[torch.arange(PROBES) % len(vectors)], random)

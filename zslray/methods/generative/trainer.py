@@ -123,7 +123,9 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         config, task, tuned = self.config, self.task, self.live_model().tuned
         if config.whiten:
             seen, pool = (tuned(self.tensor(samples[:])) for samples in (task.train, task.pool))
-            fitted = fit_whitening(seen, self.labels, pool, config.shrinkage, config.components)
+            fitted = fit_whitening(
+                seen, self.labels, pool.split(4096), config.shrinkage, config.components
+            )
             self.agree_on(dict(zip(("centre", "projection"), fitted, strict=True)))
 
     def embed(self) -> None:

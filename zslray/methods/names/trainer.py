@@ -92,9 +92,9 @@ class Names(Trainer[NamesConfig]):
 
     def _refine(self, axes: Tensor) -> None:
         config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
-        z = axes.new_empty(len(pool), axes.shape[1])
-        for rows in chunks((len(pool), len(axes))):
-            z[rows] = normalize(offset(self.tensor(pool[rows]), self.fitted) @ axes)
+        z = torch.cat(
+            [normalize(offset(part, self.fitted) @ axes) for part in pool.batches(self.device)]
+        )
         examples = normalize(offset(self.examples, self.fitted) @ axes)
         scatter = z.T @ z
 

@@ -15,8 +15,6 @@ from zslray.methods.whitening import class_means
 TRUST_POWER = 0.7
 EXAMPLE_ANCHOR = 1.4
 """In noise ratios: the weight of a regressed place against its class's examples."""
-EXAMPLE_WEIGHT = 4.0
-"""An example's label is certain, so it counts as much as so many samples of the pool."""
 
 
 class Regressed(NamedTuple):
@@ -59,8 +57,11 @@ class Anchors:
         """[classes, d] the regression's own prediction, a seen class's mean included."""
         self.directions, self.trust = _trust((self.means - self.regressed.left_out)[self.known])
 
-    def add_examples(self, features: Tensor, labels: Tensor) -> None:
-        """A few labelled samples of any class. They move its place, and make no class `known`."""
+    def add_examples(self, features: Tensor, labels: Tensor, weight: float) -> None:
+        """A few labelled samples of any class. They move its place, and make no class `known`.
+
+        Where class vectors place the classes, this gains more than `examples.learn` afterwards.
+        """
         pull = max(1.0, EXAMPLE_ANCHOR * self.noise_ratio()) * self.trust
         sums = (self.means * self.sizes[:, None]).index_add(0, labels, features)
         self.sizes = self.sizes + torch.bincount(labels, minlength=len(self.sizes))
@@ -69,7 +70,7 @@ class Anchors:
         moved = sums @ self.directions + pull * (self.regressed.left_out @ self.directions)
         moved = moved / (self.sizes[:, None] + pull) @ self.directions.T
         self.places = (self._vectors @ self.regressed.weights).where(self.known[:, None], moved)
-        self.sizes = self.sizes.where(self.known, EXAMPLE_WEIGHT * self.sizes)
+        self.sizes = self.sizes.where(self.known, weight * self.sizes)
 
     def regress(self, means: Tensor, sizes: Tensor) -> Regressed:
         return regress(self._vectors, means, sizes, self._ridge)

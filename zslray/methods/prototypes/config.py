@@ -13,6 +13,7 @@ class PrototypesConfig(TransductiveConfig):
         "absent_weight": 1.25,
         "absent_anchor": 4.0,
         "empty_share": 0.15,
+        "example_weight": 4.0,
     }
 
     prior: Prior = SPARSE
@@ -34,5 +35,7 @@ class PrototypesConfig(TransductiveConfig):
     """The samples that an unseen class's regressed place is then worth, besides."""
     empty_share: PositiveFloat = 0.15
     """A class with this part of the typical class's samples is taken to be half absent."""
+    example_weight: PositiveFloat = 4.0
+    """The pool's samples that one example is worth."""
     iterations: NonNegativeInt = 15
     """Times that the pool is assigned and the prototypes are moved."""

@@ -1,7 +1,5 @@
 """Fitting prototypes to whitened features, for every method that refines them on a pool."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -12,6 +10,7 @@ from zslray.methods.engine import Base, Head, Shares, Statistics, refine
 from zslray.methods.logits import balance, spread_rows
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
+from zslray.methods.prototypes.head import PrototypeHead
 from zslray.methods.transductive import ESTIMATORS, SPARSE, Evidence, estimate_prior, floored
 
 SIMULATED = 20
@@ -22,16 +21,6 @@ USUAL_NOISE_RATIO = 8.0
 """Up to this `Anchors.noise_ratio` the anchors' weights hold, and beyond it they grow."""
 
 
-class Fitted(NamedTuple):
-    prototypes: Tensor
-    """[classes, d] at norm 1"""
-    biases: Tensor
-    """[classes]"""
-    regression: Tensor
-    """[attributes, d], which places further classes."""
-    prior: Tensor
-
-
 def fit_prototypes(
     config: PrototypesConfig,
     seen: Tensor,
@@ -40,22 +29,22 @@ def fit_prototypes(
     class_vectors: Tensor,
     prior: Tensor,
     *,
-    pool_logits: Tensor | None = None,
+    base: Base | None = None,
     examples: tuple[Tensor, Tensor] | None = None,
-) -> Fitted:
-    """Features and class vectors have norm 1. The pool may hold the last `len(prior)` classes.
+) -> tuple[PrototypeHead, Tensor]:
+    """The head, and the prior in the end. The pool may hold the last `len(prior)` classes.
 
-    `pool_logits`, [pool, len(prior)], come from another view of the samples, such as their regions
-    or a text. They are added at every assignment, and a model should add them to its scores too.
+    Features and class vectors have norm 1. The `base` comes from another view of the samples, such
+    as their regions, and a model should add it to its scores too.
     `examples` are the features and labels of a few more samples, of any class.
     """
     anchors = Anchors(seen, labels, class_vectors, config.ridge)
     if examples is not None:
-        anchors.add_examples(*examples)
+        anchors.add_examples(*examples, config.example_weight)
     if not (len(pool) and config.iterations):
         regression = anchors.of_attributes(anchors.regressed)
-        return Fitted(normalize(anchors.places), torch.zeros_like(anchors.sizes), regression, prior)
-    fit = _Fit(config, anchors, pool, prior, pool_logits)
+        return PrototypeHead(normalize(anchors.places), 0 * anchors.sizes, regression), prior
+    fit = _Fit(config, anchors, pool, prior, base)
     if config.prior in ESTIMATORS:
         rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
         lengths = anchors.means.norm(dim=1)[labels].mean()
@@ -75,26 +64,25 @@ class _Fit:
         anchors: Anchors,
         pool: Tensor,
         prior: Tensor,
-        pool_logits: Tensor | None,
+        base: Base | None,
     ) -> None:
-        self.config, self.anchors, self.prior = config, anchors, prior
-        self.base: Base | None = None if pool_logits is None else pool_logits.__getitem__
+        self.config, self.anchors, self.prior, self.base = config, anchors, prior, base
         self.pool, self.first = pool @ anchors.directions, len(anchors.sizes) - len(prior)
         self.places = self.means = normalize(anchors.places @ anchors.directions)
-        sums = anchors.means * anchors.sizes[:, None]
-        self.labelled = Statistics(anchors.sizes, sums @ anchors.directions)
+        sums = anchors.sizes[:, None] * anchors.means @ anchors.directions
+        self.labelled = Statistics(anchors.sizes, sums)
         self.energy = self.pool.square().mean(0)
         self.firmness = max(1.0, anchors.noise_ratio() / USUAL_NOISE_RATIO)
         self.biases = torch.zeros_like(prior)
 
-    def run(self) -> Fitted:
+    def run(self) -> tuple[PrototypeHead, Tensor]:
         config, back = self.config, self.anchors.directions.T
         start = Assignments.of(self._head().logits(self.pool, self.base))
         head, _ = refine(self._update, start, config.iterations, self.base)
         regression = self.anchors.of_attributes(self.regressed) @ back
         # Seen classes that the pool can't hold stay level with the average class of the pool.
         biases = pad(head.biases - self.prior @ head.biases, (self.first, 0))
-        return Fitted(normalize(self.means @ back), biases, regression, self.prior)
+        return PrototypeHead(normalize(self.means @ back), biases, regression), self.prior
 
     def _update(self, assigned: Assignments) -> tuple[Tensor, Head]:
         config, anchors, known = self.config, self.anchors, self.anchors.known

@@ -11,6 +11,7 @@ from zslray.methods.logits import spread_rows
 from zslray.methods.model import Model, Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
+from zslray.methods.prototypes.head import PrototypeHead
 from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import starting_prior
@@ -22,16 +23,18 @@ class PrototypesModel(Model[PrototypesConfig]):
     def forward(self, features: Tensor) -> Scores:
         tensors = self.tensors
         white = whiten(features, tensors["centre"], tensors["projection"])
-        scores = self.config.scale * white @ tensors["prototypes"].T + tensors["biases"]
+        scores = PrototypeHead.among(tensors).logits(white, self.config.scale)
         return Scores(scores, scores[:, self.schema.unseen])
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
-        tensors = self.tensors
-        added = normalize(centred(class_vectors, tensors["class_centre"]) @ tensors["regression"])
-        return {
-            "prototypes": torch.cat([tensors["prototypes"], added]),
-            "biases": torch.cat([tensors["biases"], added.new_zeros(len(added))]),
-        }
+        vectors = centred(class_vectors, self.tensors["class_centre"])
+        return PrototypeHead.among(self.tensors).extended(vectors).named()
+
+
+def seen_loss(head: PrototypeHead, seen: Tensor, labels: Tensor, scale: float) -> dict[str, float]:
+    prototypes = head.prototypes[: int(labels.max()) + 1]
+    rows = spread_rows(len(seen), len(prototypes))
+    return {"cross_entropy": cross_entropy(scale * seen[rows] @ prototypes.T, labels[rows]).item()}
 
 
 class Prototypes(Trainer[PrototypesConfig]):
@@ -51,36 +54,37 @@ class Prototypes(Trainer[PrototypesConfig]):
         seed: int,
     ) -> None:
         super().__init__(config, task, device, workers, seed)
-        schema, (classes, attributes) = self.task.schema, self.task.class_vectors.shape
-        (width,) = schema.feature_shape
-        kept = whitened_width(width, self.config.components)
-        shapes = {
-            "centre": (width,),
-            "projection": (width, kept),
-            "prototypes": (classes, kept),
-            "biases": (classes,),
-            "regression": (attributes, kept),
+        (width,), self.class_vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
+        kept = whitened_width(width, config.components)
+        self.fitted = PrototypeHead.zeros(self.class_vectors, kept).named() | {
+            "centre": torch.zeros(width, device=device),
+            "projection": torch.zeros(width, kept, device=device),
+            "prior": starting_prior(task, device),
+            "class_centre": normalize(self.class_vectors[task.schema.seen]).mean(0),
         }
-        self.fitted = {name: torch.zeros(size, device=self.device) for name, size in shapes.items()}
-        self.fitted["prior"] = starting_prior(self.task, self.device)
-        self.class_vectors = self.tensor(self.task.class_vectors)
-        self.fitted["class_centre"] = normalize(self.class_vectors[schema.seen]).mean(0)
 
     def train_round(self, index: int) -> dict[str, float]:
         config, task = self.config, self.task
-        seen, labels, pool = map(self.tensor, (task.train[:], task.labels, task.pool[:]))
-        centre, projection = fit_whitening(seen, labels, pool, config.shrinkage, config.components)
-        seen, pool = whiten(seen, centre, projection), whiten(pool, centre, projection)
-        vectors = centred(self.class_vectors, self.fitted["class_centre"])
-        examples, prior = None, self.fitted["prior"]
+        seen, labels = self.tensor(task.train[:]), self.tensor(task.labels)
+        maps = fit_whitening(
+            seen, labels, task.pool.batches(self.device), config.shrinkage, config.components
+        )
+        seen, examples = whiten(seen, *maps), None
+        pool = torch.cat(
+            [seen[:0], *(whiten(batch, *maps) for batch in task.pool.batches(self.device))]
+        )
         if len(task.examples):
-            given = whiten(self.tensor(task.examples[:]), centre, projection)
-            examples = given, self.tensor(task.example_labels)
-        fitted = fit_prototypes(config, seen, labels, pool, vectors, prior, examples=examples)
-        self.restore({"centre": centre, "projection": projection, **fitted._asdict()})
-        rows = spread_rows(len(seen), task.schema.seen_count)
-        logits = config.scale * seen[rows] @ fitted.prototypes[task.schema.seen].T
-        return {"cross_entropy": cross_entropy(logits, labels[rows]).item()}
+            examples = (
+                whiten(self.tensor(task.examples[:]), *maps),
+                self.tensor(task.example_labels),
+            )
+        vectors, prior = (
+            centred(self.class_vectors, self.fitted["class_centre"]),
+            self.fitted["prior"],
+        )
+        head, prior = fit_prototypes(config, seen, labels, pool, vectors, prior, examples=examples)
+        self.restore({"centre": maps[0], "projection": maps[1], "prior": prior, **head.named()})
+        return seen_loss(head, seen, labels, config.scale)
 
     def model(self) -> PrototypesModel:
         tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}
