@@ -32,8 +32,8 @@ from zslray.methods.model import Model
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.names.trainer import Names
 from zslray.methods.workers import Workers
-from zslray.reports.predictions import count_batches
 from zslray.uncertainty.fitting import finished_model
+from zslray.uncertainty.labelling import Labelling
 
 KINDS = ("all", "skewed", "third", "small")
 LESSONS = ("random", "meaningless names", "mistakes")
@@ -80,10 +80,10 @@ def draw(job: Job, kind: str, seed: int) -> Job:
     return job._replace(features=job.features[rows[kept]], truth=job.truth[rows[kept]])
 
 
-def label(job: Job, shown: Indices, settings: dict[str, Any], calibrated: bool) -> Model[Any]:
-    """The model that `zslray label` makes, with the rows `shown` as examples."""
+def dataset_of(job: Job, shown: Indices) -> zslray.Dataset:
+    """The data set that `zslray label` makes, with the rows `shown` as examples."""
     count, (classes, width) = len(job.truth), job.words.shape
-    dataset = zslray.Dataset(
+    return zslray.Dataset(
         class_names=numbered("class", classes),
         class_vectors=job.words,
         attribute_names=numbered("word", width),
@@ -94,8 +94,11 @@ def label(job: Job, shown: Indices, settings: dict[str, Any], calibrated: bool) 
         pooled=np.vstack([job.features, job.features[shown]]),
         source=Source(preprocessing={"names": {"scale": job.scale}}),
     )
+
+
+def label(job: Job, shown: Indices, settings: dict[str, Any], calibrated: bool) -> Model[Any]:
     config = NamesConfig.parse(settings)
-    task = build_problem(dataset, "pooled", config, 0).task
+    task = build_problem(dataset_of(job, shown), "pooled", config, 0).task
     trainer = Names(config, task, torch.device("cpu"), Workers(), 0)
     trainer.train_round(0)
     return finished_model(trainer, calibrated)[0]
@@ -109,8 +112,8 @@ def judge(job: Job, shown: Indices, settings: dict[str, Any], fully: bool) -> di
     right[shown] = True
     row = {"right": right.mean(), "gain": right.mean() - plainly.mean()}
     if fully:
-        counts = count_batches(model, [job.features], "all")
-        true = np.bincount(job.truth, minlength=len(job.words))
+        counts = Labelling.of(model, [job.features], "all", None).counts()
+        true = np.bincount(job.truth, minlength=len(counts.count))
         row |= {
             "confidence off": abs(chances.max(1).mean() - right.mean()),
             "plain use off": abs(plain.max(1).mean() - plainly.mean()),

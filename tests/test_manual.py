@@ -19,7 +19,7 @@ from zslray.storage import Workspace
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 APP = get_command(build_app())
 PLACEHOLDER = re.compile(r"(?<![\w/.-])[A-Z]+(?![\w/-])")
-NOT_RUN = {"bench", "demo", "jobs", "reproduce", "submit", "ui"}
+NOT_RUN = {"bench", "demo", "jobs", "reproduce", "review", "submit", "ui"}
 """These need a cluster, or take minutes at any size, and have tests of their own."""
 
 

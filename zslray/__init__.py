@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from zslray.workflows.reproduce import reproduce as reproduce
     from zslray.workflows.results import RunResult as RunResult
     from zslray.workflows.results import StudyResult as StudyResult
+    from zslray.workflows.review.public import Review as Review
     from zslray.workflows.runs import list_runs as list_runs
     from zslray.workflows.runs import remove_run as remove_run
     from zslray.workflows.sweep import sweep as sweep
@@ -118,6 +119,7 @@ _MODULES = {
     "reproduce": "workflows.reproduce",
     "RunResult": "workflows.results",
     "StudyResult": "workflows.results",
+    "Review": "workflows.review.public",
     "list_runs": "workflows.runs",
     "remove_run": "workflows.runs",
     "sweep": "workflows.sweep",

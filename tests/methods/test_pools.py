@@ -17,10 +17,10 @@ from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import plan_run
 from zslray.methods.assignments import Assignments
-from zslray.reports.predictions import count_batches, count_sums, counts_of_sums
 from zslray.storage import Folder
 from zslray.uncertainty.counts import USUAL_ERRORS, Tally, count_classes
 from zslray.uncertainty.fitting import finished_model
+from zslray.uncertainty.labelling import Labelling
 
 FULL = {"iterations": 30}
 
@@ -103,9 +103,9 @@ def test_counts_add_up_and_their_intervals_hold(again):
 
 def test_counts_of_parts_add_up_to_those_of_the_whole():
     model, pool, _, _ = survey()
-    parts = sum(count_sums(model, [part], "unseen") for part in np.split(pool, [1, 30]))
-    whole = count_batches(model, [pool], "unseen")
-    np.testing.assert_allclose(counts_of_sums(model, parts, "unseen"), whole, atol=1e-4)
+    a, b, c = (Labelling.of(model, [p], "unseen", 0.1).sums() for p in np.split(pool, [1, 30]))
+    whole = Labelling.of(model, [pool], "unseen", 0.1).counts()
+    np.testing.assert_allclose((a + b + c).counts(model, "unseen"), whole, atol=1e-4)
 
 
 def test_intervals_are_those_of_a_slow_simulation():

@@ -1,26 +1,38 @@
 import re
 
+import numpy as np
 import pandas as pd
+import torch
 
+from zslray.methods.assignments import Assignments
 from zslray.reports.contact_sheet import contact_sheet
+from zslray.uncertainty.counts import Counts
+from zslray.uncertainty.labelling import Labelling
+
+
+class Counted(Labelling):
+    def counts(self):
+        return Counts(*np.array([[13, 4, 0, 2], [0] * 4, [15] * 4, [1] * 4]))
 
 
 def test_each_class_shows_its_ends_and_the_rejected_stand_apart():
-    classes = ["big"] * 14 + ["small"] * 3 + ["(none)"] * 2
-    texts = [f"text {row}" for row in range(19)]
-    best = pd.DataFrame({"sample": list(map(str, range(19))), "class": classes})
-    best["novelty"] = best["probability"] = best.index / 20
-    counts = pd.DataFrame({"class": ["big", "small", "<i>"], "count": [13, 4, 0]})
-    page = contact_sheet("a & b", best, counts.assign(low=0, high=15), texts, ["A <note>."])
+    best, chances = torch.tensor([0] * 14 + [1] * 5), 0.5 + torch.arange(19) / 40
+    assigned = Assignments(
+        torch.stack([best, best + 1], 1), torch.stack([chances, 1 - chances], 1), 3
+    )
+    classes, answers = ("big", "small", "<i>", "(none)"), np.r_[0, np.full(18, -1)]
+    labelling = Counted(None, "all", classes, assigned, np.arange(19) / 20, answers, 0.18)
+    samples = pd.DataFrame({"sample": range(19), "text": [f"text {row}" for row in range(19)]})
+    page = contact_sheet("a & b", "mine", labelling, samples, [], ["A <note>."])
 
     groups = [re.findall(r"text (\d+)", part) for part in page.split("<h3>")[1:]]
     assert [list(map(int, rows)) for rows in groups] == [
-        [13, 12, 11, 10, 9],
-        [4, 3, 2, 1, 0],
-        [16, 15],
-        [14],
-        [18, 17],
+        [0, 13, 12, 11, 10, 9],
+        [1, 2, 3, 4, 5, 6],
+        [16, 15, 14],
+        [17, 18],
     ]
     assert re.findall(r'"count">(\d+)', page) == ["13", "4", "2"]
-    assert re.findall("<h2>(.*?)</h2>", page) == ["big", "small", "Rejected", "Not found"]
-    assert all(text in page for text in ("a &amp; b", "&lt;i&gt;", "A &lt;note&gt;."))
+    assert re.findall('"name">(.*?)<', page) == ["big", "small", "None of these"]
+    wanted = ("a &amp; b", "or &lt;i&gt;", "A &lt;note&gt;.", "✓ answered", "zslray review mine")
+    assert all(text in page for text in wanted)

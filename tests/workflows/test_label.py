@@ -142,10 +142,10 @@ def test_a_folder_is_labelled_corrected_and_used_again(
         zslray.train("prototypes", "first")
 
 
-def test_nothing_is_counted_where_all_is_rejected(siglip, photos, mlflow_db):
+def test_rejected_samples_are_counted_as_none(siglip, photos, mlflow_db):
     result = zslray.label(photos / "red", NAMES, backbone=siglip, reject=0.999999)
     assert set(result.predictions["class"]) == {"(none)"}
-    assert result.counts["count"].tolist() == [0] * 5
+    assert result.counts["count"].tolist() == [0] * 5 + [8]
     assert len(Page(result.sheet).sources) == 8
 
 

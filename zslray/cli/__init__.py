@@ -18,6 +18,7 @@ from zslray.errors import InputError, TrainingError
 COMMANDS: dict[str, str] = {
     "demo": "train:demo",
     "label": "label:label",
+    "review": "review:review",
     "data": "data:app",
     "train": "train:train",
     "tune": "tune:tune",

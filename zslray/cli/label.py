@@ -123,3 +123,4 @@ def label(
         log.info("Wrote %d samples' labels to %s.", (result.predictions["rank"] == 1).sum(), out)
     log.info("The contact sheet is %s.", result.sheet)
     log.info("For the counts: zslray count %s%s", result.name, " INPUT" * bulk.is_folder(out))
+    log.info("To check and correct them in the browser: zslray review %s", result.name)

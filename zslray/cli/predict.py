@@ -131,6 +131,11 @@ def count(
     ] = None,
     among: Among = "all",
     out: Out = None,
+    reject: Reject = None,
+    by: Annotated[
+        list[str] | None,
+        Option("--by", metavar="folder|day|month|COLUMN", help="Count groups apart. Repeatable."),
+    ] = None,
     skip_bad: SkipBad = False,
     text: Text = None,
     gpus: Gpus = None,
@@ -141,9 +146,19 @@ def count(
     from zslray.workflows.count import count
 
     given = list(map(place, inputs)) if inputs else None
-    table = count(run, given, among=among, out=out, skip_bad=skip_bad, text=text or (), gpus=gpus)
+    table = count(
+        run,
+        given,
+        among=among,
+        out=out,
+        skip_bad=skip_bad,
+        text=text or (),
+        gpus=gpus,
+        reject=reject,
+        by=by or (),
+    )
     if out is not None:
-        log.info("Wrote the counts of %d classes to %s.", len(table), out)
+        log.info("Wrote the counts of %d classes to %s.", table["class"].nunique(), out)
     if as_json:
         print_json({"counts": table.to_dict("records")})
     elif out is None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -70,9 +71,19 @@ class GivenSamples:
         (run / FOLDER).write(TABLE, self.table.to_parquet(index=False))
         SAMPLES.write(run / FOLDER, {"title": self.title, "reject": self.reject})
 
-    @property
+    def as_given(self) -> SampleTable:
+        table = self.table
+        cells = {c.removeprefix(COLUMN): table[c].tolist for c in table if c.startswith(COLUMN)}
+        pictures = table["path"].tolist() if "path" in table else ()
+        return SampleTable(self.title, table["sample"].tolist(), pictures=pictures, cells=cells)
+
+    @cached_property
     def kept(self) -> Indices:
         return np.flatnonzero(self.table["digest"] != "")
+
+
+def recorded_reject(run: Folder) -> float | None:
+    return SAMPLES.read(run / FOLDER).get("reject") if SAMPLES.exists(run / FOLDER) else None
 
 
 def digests(samples: SampleTable) -> list[str]:

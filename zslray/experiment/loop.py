@@ -10,12 +10,20 @@ from torch import Tensor
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
+from zslray.experiment.given import recorded_reject
 from zslray.experiment.hardware import describe_hardware, memory_gb
 from zslray.experiment.model_files import write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.record import Outcome, Round, RunRecord
-from zslray.experiment.scoring import METRICS, count_arrays, predict, score, score_arrays
+from zslray.experiment.scoring import (
+    METRICS,
+    count_arrays,
+    pool_counts,
+    predict,
+    score,
+    score_arrays,
+)
 from zslray.methods.trainer import OPTIMISER
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
@@ -147,10 +155,11 @@ class Run:
             record.checkpoints.save(self.done, weights, keep=1)
         model, doubts = finished_model(self.trainer, calibrated=not self.spec.is_trial)
         predictions = predict(model, problem.held_out, problem.held_out_labels)
-        arrays = score_arrays(predictions)
+        arrays, counted = score_arrays(predictions), None
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
-            arrays |= count_arrays(model)
+            counts, counted = pool_counts(model, problem.task, recorded_reject(record.folder))
+            arrays |= count_arrays(counts)
             write_model(record.model_folder, self.spec.method, model)
             arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
         record.write_arrays(arrays)
@@ -162,6 +171,7 @@ class Run:
             prior=entry.prior,
             true_prior=self._by_class(problem.true_prior),
             model_schema=problem.task.schema,
+            counted=counted,
             notes=self._notes(scores) + doubts,
             hardware=describe_hardware(self.trainer.device),
         )

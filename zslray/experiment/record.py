@@ -61,6 +61,8 @@ class Outcome(BaseModel):
     prior: dict[str, float] | None = None
     true_prior: dict[str, float] | None = None
     model_schema: Schema | None = None
+    counted: list[str] | None = None
+    """The classes of the counts, where they are not the model's last ones."""
     notes: list[str] = []
     """What a reader of the metrics should know, or why the run failed."""
     hardware: str | None = None

@@ -8,11 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
-from zslray.data.dataset import Floats, Indices
+from zslray.data.dataset import Floats, Indices, chunks
 from zslray.errors import TrainingError
 from zslray.methods.model import Model
-from zslray.methods.task import Samples
+from zslray.methods.task import Samples, Task
 from zslray.uncertainty.calibrated import calibration_of
+from zslray.uncertainty.counts import Counts
+from zslray.uncertainty.labelling import Labelling
 
 METRICS = ("zsl", "unseen", "seen", "harmonic", "ausuc")
 
@@ -84,10 +86,25 @@ def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:
     }
 
 
-def count_arrays(model: Model[Any]) -> dict[str, NDArray[Any]]:
-    """The counts of the pool that a model learnt from, if there was one."""
-    calibration = calibration_of(model)
-    counts = calibration.pool_counts() if calibration else None
+def pool_counts(
+    model: Model[Any], task: Task, reject: float | None
+) -> tuple[Counts | None, list[str] | None]:
+    """Of the pool that a model learnt from, with their classes unless those are its last ones."""
+    if (calibration := calibration_of(model)) is None:
+        return None, None
+    # Only samples of a user's own are also examples, and their features need no preparing.
+    if (
+        len(task.pool)
+        and "names" in task.schema.source.preprocessing
+        and (reject or calibration.examples)
+    ):
+        batches = (task.pool[rows] for rows in chunks((len(task.pool), *task.schema.feature_shape)))
+        labelling = Labelling.of(model, batches, "all", reject)
+        return labelling.counts(), list(labelling.classes)
+    return calibration.pool_counts(), None
+
+
+def count_arrays(counts: Counts | None) -> dict[str, NDArray[Any]]:
     return {f"counts.{name}": array for name, array in counts._asdict().items()} if counts else {}
 
 

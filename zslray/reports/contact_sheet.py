@@ -1,144 +1,95 @@
-"""A labelled folder on one self-contained page, to see at a glance what went wrong."""
+"""A labelled folder on one self-contained page, to send to someone."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from html import escape
-from io import BytesIO
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from PIL import Image
 
-from zslray.data.encoders.pixels import Preprocessor
-from zslray.data.samples.examples import NONE
+from zslray.data.encoders.pixels import ImageFile
 from zslray.errors import InputError
+from zslray.reports import cards
+from zslray.reports.predictions import count_table
+from zslray.uncertainty.labelling import Labelling
 
 MARK = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="zslray label">'
 """How a sheet starts, and so how it is told from a page of the user's own."""
-SHOWN = 5
+SHOWN = 6
 """Each class's surest samples, and as many of its least sure."""
 MOST_CLASSES = 200
-MOST_REJECTED = 60
 MOST_NAMED = 500
-SIDE = 128
+SIDE = 200
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2127; background: #fff;
-  max-width: 76rem; margin: 1.5rem auto; padding: 0 1rem }
-h1 { font-size: 1.4rem; margin: 0 }
-h2 { font-size: 1.05rem; margin: 0 }
-h1, h2, p, blockquote { overflow-wrap: anywhere }
-p, h3, figcaption { color: #565e68 }
-p { margin: .2rem 0 }
-h3 { font-size: 12px; font-weight: 500; margin: 0 0 .2rem }
-section { display: flex; flex-wrap: wrap; gap: .5rem 1.2rem; border-top: 1px solid #d5d9de;
-  margin-top: .6rem; padding-top: .6rem }
-footer { font-size: 13px; margin-top: 1.5rem }
-header { flex: 0 0 11rem }
-section > div { flex: 1 1 24rem; min-width: 0 }
-.count { font-size: 1.5rem; font-weight: 600; color: #1c2127 }
-.bar { height: 5px; border-radius: 3px; background: #2f6fb3 }
-.samples { display: grid; grid-template-columns: repeat(5, minmax(0, 1fr)); gap: .3rem }
-.rejected div.samples { grid-template-columns: repeat(auto-fill, minmax(5.5rem, 1fr)) }
-section div.samples:has(blockquote) { grid-template-columns: minmax(0, 1fr) }
-figure, blockquote { margin: 0 }
-img { display: block; width: 100%; aspect-ratio: 1; border-radius: 4px }
-blockquote { font-size: 13px; background: #f2f5f8; border-radius: 4px; padding: .2rem .4rem }
-figcaption { font-size: 11px; overflow-wrap: anywhere }
-figcaption b { color: #1c2127 }
-figcaption b.doubt { color: #b3401a }
+body { max-width: 66rem; margin: 1.5rem auto; padding: 0 1rem }
+section { border-top: 1px solid var(--line); margin-top: 1rem; padding-top: .8rem }
+h2.tally { max-width: 26rem }
+h3 { font-size: 12px; font-weight: 500; color: var(--dim); margin: .6rem 0 .3rem }
 """
 
 
 def contact_sheet(
     title: str,
-    best: pd.DataFrame,
-    counts: pd.DataFrame,
-    samples: Sequence[Path | bytes | str],
+    run: str,
+    labelling: Labelling,
+    samples: pd.DataFrame,
+    pictures: Sequence[ImageFile],
     notes: Sequence[str],
 ) -> str:
-    """`best` has the first-ranked prediction for each of the `samples`: image files, or texts."""
-    best = best.reset_index(drop=True)
-    rejected = best[best["class"] == NONE] if "novelty" in best else best[:0]
-    given = dict(list(best.drop(rejected.index).groupby("class", sort=False)))
+    """`samples` are as in GivenSamples. Texts have no `pictures`."""
+    counts = count_table(labelling.classes, labelling.counts())
+    given = {labelling.classes[label]: int(label) for label in np.unique(labelling.chosen)}
     present = counts[counts["class"].isin(given)]
-    ends = {name: _ends(given[name]) for name in present["class"][:MOST_CLASSES]}
-    strangest = rejected.nlargest(MOST_REJECTED, "novelty") if len(rejected) else rejected
-    rows = [row for pair in (*ends.values(), [strangest]) for part in pair for row in part.index]
+    ends = {name: _ends(labelling, given[name]) for name in present["class"][:MOST_CLASSES]}
+    rows = [row for parts in ends.values() for part in parts.values() for row in part if pictures]
     with ThreadPoolExecutor() as pool:
-        views = dict(zip(rows, pool.map(_view, [samples[row] for row in rows]), strict=True))
+        sources = dict(zip(rows, pool.map(_inline, [pictures[row] for row in rows]), strict=True))
 
-    def group(heading: str, part: pd.DataFrame, score: Callable[[int], str]) -> Iterator[str]:
-        yield f'<div><h3>{heading * bool(len(part))}</h3><div class="samples">'
-        for row, name in part["sample"].items():
-            short = samples[row].name if isinstance(samples[row], Path) else name
-            caption = f"<figcaption>{score(row)} {escape(short)}</figcaption>"
-            yield f'<figure title="{escape(name)}">{views[row]}{caption}</figure>'
-        yield "</div></div>"
-
-    def chance(row: int) -> str:
-        probability = best["probability"][row]
-        return ('<b class="doubt">' if probability < 0.7 else "<b>") + f"{probability:.0%}</b>"
-
-    lines = [MARK, '<meta charset="utf-8">']
-    lines += [
+    lines = [
+        MARK,
+        '<meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>",
-        f"<p>{len(best):,} samples, in {len(given):,} of {len(counts):,} classes. Each count is "
-        "an estimate, with its 90% interval.</p>",
+        f"<title>{escape(title)}</title>\n<style>{cards.STYLE}{STYLE}</style>",
+        f"<h1>{escape(title)}</h1>",
+        f"<p>{len(samples):,} samples, in {len(given):,} of {len(counts):,} classes. Below each "
+        "count is the range in which the true number should lie, nine times in ten.</p>",
+        f"<p>{cards.LEGEND}</p>",
+        f"<p>To see every sample and correct any, run <b>zslray review {escape(run)}</b></p>",
+        *(f"<p>{escape(note)}</p>" for note in notes),
     ]
-    largest = max(1, counts["count"].max())
-    for name, count, low, high in present[["class", "count", "low", "high"]].to_numpy():
-        if name not in ends:
-            break
-        lines += [
-            f"<section><header><h2>{escape(name)}</h2>",
-            f'<p><span class="count">{count:,}</span> ({low:,} to {high:,})</p>',
-            f'<div class="bar" style="width: {count / largest:.1%}"></div>',
-            f"<p>{len(given[name]):,} labelled so</p></header>",
-            *group("Surest", ends[name][0], chance),
-            *group("Least sure", ends[name][1], chance),
-            "</section>",
-        ]
-    if len(rejected):
-        lines += [
-            '<section class="rejected"><header><h2>Rejected</h2>',
-            f'<p><span class="count">{len(rejected):,}</span></p></header>',
-            *group("The strangest first", strangest, lambda row: ""),
-            "</section>",
-        ]
+    for name, bar in cards.count_bars(present[:MOST_CLASSES]).items():
+        lines.append(f'<section><h2 class="tally">{bar}</h2>')
+        for heading, part in ends[name].items():
+            drawn = "".join(cards.card(labelling, samples, row, sources.get(row)) for row in part)
+            lines += [f'<h3>{heading}</h3><div class="cards">{drawn}</div>'] * bool(part)
+        lines.append("</section>")
     others = present[MOST_CLASSES:]
     lines += _listed(
         "Smaller classes", list(map("{} ({})".format, others["class"], others["count"]))
     )
     lines += _listed("Not found", [name for name in counts["class"] if name not in given])
-    lines += [f"<footer><p>{escape(note)}</p></footer>" for note in notes]
     return "\n".join([*lines, "</html>\n"])
 
 
-def _ends(predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _ends(labelling: Labelling, label: int) -> dict[str, list[int]]:
     """The surest samples, and the least sure. None is in both."""
-    ordered = predictions.sort_values("probability", ascending=False, kind="stable")
-    surest = min(SHOWN, (len(ordered) + 1) // 2)
-    return ordered[:surest], ordered[surest:][-SHOWN:]
+    rows = cards.by_doubt(labelling, label)
+    if len(rows) <= SHOWN:
+        return {"All of them": rows[::-1]}
+    return {"The surest": rows[::-1][:SHOWN], "The least sure": rows[:-SHOWN][:SHOWN]}
 
 
 def _listed(heading: str, names: Sequence[str]) -> list[str]:
     more = f" and {len(names) - MOST_NAMED:,} more" if names[MOST_NAMED:] else ""
     text = escape(" · ".join(names[:MOST_NAMED]) + more)
-    section = f"<section><header><h2>{heading}</h2></header><div><p>{text}</p></div></section>"
-    return [section] if names else []
+    return [f"<section><h2>{heading}</h2><p>{text}</p></section>"] if names else []
 
 
-def _view(sample: Path | bytes | str) -> str:
-    if isinstance(sample, str):
-        words = " ".join(sample[:1000].split())
-        return f"<blockquote>{escape(words[:200])}{'…' * (len(words) > 200)}</blockquote>"
+def _inline(picture: ImageFile) -> str | None:
     try:
-        pixels = Preprocessor(SIDE, SIDE, resample=Image.Resampling.BICUBIC).load(sample)
+        return f"data:image/jpeg;base64,{b64encode(cards.jpeg(picture, SIDE)).decode()}"
     except InputError:
-        return "<blockquote>The file has gone.</blockquote>"
-    Image.fromarray(pixels).save(file := BytesIO(), "JPEG", quality=80)
-    return f'<img alt="" src="data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}">'
+        return None

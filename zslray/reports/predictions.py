@@ -1,6 +1,6 @@
 """A model's answers as the tables that users get: predictions, and counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,13 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from zslray.data.dataset import Indices
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError
-from zslray.methods.assignments import Assignments
-from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
-from zslray.uncertainty.calibrated import calibration_of
-from zslray.uncertainty.counts import USUAL_ERRORS, Counts, Sums, count_classes, sums_of, tally
+from zslray.experiment.record import RunRecord
+from zslray.methods.model import UNCALIBRATED, Among, Model, assess
+from zslray.uncertainty.counts import Counts
+from zslray.uncertainty.labelling import Labelling
 
 
 def check_request(top: int, reject: float | None) -> None:
@@ -81,27 +82,41 @@ def _top(chances: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
     return ordered.values[:, :top].clone(), ordered.indices[:, :top].clone()
 
 
-def count_batches(model: Model[Any], batches: Iterable[ArrayLike], among: Among) -> Counts:
-    """The counts of the candidate classes in all the batches together."""
-    return counts_of_sums(model, count_sums(model, batches, among), among)
+def labelled_rows(labelling: Labelling, rows: Indices, samples: ArrayLike) -> pd.DataFrame:
+    """Some rows' best classes, in the columns of `prediction_table`."""
+    chosen = pd.Index(labelling.classes)[labelling.chosen[rows]]
+    table = pd.DataFrame({"sample": samples, "rank": 1, "class": chosen})
+    table["probability"] = labelling.chances[rows]
+    if labelling.reject is not None:
+        table["novelty"] = labelling.novelty[rows]
+    return table
 
 
-def count_sums(model: Model[Any], batches: Iterable[ArrayLike], among: Among) -> Sums:
-    """What counts are made from. Those of several sets of samples add up."""
-    parts = (part for batch in batches for part in assess(model, batch, among))
-    return sum(sums_of(Assignments.of([part.probabilities.log().float()])) for part in parts)
-
-
-def counts_of_sums(model: Model[Any], sums: Sums, among: Among) -> Counts:
-    group, columns = candidates(model.schema, among)
-    shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
-    if calibration := calibration_of(model):
-        lessons = getattr(calibration, group)
-        shares, errors = lessons.shares[columns] + 1e-9, lessons.errors
-    return count_classes(tally(sums, shares / shares.sum()), errors)
+def labelling_notes(labelling: Labelling) -> list[str]:
+    if (labelling.answers >= 0).all():
+        return ["A person has answered every sample, so the counts are exact."]
+    if labelling.audit is None:
+        return ["No audit has checked these counts, so their ranges may be too narrow."]
+    size = len(labelling.audit.true)
+    return [
+        f"The accuracy and the counts rest on {size:,} random answers. Ranges are 90% intervals."
+    ]
 
 
 def count_table(classes: Sequence[str], counts: Counts) -> pd.DataFrame:
-    """`class`, `count`, `low`, `high` and `present`, the commonest class first."""
+    """`class`, `count`, `low`, `high` and `present`: the commonest class first, and NONE last."""
     table = pd.DataFrame({"class": classes, **counts._asdict()})
-    return table.sort_values(["count", "present"], ascending=False, ignore_index=True)
+    table = table.sort_values(["count", "present"], ascending=False)
+    none = table["class"] == NONE
+    return pd.concat([table[~none], table[none & (table["high"] > 0)]], ignore_index=True)
+
+
+def stored_counts(record: RunRecord) -> pd.DataFrame | None:
+    """Of a finished run's pool, as MLflow shows them."""
+    outcome, arrays = record.outcome(), record.arrays()
+    if not (outcome and outcome.model_schema and "counts.count" in arrays):
+        return None
+    counts = Counts(*(arrays[f"counts.{name}"] for name in Counts._fields))
+    return count_table(
+        outcome.counted or outcome.model_schema.classes[-len(counts.count) :], counts
+    )

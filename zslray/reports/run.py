@@ -14,7 +14,7 @@ from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_ch
 from zslray.reports.attention import attention_chart, composition_chart
 from zslray.reports.canvas import save
 from zslray.reports.embeddings import generated_chart, pretuning_chart
-from zslray.reports.predictions import count_table
+from zslray.reports.predictions import stored_counts
 from zslray.reports.priors import (
     count_chart,
     history_chart,
@@ -23,7 +23,6 @@ from zslray.reports.priors import (
     prior_table,
 )
 from zslray.reports.tables import write_table
-from zslray.uncertainty.counts import Counts
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -48,15 +47,14 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
         tables["prior"] = prior_table(outcome.prior, outcome.true_prior)
         priors = {entry.number: entry.prior for entry in record.rounds() if entry.prior}
         tables["prior-by-round"] = prior_history(priors)
-    if "counts.count" in arrays:
-        counts = Counts(*(arrays[f"counts.{name}"] for name in Counts._fields))
-        tables["counts"] = table = count_table(schema.classes[-len(counts.count) :], counts)
+    if (table := stored_counts(record)) is not None:
+        tables["counts"] = table
         # Every release's note of it has these words.
         if any("nothing to calibrate on" in note for note in outcome.notes):
             table["checked"] = False
         if outcome.true_prior is not None:
             shares = table["class"].map(outcome.true_prior)
-            table["true_count"] = (shares * counts.count.sum()).round().astype(int)
+            table["true_count"] = (shares * table["count"].sum()).round().astype(int)
     return tables
 
 

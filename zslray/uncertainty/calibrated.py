@@ -1,5 +1,6 @@
 """The Calibration that a model carries. It sees one sample at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
 from zslray.data.dataset import Floats
-from zslray.methods.examples import learn
+from zslray.methods.examples import Correction, learn
 from zslray.methods.model import Assessed, Model, Scores
 from zslray.methods.task import Samples
 from zslray.uncertainty.atlas import LEAST_SEEN, Atlas, Clues, reduced_rows
@@ -187,23 +188,54 @@ class Calibration:
         grown = self.answered(features, labels, False, new)
         examples = grown.examples
         assert examples is not None
+        labels, learnt, without = grown._lesson(model, self)
+        blend = fit_blend(labels, len(self.all.shares), without)
+        examples = replace(examples, correction=learnt(slice(None)), blend=blend)
+        return replace(grown, examples=examples, pool=self.pool[:, :0])
+
+    @torch.no_grad()
+    def audited(self, model: Model[Any], rows: Tensor, before: Self) -> tuple[Self, Tensor, Tensor]:
+        """Calibrated on these of the taught examples alone, since they were drawn at random.
+
+        Rows count from the end, and `before` has learnt none of them.
+        Also gives those that were held out, and their probabilities while they were.
+        """
+        assert self.examples is not None
+        (labels, _, without), parts = self._lesson(model, before), []
+
+        def recorded(kept: Tensor, held: Tensor) -> HeldOut:
+            parts.append((held, *(answers := without(kept, held))))
+            return answers
+
+        blend = fit_blend(labels, len(self.all.shares), recorded, rows)
+        examples = replace(self.examples, blend=blend)
+        held, chances, logits = (torch.cat(each) for each in zip(*parts, strict=True))
+        chances = examples.blended(levelled(chances, logits.argmax(1)), logits, 0)
+        return replace(self, examples=examples), held - len(labels), chances
+
+    def _lesson(
+        self, model: Model[Any], before: Self
+    ) -> tuple[Tensor, Callable[[Any], Correction], Callable[[Tensor, Tensor], HeldOut]]:
+        """The taught examples' labels, what some of them teach, and what that says of others."""
+        examples = self.examples
+        assert examples is not None
         given, white, labels = (
             t[~examples.learnt] for t in (examples.features, examples.white, examples.labels)
         )
         logits = torch.cat([s.all.cpu().float() for s in model.stream(given.numpy(), False)])
-        logits, reduced = grown._own(logits, white), self.reduced(given.numpy())
-        chances = self._chances(model, given.numpy(), reduced, logits)
+        logits, reduced = self._own(logits, white), self.reduced(given.numpy())
+        chances = before._chances(model, given.numpy(), reduced, logits)
         # Methods' logits have any scale, and episodes found the one at which they are right.
-        clues = self.atlas.clues(reduced, logits.argmax(1), self.seen_count)
+        clues = before.atlas.clues(reduced, logits.argmax(1), self.seen_count)
         scale = float(1 / temperature(clues, self.all.weights).median())
 
-        def without(kept: Tensor, held: Tensor) -> HeldOut:
-            correction = learn(logits[kept], white[kept], labels[kept], scale)
-            return HeldOut(chances[held], correction(logits[held], white[held]))
+        def learnt(rows: Any) -> Correction:
+            return learn(logits[rows], white[rows], labels[rows], scale)
 
-        blend = fit_blend(labels, logits.shape[1], without)
-        examples = replace(examples, correction=learn(logits, white, labels, scale), blend=blend)
-        return replace(grown, examples=examples, pool=self.pool[:, :0])
+        def without(kept: Tensor, held: Tensor) -> HeldOut:
+            return HeldOut(chances[held], learnt(kept)(logits[held], white[held]))
+
+        return labels, learnt, without
 
 
 def calibration_of(model: Model[Any]) -> Calibration | None:

@@ -5,7 +5,7 @@ come in clumps, since a whole cluster can have the wrong name, so the false ones
 and the missed ones negative binomial.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,7 +22,6 @@ BANDS = (0.5, 0.8, 0.95)
 """Samples of one class are summed apart, by their probability between these limits."""
 USUAL_ERRORS = (0.0, 1.0, 0.0, -1.0)
 """Before any episode, as `fit_errors` gives them: means as the probabilities say, in clumps."""
-Sums: TypeAlias = sparse.csr_array
 
 
 class Tally(NamedTuple):
@@ -45,7 +44,7 @@ class Counts(NamedTuple):
     present: Floats
 
 
-def sums_of(assigned: Assignments) -> Sums:
+def sums_of(assigned: Assignments) -> sparse.csr_array:
     """[classes × bands, classes] the probabilities of the samples given to each class, summed.
 
     It is all that counts need, and that of several batches is the sum of theirs.
@@ -57,7 +56,7 @@ def sums_of(assigned: Assignments) -> Sums:
     return sparse.csr_array((weights.ravel(), places), (count * bands, count))
 
 
-def tally(sums: Sums, shares: Tensor) -> Tally:
+def tally(sums: sparse.csr_array, shares: Tensor) -> Tally:
     """From calibrated probabilities, which assume `shares`, adapted to this batch's own shares.
 
     That is expectation-maximisation with one more sample of each class, so that a batch with the
@@ -110,14 +109,20 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
         bounds[:, rows] = np.quantile(drawn, tails, axis=0, method="inverted_cdf")
 
     expected = tallied.given + bool(len(errors)) * (tallied.missed - tallied.false)
-    count = np.floor(expected).astype(np.int64)
-    count[np.argsort(count - expected, kind="stable")[: total - count.sum()]] += 1
+    count = rounded(expected, total)
     # Beside the clumps, single samples stray.
     strays = np.stack([tallied.false, tallied.missed]) + STRAYS * given
     fewer, more = stats.poisson.ppf((1 + LEVEL) / 2, strays + 1e-9).astype(np.int64)
     low = np.minimum(bounds[0], given - fewer).clip(0, count)
     high = np.maximum(bounds[1], given + more).clip(count, total)
     return Counts(count, low, high, (1 - none).clip(0, 1))
+
+
+def rounded(expected: Floats, total: int) -> Indices:
+    """To whole numbers that add up to the total, by the largest remainders."""
+    count = np.floor(expected).astype(np.int64)
+    count[np.argsort(count - expected, kind="stable")[: total - count.sum()]] += 1
+    return count
 
 
 def _distributions(tallied: Tally, errors: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -96,18 +96,25 @@ def levelled(chances: Tensor, chosen: Tensor) -> Tensor:
     return chances / chances.sum(1, keepdim=True)
 
 
-def fit_blend(labels: Tensor, classes: int, without: Callable[[Tensor, Tensor], HeldOut]) -> Tensor:
+def fit_blend(
+    labels: Tensor,
+    classes: int,
+    without: Callable[[Tensor, Tensor], HeldOut],
+    judged: Tensor | slice = slice(None),
+) -> Tensor:
     """The weight and the sharpness of the final logits' softmax, by cross-validation.
 
     The first row is for a sample whose class has no example, and the second for the others, so that
     examples of a few classes vouch for no more. `without` learns some rows and judges others.
+    Only the `judged` rows are ever held out.
 
     A third column says whether the examples look like corrections: a model was right on under half
     as many as it expected. They were then picked for being hard, and make no sample less sure.
     """
-    sharpness, folds, parts = torch.logspace(-2, 1, 31), folds_of(labels), list[Tensor]()
+    sharpness, folds, parts = torch.logspace(-2, 1, 31), torch.full_like(labels, -1), list[Tensor]()
+    folds[judged] = folds_of(labels[judged])
     blend, surplus = torch.zeros(2, 3), 0.0
-    for fold in range(FOLDS if len(labels) >= FOLDS else 0):
+    for fold in range(FOLDS if len(labels[judged]) >= FOLDS else 0):
         if sum(map(len, parts)) >= ENOUGH:
             break
         kept, held = (folds != fold).nonzero()[:, 0], (folds == fold).nonzero()[:, 0]

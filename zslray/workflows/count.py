@@ -1,26 +1,35 @@
 """Count the samples of each class."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-from zslray.data.dataset import Floats
-from zslray.data.samples.reader import Given
+from zslray.data.dataset import Floats, Indices
+from zslray.data.reading import Reading
+from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.errors import InputError
+from zslray.experiment.given import digests, recorded_reject
+from zslray.experiment.record import RunRecord
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
-from zslray.reports.predictions import count_sums, count_table, counts_of_sums
+from zslray.reports.predictions import check_rejects, check_request, count_table, stored_counts
 from zslray.reports.tables import write_table
+from zslray.storage import Workspace
 from zslray.uncertainty.calibrated import calibration_of
-from zslray.uncertainty.counts import Sums
+from zslray.uncertainty.counts import Counts
+from zslray.uncertainty.labelling import STRANGE, Labelling, Sums, with_none
 from zslray.uncertainty.notes import UNCHECKED
 from zslray.workflows import bulk
-from zslray.workflows.inputs import Inputs, read_inputs
-from zslray.workflows.load_model import load_model
+from zslray.workflows.groups import Key, groups_of
+from zslray.workflows.inputs import read_inputs
+from zslray.workflows.load_model import find_run, load_model
 from zslray.workflows.predict import check_out
+from zslray.workflows.review.pool import Pool, is_review
 
 log = logging.getLogger(__name__)
 
@@ -34,55 +43,136 @@ def count(
     skip_bad: bool = False,
     text: Collection[str] = (),
     gpus: float | None = None,
+    reject: float | None = None,
+    by: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A row for each candidate class: `class`, `count`, `low`, `high` and `present`.
 
     `low` and `high` are a 90% interval, and `present` is the probability that the class has any
     sample. The arguments are those of `predict`. Without `inputs`, it counts the pool that the
     model learnt from. Ray's workers read URIs and many Parquet files and, given `gpus`, any input.
-    """
-    target = None if out is None else check_out(Path(out).expanduser(), [inputs])
-    model = model if isinstance(model, Model) else load_model(model)
-    if inputs is None:
-        table = _of_pool(model, among)
-    else:
-        classes = model.classes(among)
-        if gpus is not None or bulk.needs_workers(inputs):
-            from zslray.workflows.bulk.jobs import summed_counts
 
-            sums = summed_counts(model, inputs, among, text, gpus)
+    `by` counts groups apart, and adds a column for each: `folder`, a photograph's `day` or `month`,
+    or a table's column.
+    """
+    check_request(1, reject)
+    by = list(dict.fromkeys([by] if isinstance(by, str) else by))
+    for name in {"class", *Counts._fields}.intersection(by):
+        raise InputError(f"The counts have a column {name!r} of their own. Rename yours.")
+    target = None if out is None else check_out(Path(out).expanduser(), [inputs])
+    workspace = Workspace.from_environment()
+    record = find_run(workspace, model) if isinstance(model, str) else None
+    model = model if isinstance(model, Model) else load_model(model)
+    model.classes(among)
+    if reject is not None:
+        check_rejects(model)
+    if inputs is None:
+        table = _of_pool(workspace, record, model, among, reject, by)
+    elif gpus is not None or bulk.needs_workers(inputs):
+        from zslray.workflows.bulk.jobs import summed_counts
+
+        sums = summed_counts(model, inputs, among, text, gpus, reject, by)
+        table = _of_sums(model, among, sums, by)
+    else:
+        schema = model.schema
+        samples = read_samples(inputs, Reading(text=text), schema.source, schema.feature_shape[-1])
+        pool = Pool.of(workspace, record) if record and is_review(record) else None
+        if pool and (rows := pool.find(digests(samples))) is not None:
+            groups = groups_of(samples, range(len(rows)), by)
+            labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
+            table = _of_rows(labelling, {key: rows[at] for key, at in groups.items()}, by)
         else:
-            sums = _sums(model, read_inputs(inputs, model.schema, skip_bad, text), among)
-        if model.calibration is None:
-            log.warning("The intervals are guesses. %s", UNCALIBRATED)
-        table = count_table(classes, counts_of_sums(model, sums, among))
-    if (calibration := calibration_of(model)) and not calibration.checked:
+            sums = _sums(model, samples, among, skip_bad, text, reject, by)
+            table = _of_sums(model, among, sums, by)
+    is_exact = (table["low"] == table["high"]).all()
+    if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
         log.warning(UNCHECKED)
     if target:
         write_table(table, target)
     return table
 
 
-def _of_pool(model: Model[Any], among: Among) -> pd.DataFrame:
-    wanted, calibration = model.classes(among), calibration_of(model)
-    counts = calibration.pool_counts() if calibration else None
-    if counts is None:
+def _of_pool(
+    workspace: Workspace,
+    record: RunRecord | None,
+    model: Model[Any],
+    among: Among,
+    reject: float | None,
+    by: Sequence[str],
+) -> pd.DataFrame:
+    if by or reject is not None or (record and recorded_reject(record.folder)):
+        if record is None:
+            raise InputError(
+                "Only a run knows its pool. Name the run, or give the samples to count."
+            )
+        pool = Pool.of(workspace, record)
+        groups = groups_of(pool.given.as_given(), pool.given.kept.tolist(), by)
+        reject = pool.given.reject if reject is None else reject
+        table = _of_rows(pool.labelling(pool.among, reject), groups, by)
+    elif record and (stored := stored_counts(record)) is not None:
+        table = stored
+    elif (calibration := calibration_of(model)) and (counts := calibration.pool_counts()):
+        table = count_table(model.schema.classes[-len(counts.count) :], counts)
+    else:
         raise InputError("This model holds no counts of a pool. Give the samples to count.")
-    table = count_table(model.schema.classes[-len(counts.count) :], counts)
-    return table[table["class"].isin(wanted)].reset_index(drop=True)
+    unwanted = set(model.classes()) - set(model.classes(among))
+    return table[~table["class"].isin(unwanted)].reset_index(drop=True)
 
 
-def _sums(model: Model[Any], inputs: Inputs, among: Among) -> Sums:
-    total = len(inputs.kept)
-    inputs.warn()
-    if not total:
+def _of_rows(
+    labelling: Labelling, groups: Mapping[Key, Indices], by: Sequence[str]
+) -> pd.DataFrame:
+    counts = {key: labelling.counts(rows) for key, rows in groups.items()}
+    return _joined(labelling.classes, counts, by)
+
+
+def _sums(
+    model: Model[Any],
+    samples: SampleTable,
+    among: Among,
+    skip_bad: bool,
+    text: Collection[str],
+    reject: float | None,
+    by: Sequence[str],
+) -> dict[Key, Sums]:
+    (inputs := read_inputs(samples, model.schema, skip_bad, text)).warn()
+    if not (kept := inputs.kept):
         raise InputError("No sample is left to count.")
+    groups = groups_of(samples, kept, by)
 
     def batches() -> Iterator[Floats]:
-        with progress("Counting", total) as update:
+        with progress("Counting", len(kept)) as update:
             done = 0
             for features in inputs.batches:
                 yield features
                 update(done := done + len(features))
 
-    return count_sums(model, batches(), among)
+    labelling = Labelling.of(model, batches(), among, reject)
+    return {key: labelling.sums(rows) for key, rows in groups.items()}
+
+
+def _of_sums(
+    model: Model[Any], among: Among, sums: Mapping[Key, Sums], by: Sequence[str]
+) -> pd.DataFrame:
+    if model.calibration is None:
+        log.warning("The intervals are guesses. %s", UNCALIBRATED)
+    strange, judged = np.sum(
+        [(own.strange, own.doubtful.sum()) for own in sums.values()], 0
+    ).round()
+    if stats.binom.sf(strange - 1, judged, 2 * STRANGE) < 0.01:
+        log.warning(
+            f"{strange / judged:.0%} of these samples are unlike those that the model learnt from, "
+            f"where {STRANGE:.0%} would be usual. They are counted in some class all the same. "
+            f"--reject {STRANGE} counts them as (none)."
+        )
+    counts = {key: own.counts(model, among) for key, own in sums.items()}
+    return _joined(with_none(model.classes(among)), counts, by)
+
+
+def _joined(
+    classes: Sequence[str], counts: Mapping[Key, Counts], by: Sequence[str]
+) -> pd.DataFrame:
+    tables = {key: count_table(classes, counts[key]) for key in sorted(counts)}
+    if not by:
+        return tables[()]
+    return pd.concat(tables, names=[*by, None]).reset_index(by).reset_index(drop=True)

@@ -31,28 +31,26 @@ from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.data.samples.tables import NO_LABEL
 from zslray.errors import InputError, suggest
 from zslray.experiment.given import GivenSamples
-from zslray.experiment.record import RUN
-from zslray.methods.model import Model
+from zslray.experiment.record import RUN, RunRecord
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.predictions import (
     check_request,
-    count_batches,
     count_table,
     every_row,
     prediction_table,
 )
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
-from zslray.uncertainty.counts import Counts
 from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk, execute
 from zslray.workflows.inputs import Inputs, encode_pictures
-from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_target, check_writable
-from zslray.workflows.train import train
+from zslray.workflows.results import run_result
+from zslray.workflows.review.session import Session
+from zslray.workflows.train import plan_runs
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +60,13 @@ class LabelResult:
     """What `label` found."""
 
     name: str
-    """Of the run, and of its data set."""
+    """Of the run and its data set or, where a review has answers, of the run that has those."""
     run_id: str | None
     """MLflow's id; None if MLflow could not be reached."""
     predictions: pd.DataFrame
     """As from `predict`."""
     counts: pd.DataFrame
-    """As from `count`, of the samples that were not rejected."""
+    """As from `count`, with any rejected samples as `(none)`."""
     sheet: Path
     notes: tuple[str, ...]
 
@@ -152,30 +150,37 @@ def label(
 
     recorded = _recorded_texts(workspace, name, given, backbone)
     dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad, recorded)
-    assert dataset.pooled is not None
-    store.save_dataset(workspace, name, dataset)
-    run = train("names", name, settings=settings, name=name, in_process=True, gpus=0)
-    GivenSamples.of(given, kept, reject).write(workspace.runs / name)
+    dataset = store.save_dataset(workspace, name, dataset)
+    specs = plan_runs(workspace, "names", dataset, None, settings, {0: name}, data=name)
+    GivenSamples.of(given, kept, reject).write(RunRecord.start(workspace, specs[0]).folder)
+    run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 
-    model = load_model(name)
-    notes = (*run.notes, *rejection_notes(model, reject))
+    session = Session(name)
+    labelling = session.fitted()
+    model, notes = labelling.model, (*run.notes, *rejection_notes(labelling.model, reject))
+    if session.answers:
+        run = session.save()
+        earlier = f"{len(session.answers):,} samples have answers from a review, so {run.name}"
+        notes = (f"{earlier} is the run {name} with those.", *run.notes)
     if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
         notes += (
             f"{labelled:,} samples have a label, which was not used. To score the run by them: "
             f"zslray evaluate {name} --truth FILE. To learn from them, add --examples FILE.",
         )
-    answers, counts = _answers(model, dataset.pooled[: len(kept)], kept, top, reject)
+    assert dataset.pooled is not None
+    answers = prediction_table(model, dataset.pooled[: len(kept)], kept, "all", top, reject)
     predictions = every_row([answers], given.names, reject)
+    counts = count_table(labelling.classes, labelling.counts())
     if target:
         write_table(predictions, target)
-    best = predictions[(predictions["rank"] == 1) & (predictions["class"] != SKIPPED)]
-    contents = [(given.pictures or given.texts)[row] for row in kept]
-    write_whole(page, contact_sheet(given.title, best, counts, contents, notes).encode())
+    pictures = [given.pictures[row] for row in kept if given.pictures]
+    drawn = contact_sheet(given.title, name, labelling, session.pool.samples, pictures, notes)
+    write_whole(page, drawn.encode())
     if bulk.is_folder(out):
         options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
         total = predict_folder(model, samples, str(out), run=name, **options)["samples"]
         notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
-    return LabelResult(name, run.run_id, predictions, counts, page, notes)
+    return LabelResult(run.name, run.run_id, predictions, counts, page, notes)
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
@@ -296,14 +301,3 @@ def _image_features(inputs: Sequence[Inputs], total: int) -> Floats:
             parts.append(batch)
             update(done := done + len(batch))
     return np.concatenate(parts)
-
-
-def _answers(
-    model: Model[Any], pool: Floats, rows: Sequence[int], top: int, reject: float | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    predictions = prediction_table(model, pool, rows, "all", top, reject)
-    kept = (predictions["probability"][predictions["rank"] == 1] > 0).to_numpy()
-    if not kept.any():
-        nothing = np.zeros((len(Counts._fields), len(model.classes())), np.int64)
-        return predictions, count_table(model.classes(), Counts(*nothing))
-    return predictions, count_table(model.classes(), count_batches(model, [pool[kept]], "all"))

@@ -31,7 +31,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
             from zslray.tracking.read_model import fetch_model
 
             return fetch_model(workspace, source)
-        if record := _find_run(workspace, source):
+        if record := find_run(workspace, source):
             return _model_of(record)
     path = Path(source).expanduser()
     if not path.is_dir():
@@ -42,7 +42,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
     return read_model(next((f for f in reversed(folders) if MODEL.exists(f)), folders[0]))
 
 
-def _find_run(workspace: Workspace, name: str) -> RunRecord | None:
+def find_run(workspace: Workspace, name: str) -> RunRecord | None:
     runs = workspace.runs.names()
     if name in runs and RUN.exists(workspace.runs / name):
         return RunRecord.open(workspace, name)

@@ -71,15 +71,28 @@ def train(
     if shots is not None:
         settings = {**(settings or {}), "shots": shots}
 
+    specs = plan_runs(workspace, method, dataset, recipe, settings, names, **request)
+    group = name if seeds > 1 else None
+    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process, group=group)
+    return run_result(pages, name)
+
+
+def plan_runs(
+    workspace: Workspace,
+    method: str,
+    dataset: Dataset,
+    recipe: Any,
+    settings: Mapping[str, Any] | None,
+    names: Mapping[int, str],
+    **request: Any,
+) -> list[RunSpec]:
+    """A run for each seed in `names`. Runs that exist keep the defaults that they recorded."""
+
     def plan(release: Release) -> list[RunSpec]:
         chosen = resolve_settings(workspace, method, recipe, settings, release)
         return [plan_run(method, dataset, chosen, name=names[s], seed=s, **request) for s in names]
 
-    specs = as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
-
-    group = name if seeds > 1 else None
-    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process, group=group)
-    return run_result(pages, name)
+    return as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
 
 
 def named_dataset(workspace: Workspace, data: str | Dataset) -> tuple[str, Dataset]:

@@ -45,12 +45,15 @@ class Preprocessor:
         return np.stack([self.load(file) for file in files])
 
     def load(self, file: ImageFile) -> NDArray[np.uint8]:
+        return self.fit(self.whole(file))
+
+    def whole(self, file: ImageFile) -> Image.Image:
         try:
             with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as opened:
                 # A large JPEG is decoded at a fraction of its size, still twice what is needed.
                 opened.draft(None, (2 * (self.resize or self.size),) * 2)
                 tags = dict(getattr(opened, "tag_v2", {}))
-                return self.fit(self._rgb(ImageOps.exif_transpose(opened), tags))
+                return self._rgb(ImageOps.exif_transpose(opened), tags)
         except UnidentifiedImageError:
             cause = "not an image, or in a format that Pillow can't read"
         except DAMAGED as error:

@@ -26,12 +26,13 @@ from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
 from zslray.storage import write_whole
-from zslray.uncertainty.counts import Sums
+from zslray.uncertainty.labelling import Sums
 from zslray.workflows.bulk.listing import Kind, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
-from zslray.workflows.bulk.workers import Classifier, Drawn, Tally, draw
+from zslray.workflows.bulk.workers import Classifier, Drawn, Tally, add_sums, draw
 from zslray.workflows.execute import check_request
+from zslray.workflows.groups import Key
 
 log = logging.getLogger(__name__)
 
@@ -89,16 +90,22 @@ def predict_folder(
 
 
 def summed_counts(
-    model: Model[Any], inputs: object, among: Among, text: Collection[str], gpus: float | None
-) -> Sums:
-    """`count_sums` of all the samples."""
+    model: Model[Any],
+    inputs: object,
+    among: Among,
+    text: Collection[str],
+    gpus: float | None,
+    reject: float | None,
+    by: Sequence[str],
+) -> dict[Key, Sums]:
     check_request(gpus)
-    request, total, tally = _request(model, inputs), 0, Tally()
+    request, total, tally = _request(model, inputs), dict[Key, Sums](), Tally()
     with _session(model):
         plan, pieces = _planned(request)
-        work, parts = _classifier(request, plan, model, among, text).count, range(plan.parts)
+        work = partial(_classifier(request, plan, model, among, text).count, reject, by)
+        parts = range(plan.parts)
         for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
-            total = total + sums
+            add_sums(total, sums)
             tally.add(more)
     _warn(tally, "They are not counted")
     if tally.skipped == tally.samples:

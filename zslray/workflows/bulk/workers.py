@@ -1,7 +1,7 @@
 """What a worker does with one part. It sends back a few numbers, and never the predictions."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,10 +15,11 @@ from zslray.data.encoders import text
 from zslray.data.samples.reader import SampleTable
 from zslray.experiment.hardware import best_device
 from zslray.methods.model import Among, Model
-from zslray.reports.predictions import count_sums, every_row, prediction_table
-from zslray.uncertainty.counts import Sums
+from zslray.reports.predictions import every_row, prediction_table
+from zslray.uncertainty.labelling import Labelling, Sums
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
+from zslray.workflows.groups import Key, check_groups, groups_of
 from zslray.workflows.inputs import Inputs, read_inputs
 
 COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}
@@ -70,10 +71,15 @@ class Classifier:
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
         return output.write(part, pa.concat_tables(tables), tally.samples, tally.skipped), tally
 
-    def count(self, part: int, pieces: pd.DataFrame) -> tuple[Sums, Tally]:
-        tally = Tally()
-        read = (inputs for inputs in self._inputs(pieces, tally) if inputs.kept)
-        return sum(count_sums(self.model, inputs.batches, self.among) for inputs in read), tally
+    def count(
+        self, reject: float | None, by: Sequence[str], part: int, pieces: pd.DataFrame
+    ) -> tuple[dict[Key, Sums], Tally]:
+        total, tally = dict[Key, Sums](), Tally()
+        for inputs in (inputs for inputs in self._inputs(pieces, tally) if inputs.kept):
+            groups = groups_of(inputs.samples, inputs.kept, by)
+            labelling = Labelling.of(self.model, inputs.batches, self.among, reject)
+            add_sums(total, {key: labelling.sums(rows) for key, rows in groups.items()})
+        return total, tally
 
     def _inputs(self, pieces: pd.DataFrame, tally: Tally) -> Iterator[Inputs]:
         if step := self.model.schema.source.preprocessing.get("texts"):
@@ -84,6 +90,11 @@ class Classifier:
             faults = (f"{samples.names[row]}" for row in inputs.skipped)
             tally.add(Tally(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
             yield inputs
+
+
+def add_sums(total: dict[Key, Sums], more: Mapping[Key, Sums]) -> None:
+    total |= {key: total[key] + sums if key in total else sums for key, sums in more.items()}
+    check_groups(len(total))
 
 
 def draw(read: PartReader, size: int, share: float, part: int, pieces: pd.DataFrame) -> list[Drawn]:
