@@ -20,8 +20,9 @@ from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
+from zslray.methods.trainer import seeded
 from zslray.methods.workers import Workers
-from zslray.uncertainty.fitting import calibrate
+from zslray.uncertainty.fitting import finished_model
 
 log = logging.getLogger(__name__)
 
@@ -124,12 +125,15 @@ def _train(spec: RunSpec, dataset: Dataset, device: torch.device) -> Model[Any]:
     """A run's model, without its record."""
     method, config = spec.trainer_type, spec.config
     task = build_problem(dataset, method.features, config, spec.seed, None, spec.shares).task
-    trainer = method(config, task, device, Workers(), spec.seed)
+    with seeded(spec.seed):
+        trainer = method(config, task, device, Workers(), spec.seed)
     for index in range(spec.rounds):
-        if not np.isfinite(list(trainer.train_round(index).values())).all():
+        with seeded(spec.seed, index, 0):
+            losses = trainer.train_round(index)
+        if not np.isfinite(list(losses.values())).all():
             raise TrainingError(f"Training diverged in round {index + 1}. Lower the learning rate.")
-    model = trainer.model()
-    model.calibration, notes = calibrate(trainer, model)
+    with seeded(spec.seed, "model"):
+        model, notes = finished_model(trainer)
     for note in notes:
         log.info(note)
     return model

@@ -24,7 +24,7 @@ from zslray.experiment.scoring import (
     score,
     score_arrays,
 )
-from zslray.methods.trainer import OPTIMISER
+from zslray.methods.trainer import OPTIMISER, seeded
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
 from zslray.uncertainty.fitting import finished_model
@@ -51,7 +51,8 @@ class Run:
         self.problem = build_problem(
             dataset, method.features, self.config, spec.seed, spec.fold, spec.shares
         )
-        self.trainer = method(self.config, self.problem.task, device, self.workers, spec.seed)
+        with seeded(spec.seed):
+            self.trainer = method(self.config, self.problem.task, device, self.workers, spec.seed)
         self.total = method.rounds(self.config)
         self.shared = method.shared_rounds(self.config) if spec.study else 0
         self.stage = Checkpoints(workspace.stages / spec.stage_key())
@@ -105,7 +106,8 @@ class Run:
         return self.stage.latest() if done < self.shared and not saved else (done, saved)
 
     def _train_round(self) -> dict[str, float]:
-        losses = self.trainer.train_round(self.done)
+        with seeded(self.spec.seed, self.done, self.workers.rank):
+            losses = self.trainer.train_round(self.done)
         self.done += 1
         # Averaged first, so that all workers fail together.
         means = torch.tensor(list(losses.values()), device=self.trainer.device)
@@ -153,7 +155,8 @@ class Run:
         weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
         if self.spec.refit_of is None:
             record.checkpoints.save(self.done, weights, keep=1)
-        model, doubts = finished_model(self.trainer, calibrated=not self.spec.is_trial)
+        with seeded(self.spec.seed, "model"):
+            model, doubts = finished_model(self.trainer, calibrated=not self.spec.is_trial)
         predictions = predict(model, problem.held_out, problem.held_out_labels)
         arrays, counted = score_arrays(predictions), None
         # A trial keeps its weights, from which a refit makes the model and the figures.
@@ -194,6 +197,8 @@ class Run:
             )
         if pool != "none" and self.config.given_prior == "oracle":
             notes.append("prior=oracle gave the method the pool's true class shares.")
+        if pool != "none" and self.spec.shares and self.spec.fold is not None:
+            notes.append("The prior has no shares for validation classes, so they got equal ones.")
         if self.config.shots:
             notes.append(f"shots={self.config.shots} gave the method labels of unseen classes.")
         missing = [name for name in METRICS if name not in scores]

@@ -1,7 +1,8 @@
 """The Trainer: what a method is to the one loop that drives them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, Literal
 
 import numpy as np
@@ -17,6 +18,19 @@ from zslray.methods.workers import Workers
 
 OPTIMISER = "optimiser."
 """State under this prefix is needed only to train on, so a finished run drops it."""
+
+
+def _seed_of(*parts: int | str) -> int:
+    words = [int.from_bytes(str(part).encode()) for part in parts]
+    return int(np.random.SeedSequence(words).generate_state(1)[0])
+
+
+@contextmanager
+def seeded(*parts: int | str) -> Iterator[None]:
+    """PyTorch's global generator, which a user's modules and dropout draw from."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(_seed_of("global", *parts))
+        yield
 
 
 class Trainer(ABC, Generic[ConfigT]):
@@ -98,8 +112,7 @@ class Trainer(ABC, Generic[ConfigT]):
         Generators are seeded anew each round, from the round and the rank. So a checkpoint needs
         no generator's state, and a run can resume on another device.
         """
-        words = [int.from_bytes(str(part).encode()) for part in (self.seed, *purpose)]
-        return int(np.random.SeedSequence(words).generate_state(1)[0])
+        return _seed_of(self.seed, *purpose)
 
     def generator(self, *purpose: int | str) -> torch.Generator:
         return torch.Generator(self.device).manual_seed(self.seed_for(*purpose))

@@ -109,9 +109,8 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
             self.criticise("attribute_critic", self.Da, vectors, self.regress(features), penalty)
         for _ in range(REGRESSOR_UPDATES):
             with self.R.learning():
-                self.total(
-                    self.regressor_terms(Batch(*self.draw_seen(config.batch_size)))
-                ).backward()
+                terms = self.regressor_terms(Batch(*self.draw_seen(config.batch_size)))
+                self.descend(self.total(terms))
 
     def regressor_terms(self, real: Batch) -> Terms:
         features, size = real.features, len(real.features)
@@ -138,7 +137,7 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
             self.criticise("pool_critic", self.Du, pool, fake[count:], penalty, given)
         with self.G.learning(), self.E.learning() if self.is_full else nullcontext():
             loss = self.total(self.generator_terms(self._generated()))
-            self.losses.add("generator", loss).backward()
+            self.descend(self.losses.add("generator", loss))
 
     def generator_terms(self, made: Generated) -> Terms:
         config, terms = self.config, Terms()

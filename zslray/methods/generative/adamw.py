@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from zslray.methods.trainer import OPTIMISER
 from zslray.methods.workers import Workers
 
 CPU_CHUNK = 1 << 19
@@ -62,6 +63,10 @@ class FlatAdamW:
             )
             if self._mixed:
                 working.copy_(weights)
+
+    def state(self, name: str) -> dict[str, Tensor]:
+        own = {"moments": self.moments, "steps": self.steps}
+        return {name: self.weights} | {f"{OPTIMISER}{name}.{key}": own[key] for key in own}
 
     def refresh(self) -> None:
         """Bring the working copy up to date, after `weights` were set from outside."""

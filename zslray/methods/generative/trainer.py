@@ -6,19 +6,22 @@ from collections.abc import Mapping
 from typing import ClassVar, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from zslray.errors import InputError
 from zslray.methods.generative.classifier import CHUNK
 from zslray.methods.generative.model import GenerativeConfigT, GenerativeModel
+from zslray.methods.generative.modules import Registered, parameters_of
 from zslray.methods.generative.network import Network, Sizes
 from zslray.methods.losses import Losses
 from zslray.methods.task import Samples, Task
-from zslray.methods.trainer import OPTIMISER, Trainer
+from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import centred, fit_whitening, whitened_width
 from zslray.methods.workers import Workers
 
 NetworkT = TypeVar("NetworkT", bound=Network)
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
 Terms = dict[str, tuple[float, Tensor]]
 """An objective: the weight and the value of each term, by the name that it is logged under."""
 
@@ -62,6 +65,8 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
 
         self.random, self.losses = self.generator("weights"), Losses()
         self.networks: dict[str, Network] = {}
+        self._modules: dict[str, Registered] = {}
+        self._checked: set[str] = set()
         a = vectors.shape[1]
         self.G = self.add("generator", Network, config.latent_size or a, a, width)
 
@@ -82,6 +87,14 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         sizes = Sizes(inputs, condition, hidden or self.config.hidden, outputs)
         network = self.networks[name] = kind(sizes, self.config, self.workers, self.random)
         return network
+
+    def register(self, name: str, module: ModuleT, rate: float | None = None) -> ModuleT:
+        """Have a module trained by the terms that use it, checkpointed and averaged."""
+        if name in self.state() or not any(p.requires_grad for p in module.parameters()):
+            raise InputError(f"{name!r} needs a name of its own, and parameters to learn.")
+        rate = self.config.learning_rate if rate is None else rate
+        self._modules[name] = Registered(module.to(self.device), rate, self.workers)
+        return module
 
     @abstractmethod
     def step(self, number: int) -> None:
@@ -104,7 +117,27 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
     def total(self, terms: Terms) -> Tensor:
         """The weighted sum. Each term's value is logged."""
         weighted = [weight * self.losses.add(name, term) for name, (weight, term) in terms.items()]
+        for name in terms.keys() - self._checked:
+            self._check(name, terms[name][1])
         return torch.stack(weighted).sum()
+
+    def descend(self, loss: Tensor) -> None:
+        """Inside the `learning` of the networks that the loss is to train."""
+        loss.backward()  # type: ignore[no-untyped-call]
+        for registered in self._modules.values():
+            registered.step()
+
+    def _check(self, name: str, term: Tensor) -> None:
+        """A parameter that is in the state is registered, or its owner sees to it."""
+        self._checked.add(name)
+        kept = {tensor.untyped_storage().data_ptr() for tensor in self.state().values()}
+        for parameter in parameters_of(term):
+            if parameter.untyped_storage().data_ptr() not in kept:
+                raise InputError(
+                    f"The term {name!r} uses a parameter of shape {tuple(parameter.shape)} that "
+                    'would never be trained. In __init__, call self.register("NAME", module). '
+                    "To keep it fixed: module.requires_grad_(False)."
+                )
 
     def generate(self, latents: Tensor, class_vectors: Tensor) -> Tensor:
         """G(z, a), at norm `radius`."""
@@ -156,9 +189,9 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
     def state(self) -> dict[str, Tensor]:
         state = dict(self.maps)
         for name, network in self.networks.items():
-            state[name] = network.optimiser.weights
-            state[f"{OPTIMISER}{name}.moments"] = network.optimiser.moments
-            state[f"{OPTIMISER}{name}.steps"] = network.optimiser.steps
+            state |= network.optimiser.state(name)
+        for name, registered in self._modules.items():
+            state |= registered.state(name)
         return state
 
     def restore(self, saved: Mapping[str, Tensor]) -> None:
