@@ -93,7 +93,7 @@ def test_a_skewed_data_sets_validation_pool_is_skewed_alike():
     assert shares.max() / shares.min() == pytest.approx(10, rel=0.1)
 
 
-def test_a_prior_file_serves_the_final_run_and_true_shares_serve_validation():
+def test_a_prior_file_serves_the_final_run_and_validation_gets_equal_shares():
     names = [digits().class_names[label] for label in digits().unseen_classes]
     shares = dict(zip(names[::-1], np.arange(1, 21) / 210, strict=True))
     np.testing.assert_allclose(
@@ -101,8 +101,8 @@ def test_a_prior_file_serves_the_final_run_and_true_shares_serve_validation():
     )
     mixed = build(numbered(), None, shares, prior="f", pool="mixed").task.prior
     np.testing.assert_allclose(mixed[:40], 1 / 60)
-    validation = build(numbered(), 0, shares, prior="f")
-    np.testing.assert_array_equal(validation.task.prior, validation.true_prior)
+    validation = build(numbered(skew=Skew(10, 0)), 0, shares, prior="f")
+    assert np.ptp(validation.task.prior) == 0 < np.ptp(validation.true_prior)
 
 
 def test_a_users_own_pool_counts_as_mixed_and_has_no_oracle():

@@ -115,10 +115,13 @@ def build_problem(
 
     prior = None
     if config.given_prior is not None and pool_kind != "none":
-        # A prior file names the real unseen classes, so validation takes its own true shares.
-        prior = (
-            true_prior if shares is None or fold is not None else _listed(shares, schema, pool_kind)
-        )
+        if shares is None:
+            prior = true_prior
+        elif fold is None:
+            prior = _listed(shares, schema, pool_kind)
+        else:
+            # The user knows the real unseen classes' shares, and nothing of these.
+            prior = np.full(pooled, 1 / pooled)
         if prior is None:
             raise InputError(
                 "prior=oracle needs the pool's labels, and this pool has none. "
