@@ -50,3 +50,26 @@ def test_intervals_cover_a_known_difference_and_are_not_much_too_wide(
     assert np.mean([interval.low <= 5 <= interval.high for interval in found]) >= 0.94
     exact = 2 * 1.96 * np.std([interval.value for interval in found])
     assert np.median([interval.high - interval.low for interval in found]) < 2.5 * exact
+
+
+def test_shared_seeds_are_paired_which_keeps_the_coverage_and_gains_power():
+    """A seed's luck is much the same on both sides, and A gains 4 points."""
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(40), 25)
+
+    def seed(draws, chance):
+        chosen = np.where(draws < chance, labels, -1)
+        return pd.DataFrame({"class": labels, "unseen": True, "zsl": chosen, "generalised": chosen})
+
+    found = {True: [], False: []}
+    for _ in range(60):
+        draws, luck = random.random(len(labels)), random.normal(0.5, 0.05, 3)
+        sides = [
+            [seed(draws, own + random.normal(gain, 0.003)) for own in luck] for gain in (0.04, 0)
+        ]
+        for paired, intervals in found.items():
+            intervals.append(bootstrap(*sides, 200, paired)["zsl"])
+    assert np.mean([interval.low <= 4 <= interval.high for interval in found[True]]) >= 0.93
+    assert np.mean([interval.low > 0 for interval in found[True]]) > 0.9
+    assert np.mean([interval.low > 0 for interval in found[False]]) < 0.2
+    assert not any(interval.seeds_needed for interval in found[True] if interval.low > 0)
+    assert 8 < np.median([interval.seeds_needed or 31 for interval in found[False]]) < 25

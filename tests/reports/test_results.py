@@ -18,7 +18,7 @@ def test_seeds_of_the_same_settings_are_one_row_and_a_repeated_seed_is_another()
     runs = [result("a", 50), result("b", 60, seed=1, eval_every="2"), result("again", 50)]
     row, again = results_report(runs).table.to_dict("records")
     assert (again["run"], again["seeds"]) == ("again", 1)
-    assert (row["run"], row["seeds"], row["mean"]) == ("a and 1 more", 2, 55)
+    assert (row["run"], row["seeds"], row["mean"]) == ("a, b", 2, 55)
     assert row["std"] == pytest.approx(50**0.5)
 
 
@@ -54,6 +54,15 @@ def test_oracle_results_are_marked_and_never_top_a_table():
 def test_shots_are_marked_and_a_run_from_before_them_is_one_without():
     runs = [result("old", 50), result("new", 60, seed=1, shots=0), result("told", 90, shots="1")]
     assert results_report(runs).table[["run", "marks"]].to_numpy().tolist() == [
-        ["old and 1 more", ""],
+        ["new, old", ""],
         ["told", "shots"],
     ]
+
+
+def test_latex_names_a_group_of_seeds_and_sets_the_best_fair_score_in_bold():
+    runs = [result(f"orig-seed{seed}", 50 + seed, seed=seed) for seed in (0, 1)]
+    runs += [result("mine", 60, hidden="9"), result("told", 90, shots="1")]
+    lines = results_report(runs).render("latex").splitlines()
+    assert [line.split()[0] for line in lines if r"\textbf{60.0}" in line] == ["mine"]
+    assert sum(r"\textbf" in line for line in lines) == 1
+    assert any(line.startswith("orig &") for line in lines)

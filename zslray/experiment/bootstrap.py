@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from zslray.data.dataset import Floats
 
 BOTH = ("harmonic", "ausuc")
 """The metrics of seen and unseen classes together."""
 DRAWS = 2000
+MOST_SEEDS = 30
 BLOCK = 1 << 22
 """The most weights that are held at once."""
 
@@ -24,14 +26,20 @@ class Interval:
     value: float
     low: float
     high: float
+    seeds_needed: int | None = None
+    """How many seeds a side would tell a difference of this size from 0, if more could."""
 
 
 def bootstrap(
-    runs: Sequence[pd.DataFrame], minus: Sequence[pd.DataFrame] = (), draws: int = DRAWS
+    runs: Sequence[pd.DataFrame],
+    minus: Sequence[pd.DataFrame] = (),
+    draws: int = DRAWS,
+    paired: bool = False,
 ) -> dict[str, Interval]:
     """Each metric's mean over `runs`, less its mean over `minus`.
 
-    Each frame is one seed's `RunResult.predictions`, all of the same samples.
+    Each frame is one seed's `RunResult.predictions`, all of the same samples. If `paired`, the two
+    sides have the same seeds in the same order, and only their differences vary.
     """
     random, samples = np.random.default_rng(0), runs[0]
     parts = {
@@ -61,13 +69,24 @@ def bootstrap(
         errors = np.concatenate(drawn[name]) - value
         if classes > 1:
             errors *= np.sqrt(classes / random.chisquare(classes - 1, draws))
-        for seeds in (by_run[: len(runs)], by_run[len(runs) :]):
-            if len(seeds) > 1:
-                spread = seeds.std(ddof=1) / np.sqrt(len(seeds))
-                errors += spread * random.standard_t(len(seeds) - 1, draws)
+        sides, fixed = np.split(by_run, [len(runs)]), np.quantile(abs(errors), 0.95)
+        sides = [side for side in ([sides[0] - sides[1]] if paired else sides) if len(side) > 1]
+        for seeds in sides:
+            spread = seeds.std(ddof=1) / np.sqrt(len(seeds))
+            errors += spread * random.standard_t(len(seeds) - 1, draws)
         bounds = np.quantile(value + errors, [0.025, 0.975]).clip(-100 if minus else 0, 100)
-        intervals[name] = Interval(value, *map(float, bounds))
+        low, high = map(float, bounds)
+        needed = _seeds_needed(value, fixed, sides) if low <= 0 <= high else None
+        intervals[name] = Interval(value, low, high, needed)
     return intervals
+
+
+def _seeds_needed(value: float, fixed: float, sides: Sequence[Floats]) -> int | None:
+    """`fixed` is the part of the interval's half-width that classes and samples make."""
+    counts = np.arange(1 + max(map(len, sides), default=MOST_SEEDS), MOST_SEEDS + 1)
+    deviation = np.sqrt(sum(side.var(ddof=1) for side in sides))
+    halves = np.hypot(fixed, stdtrit(counts - 1, 0.975) * deviation / np.sqrt(counts))
+    return next((int(count) for count in counts[halves < abs(value)]), None)
 
 
 class _Classes:

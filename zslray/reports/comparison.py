@@ -45,16 +45,19 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         raise InputError(
             f"{a.name} and {b.name} were scored on different splits: {a.scored_on}; {b.scored_on}."
         )
-    mine, theirs = ([run.predictions() for run in side.runs or [side]] for side in (a, b))
+    sides = [sorted(side.runs or [side], key=lambda run: run.seed) for side in (a, b)]
+    paired = [run.seed for run in sides[0]] == [run.seed for run in sides[1]]
+    mine, theirs = ([run.predictions() for run in side] for side in sides)
     if not all(frame["class"].equals(mine[0]["class"]) for frame in (*mine, *theirs)):
         raise InputError(f"{a.name} and {b.name} were scored on different samples.")
     if mine[0].empty:
         raise InputError(f"{a.data} has no labelled test samples. Train both with --validate.")
 
     split = "test" if a.scored_on == "test" else "val"
+    intervals = bootstrap(mine, theirs, paired=paired)
     metrics = {
         f"{split}/{name}": {"difference": found.value, "low": found.low, "high": found.high}
-        for name, found in bootstrap(mine, theirs).items()
+        for name, found in intervals.items()
     }
     rows = [{"metric": k, "a": a.metrics[k], "b": b.metrics[k]} | v for k, v in metrics.items()]
     classes = _ranked(pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index())
@@ -66,7 +69,13 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         + "."
         for letter, side in zip("AB", (a, b), strict=True)
     ]
-    notes.append("The 95% interval is from a paired bootstrap over classes, samples and seeds.")
+    seeds = "classes, samples and seeds" if paired else "classes and samples. The seeds differ"
+    notes.append(f"The 95% interval is from a bootstrap that pairs {seeds}.")
+    notes += [
+        f"About {found.seeds_needed} seeds a side would separate this difference in {name}."
+        for name, found in intervals.items()
+        if found.seeds_needed
+    ]
     if not (a.runs and b.runs):
         notes.append("One seed says nothing of the spread over seeds: train with --seeds 3.")
     sections = [

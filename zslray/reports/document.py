@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
@@ -56,6 +56,8 @@ class Section:
     """PNG files, by run and then by name."""
     chart: Callable[[], bytes] | None = None
     """Draws the PNG file that compares the rows."""
+    best: Collection[tuple[int, str]] = ()
+    """The cells that a paper sets in bold, by row and column."""
 
     @classmethod
     def of(
@@ -129,15 +131,18 @@ def _markdown(title: str, sections: Sequence[Section]) -> Iterator[str]:
 
 
 def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+    def line(section: Section, row: int, cells: Sequence[str]) -> str:
+        texts = dict(zip(section.columns, (cell.translate(LATEX) for cell in cells), strict=True))
+        bold = {k: rf"\textbf{{{text}}}" for k, text in texts.items() if (row, k) in section.best}
+        return " & ".join((texts | bold).values()) + r" \\"
 
     yield r"% Needs \usepackage{booktabs}."
     for section in sections:
         caption = " ".join([f"{title}. {section.title}.", *section.notes]).translate(LATEX)
         yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{caption}}}")
         yield rf"\begin{{tabular}}{{{'l' * len(section.columns)}}}"
-        yield from (r"\toprule", line(section.columns), r"\midrule", *map(line, section.rows))
+        yield from (r"\toprule", line(section, -1, section.columns), r"\midrule")
+        yield from (line(section, row, cells) for row, cells in enumerate(section.rows))
         yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}", "")
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -119,7 +120,7 @@ def _section(
         run = group[0]
         used += (marked := marks(run.settings, run.refitted))
         about = {
-            "run": run.name + (f" and {len(group) - 1} more" if len(group) > 1 else ""),
+            "run": _group_name(group),
             "method": run.method,
             "settings": _distinctive(run, [other[0] for other in groups]),
             "seeds": str(len(group)),
@@ -154,7 +155,22 @@ def _section(
 
         return ranking_png(bars)
 
-    return Section.of(title, rows, notes + legend(used), figures, chart), records
+    section = Section.of(title, rows, notes + legend(used), figures, chart)
+    fair = [group for group in sorted(groups, key=place) if not place(group)[0]]
+    return replace(section, best=best_cells([[r.metrics for r in g] for g in fair], split)), records
+
+
+def best_cells(rows: Sequence[Sequence[Mapping[str, float]]], split: str) -> set[tuple[int, str]]:
+    """By row and metric, the highest means as they are printed. Each row is its seeds' metrics."""
+    means = [{name: spread(row, f"{split}/{name}")[0] for name in METRICS} for row in rows]
+    table = pd.DataFrame(means, columns=list(METRICS)).round(1)
+    best = (table == table.max()) & (table.count() > 1)
+    return {(row, name) for name in METRICS for row in best.index[best[name]]}
+
+
+def _group_name(group: Sequence[RunResult]) -> str:
+    names = {run.name.removesuffix(f"-seed{run.seed}") for run in group}
+    return group[0].name if len(group) == 1 else ", ".join(sorted(names))
 
 
 def _intervals(group: Sequence[RunResult]) -> dict[str, tuple[float, float]]:

@@ -1,7 +1,7 @@
 """A sweep's cells as a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import pandas as pd
 from zslray.experiment.scoring import METRICS
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
-from zslray.reports.results import ACCURACY_NOTE, legend, marks
+from zslray.reports.results import ACCURACY_NOTE, best_cells, legend, marks
 from zslray.reports.tables import write_table
 
 if TYPE_CHECKING:
@@ -70,6 +70,9 @@ def sweep_result(
     notes = [ACCURACY_NOTE, seeds, *[f"test: {TEST_NOTE}"] * tested, *legend(used)]
     title = f"{first.method} on {first.data}, {first.scored_on}"
     section = Section.of(title, lines, notes, chart=partial(_png, rows))
+    section = replace(
+        section, best=best_cells([[row.metrics] for row in rows], "test" if tested else "val")
+    )
     names = tuple(run.name for row in rows for run in row.result.runs or [row.result])
     return SweepResult(name, pd.DataFrame(records), names, [section], name, run_id, rows)
 
