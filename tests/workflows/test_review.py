@@ -87,6 +87,9 @@ def test_with_everything_answered_the_counts_are_exact(start, mlflow_db):
         assert (counts["present"] == (expected > 0)).all()
     assert (review.accuracy, saved.metrics["review/accuracy"]) == ((100, 100, 100), 100)
     assert review.save().run_id == saved.run_id
+    assert saved.name in zslray.report().render("html")
+    with pytest.raises(InputError, match="would lose the answers"):
+        zslray.evaluate(saved.name)
     assert zslray.load_model(saved.name).predict(zslray.load_data("job").pooled) == list(truth)
 
 
@@ -139,7 +142,7 @@ def labelled(tmp_path, monkeypatch, mlflow_db):
     return lambda names, **more: zslray.label("photos", names, backbone=backbone, **more)
 
 
-def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp_path):
+def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp_path, cli):
     first, names = labelled(list(COLOURS), reject=0.2), list(COLOURS)
     review = zslray.Review(first)
     for counts in (review.counts, zslray.count(first.name)):
@@ -151,6 +154,7 @@ def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp
     review.answer(
         {f"photos/{names[0]}/03.png": names[1], tmp_path / f"photos/{names[1]}/00.png": "=x"}
     )
+    assert "has answered 2 samples" in cli("count", first.name).err
     shutil.move(f"photos/{names[0]}/03.png", "photos/moved.png")
     again = labelled([*names[:2], "pink", "grey"])
     answered = again.predictions.query("probability == 1").set_index("sample")["class"]

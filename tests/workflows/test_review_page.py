@@ -47,6 +47,7 @@ def test_only_its_own_page_gets_in(run):
         assert status(f"{home}answers", {"answers": {"0": 3}}, Origin=own) == 400
         assert not Session(run).answers
         assert status(f"{home}answers", answer, Origin=own) == 200
+        assert status(f"{home}save", {"": 0}, Origin=own) == status(f"{home}labels.xlsx") == 200
         with pytest.raises(zslray.InputError, match="another with --port"), serve(None, place.port):
             pass
     assert Session(run).answers == {0: ("red", False)}

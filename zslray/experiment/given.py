@@ -46,15 +46,21 @@ class GivenSamples:
         return cls(samples.title, table, reject)
 
     @classmethod
+    def stored(cls, run: Folder) -> Self | None:
+        if not SAMPLES.exists(folder := run / FOLDER):
+            return None
+        manifest = SAMPLES.read(folder)
+        try:
+            table = pd.read_parquet(BytesIO(folder.read(TABLE)))
+        except (FileNotFoundError, ArrowException):
+            raise SAMPLES.damaged(folder, TABLE) from None
+        return cls(manifest["title"], table, manifest.get("reject"))
+
+    @classmethod
     def read(cls, run: Folder, dataset: Dataset, rows: Indices, title: str) -> Self:
         """A run that `label` did not make has only the data set, whose `rows` are its pool."""
-        if SAMPLES.exists(folder := run / FOLDER):
-            manifest = SAMPLES.read(folder)
-            try:
-                table = pd.read_parquet(BytesIO(folder.read(TABLE)))
-            except (FileNotFoundError, ArrowException):
-                raise SAMPLES.damaged(folder, TABLE) from None
-            return cls(manifest["title"], table, manifest.get("reject"))
+        if stored := cls.stored(run):
+            return stored
         table, found = pd.DataFrame({"sample": (rows + 1).astype(str)}), [""] * len(rows)
         if dataset.image_paths:
             table["sample"] = table["path"] = [dataset.image_paths[row] for row in rows]

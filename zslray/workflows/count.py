@@ -13,7 +13,8 @@ from zslray.data.dataset import Floats, Indices
 from zslray.data.reading import Reading
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.errors import InputError
-from zslray.experiment.given import digests, recorded_reject
+from zslray.experiment.answers import AnswerLog
+from zslray.experiment.given import GivenSamples, digests, recorded_reject
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
@@ -87,9 +88,21 @@ def count(
     is_exact = (table["low"] == table["high"]).all()
     if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
         log.warning(UNCHECKED)
+    if record and not is_review(record):
+        _mention_answers(workspace, record, model)
     if target:
         write_table(table, target)
     return table
+
+
+def _mention_answers(workspace: Workspace, record: RunRecord, model: Model[Any]) -> None:
+    answers, name = AnswerLog(workspace, model.schema.classes), record.spec.name
+    given = GivenSamples.stored(record.folder) if answers.refresh() else None
+    if given and (answered := given.table["digest"].isin(answers.said().answers).sum()):
+        log.warning(
+            f"A review has answered {answered:,} samples, and these counts are from before it. "
+            f"Count the run that it saved, {name}-review-…: see zslray runs list."
+        )
 
 
 def _of_pool(

@@ -15,6 +15,7 @@ from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
 from zslray.workflows.execute import check_request, run_all
 from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.review.pool import is_review
 from zslray.workflows.truth import score_against
 
 
@@ -71,6 +72,10 @@ def _plan(
     run = record.spec.name
     if not record.finished:
         raise InputError(f"The run {run!r} has not finished, so it can't be refitted.")
+    if is_review(record):
+        raise InputError(
+            f"A refit would lose the answers of {run!r}. Refit {record.spec.refit_of}."
+        )
     source, changes = record.spec, dict(settings or {})
     method, before = source.trainer_type, source.config.model_dump(mode="json")
     after = method.config_type.parse(before | changes).model_dump(mode="json")
