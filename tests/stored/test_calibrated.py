@@ -1,6 +1,6 @@
-"""A home that the first release with calibration wrote. It is never rewritten.
+"""Homes with calibrated runs, one for each model format. None is ever rewritten.
 
-`answers.json` in it holds each run's command, and what that release's `predict` and `count` gave:
+`answers.json` in each holds each run's command, and what that version's `predict` and `count` gave:
 for the pool, and for every second one of the data set's last 40 samples.
 """
 
@@ -16,9 +16,14 @@ import zslray
 from zslray.experiment.record import RunRecord
 
 
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("calibrated-*.zip")), ids=lambda p: p.stem)
+def archive(request):
+    return request.param
+
+
 @pytest.fixture(params=["prototypes", "joint", "guided", "shots", "folder", "corrected"])
-def run(request, workspace):
-    shutil.unpack_archive(Path(__file__).with_name("calibrated-1.zip"), workspace.home)
+def run(request, archive, workspace):
+    shutil.unpack_archive(archive, workspace.home)
     return request.param
 
 

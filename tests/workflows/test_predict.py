@@ -101,10 +101,11 @@ def test_count_counts_a_batch_and_without_a_pool_asks_for_one(tables, cli, tmp_p
 
 def test_a_table_of_examples_adds_a_class(tables, cli, tmp_path, caplog):
     late = tables[1].query("label == 'late'")
-    late[:4].assign(label=["Late", "late", None, "(none)"]).to_csv(tmp_path / "few.csv")
-    late[4:].to_csv(tmp_path / "in.csv")
+    other = tables[1][:1].assign(label="(none)")
+    pd.concat([late[:3].assign(label=["Late", "late", None]), other]).to_csv(tmp_path / "few.csv")
+    pd.concat([late[4:], other]).to_csv(tmp_path / "in.csv")
     printed = cli("predict", "eszsl", tmp_path / "in.csv", "--examples", tmp_path / "few.csv")
-    assert set(pd.read_csv(io.StringIO(printed.out))["class"]) == {"Late"}
+    assert pd.read_csv(io.StringIO(printed.out))["class"].tolist() == ["Late"] * 16 + ["(none)"]
     assert "add the class 'Late'" in printed.err + caplog.text
 
 
