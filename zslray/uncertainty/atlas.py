@@ -95,7 +95,7 @@ class Atlas:
     def fit(cls, task: Task, assigned: Assignments | None) -> Self:
         """From reduced features, and a model's assignments of the pool to the last classes."""
         arrays = (task.train[:], task.labels, task.class_vectors.astype(np.float32), task.pool[:])
-        train, labels, class_vectors, pool = map(torch.tensor, arrays)
+        train, labels, class_vectors, pool = map(torch.as_tensor, arrays)
         count, width, seen_count = len(class_vectors), train.shape[1], task.schema.seen_count
         class_centre = normalize(class_vectors[: seen_count or count]).mean(0)
         if seen_count >= LEAST_SEEN:
@@ -107,7 +107,7 @@ class Atlas:
             places, metric = anchors.places, anchors.directions * anchors.trust.sqrt()
             regression = anchors.of_attributes(anchors.regressed)
         else:
-            centre = normalize(torch.cat([train, pool])).mean(0)
+            centre = (train.sum(0) + pool.sum(0)) / (len(train) + len(pool))
             projection, metric = torch.eye(width), torch.eye(width)
             places, regression = torch.zeros(count, width), torch.zeros(len(class_centre), width)
 
@@ -120,7 +120,10 @@ class Atlas:
         rivals, logits = torch.zeros(count, 1).long(), torch.full((count, 1), -inf)
         if assigned is not None:
             first, known = count - assigned.class_count, torch.arange(count) < seen_count
-            won, found = assigned.counts(), assigned.sums(whiten(pool, centre, projection))
+            # In place: indexing gave a copy, and a large pool should be in memory no oftener.
+            for part in chunks(pool.shape):
+                pool[part] = whiten(pool[part], centre, projection)
+            won, found = assigned.counts(), assigned.sums(pool)
             won, found = pad(won, (first, 0)), pad(found, (0, 0, first, 0))
             sums, counts = sums + found, won * ~known
             sizes = ((won + 1) / (won @ won / won.sum() + 1)).log().clamp(max=0) * ~known
