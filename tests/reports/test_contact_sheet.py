@@ -34,5 +34,5 @@ def test_each_class_shows_its_ends_and_the_rejected_stand_apart():
     ]
     assert re.findall(r'"count">(\d+)', page) == ["13", "4", "2"]
     assert re.findall('"name">(.*?)<', page) == ["big", "small", "None of these"]
-    wanted = ("a &amp; b", "or &lt;i&gt;", "A &lt;note&gt;.", "✓ answered", "zslray review mine")
+    wanted = ("a &amp; b", "next: &lt;i&gt;", "A &lt;note&gt;.", "✓ answered", "zslray review mine")
     assert all(text in page for text in wanted)

@@ -16,7 +16,7 @@ STYLE = files("zslray.reports").joinpath("cards.css").read_text("utf-8")
 DOUBT = 0.7
 LEGEND = (
     f'<b>95%</b> is the model\'s probability, in <b class="doubt">red</b> below {DOUBT:.0%}. '
-    '"or" names its second choice. <b class="person">✓</b> marks a person\'s answer.'
+    '"next" is its second choice. <b class="person">✓</b> marks a person\'s answer.'
 )
 
 
@@ -47,7 +47,7 @@ def _verdict(labelling: Labelling, row: int) -> str:
     mark = f'<b class="{"doubt" * int(chance < DOUBT)}">{chance:.0%}</b>'
     mark = '<b class="doubt">strange</b>' if labelling.rejected[row] else mark
     others = [label for label in best if label != labelling.chosen[row]]
-    second = f" or {escape(labelling.classes[others[0]])}" if others else ""
+    second = f" next: {escape(labelling.classes[others[0]])}" if others else ""
     return f"<span>{mark}{second}</span>"
 
 
@@ -58,7 +58,7 @@ def count_bars(counts: pd.DataFrame) -> dict[str, str]:
 
 
 def _bar(name: str, count: int, low: int, high: int, largest: int) -> str:
-    spread = f"{low:,} to {high:,}" if low < high else "exact"
+    spread = f"{low:,} to {high:,}"
     title = "None of these" if name == NONE else name
     return (
         f'<span class="name">{escape(title)}</span> <span class="count">{count:,}</span> '
