@@ -1,4 +1,5 @@
 import re
+from importlib import metadata
 
 import pytest
 import yaml
@@ -9,6 +10,8 @@ CLUSTER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
 
 
 def test_it_fits_rays_schema_and_opens_no_dashboard():
+    if f"ray=={metadata.version('ray')}\n" not in (ROOT / "constraints.txt").read_text():
+        pytest.skip("cluster.yaml is for the Ray that it installs, which constraints.txt names")
     from ray.autoscaler._private.util import prepare_config, validate_config
 
     config = prepare_config(CLUSTER)
