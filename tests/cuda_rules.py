@@ -156,6 +156,9 @@ def cuda_rules():
     }
     with ExitStack() as stack:
         stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
+        # From PyTorch 2.16, optimisers ask this stream whether a graph is being captured.
+        stream = mock.Mock(is_capturing=lambda: False)
+        stack.enter_context(mock.patch.object(torch.accelerator, "current_stream", lambda: stream))
         stack.enter_context(mock.patch.object(torch, "Generator", Generator))
         stack.enter_context(mock.patch.object(Tensor, "pin_memory", lambda tensor: tensor))
         yield stack.enter_context(Placement())

@@ -58,8 +58,13 @@ def finished_model(trainer: Trainer[Any], calibrated: bool = True) -> tuple[Mode
 
 
 @torch.no_grad()
-def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, list[str]]:
-    """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
+def calibrate(
+    trainer: Trainer[Any], model: Model[Any], blended: bool = True
+) -> tuple[Calibration, list[str]]:
+    """A calibration for the trainer's model, and notes for its user. It runs on the CPU.
+
+    Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
+    """
     given, seed = trainer.task, trainer.seed_for("calibration")
     small, reduction = _reduced_task(given, seed)
     task = small if trainer.uses_examples else replace(small, examples=Samples.none())
@@ -82,7 +87,7 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
         notes = _notes(trainer, shape)
 
     if len(given.examples):
-        calibration = _with_examples(calibration, trainer, model)
+        calibration = _with_examples(calibration, trainer, model, blended)
     if not calibration.checked:
         unchecked = (replace(each, errors=torch.zeros(0)) for each in lessons)
         calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
@@ -94,14 +99,14 @@ def calibrate(trainer: Trainer[Any], model: Model[Any]) -> tuple[Calibration, li
 
 
 def _with_examples(
-    calibration: Calibration, trainer: Trainer[Any], model: Model[Any]
+    calibration: Calibration, trainer: Trainer[Any], model: Model[Any], blended: bool
 ) -> Calibration:
     task, labels = trainer.task, torch.tensor(trainer.task.example_labels)
     features = task.examples[:]
     if not trainer.uses_examples:
         return calibration.taught(model, features, labels, 0)
     calibration = calibration.answered(features, labels, learnt=True)
-    if type(trainer) is not Names:
+    if type(trainer) is not Names or not blended:
         return calibration
     pool = task.pool[_evenly(len(task.pool), MOST_REFINED)]
     smaller = replace(task, pool=Samples(pool, np.arange(len(pool))))

@@ -18,7 +18,7 @@ from zslray.methods.task import Samples
 from zslray.methods.workers import Workers
 from zslray.uncertainty.audit import Audit
 from zslray.uncertainty.calibrated import calibration_of
-from zslray.uncertainty.fitting import finished_model
+from zslray.uncertainty.fitting import calibrate
 from zslray.uncertainty.labelling import Labelling, with_rejected
 from zslray.workflows.review.pool import Pool
 
@@ -54,6 +54,7 @@ class Learner:
     def __init__(self, pool: Pool) -> None:
         self.pool, self.digests = pool, pool.samples["digest"].tolist()
         self._retrained: tuple[dict[int, str], Model[Any]] = {}, pool.model
+        self._blended = True
 
     @cached_property
     def order(self) -> Indices:
@@ -66,7 +67,7 @@ class Learner:
         random = audited_rows(self.order, answers).tolist() if answers else []
         audited = sorted({first[self.digests[row]] for row in random})
         chosen = {row: names[row] for row in sorted({*first.values()}.difference(audited))}
-        trained, base = self._retrain(chosen)
+        trained, base = self._retrain(chosen, len(audited) < LEAST_AUDITED)
         taught, model = np.array(sorted({*first.values()} - trained.keys()), np.int64), base
         if len(taught):
             model = base.with_examples(pool.features[pool.rows[taught]], [names[r] for r in taught])
@@ -106,10 +107,13 @@ class Learner:
             else {}
         )
 
-    def _retrain(self, names: Mapping[int, str]) -> tuple[dict[int, str], Model[Any]]:
+    def _retrain(
+        self, names: Mapping[int, str], blended: bool
+    ) -> tuple[dict[int, str], Model[Any]]:
         """A method that takes moments is trained again, so that answers move the pool's clusters.
 
-        Also gives the answers that it took: those that name one of its own classes.
+        Also gives the answers that it took: those that name one of its own classes. With an audit,
+        which calibrates it afterwards, it needn't be `blended`.
         """
         pool, task, spec = self.pool, self.pool.task, self.pool.record.spec
         if task.schema.seen_count or spec.rounds > 1 or not spec.trainer_type.uses_examples:
@@ -118,7 +122,7 @@ class Learner:
         names = {row: name for row, name in names.items() if name in label_of}
         if not names:
             return {}, pool.model
-        if names != self._retrained[0]:
+        if names != self._retrained[0] or blended > self._blended:
             more = task.schema.source.prepare(pool.features[pool.rows[list(names)]])
             features = np.concatenate([task.examples[:], more]) if len(task.examples) else more
             labels = np.array([*task.example_labels, *map(label_of.get, names.values())])
@@ -129,5 +133,7 @@ class Learner:
                 spec.config, task, torch.device("cpu"), Workers(), spec.seed
             )
             trainer.train_round(0)
-            self._retrained = names, finished_model(trainer)[0]
+            model = trainer.model()
+            model.calibration, _ = calibrate(trainer, model, blended)
+            self._retrained, self._blended = (names, model), blended
         return self._retrained
