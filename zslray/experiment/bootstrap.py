@@ -69,7 +69,7 @@ def bootstrap(
         errors = np.concatenate(drawn[name]) - value
         if classes > 1:
             errors *= np.sqrt(classes / random.chisquare(classes - 1, draws))
-        sides, fixed = np.split(by_run, [len(runs)]), np.quantile(abs(errors), 0.95)
+        sides, fixed = np.split(by_run, [len(runs)]), float(np.quantile(abs(errors), 0.95))
         sides = [side for side in ([sides[0] - sides[1]] if paired else sides) if len(side) > 1]
         for seeds in sides:
             spread = seeds.std(ddof=1) / np.sqrt(len(seeds))

@@ -113,7 +113,7 @@ def build_problem(
             f"classes, and this pool has {pooled:,}. Choose another prior."
         )
 
-    prior = None
+    prior: Floats | None = None
     if config.given_prior is not None and pool_kind != "none":
         if shares is None:
             prior = true_prior

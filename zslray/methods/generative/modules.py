@@ -22,7 +22,7 @@ class Registered:
         for parameter, weights, gradient in views:
             parameter.data = weights.view(parameter.shape)
             parameter.grad = gradient.view(parameter.shape)
-            parameter.register_post_accumulate_grad_hook(self._reach)  # type: ignore[no-untyped-call]
+            parameter.register_post_accumulate_grad_hook(self._reach)
 
     def _reach(self, _: Tensor) -> None:
         self._reached = True

@@ -123,7 +123,7 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
 
     def descend(self, loss: Tensor) -> None:
         """Inside the `learning` of the networks that the loss is to train."""
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for registered in self._modules.values():
             registered.step()
 
