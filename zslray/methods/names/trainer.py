@@ -69,7 +69,9 @@ class Names(Trainer[NamesConfig]):
         self.fitted = {"centre": normalize(some).sum(0) / max(1, len(some))}
         self._learn_examples()
         spread = offset(some, self.fitted)
-        axes = torch.linalg.eigh(spread.T @ spread).eigenvectors[:, -self.config.components :]
+        # In float32, the scatter of a few samples may not converge.
+        axes = torch.linalg.eigh(spread.double().T @ spread.double()).eigenvectors.float()
+        axes = axes[:, -self.config.components :]
         zeros = axes.new_zeros(count, axes.shape[1])
         self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
         self.fitted["prior"] = axes.new_ones(count)
