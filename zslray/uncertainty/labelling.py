@@ -44,13 +44,13 @@ class Sums:
         return type(self)(doubtful, self.certain + other.certain, strange)
 
     def counts(self, model: Model[Any], among: Among) -> Counts:
+        if not self.doubtful.nnz:
+            return _with_certain(None, self.certain)
         group, columns = candidates(model.schema, among)
         shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
         if calibration := calibration_of(model):
             lessons = getattr(calibration, group)
             shares, errors = lessons.shares[columns] + 1e-9, lessons.errors
-        if not self.doubtful.nnz:
-            return _with_certain(None, self.certain)
         counts = count_classes(tally(self.doubtful, shares / shares.sum()), errors)
         return _with_certain(counts, self.certain)
 

@@ -87,7 +87,7 @@ class Classifier:
         for samples in self.read(pieces):
             with _counting_cuts(tally):
                 inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
-            faults = (f"{samples.names[row]}" for row in inputs.skipped)
+            faults = (samples.names[row] for row in inputs.skipped)
             tally.add(Tally(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
             yield inputs
 

@@ -52,20 +52,20 @@ class Learner:
     """Makes the labelling that follows from some answers."""
 
     def __init__(self, pool: Pool) -> None:
-        self.pool, self.digests = pool, pool.samples["digest"].tolist()
+        self.pool = pool
         self._retrained: tuple[dict[int, str], Model[Any]] = {}, pool.model
         self._blended = True
 
     @cached_property
     def order(self) -> Indices:
-        return audit_order(self.digests)
+        return audit_order(self.pool.digests)
 
     def __call__(self, answers: Mapping[int, Answer]) -> Labelling:
         pool, names = self.pool, {row: answer.name for row, answer in answers.items()}
         # Copies are learnt once, or one would vouch for the other.
-        first = {self.digests[row]: row for row in sorted(names, reverse=True)}
+        first = {pool.digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
-        audited = sorted({first[self.digests[row]] for row in random})
+        audited = sorted({first[pool.digests[row]] for row in random})
         chosen = {row: names[row] for row in sorted({*first.values()}.difference(audited))}
         trained, base = self._retrain(chosen, len(audited) < LEAST_AUDITED)
         taught, model = np.array(sorted({*first.values()} - trained.keys()), np.int64), base

@@ -73,6 +73,10 @@ class Pool:
         """The rows of `given` that are in the pool."""
         return self.given.table.iloc[self.given.kept].reset_index(drop=True)
 
+    @cached_property
+    def digests(self) -> list[str]:
+        return list(self.samples["digest"].tolist())
+
     def find(self, digests: Sequence[str]) -> Indices | None:
         """The rows of some samples, if all are in the pool."""
         own = self.samples["digest"].drop_duplicates()

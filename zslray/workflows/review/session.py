@@ -41,7 +41,7 @@ class Session:
         self.pool = Pool.of(workspace, record)
         if self.pool.model.calibration is None:
             raise InputError(f"A review needs a calibrated model. {UNCALIBRATED}")
-        self.digests: list[str] = self.pool.samples["digest"].tolist()
+        self.digests = self.pool.digests
         self._learner = Learner(self.pool)
         self.answers: dict[int, Answer] = {}
         self.drawn: set[int] = set()
