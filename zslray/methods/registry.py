@@ -12,8 +12,10 @@ METHODS = {
     "dazle": "zslray.methods.composition.dazle:DAZLE",
     "eszsl": "zslray.methods.eszsl:ESZSL",
     "f-translator": "zslray.methods.ftranslator:FTranslator",
+    "f-vaegan": "zslray.methods.fvaegan:FVAEGAN",
     "joint": "zslray.methods.joint:Joint",
     "prototypes": "zslray.methods.prototypes.trainer:Prototypes",
+    "tf-vaegan": "zslray.methods.tfvaegan:TFVAEGAN",
 }
 """Those that learn from seen classes, and so take any imported data set."""
 BUILT_IN = METHODS | {"names": "zslray.methods.names.trainer:Names"}

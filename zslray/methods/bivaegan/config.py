@@ -2,27 +2,21 @@
 
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from zslray.methods.config import Recipes
-from zslray.methods.generative.config import GenerativeConfig
-from zslray.methods.transductive import SPARSE, Prior, TransductiveConfig
+from zslray.methods.generative.config import AdversarialConfig
+from zslray.methods.transductive import SPARSE, Prior
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
 
-class BiVAEGANConfig(GenerativeConfig, TransductiveConfig):
+class BiVAEGANConfig(AdversarialConfig):
     before_added: ClassVar = {"guide_weight": 0.0, "jitter": 0.0}
 
     prior: Prior = "cpe"
     variant: Literal["full", "inductive", "simple-gan"] = "full"
     """inductive ignores the pool; simple-gan has no encoder and no regressor."""
-    warmup_epochs: NonNegativeInt = 3
-    """Epochs before a classifier first judges the pool; they are inductive if they lack a prior."""
-    critic_updates: PositiveInt = 5
-    """Critic updates for each generator update."""
-    one_sided: bool = True
-    """Penalise only critics' slopes above 1, so that one that starts the wrong way can turn."""
     alpha: NonNegativeFloat = 10.0
     """α, the weight of the seen classes' critic."""
     beta: NonNegativeFloat = 10.0

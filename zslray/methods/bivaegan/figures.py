@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.generative.pool import Pool
 from zslray.methods.task import Samples
 
 CLASSES = 10

@@ -8,8 +8,8 @@ from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.bivaegan.guide import GUIDE, SCALE, guide_among, guided, spreading
-from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.generative.pool import Pool
 from zslray.methods.logits import balance
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
@@ -24,6 +24,7 @@ class GuidedPool(Pool):
     """Its samples come with likely classes, so Du is conditional and the VAE learns them too."""
 
     conditional = True
+    config: BiVAEGANConfig
 
     def __init__(
         self,

@@ -14,20 +14,19 @@ from zslray.methods.bivaegan.config import RECIPES, BiVAEGANConfig
 from zslray.methods.bivaegan.figures import generated_arrays, pretuning_arrays
 from zslray.methods.bivaegan.guidance import GuidedPool
 from zslray.methods.bivaegan.model import BiVAEGANModel
-from zslray.methods.bivaegan.objective import regression_loss, vae_loss
-from zslray.methods.bivaegan.pool import Pool
 from zslray.methods.bivaegan.pretuning import pretune
+from zslray.methods.generative.adversarial import AdversarialTrainer
 from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.network import Layers, Network, Sizes
-from zslray.methods.generative.trainer import GenerativeTrainer, Terms
+from zslray.methods.generative.objective import regression_loss, vae_loss
+from zslray.methods.generative.pool import Pool
+from zslray.methods.generative.trainer import Terms
 from zslray.methods.graphs import replayed
 from zslray.methods.task import Task
-from zslray.methods.transductive import starting_prior
 from zslray.methods.workers import Workers
 
 LEVEL_ONE_EVERY = 5
 REGRESSOR_UPDATES = 5
-PENALTY = 10.0
 ATTRIBUTE_PENALTY = 0.1
 ATTRIBUTE_CRITIC_WIDTH = 100
 
@@ -52,13 +51,13 @@ class Generated(NamedTuple):
     """The VAE's loss; None for simple-gan."""
 
 
-class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
+class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
     """A generator and a regressor, each aligned with the unlabelled pool by a critic."""
 
     config_type = BiVAEGANConfig
     model_type = BiVAEGANModel
     recipes = RECIPES
-    refit_settings = GenerativeTrainer.refit_settings | {"feature_space"}
+    refit_settings = AdversarialTrainer.refit_settings | {"feature_space"}
     model_networks = ("generator", "regressor")
 
     def __init__(
@@ -66,15 +65,7 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
     ) -> None:
         super().__init__(config, task, device, workers, seed)
         z, a, _, d = self.G.sizes
-        samples, prior = self.seen.new_empty(len(task.pool), d), starting_prior(task, device)
-        pool_type = GuidedPool if config.guided else Pool
-        self.pool = pool_type(config, samples, self.class_vectors, prior, self.random)
-        self.has_pool, self.is_full = len(samples) > 0, config.variant != "simple-gan"
-        self.maps |= self.pool.kept
-
-        self.D = self.add("critic", Critic, d, a, 1)
-        if self.has_pool:
-            self.Du = self.add("pool_critic", Critic, d, a if self.pool.conditional else 0, 1)
+        self.is_full = config.variant != "simple-gan"
         if self.is_full:
             self.E = self.add("encoder", Network, d, a, 2 * z)
             self.R = self.add("regressor", Network, d, 0, a)
@@ -85,10 +76,14 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
             shapes = Sizes(width, 0, config.hidden, width).shapes
             self.maps |= Layers(*map(self.seen.new_zeros, shapes)).named("pretuner")
 
-        # Whether this epoch uses the pool. Each answer takes other steps, so has its own graphs.
-        self.transductive = False
+        # An epoch that uses the pool takes other steps, so has its own graphs.
         graph = partial(replayed, random=self.random, workers=workers, wanted=config.cuda_graphs)
         self._levels = {t: (graph(self.level_one), graph(self.level_two)) for t in (False, True)}
+
+    def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
+        if not self.config.guided:
+            return super().make_pool(samples, prior)
+        return GuidedPool(self.config, samples, self.class_vectors, prior, self.random)
 
     def step(self, number: int) -> None:
         level_one, level_two = self._levels[self.transductive]
@@ -125,16 +120,7 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
     # Level 2: E and G, on VAE(seen) + α·WGAN(D) + β·L_R(generated unseen) + γ·WGAN(Du).
 
     def level_two(self) -> None:
-        config, count = self.config, self.config.critic_updates * self.config.batch_size
-        seen, vectors = self.draw_seen(count)
-        pool, unseen = self.pool.draw(count) if self.transductive else (seen[:0], vectors[:0])
-        # G is fixed during the critics' updates, so one call makes all their samples.
-        fake = self.generate(self.noise(count + len(pool)), torch.cat([vectors, unseen]))
-        penalty = Penalty(PENALTY, config.radius, config.one_sided)
-        self.criticise("critic", self.D, seen, fake[:count], penalty, vectors)
-        if self.transductive:
-            given = self.pool.condition(unseen)
-            self.criticise("pool_critic", self.Du, pool, fake[count:], penalty, given)
+        self.train_critics(self.config.radius)
         with self.G.learning(), self.E.learning() if self.is_full else nullcontext():
             loss = self.total(self.generator_terms(self._generated()))
             self.descend(self.losses.add("generator", loss))
@@ -183,50 +169,12 @@ class BiVAEGAN(GenerativeTrainer[BiVAEGANConfig]):
         """R(v), at norm 1."""
         return normalize(self.R(features))
 
-    def criticise(
-        self,
-        name: str,
-        critic: Critic,
-        real: Tensor,
-        fake: Tensor,
-        penalty: Penalty,
-        class_vectors: Tensor | None = None,
-    ) -> None:
-        """Update a critic once on each of `critic_updates` equal parts of the samples."""
-        size = len(real) // self.config.critic_updates
-        mix = torch.rand(len(real), 1, generator=self.random, device=self.device)
-        for start in range(0, len(real), size):
-            part = slice(start, start + size)
-            given = None if class_vectors is None else class_vectors[part]
-            distance = critic.learn(real[part], fake[part], mix[part], penalty, given)
-        self.losses.add(name, distance)
-
-    # Around the steps: pre-tuning, and what is believed about the pool.
-
-    def begin_epoch(self, index: int) -> None:
-        super().begin_epoch(index)
-        if self.has_pool and index == 0:
-            self.agree_on(self.pool.start(self.seen, self.labels, self.class_vectors))
-        elif self.has_pool and index >= self.config.warmup_epochs:
-            self.agree_on(self.pool.renew(self.live_model(), self.generator("pool", index)))
-        self.transductive = self.has_pool and self.pool.is_ready(index)
-
     def fit_maps(self) -> None:
         if self.config.pretune:
             seen, seed = self.tensor(self.task.train[:]), self.seed_for("pretuning")
             encoder = pretune(seen, self.labels, self.class_vectors, self.config, seed)
             self.agree_on(encoder.named("pretuner"))
         super().fit_maps()
-
-    def embed(self) -> None:
-        super().embed()
-        self.fill(self.pool.samples, self.task.pool)
-
-    def state(self) -> dict[str, Tensor]:
-        return super().state() | self.pool.state()
-
-    def prior(self) -> Tensor | None:
-        return self.pool.prior if self.has_pool else None
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         model = self.live_model()

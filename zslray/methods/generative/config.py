@@ -6,6 +6,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from zslray.methods.config import Config
 from zslray.methods.precision import Precision
+from zslray.methods.transductive import TransductiveConfig
 
 
 class GenerativeConfig(Config):
@@ -54,3 +55,12 @@ class GenerativeConfig(Config):
     """The format of matrix products; weights stay float32."""
     cuda_graphs: bool = False
     """Replay each step as a CUDA graph, on one GPU."""
+
+
+class AdversarialConfig(GenerativeConfig, TransductiveConfig):
+    warmup_epochs: NonNegativeInt = 3
+    """Epochs before a classifier first judges the pool; they are inductive if they lack a prior."""
+    critic_updates: PositiveInt = 5
+    """Critic updates for each generator update."""
+    one_sided: bool = True
+    """Penalise only critics' slopes above 1, so that one that starts the wrong way can turn."""

@@ -17,10 +17,10 @@ from zslray.methods.products import linear
 
 
 class Penalty(NamedTuple):
-    """weight · mean (‖g‖ − 1)², at mixtures of real and fake samples scaled to norm `radius`."""
+    """weight · mean (‖g‖ − 1)², at mixtures of real and fake samples, at norm `radius` if any."""
 
     weight: float
-    radius: float
+    radius: float | None
     one_sided: bool
     """Whether only slopes above 1 count."""
 
@@ -51,11 +51,10 @@ class Critic(Network):
         # h is linear in x, so the mixture's comes from the other two, with no product of its own.
         hidden = rows.new_empty(3, n, len(layers.first))
         hidden[:2] = linear(rows[: 2 * n], layers.first).unflatten(0, (2, n))
-        scale = penalty.radius / vector_norm(fake.lerp(real, mix), dim=1, keepdim=True).clamp(
-            min=1e-12
-        )
         torch.lerp(hidden[1], hidden[0], mix.to(self.dtype), out=hidden[2])
-        hidden[2].mul_(scale.to(self.dtype))
+        if penalty.radius is not None:
+            length = vector_norm(fake.lerp(real, mix), dim=1, keepdim=True).clamp(min=1e-12)
+            hidden[2].mul_((penalty.radius / length).to(self.dtype))
         hidden += layers.offset(conditions)
 
         # ∂loss/∂h for the real and fake rows, then w ⊙ φ′(h) for the mixtures.

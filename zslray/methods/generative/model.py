@@ -44,11 +44,21 @@ class GenerativeModel(Model[GenerativeConfigT]):
         return features
 
     def visual(self, features: Tensor) -> Tensor:
-        """A data set's features in the space that is generated, at norm `radius`."""
+        """A data set's features in the space that is generated."""
+        return self.scaled(self.whitened(features))
+
+    def whitened(self, features: Tensor) -> Tensor:
         features = self.tuned(features)
         if self.config.whiten:
             features = whiten(features, self.tensors["centre"], self.tensors["projection"])
-        return self.config.radius * normalize(features)
+        return features
+
+    def scaled(self, whitened: Tensor) -> Tensor:
+        return self.config.radius * normalize(whitened)
+
+    def bounded(self, outputs: Tensor) -> Tensor:
+        """The generator's outputs, where `scaled` puts real samples."""
+        return self.config.radius * normalize(outputs)
 
     def classified(self, visual: Tensor) -> Tensor:
         """Visual features in the space that the classifier works in."""
@@ -56,11 +66,12 @@ class GenerativeModel(Model[GenerativeConfigT]):
 
     def generate(self, class_vectors: Tensor, random: torch.Generator) -> Tensor:
         """One visual sample for each row."""
-        generator = Layers.among(self.tensors, "generator")
-        shape = (len(class_vectors), generator.first.shape[1])
+        shape = (len(class_vectors), self.tensors["generator.first"].shape[1])
         noise = torch.randn(shape, generator=random, device=random.device)
-        outputs = generator(noise, self.config.class_gain * class_vectors)
-        return self.config.radius * normalize(outputs)
+        return self.generated(noise, self.config.class_gain * class_vectors)
+
+    def generated(self, noise: Tensor, condition: Tensor) -> Tensor:
+        return self.bounded(Layers.among(self.tensors, "generator")(noise, condition))
 
     def synthesise(
         self, class_vectors: Tensor, random: torch.Generator, real: Examples | None = None

@@ -61,11 +61,14 @@ class Layers(NamedTuple):
     def output(self, hidden: Tensor) -> Tensor:
         return linear(hidden, self.last, self.last_bias)
 
-    def __call__(self, inputs: Tensor, condition: Tensor | None = None) -> Tensor:
-        """Float32 outputs, whatever the weights' format."""
+    def __call__(
+        self, inputs: Tensor, condition: Tensor | None = None, added: Tensor | None = None
+    ) -> Tensor:
+        """Float32 outputs, whatever the weights' format. `added` goes to the hidden layer's."""
         dtype = self.first.dtype
         condition = None if condition is None else condition.to(dtype)
-        return self.output(self.hidden(inputs.to(dtype), condition)).float()
+        hidden = self.hidden(inputs.to(dtype), condition)
+        return self.output(hidden if added is None else hidden + added.to(dtype)).float()
 
 
 class Network:
@@ -89,13 +92,19 @@ class Network:
         self._anchor = torch.empty(0, device=flat.device)
         self._has_gradients = False
 
-    def __call__(self, inputs: Tensor, class_vectors: Tensor | None = None) -> Tensor:
+    def __call__(
+        self, inputs: Tensor, class_vectors: Tensor | None = None, added: Tensor | None = None
+    ) -> Tensor:
         condition = self.condition(class_vectors)
         if not self._anchor.requires_grad:
-            return self.layers(inputs, condition)
-        arguments = (self, inputs.to(self.dtype), condition, self._anchor)
+            return self.layers(inputs, condition, added)
+        arguments = (self, inputs.to(self.dtype), condition, added, self._anchor)
         outputs: Tensor = _Learning.apply(*arguments)  # type: ignore[no-untyped-call]
         return outputs.float()
+
+    def hidden(self, inputs: Tensor) -> Tensor:
+        """The hidden layer, through which the weights learn nothing."""
+        return self.layers.hidden(inputs.to(self.dtype))
 
     def condition(self, class_vectors: Tensor | None) -> Tensor | None:
         return None if class_vectors is None else (self.gain * class_vectors).to(self.dtype)
@@ -132,21 +141,28 @@ class _Learning(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, network: Network, inputs: Tensor, condition: Tensor | None, anchor: Tensor
+        ctx: Any,
+        network: Network,
+        inputs: Tensor,
+        condition: Tensor | None,
+        added: Tensor | None,
+        anchor: Tensor,
     ) -> Tensor:
         hidden = network.layers.hidden(inputs, condition)
         ctx.network = network
-        ctx.save_for_backward(inputs, condition, hidden)
-        return network.layers.output(hidden)
+        read = hidden if added is None else hidden + added.to(hidden.dtype)
+        ctx.save_for_backward(inputs, condition, hidden, read)
+        return network.layers.output(read)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor | None, Tensor | None, None]:
-        inputs, condition, hidden = ctx.saved_tensors
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, condition, hidden, read = ctx.saved_tensors
         network, layers, gradients = ctx.network, ctx.network.layers, ctx.network.gradients
         earlier = network.optimiser.gradient.clone() if network._has_gradients else None
-        inner = times_slope(linear(upstream, layers.last.T), hidden)
-        torch.mm(upstream.T, hidden, out=gradients.last)
+        outer = linear(upstream, layers.last.T)
+        inner = times_slope(outer, hidden)
+        torch.mm(upstream.T, read, out=gradients.last)
         torch.sum(upstream, 0, out=gradients.last_bias)
         torch.mm(inner.T, inputs, out=gradients.first)
         torch.sum(inner, 0, out=gradients.first_bias)
@@ -161,5 +177,6 @@ class _Learning(torch.autograd.Function):
             None,
             inner @ layers.first if ctx.needs_input_grad[1] else None,
             inner @ layers.conditioning if ctx.needs_input_grad[2] else None,
+            outer.float() if ctx.needs_input_grad[3] else None,
             None,
         )

@@ -25,11 +25,16 @@ class PlainNetwork:
         self.sizes, self.gain = fast.sizes, fast.gain
         self.optimiser = torch.optim.AdamW(self.weights, fast.optimiser.rate, betas=(0.5, 0.999))
 
-    def __call__(self, inputs: Tensor, class_vectors: Tensor | None = None) -> Tensor:
-        first, last, first_bias, last_bias = self.weights
+    def __call__(
+        self, inputs: Tensor, class_vectors: Tensor | None = None, added: Tensor | None = None
+    ) -> Tensor:
+        hidden = self.hidden(inputs, class_vectors)
+        return linear(hidden if added is None else hidden + added, *self.weights[1::2])
+
+    def hidden(self, inputs: Tensor, class_vectors: Tensor | None = None) -> Tensor:
         if class_vectors is not None:
             inputs = torch.cat([inputs, self.gain * class_vectors], 1)
-        return linear(leaky_relu(linear(inputs, first, first_bias), SLOPE), last, last_bias)
+        return leaky_relu(linear(inputs, *self.weights[::2]), SLOPE)
 
     @contextmanager
     def learning(self) -> Iterator[None]:
@@ -49,7 +54,9 @@ class PlainNetwork:
         penalty: Penalty,
         class_vectors: Tensor | None = None,
     ) -> Tensor:
-        between = (penalty.radius * normalize(mix * real + (1 - mix) * fake)).requires_grad_()
+        between = mix * real + (1 - mix) * fake
+        between = between if penalty.radius is None else penalty.radius * normalize(between)
+        between.requires_grad_()
         with self.learning():
             on_real, on_fake, on_between = (self(x, class_vectors) for x in (real, fake, between))
             (slope,) = torch.autograd.grad(on_between.sum(), between, create_graph=True)

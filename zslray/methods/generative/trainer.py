@@ -67,6 +67,7 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         self.networks: dict[str, Network] = {}
         self._modules: dict[str, Registered] = {}
         self._checked: set[str] = set()
+        self.bounded = self.model_type(config, task.schema, self.maps).bounded
         a = vectors.shape[1]
         self.G = self.add("generator", Network, config.latent_size or a, a, width)
 
@@ -140,8 +141,8 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
                 )
 
     def generate(self, latents: Tensor, class_vectors: Tensor) -> Tensor:
-        """G(z, a), at norm `radius`."""
-        return self.config.radius * normalize(self.G(latents, class_vectors))
+        """G(z, a), in the space of the samples."""
+        return self.bounded(self.G(latents, class_vectors))
 
     def noise(self, count: int) -> Tensor:
         """z from N(0, I)."""

@@ -1,12 +1,12 @@
-"""The pool as the paper knows it: unlabelled samples, and the shares of their classes."""
+"""The pool as the papers know it: unlabelled samples, and the shares of their classes."""
 
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.generative.classifier import CHUNK, Head
+from zslray.methods.generative.config import AdversarialConfig
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.logits import spread_rows
 from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
@@ -20,7 +20,7 @@ class Pool:
 
     def __init__(
         self,
-        config: BiVAEGANConfig,
+        config: AdversarialConfig,
         samples: Tensor,
         class_vectors: Tensor,
         prior: Tensor,

@@ -1,4 +1,4 @@
-"""The terms of Bi-VAEGAN's objective, each summed over coordinates and averaged over the batch."""
+"""The terms of the VAE-GANs' objectives, summed over coordinates and averaged over the batch."""
 
 from torch import Tensor
 from torch.linalg import vector_norm
@@ -11,7 +11,11 @@ def regression_loss(predicted: Tensor, class_vectors: Tensor) -> Tensor:
     return loss.mean()
 
 
+def divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """The latents' KL divergence from N(0, I), summed over the batch too."""
+    return (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
+
+
 def vae_loss(rebuilt: Tensor, features: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
     """Squared reconstruction error, plus the KL divergence of the latent from N(0, I)."""
-    divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
-    return ((rebuilt - features).square().sum() + divergence) / len(features)
+    return ((rebuilt - features).square().sum() + divergence(mean, log_variance)) / len(features)

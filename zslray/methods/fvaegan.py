@@ -1,0 +1,121 @@
+"""f-VAEGAN (Xian, Sharma, Schiele and Akata, CVPR 2019): a VAE whose decoder is a GAN's generator.
+
+E and G minimise V − γ·[D(G(z, a), a) + D(G(z₀, a), a)], where V is the VAE's loss, z is E's latent
+and z₀ is noise. With a pool they also fool Du, the paper's D2.
+"""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import ClassVar, TypeVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy
+
+from zslray.methods.config import Recipes
+from zslray.methods.generative.adversarial import AdversarialTrainer
+from zslray.methods.generative.config import AdversarialConfig
+from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.generative.network import Network
+from zslray.methods.generative.objective import divergence
+from zslray.methods.generative.trainer import Terms
+from zslray.methods.graphs import replayed
+from zslray.methods.task import Task
+from zslray.methods.transductive import Prior
+from zslray.methods.workers import Workers
+
+
+class FVAEGANConfig(AdversarialConfig):
+    prior: Prior = "uniform"
+    radius: PositiveFloat = 1.0
+    """r: each feature is scaled to [0, r], by its range in training."""
+    gamma: NonNegativeFloat = 10.0
+    """γ, the weight of the seen classes' critic."""
+    pool_gamma: NonNegativeFloat = 10.0
+    """The weight of the pool's critic."""
+
+
+ConfigT = TypeVar("ConfigT", bound=FVAEGANConfig)
+
+
+class FVAEGANModel(GenerativeModel[ConfigT]):
+    def scaled(self, whitened: Tensor) -> Tensor:
+        return self.config.radius * (whitened - self.tensors["low"]) / self.tensors["span"]
+
+    def bounded(self, outputs: Tensor) -> Tensor:
+        return self.config.radius * outputs.sigmoid()
+
+
+def paper_recipe(epochs: int, rate: float, gamma: float, count: int) -> dict[str, object]:
+    """The classifier takes 25 epochs of 50 classes' samples."""
+    sizes = {"epochs": epochs, "epoch_steps": 0, "hidden": 4096, "latent_size": 0}
+    plain = {"whiten": False, "one_sided": False, "radius": 1.0, "class_gain": 1.0}
+    weights = {"learning_rate": rate, "gamma": gamma, "pool_gamma": gamma, "unseen_weight": 0.0}
+    head = {"classifier": "softmax", "synthesis_count": count, "classifier_batch": count}
+    return sizes | plain | weights | head | {"classifier_steps": 1250, "eval_every": 10}
+
+
+class FVAEGAN(AdversarialTrainer[ConfigT]):
+    """A VAE and a GAN that share a feature generator: the baseline of later generative methods."""
+
+    config_type = FVAEGANConfig
+    model_type = FVAEGANModel
+    recipes: ClassVar[Recipes] = {
+        "awa2": paper_recipe(120, 1e-5, 10.0, 1800),
+        "cub": paper_recipe(300, 1e-4, 10.0, 300),
+        "sun": paper_recipe(400, 1e-3, 1.0, 400),
+        "cub-cpu": {},
+        "tiny": {"epochs": 3, "epoch_steps": 12, "warmup_epochs": 1, "critic_updates": 2}
+        | {"hidden": 32, "components": 16, "synthesis_count": 20, "eval_every": 1},
+    }
+
+    def __init__(
+        self, config: ConfigT, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        z, a, _, d = self.G.sizes
+        self.E = self.add("encoder", Network, d, a, 2 * z)
+        self.maps |= {"low": self.seen.new_zeros(d), "span": self.seen.new_ones(d)}
+        self.graph = partial(
+            replayed, random=self.random, workers=workers, wanted=config.cuda_graphs
+        )
+        self._steps = {pooled: self.graph(self.alternate) for pooled in (False, True)}
+
+    def fit_maps(self) -> None:
+        super().fit_maps()
+        low, high = self.live_model().whitened(self.tensor(self.task.train[:])).aminmax(dim=0)
+        self.agree_on({"low": low, "span": (high - low).where(high > low, 1)})
+
+    def step(self, number: int) -> None:
+        self._steps[self.transductive]()
+
+    def alternate(self) -> None:
+        self.train_critics(radius=None)
+        with ExitStack() as learning:
+            for network in self.learners():
+                learning.enter_context(network.learning())
+            self.descend(self.total(self.terms(*self.draw_seen(self.config.batch_size))[0]))
+
+    def learners(self) -> list[Network]:
+        return [self.G, self.E]
+
+    def terms(self, features: Tensor, vectors: Tensor) -> tuple[Terms, Tensor]:
+        """The objective of E and G on seen samples, and the samples that the VAE rebuilds."""
+        config, size = self.config, len(features)
+        mean, log_variance = self.E(features, vectors).chunk(2, dim=1)
+        given = [vectors, vectors]
+        if self.transductive:
+            given.append(self.pool.draw_classes(size, self.pool.prior))
+        encoded = mean + self.noise(size) * (log_variance / 2).exp()
+        latents = torch.cat([encoded, self.noise(size * (len(given) - 1))])
+        made = self.generate(latents, torch.cat(given))
+        rebuilt, target = ((x / config.radius).clamp(0, 1) for x in (made[:size], features))
+        error = binary_cross_entropy(rebuilt, target, reduction="sum")
+        terms: Terms = {
+            "vae": (1, (error + divergence(mean, log_variance)) / size),
+            "wgan_d": (config.gamma, -self.D(made[: 2 * size], vectors.repeat(2, 1)).sum() / size),
+        }
+        if self.transductive:
+            terms["wgan_du"] = config.pool_gamma, -self.Du(made[2 * size :]).mean()
+        return terms, made[:size]

@@ -1,0 +1,92 @@
+"""What the VAE-GANs share: a critic D of the seen classes, and a critic Du of the pool."""
+
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from zslray.methods.generative.config import AdversarialConfig
+from zslray.methods.generative.critic import Critic, Penalty
+from zslray.methods.generative.pool import Pool
+from zslray.methods.generative.trainer import GenerativeTrainer
+from zslray.methods.task import Task
+from zslray.methods.transductive import starting_prior
+from zslray.methods.workers import Workers
+
+AdversarialConfigT = TypeVar("AdversarialConfigT", bound=AdversarialConfig)
+PENALTY = 10.0
+
+
+class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
+    def __init__(
+        self,
+        config: AdversarialConfigT,
+        task: Task,
+        device: torch.device,
+        workers: Workers,
+        seed: int,
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        _, a, _, d = self.G.sizes
+        self.pool = self.make_pool(
+            self.seen.new_empty(len(task.pool), d), starting_prior(task, device)
+        )
+        self.has_pool = len(task.pool) > 0
+        self.maps |= self.pool.kept
+        self.D = self.add("critic", Critic, d, a, 1)
+        if self.has_pool:
+            self.Du = self.add("pool_critic", Critic, d, a if self.pool.conditional else 0, 1)
+        # Whether this epoch uses the pool.
+        self.transductive = False
+
+    def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
+        return Pool(self.config, samples, self.class_vectors, prior, self.random)
+
+    def train_critics(self, radius: float | None) -> None:
+        """`critic_updates` updates of D and Du, whose penalty is taken at this norm, if any."""
+        count = self.config.critic_updates * self.config.batch_size
+        seen, vectors = self.draw_seen(count)
+        pool, unseen = self.pool.draw(count) if self.transductive else (seen[:0], vectors[:0])
+        # G is fixed during the critics' updates, so one call makes all their samples.
+        fake = self.generate(self.noise(count + len(pool)), torch.cat([vectors, unseen]))
+        penalty = Penalty(PENALTY, radius, self.config.one_sided)
+        self.criticise("critic", self.D, seen, fake[:count], penalty, vectors)
+        if self.transductive:
+            given = self.pool.condition(unseen)
+            self.criticise("pool_critic", self.Du, pool, fake[count:], penalty, given)
+
+    def criticise(
+        self,
+        name: str,
+        critic: Critic,
+        real: Tensor,
+        fake: Tensor,
+        penalty: Penalty,
+        class_vectors: Tensor | None = None,
+    ) -> None:
+        """Update a critic once on each of `critic_updates` equal parts of the samples."""
+        size = len(real) // self.config.critic_updates
+        mix = torch.rand(len(real), 1, generator=self.random, device=self.device)
+        for start in range(0, len(real), size):
+            part = slice(start, start + size)
+            given = None if class_vectors is None else class_vectors[part]
+            distance = critic.learn(real[part], fake[part], mix[part], penalty, given)
+        self.losses.add(name, distance)
+
+    def begin_epoch(self, index: int) -> None:
+        super().begin_epoch(index)
+        if self.has_pool and index == 0:
+            self.agree_on(self.pool.start(self.seen, self.labels, self.class_vectors))
+        elif self.has_pool and index >= self.config.warmup_epochs:
+            self.agree_on(self.pool.renew(self.live_model(), self.generator("pool", index)))
+        self.transductive = self.has_pool and self.pool.is_ready(index)
+
+    def embed(self) -> None:
+        super().embed()
+        self.fill(self.pool.samples, self.task.pool)
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | self.pool.state()
+
+    def prior(self) -> Tensor | None:
+        return self.pool.prior if self.has_pool else None
