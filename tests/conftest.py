@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from zslray.cli import main
-from zslray.data import store
+from zslray.data.benchmarks import digit_sets
 from zslray.storage import Workspace
 
 # Set before any library is imported, and inherited by every process that a test starts.
@@ -37,7 +37,7 @@ def _session_home(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _digit_sets_once():
     """Every home stores its own copy, but it need be computed only once."""
-    store.digit_sets = cache(store.digit_sets)
+    digit_sets.digit_sets = cache(digit_sets.digit_sets)
 
 
 @pytest.fixture(autouse=True)

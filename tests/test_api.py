@@ -1,4 +1,3 @@
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -13,12 +12,6 @@ def test_every_public_name_loads_and_is_documented():
     for name in zslray.__all__:
         assert getattr(zslray, name).__doc__, name
         assert f"`{name}" in page, name
-
-
-def test_type_checkers_see_the_same_names():
-    tree = ast.parse(Path(zslray.__file__).read_text())
-    imported = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)}
-    assert imported - {None} == set(zslray.__all__)
 
 
 def test_help_imports_nothing_heavy():

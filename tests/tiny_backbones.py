@@ -18,7 +18,9 @@ def tiny_backbone(folder, kind="resnet"):
             embedding_size=4, hidden_sizes=[4, 4, 8, 16], depths=[1] * 4, layer_type="basic"
         )
     else:
-        config = transformers.ViTConfig(patch_size=56, **_tiny_transformer())
+        config = transformers.ViTConfig(
+            patch_size=56, **_tiny_transformer() | {"num_hidden_layers": 2}
+        )
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     processor = {"image_processor_type": "ViTImageProcessor", "image_mean": [0.5, 0.4, 0.3]}
     (folder / "preprocessor_config.json").write_text(json.dumps(processor))

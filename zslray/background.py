@@ -1,12 +1,14 @@
 """Work on a thread, beside the main work."""
 
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
+ItemT = TypeVar("ItemT")
 
 
 @contextmanager
@@ -26,6 +28,18 @@ def every(seconds: float, chore: Callable[[], object]) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
+
+
+def ahead(call: Callable[[ItemT], T], items: Iterable[ItemT], threads: int = 2) -> Iterator[T]:
+    """`map`, which threads keep a few items ahead of whoever takes the results."""
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(call, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def in_thread(call: Callable[[], T]) -> "Future[T]":

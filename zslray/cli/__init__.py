@@ -20,6 +20,8 @@ COMMANDS: dict[str, str] = {
     "label": "label:label",
     "review": "review:review",
     "data": "data:app",
+    "finetune": "finetune:finetune",
+    "backbones": "finetune:app",
     "train": "train:train",
     "tune": "tune:tune",
     "sweep": "sweep:sweep",

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+import zslray
 from zslray.cli.options import Json
 from zslray.cli.output import print_json, print_table
 
@@ -18,9 +19,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each method's training step against a plain version and against its floor."""
-    from zslray.workflows.bench import bench
-
-    result = bench(gpus=gpus, precision=precision, repeats=repeats)
+    result = zslray.bench(gpus=gpus, precision=precision, repeats=repeats)
     if as_json:
         print_json(asdict(result))
         return

@@ -6,11 +6,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import zslray
-from zslray.cli import data_import
+from zslray.cli import data_import, options
 from zslray.cli.cache import cache
-from zslray.cli.data_import import Backbone, EncoderGpus, Name, TextEncoder
 from zslray.cli.data_output import features_of, print_info
-from zslray.cli.options import Json
 from zslray.cli.output import print_json, print_table
 from zslray.data import BACKBONE
 
@@ -26,7 +24,7 @@ def download(
     benchmark: Annotated[str, Argument(help="awa1, awa2, cub, sun or apy.")],
     name: Annotated[str | None, Option(help="Its name.", show_default="the benchmark's")] = None,
     url: Annotated[str | None, Option(help="A mirror of xlsa17.zip.")] = None,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Download and import a benchmark, with its ResNet-101 features."""
     print_info(zslray.download_data(benchmark, name=name, url=url), json)
@@ -35,33 +33,24 @@ def download(
 @app.command()
 def extract(
     source: Existing,
-    images: Annotated[Path, Option(metavar="DIR", help="The folder that holds its images.")],
-    name: Name,
-    backbone: Backbone = BACKBONE,
+    images: options.Images,
+    name: options.Name,
+    backbone: options.Backbone = BACKBONE,
     attribute_vectors: Annotated[
         Path | None, Option(metavar="F.npy", help="A word vector for each attribute.")
     ] = None,
-    text_encoder: TextEncoder = None,
-    gpus: EncoderGpus = None,
-    json: Json = False,
+    text_encoder: options.TextEncoder = None,
+    gpus: options.EncoderGpus = None,
+    json: options.Json = False,
 ) -> None:
     """Make pooled and region features from a data set's images. Run it again to resume."""
-    info = zslray.extract_features(
-        source,
-        images=images,
-        name=name,
-        backbone=backbone,
-        attribute_vectors=attribute_vectors,
-        text_encoder=text_encoder,
-        gpus=gpus,
-    )
-    print_info(info, json)
+    print_info(zslray.extract_features(**options.passed(locals())), json)
 
 
 @app.command()
 def skew(
     source: Existing,
-    name: Name,
+    name: options.Name,
     ratio: Annotated[
         float, Option(help="The largest unseen class's size over the smallest's.")
     ] = 1.0,
@@ -70,17 +59,14 @@ def skew(
         float | None, Option(help="Make the pool mixed, with this share of the seen classes.")
     ] = None,
     seed: Annotated[int, Option(help="Decides the classes' order and the samples kept.")] = 0,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Thin the test samples as real pools are: skewed, with absent classes, or mixed."""
-    info = zslray.skew_data(
-        source, ratio=ratio, present=present, seen_present=seen_present, seed=seed, name=name
-    )
-    print_info(info, json)
+    print_info(zslray.skew_data(**options.passed(locals())), json)
 
 
 @app.command("list")
-def list_(json: Json = False) -> None:
+def list_(json: options.Json = False) -> None:
     """List the data sets."""
     found = zslray.list_data()
     if json:
@@ -95,20 +81,20 @@ def list_(json: Json = False) -> None:
 
 
 @app.command()
-def show(name: Existing, json: Json = False) -> None:
+def show(name: Existing, json: options.Json = False) -> None:
     """Describe a data set."""
     print_info(zslray.show_data(name), json)
 
 
 @app.command()
-def remove(name: Existing, json: Json = False) -> None:
+def remove(name: Existing, json: options.Json = False) -> None:
     """Delete a data set, with its pushed copy. Runs that used it are kept."""
     zslray.remove_data(name)
     print_json({"name": name}) if json else print(f"Removed {name}.")
 
 
 @app.command()
-def push(name: Existing, json: Json = False) -> None:
+def push(name: Existing, json: options.Json = False) -> None:
     """Copy a data set to ZSLRAY_STORAGE, for a cluster's nodes."""
     info = zslray.push_data(name)
     print_json(info.to_json()) if json else print(f"{name} is in the shared storage.")

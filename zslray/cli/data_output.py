@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def features_of(info: "DataInfo") -> str:
-    kinds = [kind for kind in ("pooled", "regions") if kind in info.shapes]
+    kinds = [kind for kind in ("pooled", "regions", "pixels") if kind in info.shapes]
     return ", ".join(f"{kind} {'×'.join(map(str, info.shapes[kind][1:]))}" for kind in kinds)
 
 

@@ -8,8 +8,7 @@ from typer import Argument, Option
 
 import zslray
 from zslray.cli import options
-from zslray.cli.output import print_json
-from zslray.cli.predict import OutOrFolder, Reject, SkipBad, Text, Top, place
+from zslray.cli.output import print_csv, print_json
 from zslray.workflows import bulk
 
 log = logging.getLogger(__name__)
@@ -48,15 +47,8 @@ def label(
             show_default="a photo of a {}.",
         ),
     ] = None,
-    examples: Annotated[
-        Path | None,
-        Option(
-            "--examples",
-            metavar="DIR|TABLE",
-            help="Labelled samples: a folder for each class, or a table. New classes are added.",
-        ),
-    ] = None,
-    out: OutOrFolder = None,
+    examples: options.Examples = None,
+    out: options.OutOrFolder = None,
     sheet: Annotated[
         Path | None,
         Option(
@@ -66,19 +58,13 @@ def label(
     name: Annotated[
         str | None, Option("--name", metavar="RUN", help="A name for the data set and the run.")
     ] = None,
-    top: Top = 1,
-    reject: Reject = None,
+    top: options.Top = 1,
+    reject: options.Reject = None,
     settings: options.Settings = None,
-    ignore: Annotated[
-        list[str] | None,
-        Option("--ignore", metavar="COLUMN", help="Leave a table's column out. Repeatable."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        Option("--keep", metavar="COLUMN", help="Use a column that was set aside. Repeatable."),
-    ] = None,
-    skip_bad: SkipBad = False,
-    text: Text = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    skip_bad: options.SkipBad = False,
+    text: options.Text = None,
     class_column: Annotated[
         str | None,
         Option("--class-column", metavar="COLUMN", help="The column with the classes' names."),
@@ -91,32 +77,11 @@ def label(
     as_json: options.Json = False,
 ) -> None:
     """Sort pictures or texts into classes, from the classes' names alone."""
-    from zslray.reports.tables import csv_text
-
-    result = zslray.label(
-        place(samples),
-        classes=classes,
-        backbone=backbone,
-        templates=templates or (),
-        examples=examples,
-        out=out,
-        sheet=sheet,
-        name=name,
-        top=top,
-        reject=reject,
-        settings=options.parse_settings(settings),
-        ignore=ignore or (),
-        keep=keep or (),
-        gpus=gpus,
-        sample=sample,
-        skip_bad=skip_bad,
-        text=text or (),
-        class_column=class_column,
-    )
+    result = zslray.label(options.place(samples), **options.passed(locals(), "samples"))
     if as_json:
         print_json(result.to_json())
     elif out is None:
-        print(csv_text(result.predictions), end="")
+        print_csv(result.predictions)
     for note in result.notes:
         log.info("Note: %s", note)
     if out is not None and not bulk.is_folder(out):

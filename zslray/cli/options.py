@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from zslray.errors import InputError
 
@@ -31,6 +33,90 @@ Gpus = Annotated[
         show_default="1 if the cluster has any",
     ),
 ]
+Name = Annotated[str, Option("--name", metavar="NAME", help="What to call the new data set.")]
+Attributes = Annotated[
+    Path, Option(metavar="FILE", help="A table with each class's attributes, or its description.")
+]
+Unseen = Annotated[
+    Path | None, Option(metavar="FILE", help="Classes to keep for testing, one name on each line.")
+]
+Backbone = Annotated[
+    str, Option(metavar="ID", help="An image model on the Hugging Face hub, or its folder.")
+]
+TextEncoder = Annotated[
+    str | None, Option(metavar="ID", help="Another sentence encoder than all-MiniLM-L6-v2.")
+]
+ClassNames = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The classes' names, one on each line, after the labels' numbers."),
+]
+LabelColumn = Annotated[str, Option(help="The column of class names.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out. Repeatable.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Use what would be set aside. Repeatable.")
+]
+EncoderGpus = Annotated[
+    float | None,
+    Option(help="GPUs for each encoder: 0, a fraction or 1.", show_default="1 if there are any"),
+]
+Out = Annotated[
+    Path | None,
+    Option(
+        "--out", metavar="FILE", help="A .csv, .xlsx or .parquet file.", show_default="print CSV"
+    ),
+]
+OutOrFolder = Annotated[
+    str | None,
+    Option(
+        "--out",
+        metavar="FILE|FOLDER/",
+        help="A .csv, .xlsx or .parquet file, or a folder or URI for Ray's workers to fill.",
+        show_default="print CSV",
+    ),
+]
+Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
+Top = Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")]
+Reject = Annotated[
+    float | None,
+    Option(
+        "--reject",
+        metavar="R",
+        help="Answer (none) for samples stranger than all but this share of listed classes'.",
+    ),
+]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Go on past samples that are empty or can't be read.")
+]
+Text = Annotated[
+    list[str] | None,
+    Option("--text", metavar="COLUMN", help="A table's column of text. Repeatable."),
+]
+Format = Annotated[
+    Literal["markdown", "latex", "csv", "html"], Option("--format", help="How to print it.")
+]
+Method = Annotated[str, Argument(help="See zslray methods; or module:Class.")]
+InProcess = Annotated[bool, Option("--in-process", help="Train without Ray.")]
+Images = Annotated[Path, Option(metavar="DIR", help="The folder that holds its images.")]
+Examples = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR|TABLE",
+        help="Labelled samples: a folder for each class, or a table. New classes are added.",
+    ),
+]
+LISTS = ("by", "ignore", "keep", "templates", "text")
+
+
+def passed(given: Mapping[str, Any], *own: str) -> dict[str, Any]:
+    """A command's arguments as its Python twin takes them, without those that are its `own`."""
+    kept = {name: given[name] for name in given.keys() - {"as_json", "json", "format", *own}}
+    kept |= {name: kept[name] or () for name in LISTS if name in kept}
+    return kept | ({"settings": parse_settings(kept["settings"])} if "settings" in kept else {})
+
+
+def place(argument: str) -> str | Path:
+    """A Path would spoil a URI, and other text might be taken for a sample."""
+    return argument if "://" in argument else Path(argument)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

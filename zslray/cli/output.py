@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,12 @@ from rich.text import Text
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=1, allow_nan=False))
+
+
+def print_csv(table: Any) -> None:
+    from zslray.reports.tables import csv_text
+
+    print(csv_text(table), end="")
 
 
 def print_table(

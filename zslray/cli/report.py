@@ -1,18 +1,15 @@
 """zslray report and zslray reproduce"""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from zslray.cli.options import Gpus, Json, Recipe, Seeds
+import zslray
+from zslray.cli import options
 from zslray.cli.output import print_json
 
 if TYPE_CHECKING:
     from zslray.reports.document import Report
-
-Format = Annotated[
-    Literal["markdown", "latex", "csv", "html"], Option("--format", help="How to print it.")
-]
 
 
 def report(
@@ -20,11 +17,11 @@ def report(
         list[str] | None,
         Argument(metavar="[RUN|STUDY]...", help="What to report.", show_default="every run"),
     ] = None,
-    format: Format = "markdown",
+    format: options.Format = "markdown",
     intervals: Annotated[
         bool, Option("--intervals", help="Add each score's 95% interval, from a bootstrap.")
     ] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Print the results of runs, searches and sweeps as tables; html adds their figures."""
     from zslray.workflows.report import report
@@ -44,18 +41,16 @@ def reproduce(
     data: Annotated[list[str], Option("--data", metavar="NAME...", help="One or more data sets.")],
     # An option takes one value, so the others in `--data a b c` arrive as arguments.
     more_data: Annotated[list[str] | None, Argument(hidden=True, metavar="NAME")] = None,
-    recipe: Recipe = None,
-    seeds: Seeds = 3,
-    gpus: Gpus = None,
+    recipe: options.Recipe = None,
+    seeds: options.Seeds = 3,
+    gpus: options.Gpus = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and start none.")] = False,
-    format: Format = "markdown",
-    as_json: Json = False,
+    format: options.Format = "markdown",
+    as_json: options.Json = False,
 ) -> None:
     """Run one of the papers' tables, and print it beside the published figures."""
-    from zslray.workflows.reproduce import reproduce
-
     names = data + (more_data or [])
-    result = reproduce(table, names, recipe=recipe, seeds=seeds, gpus=gpus, dry_run=dry_run)
+    result = zslray.reproduce(table, names, recipe=recipe, seeds=seeds, gpus=gpus, dry_run=dry_run)
     _print(result, format, as_json)
 
 

@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import zslray
 from zslray.cli import options
 from zslray.cli.output import print_json
-from zslray.cli.report import Format
 from zslray.errors import InputError
 
 FIGURES = (".png", ".pdf", ".svg")
 
 
 def sweep(
-    method: Annotated[str, Argument(help="See zslray methods; or module:Class.")],
+    method: options.Method,
     data: options.Data,
     vary: Annotated[
         list[str], Option("--vary", metavar="KEY=A,B,C", help="A setting's values. Repeatable.")
@@ -32,10 +32,11 @@ def sweep(
     figure: Annotated[
         Path | None, Option(metavar="FILE", help="Save the curve or heat map: .png, .pdf or .svg.")
     ] = None,
-    format: Format = "markdown",
+    format: options.Format = "markdown",
     as_json: options.Json = False,
 ) -> None:
     """Train every cell of a grid of settings, and score each on validation classes."""
+    arguments = options.passed(locals(), "vary", "figure")
     if figure and figure.suffix.lower() not in FIGURES:
         raise InputError(f"--figure ends in {', '.join(FIGURES)}, and {figure} does not.")
     grid: dict[str, list[str]] = {}
@@ -45,20 +46,7 @@ def sweep(
             raise InputError(f"--vary takes KEY=A,B,C, once for each setting, not {pair!r}.")
         grid[key] = [value.strip() for value in values.split(",") if value.strip()]
 
-    from zslray.workflows.sweep import sweep
-
-    changes = options.parse_settings(settings)
-    result = sweep(
-        method,
-        data,
-        vary=grid,
-        recipe=recipe,
-        settings=changes,
-        seeds=seeds,
-        name=name,
-        test=test,
-        gpus=gpus,
-    )
+    result = zslray.sweep(vary=grid, **arguments)
     if as_json:
         rows = [{k: getattr(row, k) for k in ("settings", "metrics", "std")} for row in result.rows]
         print_json({"name": result.name, "run_id": result.run_id, "rows": rows})
@@ -72,13 +60,11 @@ def sweep(
 def compare(
     a: Annotated[str, Argument(metavar="A", help="A run, seeds, a sweep's cell or a search.")],
     b: Annotated[str, Argument(metavar="B", help="What it is compared with.")],
-    format: Format = "markdown",
+    format: options.Format = "markdown",
     as_json: options.Json = False,
 ) -> None:
     """Print A minus B in each metric, with a 95% interval, and the classes that moved most."""
-    from zslray.workflows.report import compare
-
-    result = compare(a, b)
+    result = zslray.compare(a, b)
     if as_json:
         print_json({"metrics": result.metrics, "classes": result.classes.to_dict("records")})
     else:

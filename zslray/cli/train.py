@@ -22,7 +22,7 @@ Name = Annotated[
 
 
 def train(
-    method: Annotated[str, Argument(help="See zslray methods; or module:Class.")],
+    method: options.Method,
     data: options.Data,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
@@ -31,7 +31,7 @@ def train(
     name: Name = None,
     workers: options.Workers = 1,
     gpus: options.Gpus = None,
-    in_process: Annotated[bool, Option("--in-process", help="Train without Ray.")] = False,
+    in_process: options.InProcess = False,
     validate: Annotated[
         bool, Option("--validate", help="Score on validation classes, not on the test set.")
     ] = False,
@@ -45,22 +45,7 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a method and score it."""
-    result = zslray.train(
-        method,
-        data,
-        recipe=recipe,
-        settings=options.parse_settings(settings),
-        seed=seed,
-        seeds=seeds,
-        name=name,
-        workers=workers,
-        gpus=gpus,
-        in_process=in_process,
-        validate=validate,
-        oracle=oracle,
-        shots=shots,
-    )
-    print_run(result, as_json)
+    print_run(zslray.train(**options.passed(locals())), as_json)
 
 
 def evaluate(
@@ -78,10 +63,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a run against your labels, or refit its classifier under other settings."""
-    changes = options.parse_settings(settings)
-    result = zslray.evaluate(
-        run, settings=changes, name=name, gpus=gpus, truth=truth, precision=precision
-    )
+    result = zslray.evaluate(**options.passed(locals()))
     if truth is None or result.runs:
         print_run(result, as_json)
     elif as_json:

@@ -48,22 +48,7 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Search settings on validation classes, then test the best once."""
-    result = zslray.tune(
-        space,
-        data,
-        trials=trials,
-        recipe=recipe,
-        settings=options.parse_settings(settings),
-        seed=seed,
-        seeds=seeds,
-        name=name,
-        workers=workers,
-        gpus=gpus,
-        objective=objective,
-        folds=folds,
-        time_budget=time_budget,
-        parallel=parallel,
-    )
+    result = zslray.tune(**options.passed(locals()))
     trial_list = _trials(result)
     if as_json:
         value = {key: getattr(result, key) for key in ("name", "run_id", "best", "metrics")}

@@ -22,7 +22,7 @@ Indices = NDArray[np.int64]
 Split = Literal["train", "test_seen", "test_unseen", "unlabelled"]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
-ARRAYS = ("class_vectors", "attribute_embeddings", "pooled", "regions")
+ARRAYS = ("class_vectors", "attribute_embeddings", "pooled", "regions", "pixels")
 UNLABELLED = -1
 CHUNK_NUMBERS = 1 << 23
 MOST_OFFSET = 100
@@ -166,6 +166,8 @@ class Dataset:
     """[n, d] as a model takes them: a table's columns in their own units."""
     regions: Floats | None = None
     """[n, r, d] float16, each region of length 1."""
+    pixels: NDArray[Any] | None = None
+    """[n, side, side, 3] uint8, in place of features: the images that `finetune` sends out."""
     validation_classes: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     """Seen classes that play the unseen ones in a search."""
     examples: Indices = field(default_factory=lambda: np.empty(0, np.int64))
@@ -245,13 +247,14 @@ class Dataset:
     def _check_shapes(self) -> None:
         samples, classes = len(self.labels), len(self.class_names)
         attributes = len(self.attribute_names)
-        if self.prepared is None and self.regions is None:
+        if self.prepared is None and self.regions is None and self.pixels is None:
             raise InputError("A data set needs pooled features, region features or both.")
         expected = {
             "class_vectors": (classes, attributes),
             "attribute_embeddings": (attributes, "e"),
             "pooled": (samples, "d"),
             "regions": (samples, "r", "d"),
+            "pixels": (samples, "side", "side", 3),
         }
         for name, array in self.arrays.items():
             shape = expected[name]

@@ -1,7 +1,6 @@
 """A Dataset as files: `.npy` arrays, Parquet tables and a manifest."""
 
 import mmap
-import os
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 from zslray.data.dataset import SPLITS, Dataset, Floats, Prepared, Skew, Source
 from zslray.errors import InputError
 from zslray.storage import Folder, Format
+from zslray.storage.folder import flush
 from zslray.storage.formats import MANIFEST
 
 DATASET = Format("data set", 1)
@@ -64,18 +64,8 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
         "origin": dataset.origin,
         "skew": dataset.skew and dataset.skew.stated(),
     }
-    flush(directory)
+    flush(*directory.iterdir(), directory)
     DATASET.write(Folder.at(directory), manifest)
-
-
-def flush(directory: Path) -> None:
-    """Put a folder's files on the disk, so that a power cut can't leave them shorter."""
-    for path in (*directory.iterdir(), directory):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def read_description(folder: Folder) -> dict[str, Any]:
@@ -128,17 +118,21 @@ def allocate_features(
 ) -> tuple["np.memmap[Any, Any]", "np.memmap[Any, Any]"]:
     """Empty pooled and region arrays on disk, to be filled a part at a time."""
     width = width or region_shape[-1]
-    # A mapped file that outgrows its disk kills the process without a word.
     needed = samples * (2 * prod(region_shape) + 4 * width)
-    if needed > (free := shutil.disk_usage(directory).free):
-        raise InputError(
-            f"The features need {needed / 1e9:.1f} GB, and {directory.parent} has "
-            f"{free / 1e9:.1f} GB free. Make room, or set ZSLRAY_HOME to a larger disk."
-        )
+    check_room(directory, needed, "set ZSLRAY_HOME to a larger disk")
     return (
         open_memmap(directory / "pooled.npy", "w+", np.float32, (samples, width)),
         open_memmap(directory / "regions.npy", "w+", np.float16, (samples, *region_shape)),
     )
+
+
+def check_room(directory: str | Path, needed: int, remedy: str) -> None:
+    """A mapped file that outgrows its disk kills the process without a word."""
+    if needed > (free := shutil.disk_usage(directory).free):
+        raise InputError(
+            f"The features need {needed / 1e9:.1f} GB, and the disk of {directory} has "
+            f"{free / 1e9:.1f} GB free. Make room, or {remedy}."
+        )
 
 
 def _write_array(path: Path, array: Floats, home: Path) -> None:

@@ -15,13 +15,13 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from zslray.data.dataset import Dataset, Floats
 from zslray.data.samples.arrays import dataset_for_fitting
-from zslray.errors import InputError, TrainingError, unknown
+from zslray.errors import InputError, unknown
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.spec import RunSpec, plan_run
+from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import seeded
-from zslray.methods.workers import Workers
 from zslray.uncertainty.fitting import finished_model
 
 log = logging.getLogger(__name__)
@@ -125,13 +125,7 @@ def _train(spec: RunSpec, dataset: Dataset, device: torch.device) -> Model[Any]:
     """A run's model, without its record."""
     method, config = spec.trainer_type, spec.config
     task = build_problem(dataset, method.features, config, spec.seed, None, spec.shares).task
-    with seeded(spec.seed):
-        trainer = method(config, task, device, Workers(), spec.seed)
-    for index in range(spec.rounds):
-        with seeded(spec.seed, index, 0):
-            losses = trainer.train_round(index)
-        if not np.isfinite(list(losses.values())).all():
-            raise TrainingError(f"Training diverged in round {index + 1}. Lower the learning rate.")
+    trainer = fit(method, config, task, spec.seed, device)
     with seeded(spec.seed, "model"):
         model, notes = finished_model(trainer)
     for note in notes:

@@ -8,9 +8,11 @@ import torch
 from zslray.background import every
 from zslray.data.store import open_dataset
 from zslray.experiment.endings import has_ended, recording_failure
+from zslray.experiment.finetuning import FinetuningRun
 from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.loop import Run
 from zslray.experiment.record import Round, RunRecord, WorkerInfo
+from zslray.methods.registry import FINETUNING
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
 
@@ -53,7 +55,8 @@ def train_in_lockstep(
         for record in records:
             record.add_worker(workers.rank, info)
             dataset = open_dataset(workspace, record.spec.data, record.spec.fingerprint)
-            runs.append(Run(record, dataset, workspace, device or torch.device("cpu"), workers))
+            kind = FinetuningRun if record.spec.method == FINETUNING else Run
+            runs.append(kind(record, dataset, workspace, device or torch.device("cpu"), workers))
         if stage_only:
             (run,) = runs
             # The stage logs nothing, so empty rounds tell the driver how far it is.

@@ -1,20 +1,20 @@
 """The one loop that drives any trainer: under Ray Train, in a Tune trial, or in process."""
 
-import math
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from zslray.data.dataset import Dataset, Floats
-from zslray.errors import InputError, TrainingError
+from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.given import recorded_reject
 from zslray.experiment.hardware import describe_hardware, memory_gb
-from zslray.experiment.model_files import write_model
+from zslray.experiment.model_files import carry_backbone, write_model
 from zslray.experiment.pictures import with_pictures
-from zslray.experiment.protocol import build_problem
+from zslray.experiment.protocol import Problem, build_problem, leak_notes
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import (
     METRICS,
@@ -24,7 +24,8 @@ from zslray.experiment.scoring import (
     score,
     score_arrays,
 )
-from zslray.methods.trainer import OPTIMISER, seeded
+from zslray.methods.fitting import advance, start
+from zslray.methods.trainer import OPTIMISER, Trainer, seeded
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
 from zslray.uncertainty.fitting import finished_model
@@ -32,6 +33,8 @@ from zslray.uncertainty.fitting import finished_model
 
 class Run:
     """One worker's part in a run whose record exists. Only rank 0 scores and writes."""
+
+    scores_midway = True
 
     def __init__(
         self,
@@ -51,8 +54,9 @@ class Run:
         self.problem = build_problem(
             dataset, method.features, self.config, spec.seed, spec.fold, spec.shares
         )
-        with seeded(spec.seed):
-            self.trainer = method(self.config, self.problem.task, device, self.workers, spec.seed)
+        self.trainer = start(
+            method, self.config, self.problem.task, spec.seed, device, self.workers
+        )
         self.total = method.rounds(self.config)
         self.shared = method.shared_rounds(self.config) if spec.study else 0
         self.stage = Checkpoints(workspace.stages / spec.stage_key())
@@ -106,19 +110,8 @@ class Run:
         return self.stage.latest() if done < self.shared and not saved else (done, saved)
 
     def _train_round(self) -> dict[str, float]:
-        with seeded(self.spec.seed, self.done, self.workers.rank):
-            losses = self.trainer.train_round(self.done)
+        named = advance(self.trainer, self.done)
         self.done += 1
-        # Averaged first, so that all workers fail together.
-        means = torch.tensor(list(losses.values()), device=self.trainer.device)
-        self.workers.average(means)
-        named = dict(zip(losses, means.tolist(), strict=True))
-        for name, value in named.items():
-            if not math.isfinite(value):
-                raise TrainingError(
-                    f"Training diverged: the loss {name!r} became {value} in round {self.done}. "
-                    "Try a lower learning rate."
-                )
         if self.leads and self.done == self.shared:
             self.stage.save(self.done, self.trainer.state())
         return {f"loss/{name}": value for name, value in named.items()}
@@ -126,7 +119,7 @@ class Run:
     def _log(self, losses: dict[str, float], scores: dict[str, float] | None = None) -> Round:
         """Record a round. Test scores appear under `test/` only when the run ends."""
         split, metrics = self.spec.split, dict(losses)
-        due = self.done % self.config.eval_every == 0
+        due = self.scores_midway and self.done % self.config.eval_every == 0
         if scores is None and due and (split == "val" or self.spec.oracle):
             problem, (model, _) = self.problem, finished_model(self.trainer, calibrated=False)
             scores = score(predict(model, problem.held_out, problem.held_out_labels))
@@ -150,20 +143,26 @@ class Run:
         self.record.add_round(entry)
         return entry
 
+    def _finalist(self) -> tuple[str, Trainer[Any], Problem]:
+        """The method and the trainer that give the run's model, and what it is scored on."""
+        return self.spec.method, self.trainer, self.problem
+
     def _finish(self, losses: dict[str, float]) -> Round:
-        record, problem, state = self.record, self.problem, self.trainer.state()
+        record, state = self.record, self.trainer.state()
         weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
         if self.spec.refit_of is None:
             record.checkpoints.save(self.done, weights, keep=1)
+        method, trainer, problem = self._finalist()
         with seeded(self.spec.seed, "model"):
-            model, doubts = finished_model(self.trainer, calibrated=not self.spec.is_trial)
+            model, doubts = finished_model(trainer, calibrated=not self.spec.is_trial)
         predictions = predict(model, problem.held_out, problem.held_out_labels)
         arrays, counted = score_arrays(predictions), None
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
             counts, counted = pool_counts(model, problem.task, recorded_reject(record.folder))
             arrays |= count_arrays(counts)
-            write_model(record.model_folder, self.spec.method, model)
+            write_model(record.model_folder, method, model)
+            doubts += carry_backbone(record.model_folder, model.schema.source, self.workspace)
             arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
         record.write_arrays(arrays)
         scores = score(predictions)
@@ -187,7 +186,7 @@ class Run:
         return None if shares is None else dict(zip(names, shares.tolist(), strict=True))
 
     def _notes(self, scores: dict[str, float]) -> list[str]:
-        notes = []
+        notes = leak_notes(self.problem.task.schema, self.spec.split)
         pool = self.problem.task.pool_kind
         if pool == "none" and self.config.model_copy(update={"pool": "auto"}).uses_pool:
             notes.append("There is no unlabelled pool, so the method ran inductively.")
@@ -202,7 +201,7 @@ class Run:
         if self.config.shots:
             notes.append(f"shots={self.config.shots} gave the method labels of unseen classes.")
         missing = [name for name in METRICS if name not in scores]
-        if missing and self.problem.task.schema.seen_count:
+        if missing and self.problem.task.schema.seen_count and self.dataset.pixels is None:
             notes.append(
                 f"No labelled test samples can give {', '.join(missing)}; "
                 "train --validate estimates them."

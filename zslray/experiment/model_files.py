@@ -6,10 +6,13 @@ import safetensors.torch
 from pydantic import ValidationError
 from torch import Tensor
 
+from zslray.data.dataset import Source
+from zslray.data.encoders import tuned
+from zslray.errors import InputError
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.task import Schema
-from zslray.storage import Folder, Format
+from zslray.storage import Folder, Format, Workspace
 from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.stored import drop_unmoved_means, from_tensors, to_tensors
 
@@ -18,6 +21,7 @@ MODEL = Format(
 )
 TENSORS = "model.safetensors"
 CALIBRATION = "calibration.safetensors"
+CARRIED = "backbone"
 PREFIX = "calibration.safetensors/"
 """Under which migrations find that file's tensors."""
 
@@ -33,6 +37,17 @@ def write_model(folder: Folder, method: str, model: Model[Any]) -> None:
     MODEL.write(folder, {"method": method, "settings": settings, "schema": schema})
 
 
+def carry_backbone(folder: Folder, source: Source, workspace: Workspace) -> list[str]:
+    """Copy a model's tuned backbone, if any, into its folder. Returns a note if that is lost."""
+    if tuned.is_tuned(source.revision) and not tuned.BACKBONE.exists(folder / CARRIED):
+        try:
+            stored = tuned.find(workspace, str(source.backbone), str(source.revision))
+        except InputError:
+            return [f"The backbone {source.backbone} is gone, so the model takes no images."]
+        tuned.BACKBONE.copy(Folder.at(stored), folder / CARRIED, "Copying the backbone")
+    return []
+
+
 def read_model(folder: Folder) -> Model[Any]:
     # The manifest first, so that a newer format is refused and not taken for damage.
     MODEL.read(folder)
@@ -46,6 +61,8 @@ def read_model(folder: Folder) -> Model[Any]:
         schema = Schema.model_validate(manifest["schema"])
     except ValidationError:
         raise MODEL.damaged(folder) from None
+    if tuned.BACKBONE.exists(folder / CARRIED):
+        tuned.CARRIED[str(schema.source.revision)] = folder / CARRIED
     method = find_method(manifest["method"])
     config = method.config_type.parse_stored(manifest["settings"])
     model = method.model_type(config, schema, tensors)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
+from zslray.data.classes.matching import fold as fold_name
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
+from zslray.data.encoders.tuned import classes_seen
 from zslray.data.splits import hold_out, places_in_class, restandardised
 from zslray.errors import InputError
 from zslray.methods.config import Config
@@ -69,7 +70,7 @@ def validation_classes(dataset: Dataset, fold: int) -> Indices:
 
 def build_problem(
     dataset: Dataset,
-    kind: Literal["pooled", "regions"],
+    kind: str,
     config: Config,
     seed: int,
     fold: int | None = None,
@@ -145,8 +146,24 @@ def build_problem(
     return Problem(task, samples(held_out), answers, true_prior, roles.train, pool, held_out)
 
 
+def leak_notes(schema: Schema, split: str) -> list[str]:
+    """A warning, if the features' backbone was tuned on classes that are to be unseen."""
+    seen, unseen = set(map(fold_name, classes_seen(schema.source))), schema.classes[schema.unseen]
+    if not (count := sum(fold_name(name) in seen for name in unseen)):
+        return []
+    kind, remedy = "unseen", "Tune it on this data set's own split."
+    if split == "val":
+        kind, remedy = "validation", "finetune --validate leaves out those of the first fold."
+    return [
+        f"The backbone {schema.source.backbone} was tuned on {count} of the {len(unseen)} {kind} "
+        f"classes, so their scores are too high. {remedy}"
+    ]
+
+
 def _features(dataset: Dataset, kind: str) -> Floats:
     features = dataset.arrays.get(kind)
+    if features is None and kind == "pixels":
+        raise InputError("A backbone is tuned on images. Use: zslray finetune")
     if features is None:
         raise InputError(
             f"This method needs {kind.removesuffix('s')} features, and the data set has none. "

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from zslray.data.classes.shares import GIVEN, given_shares, read_shares
 from zslray.data.dataset import Dataset
+from zslray.data.encoders.tuned import is_tuned
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, choose_pool
 from zslray.methods.config import Config
@@ -44,6 +45,8 @@ class RunSpec(BaseModel):
     """The finished run whose trained state this one scores under other settings."""
     source: str | None = None
     """A digest of a user's own method's code."""
+    tuned: str | None = None
+    """The fine-tuned backbone that made the features."""
 
     @property
     def trainer_type(self) -> type[Trainer[Any]]:
@@ -79,14 +82,14 @@ class RunSpec(BaseModel):
     def deciding(self) -> dict[str, Any]:
         """All that decides the result, as the first release would have given it."""
         settings = self.trainer_type.config_type.without_added(self.settings)
-        return self.model_dump(exclude=set() if self.source else {"source"}) | {
-            "settings": settings
-        }
+        absent = {key for key in ("source", "tuned") if getattr(self, key) is None}
+        return self.model_dump(exclude=absent) | {"settings": settings}
 
     def digests(self) -> dict[str, str]:
         """What tells two runs apart that their settings do not."""
         shares = self.shares and hashlib.sha256(json.dumps(self.shares).encode()).hexdigest()[:12]
-        return {key: value for key, value in (("shares", shares), ("source", self.source)) if value}
+        found = {"shares": shares, "source": self.source, "tuned": self.tuned}
+        return {key: value for key, value in found.items() if value}
 
     def stage_key(self) -> str:
         """Equal for runs whose shared rounds end in the same state.
@@ -120,6 +123,7 @@ def plan_run(
         data=data,
         fingerprint=dataset.fingerprint,
         source=source_digest(trainer_type),
+        tuned=dataset.source.backbone if is_tuned(dataset.source.revision) else None,
         **more,
     )
     if spec.seed < 0:

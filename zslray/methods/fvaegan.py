@@ -29,7 +29,7 @@ from zslray.methods.workers import Workers
 class FVAEGANConfig(AdversarialConfig):
     prior: Prior = "uniform"
     radius: PositiveFloat = 1.0
-    """r: each feature is scaled to [0, r], by its range in training."""
+    """r: each feature's range in training is scaled to [0, r] or, if whitened, to ±r / 2."""
     gamma: NonNegativeFloat = 10.0
     """γ, the weight of the seen classes' critic."""
     pool_gamma: NonNegativeFloat = 10.0
@@ -41,10 +41,13 @@ ConfigT = TypeVar("ConfigT", bound=FVAEGANConfig)
 
 class FVAEGANModel(GenerativeModel[ConfigT]):
     def scaled(self, whitened: Tensor) -> Tensor:
-        return self.config.radius * (whitened - self.tensors["low"]) / self.tensors["span"]
+        return self._boxed((whitened - self.tensors["low"]) / self.tensors["span"])
 
     def bounded(self, outputs: Tensor) -> Tensor:
-        return self.config.radius * outputs.sigmoid()
+        return self._boxed(outputs.sigmoid())
+
+    def _boxed(self, shares: Tensor) -> Tensor:
+        return self.config.radius * (shares - self.config.whiten / 2)
 
 
 def paper_recipe(epochs: int, rate: float, gamma: float, count: int) -> dict[str, object]:
@@ -110,7 +113,9 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         encoded = mean + self.noise(size) * (log_variance / 2).exp()
         latents = torch.cat([encoded, self.noise(size * (len(given) - 1))])
         made = self.generate(latents, torch.cat(given))
-        rebuilt, target = ((x / config.radius).clamp(0, 1) for x in (made[:size], features))
+        rebuilt, target = (
+            (x / config.radius + config.whiten / 2).clamp(0, 1) for x in (made[:size], features)
+        )
         error = binary_cross_entropy(rebuilt, target, reduction="sum")
         terms: Terms = {
             "vae": (1, (error + divergence(mean, log_variance)) / size),

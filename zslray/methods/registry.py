@@ -19,14 +19,16 @@ METHODS = {
 }
 """Those that learn from seen classes, and so take any imported data set."""
 BUILT_IN = METHODS | {"names": "zslray.methods.names.trainer:Names"}
+FINETUNING = "finetune"
+KNOWN = BUILT_IN | {FINETUNING: "zslray.methods.finetuning.trainer:Finetuning"}
 
 
 def find_method(name: str) -> type[Trainer[Any]]:
     """The trainer of a built-in method, or of `module:Class` from the user's own code."""
-    if name not in BUILT_IN and ":" not in name:
+    if name not in KNOWN and ":" not in name:
         raise unknown("method", name, BUILT_IN)
     try:
-        found = resolve_name(BUILT_IN.get(name, name))
+        found = resolve_name(KNOWN.get(name, name))
     except (AttributeError, ImportError, ValueError) as error:
         raise InputError(f"Can't import {name}: {error}. Is it on PYTHONPATH?") from None
     if not (isinstance(found, type) and issubclass(found, Trainer)):

@@ -42,7 +42,7 @@ class Trainer(ABC, Generic[ConfigT]):
     config_type: ClassVar[type[Config]]
     model_type: ClassVar[type[Model[Any]]]
     recipes: ClassVar[Recipes] = {}
-    features: ClassVar[Literal["pooled", "regions"]] = "pooled"
+    features: ClassVar[Literal["pooled", "regions", "pixels"]] = "pooled"
     refit_settings: ClassVar[frozenset[str]] = frozenset({"margin"})
     """Settings that `model` can apply to a trained state."""
     late_settings: ClassVar[frozenset[str]] = frozenset()

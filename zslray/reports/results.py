@@ -20,6 +20,7 @@ MARKS = {
     "pool=unseen": "The method was told which samples are unseen, which flatters harmonic.",
     "pool=mixed": "The method learnt from unlabelled samples of seen and unseen classes.",
     "shots": "The method was given labelled samples of unseen classes, which were not scored.",
+    "fine-tuned": "The features' backbone was tuned on images of the seen classes.",
     "refit": "Scored from another run's weights, with settings applied after its training.",
 }
 ACCURACY_NOTE = "Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."
@@ -37,6 +38,7 @@ def marks(settings: Mapping[str, Any], refitted: bool) -> list[str]:
     oracle = pool != "none" and settings.get("prior") == "oracle"
     applies = {"oracle prior": oracle, f"pool={pool}": True, "refit": refitted}
     applies["shots"] = str(settings.get("shots", 0)) != "0"
+    applies["fine-tuned"] = "tuned" in settings
     return [mark for mark in MARKS if applies.get(mark)]
 
 

@@ -83,9 +83,9 @@ class Folder:
                 with suppress(OSError):
                     shutil.copymode(self._path(name), draft)
                 # So a manifest never reaches the disk before the files that it declares whole.
-                _flush(draft)
+                flush(draft)
                 draft.replace(self._path(name))
-                _flush(self.path)
+                flush(self.path)
             finally:
                 draft.unlink(missing_ok=True)
 
@@ -107,7 +107,7 @@ class Folder:
                 destination_filesystem=target.filesystem,
             )
             if target.is_local:
-                _flush(target._path(name))
+                flush(target._path(name), target.path)
 
     def delete(self, name: str) -> None:
         """Delete one file, if it is there."""
@@ -144,9 +144,11 @@ def write_whole(path: Path, content: bytes) -> None:
     Folder.at(real.parent).write(real.name, content)
 
 
-def _flush(path: str | Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def flush(*paths: str | Path) -> None:
+    """Put files and folders on the disk, so that a power cut can't leave them shorter."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from zslray.errors import InputError
+from zslray.progress import progress
 from zslray.storage.folder import Folder
 
 MANIFEST = "manifest.json"
@@ -77,6 +78,15 @@ class Format:
             f"{folder}/{file} is damaged, or is not zslray's. "
             f"Restore it from a copy, or delete that folder and make the {self.kind} again."
         )
+
+    def copy(self, source: Folder, target: Folder, description: str) -> None:
+        """The manifest goes last, so that an interrupted copy leaves no half thing."""
+        files = [name for name in source.names() if name != MANIFEST]
+        with progress(description, len(files)) as update:
+            for done, name in enumerate(files, 1):
+                source.copy_to(name, target)
+                update(done)
+        target.write(MANIFEST, source.read(MANIFEST))
 
     def remove(self, folder: Folder) -> None:
         """The manifest goes first, so that an interrupted removal leaves no half thing."""

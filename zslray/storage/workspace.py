@@ -36,6 +36,14 @@ class Workspace:
                 "such as s3://bucket/zslray?region=eu-west-1."
             ) from None
 
+    def shared(self) -> "Workspace":
+        """Itself, if it has a storage to push to."""
+        if self.location is None:
+            raise InputError(
+                "There is nowhere to push to. Set ZSLRAY_STORAGE to a shared path or URI."
+            )
+        return self
+
     def on_worker(self, beside_driver: bool) -> "Workspace":
         """Another node has the same storage and a home of its own."""
         home = self.home if beside_driver else Workspace.from_environment().home

@@ -32,6 +32,8 @@ class Page:
     objective: str | None = None
     varied: Sequence[str] = ()
     """With `objective`, the columns of the view that shows a group's runs."""
+    notes: Sequence[str] = ()
+    """What a reader should know, beside its outcome's notes."""
     run_id: str | None = None
     """Set once MLflow has the run."""
 

@@ -18,7 +18,7 @@ from mlflow.types.schema import AnyType
 from PIL import Image
 
 from zslray.data.encoders.text import text_columns
-from zslray.experiment.model_files import MODEL
+from zslray.experiment.model_files import CARRIED, MODEL
 from zslray.experiment.record import RunRecord
 from zslray.methods.task import Schema
 from zslray.storage import Folder
@@ -27,7 +27,17 @@ NAME = "model"
 FILES = f"artifacts/{NAME}"
 """Where zslray's own model folder lies inside the MLflow model."""
 LIBRARIES = (
-    *("mlflow", "numpy", "pandas", "pillow", "pillow-heif", "psutil", "pyarrow", "pydantic"),
+    *(
+        "filelock",
+        "mlflow",
+        "numpy",
+        "pandas",
+        "pillow",
+        "pillow-heif",
+        "psutil",
+        "pyarrow",
+        "pydantic",
+    ),
     *("rich", "safetensors", "scikit-learn", "scipy", "torch"),
 )
 PARAMETERS = {"top": 1, "among": "all", "reject": 0.0}
@@ -65,8 +75,11 @@ def find_model(client: MlflowClient, run_id: str, name: str) -> LoggedModel | No
 
 
 def _save(record: RunRecord, description: Model, scratch: Path) -> str:
-    for name in record.model_folder.names():
-        record.model_folder.copy_to(name, Folder.at(scratch / NAME))
+    folder, copy = record.model_folder, Folder.at(scratch / NAME)
+    for name in set(folder.names()) - {CARRIED}:
+        folder.copy_to(name, copy)
+    for name in (folder / CARRIED).names():
+        (folder / CARRIED).copy_to(name, copy / CARRIED)
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
     libraries = [*LIBRARIES, "transformers"] if schema.source.backbone else [*LIBRARIES]

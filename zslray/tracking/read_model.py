@@ -8,6 +8,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
+from zslray.data.encoders import tuned
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model
 from zslray.methods.model import Model
@@ -27,7 +28,10 @@ def fetch_model(workspace: Workspace, uri: str) -> Model[Any]:
         except (MlflowException, OSError) as error:
             reason = without_credentials(str(error)).splitlines()[0]
             raise InputError(f"MLflow gives no zslray model for {uri}: {reason}") from None
-        return read_model(Folder.at(folder))
+        model = read_model(Folder.at(folder))
+        if carried := tuned.CARRIED.get(revision := str(model.schema.source.revision)):
+            tuned.CARRIED[revision] = Folder.at(tuned.BACKBONES.fetch(workspace, carried, revision))
+        return model
 
 
 def _location(client: MlflowClient, uri: str) -> str:

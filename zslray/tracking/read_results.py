@@ -98,7 +98,9 @@ def _logged(client: MlflowClient, run: Run) -> Logged:
     marks, params, run_id = run.data.tags, run.data.params, run.info.run_id
     kind, state, result = marks[tags.KIND], marks.get(tags.STATE, "running"), None
     if state == "finished" and kind in ("run", "trial"):
-        digests = {key: marks[key] for key in (tags.SHARES, tags.SOURCE) if key in marks}
+        digests = {
+            key: marks[key] for key in (tags.SHARES, tags.SOURCE, tags.TUNED) if key in marks
+        }
         drawn = marks.get(MLFLOW_PARENT_RUN_ID, run_id) if kind == "trial" else run_id
         curves = ("loss/", tags.SHARE)
         result = RunResult(

@@ -129,9 +129,10 @@ class Uploader:
     def _close(self, page: Page, run_id: str, outcome: Outcome) -> None:
         """The status goes first, so that a file that can't be stored leaves no run RUNNING."""
         client, complete = self.client, True
+        notes = "\n\n".join([*page.notes, *outcome.notes])
         marks = page.tags | {
             tags.STATE: outcome.state,
-            MLFLOW_RUN_NOTE: without_credentials("\n\n".join(outcome.notes))[:NOTE_LENGTH],
+            MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
         }
         if outcome.hardware:
             marks[tags.HARDWARE] = outcome.hardware

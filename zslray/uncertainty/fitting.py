@@ -16,6 +16,7 @@ from zslray.data.dataset import Floats, Indices
 from zslray.data.splits import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
+from zslray.methods.fitting import fit
 from zslray.methods.model import Group, Model, Scores
 from zslray.methods.names.model import NamesModel
 from zslray.methods.names.trainer import Names
@@ -24,7 +25,6 @@ from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import ESTIMATORS, SPARSE
-from zslray.methods.workers import Workers
 from zslray.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced_rows
 from zslray.uncertainty.calibrated import Calibration, Lessons, on_device, probabilities
 from zslray.uncertainty.counts import sums_of, tally
@@ -206,9 +206,7 @@ def _probes(task: Task) -> Floats:
 
 
 def _trained(method: type[Trainer[Any]], config: Any, task: Task) -> Model[Any]:
-    trainer = method(config, task, torch.device("cpu"), Workers(), 0)
-    trainer.train_round(0)
-    return trainer.model()
+    return fit(method, config, task).model()
 
 
 def _pool_group(task: Task) -> Group:

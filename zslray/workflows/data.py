@@ -73,10 +73,7 @@ def remove_data(name: str) -> None:
 
 def push_data(name: str) -> DataInfo:
     """Copy a data set to ZSLRAY_STORAGE, where every node of a cluster can fetch it."""
-    workspace = Workspace.from_environment()
-    if workspace.location is None:
-        raise InputError("There is nowhere to push to. Set ZSLRAY_STORAGE to a shared path or URI.")
-    store.push_dataset(workspace, name)
+    store.push_dataset(Workspace.from_environment().shared(), name)
     return show_data(name)
 
 

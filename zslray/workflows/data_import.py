@@ -8,10 +8,11 @@ from zslray.data.classes.lists import ClassNames
 from zslray.data.reading import Reading
 from zslray.data.samples.tables import read_table
 from zslray.data.splits import Unseen
-from zslray.data.store import check_free, scratch
+from zslray.data.store import check_free
 from zslray.data.tables import TableLike
 from zslray.errors import unknown
 from zslray.storage import Workspace, check_name
+from zslray.storage.shelf import scratch
 from zslray.workflows.data import DataInfo, save_data
 
 

@@ -10,6 +10,7 @@ from zslray.errors import InputError
 from zslray.experiment.record import RUN, RunRecord
 from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec, plan_run
+from zslray.methods.registry import FINETUNING
 from zslray.storage import Workspace, check_name
 from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
@@ -72,6 +73,8 @@ def _plan(
     run = record.spec.name
     if not record.finished:
         raise InputError(f"The run {run!r} has not finished, so it can't be refitted.")
+    if record.spec.method == FINETUNING:
+        raise InputError(f"{run!r} tuned a backbone. Extract its features, and train on those.")
     if is_review(record):
         raise InputError(
             f"A refit would lose the answers of {run!r}. Refit {record.spec.refit_of}."

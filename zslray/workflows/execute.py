@@ -1,5 +1,6 @@
 """Carrying planned runs out: their records, Ray, the progress bar and the uploads."""
 
+import logging
 import re
 import secrets
 import sys
@@ -10,12 +11,14 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from zslray.background import every
+from zslray.data.dataset import Dataset
 from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.endings import end_open, failure
-from zslray.experiment.hardware import best_device, usable_cpus
+from zslray.experiment.hardware import best_device, require_cuda, usable_cpus
 from zslray.experiment.lockstep import train_in_lockstep
+from zslray.experiment.protocol import build_problem, leak_notes
 from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
 from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
@@ -29,6 +32,8 @@ from zslray.tracking.location import is_on_disk, tracking_uri
 from zslray.tracking.pages import Page, RunPage, seeds_page
 from zslray.tracking.publisher import Publisher, import_ahead
 from zslray.workflows.results import run_result
+
+log = logging.getLogger(__name__)
 
 MOST = 1000
 """Seeds, folds, workers, or trials at once."""
@@ -62,6 +67,27 @@ def check_request(gpus: float | None, **counts: int) -> None:
             raise InputError(f"--{option} is 1 or more, not {count}.")
         if count > MOST:
             raise InputError(f"--{option} is at most {MOST}, not {count}.")
+
+
+def check_placement(gpus: float | None, workers: int, in_process: bool) -> None:
+    check_request(gpus, workers=workers)
+    if in_process and workers > 1:
+        raise InputError("Several workers need Ray: drop --in-process or --workers.")
+    if in_process and gpus:
+        require_cuda("Drop --gpus to use the CPU.")
+
+
+def leak_warnings(specs: Sequence[RunSpec], dataset: Dataset) -> list[str]:
+    """Say, before a search or a sweep begins, if the features saw its validation classes."""
+    problems = (
+        (s, build_problem(dataset, s.trainer_type.features, s.config, s.seed, s.fold, s.shares))
+        for s in specs
+        if s.tuned
+    )
+    notes = [note for spec, found in problems for note in leak_notes(found.task.schema, spec.split)]
+    for note in notes[:1]:
+        log.warning("%s", note)
+    return notes[:1]
 
 
 def run_all(

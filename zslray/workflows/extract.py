@@ -27,6 +27,7 @@ from zslray.data.tables import TableLike
 from zslray.errors import InputError
 from zslray.progress import progress
 from zslray.storage import Workspace
+from zslray.storage.shelf import lock
 from zslray.workflows.data import DataInfo, load_data, save_data
 
 if TYPE_CHECKING:
@@ -121,18 +122,14 @@ def _extract(
 ) -> DataInfo:
     workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
     from zslray.data.encoders.extraction import Extraction
-    from zslray.data.encoders.images import load_encoder, pin_backbone
+    from zslray.data.encoders.images import load_encoder, with_backbone
 
-    # What the source says of its classes still holds; what it says of its features doesn't.
-    steps = dataset.source.preprocessing
-    kept = {key: steps[key] for key in steps if key not in ("images", "features")}
-    source = Source(backbone=backbone, preprocessing=kept, text_encoder=dataset.source.text_encoder)
-    encoder = load_encoder(source := pin_backbone(source))
+    encoder = load_encoder(source := with_backbone(dataset.source, backbone))
     check_images(FeatureCache(workspace.home, source).missing(paths, "pooled"))
     embeddings = _embed_attributes(dataset, text_encoder)
     directory = store.extraction_directory(workspace, name)
     try:
-        with store.lock(workspace, f"extracting-{name}").acquire(blocking=False):
+        with lock(workspace, f"extracting-{name}").acquire(blocking=False):
             extraction = Extraction(directory, paths, source, encoder.region_shape, encoder.width)
             _fill(extraction, source, gpus)
             finished = replace(

@@ -110,8 +110,10 @@ def sweep(
         ]
         return sweep_result(name, page.run_id, means)
 
+    notes = execute.leak_warnings(grid.trainings[:1], dataset)
     with ExitStack() as uploads:
         (page,), pages = run_grids(uploads, workspace, [grid], gpus)
+        page.notes = notes
         page.write_artifacts = report(page, results_of(pages)).write_artifacts
     return report(page, results_of(pages))
 

@@ -6,15 +6,19 @@ from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
-from zslray.errors import InputError
-from zslray.experiment.hardware import require_cuda
 from zslray.experiment.record import RunRecord
 from zslray.experiment.seeds import seed_names
 from zslray.experiment.spec import RunSpec, plan_run
 from zslray.methods.own import Method, method_name
 from zslray.methods.releases import Release, as_recorded
 from zslray.storage import Workspace
-from zslray.workflows.execute import check_owner_name, check_request, new_name, run_all
+from zslray.workflows.execute import (
+    check_owner_name,
+    check_placement,
+    check_request,
+    new_name,
+    run_all,
+)
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.settings import resolve_settings
 
@@ -53,11 +57,8 @@ def train(
         shots: Give the method so many held-out samples of each unseen class, and score the others.
     """
     workspace, method = Workspace.from_environment(), method_name(method)
-    check_request(gpus, seeds=seeds, workers=workers)
-    if in_process and workers > 1:
-        raise InputError("Several workers need Ray: drop --in-process or --workers.")
-    if in_process and gpus:
-        require_cuda("Drop --gpus to use the CPU.")
+    check_request(None, seeds=seeds)
+    check_placement(gpus, workers, in_process)
     data, dataset = named_dataset(workspace, data)
     name = new_name(method, data) if name is None else name
     check_owner_name(workspace, "run", name)

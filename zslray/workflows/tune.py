@@ -131,6 +131,7 @@ def tune(
             open_journal(record or StudyRecord.create(workspace, spec))
         )
         search = Search(journal, suggest, dataset, publisher, most, seconds)
+        search.page.notes = execute.leak_warnings(spec.plan_trial(dataset, {}, 0), dataset)
         at_once = int(min(wanted, search.remaining()))
         if at_once and not fresh:
             outer.enter_context(execute.on_ray(workspace, [base], gpus, at_once))

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from urllib.request import urlopen
 
 from zslray.data.limits import check_limit
-from zslray.data.store import scratch
 from zslray.errors import InputError
 from zslray.progress import progress
 from zslray.storage import Workspace
+from zslray.storage.shelf import scratch
 
 XLSA17_URL = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"
 BENCHMARKS = ("awa1", "awa2", "cub", "sun", "apy")

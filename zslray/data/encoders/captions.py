@@ -9,7 +9,7 @@ import torch
 
 from zslray.data.classes.table import ClassTable
 from zslray.data.dataset import Floats, Source, numbered
-from zslray.data.encoders.hub import load_pretrained, loading, locate, model_json
+from zslray.data.encoders.hub import files_of, load_pretrained, loading, locate, model_json
 from zslray.data.encoders.text import embed_samples
 from zslray.errors import InputError
 from zslray.progress import progress
@@ -90,7 +90,7 @@ def _text_tower(
     length = model.config.text_config.max_position_embeddings
     options: dict[str, Any] = {"padding": PADDING[model.config.model_type], "max_length": length}
     with loading(name) as transformers, progress("Embedding names", len(captions)) as update:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=source.revision)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(**files_of(name, source.revision))
         for start in range(0, len(captions), BATCH):
             # These models learnt from lower case, and not every tokenizer sees to it.
             batch = [caption.lower() for caption in captions[start : start + BATCH]]

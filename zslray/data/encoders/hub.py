@@ -1,4 +1,4 @@
-"""Pretrained models, from the Hugging Face hub or a folder. Needs the `images` extra."""
+"""Pretrained models, from the hub, a folder or `finetune`. Needs the `images` extra."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from zslray.data.encoders import tuned
 from zslray.errors import InputError
+from zslray.storage import Workspace
 
 
 class Pretrained(NamedTuple):
@@ -57,8 +59,16 @@ def _explained(error: Exception) -> str:
 
 
 def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
-    """A model's name and revision, pinned: a folder's absolute path, or the hub's commit."""
-    if (folder := Path(name).expanduser()).is_dir():
+    """A model's name and revision, pinned: a folder's path, a tuned one's, or the hub's commit."""
+    folder, workspace = Path(name).expanduser(), Workspace.from_environment()
+    if tuned.is_tuned(revision):
+        return name, revision
+    # A folder of pictures may well have the same name.
+    if not (revision or (folder / "config.json").exists()) and name in tuned.BACKBONES.names(
+        workspace
+    ):
+        return name, tuned.BACKBONES.fingerprint(tuned.BACKBONES.find(workspace, name))
+    if folder.is_dir():
         return str(folder.resolve()), revision
     if (config := model_file(name, revision, "config.json")) is None:
         raise InputError(
@@ -68,10 +78,17 @@ def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
     return name, config.parent.name
 
 
+def files_of(name: str, revision: str | None) -> dict[str, Any]:
+    """What tells any `from_pretrained` where a located model is."""
+    if tuned.is_tuned(revision):
+        name, revision = str(tuned.find(Workspace.from_environment(), name, str(revision))), None
+    return {"pretrained_model_name_or_path": name, "revision": revision, "trust_remote_code": False}
+
+
 def model_file(name: str, revision: str | None, file: str) -> Path | None:
     """One of a model's files, or None if it is known to have none. Not knowing is an error."""
-    if Path(name).is_dir():
-        return path if (path := Path(name, file)).is_file() else None
+    if (folder := Path(files_of(name, revision)["pretrained_model_name_or_path"])).is_dir():
+        return path if (path := folder / file).is_file() else None
     with loading(name):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
         from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
@@ -106,11 +123,9 @@ def load_pretrained(name: str, revision: str | None, pooler: bool = False) -> Pr
     with loading(name) as transformers:
         transformers.utils.logging.disable_progress_bar()
         model, report = transformers.AutoModel.from_pretrained(
-            name,
-            revision=revision,
+            **files_of(name, revision),
             dtype="float32",
             use_safetensors=True,
-            trust_remote_code=False,
             output_loading_info=True,
         )
     # transformers fills what a file lacks with random numbers.

@@ -5,17 +5,27 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from math import isqrt
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn import Identity
+from torch.nn import Identity, ModuleList
 
 from zslray.data.dataset import Floats, Source, unit_regions
+from zslray.data.encoders import tuned
 from zslray.data.encoders.backbones import check_family, describe_input
-from zslray.data.encoders.hub import describe_files, load_pretrained, loading, locate, model_json
+from zslray.data.encoders.hub import (
+    describe_files,
+    files_of,
+    load_pretrained,
+    loading,
+    locate,
+    model_json,
+)
 from zslray.data.encoders.pixels import ImageFile, Preprocessor
+from zslray.storage.formats import MANIFEST
 
 BATCH = 32
 CPU_BATCH = 4
@@ -39,29 +49,55 @@ def pin_backbone(source: Source) -> Source:
     if (step := source.preprocessing.get("images")) is None:
         pooling = check_family(name, model_json(name, revision, "config.json") or {})
         with loading(name) as transformers:
-            processor = transformers.AutoImageProcessor.from_pretrained(
-                name, revision=revision, trust_remote_code=False
-            )
+            processor = transformers.AutoImageProcessor.from_pretrained(**files_of(name, revision))
             step = describe_input(name, processor) | {"pooling": pooling}
     steps = source.preprocessing | {"images": step}
+    if tuned.is_tuned(revision):
+        steps |= tuned.tuning_step(model_json(name, revision, MANIFEST))
     return source.model_copy(
         update={"backbone": name, "revision": revision, "preprocessing": steps}
     )
 
 
+def with_backbone(source: Source, backbone: str) -> Source:
+    """What a source says of its classes still holds; what it says of its features doesn't."""
+    kept = {
+        k: v for k, v in source.preprocessing.items() if k not in ("images", "features", "tuning")
+    }
+    return pin_backbone(
+        Source(backbone=backbone, preprocessing=kept, text_encoder=source.text_encoder)
+    )
+
+
+def load_backbone(source: Source) -> Any:
+    """The whole model that a pinned source names."""
+    pooler = source.preprocessing["images"].get("pooling") == "pooler"
+    return load_pretrained(str(source.backbone), source.revision, pooler).model
+
+
+def save_backbone(model: Any, source: Source, directory: Path) -> None:
+    """A folder that transformers loads, with the processors of the source's backbone."""
+    with loading(name := str(source.backbone)) as transformers:
+        model.save_pretrained(directory)
+        tokenizers = [transformers.AutoTokenizer] * hasattr(model, "text_model")
+        for kind in (transformers.AutoImageProcessor, *tokenizers):
+            kind.from_pretrained(**files_of(name, source.revision)).save_pretrained(directory)
+
+
 class ImageEncoder:
     """Built from a Source that names a backbone. Its own `source` pins all that it used."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, model: Any = None) -> None:
         self.source = pin_backbone(source)
         name, step = str(self.source.backbone), self.source.preprocessing["images"]
         self.preprocess = Preprocessor.of(self.source)
 
         self._pooling = step.get("pooling")
-        model = load_pretrained(name, self.source.revision, self._pooling == "pooler").model
+        model = load_backbone(self.source) if model is None else model
         # CLIP and its kin hold a text model too.
         self._model = getattr(model, "vision_model", model)
         self._projection = model.visual_projection if self._pooling == "projection" else Identity()
+        self.network = ModuleList([self._model, self._projection])
         accepted = inspect.signature(self._model.forward).parameters
         # Only where the processor's size is not the model's: some would resample even their own.
         resized = (
@@ -80,8 +116,7 @@ class ImageEncoder:
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         if self._placed != (device, dtype):
-            self._model.to(device, dtype, memory_format=torch.channels_last)
-            self._projection.to(device, dtype)
+            self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self._device, self._dtype = self._placed = device, dtype
         return self
 
@@ -93,17 +128,25 @@ class ImageEncoder:
 
     @torch.inference_mode()
     def encode_pixels(self, images: NDArray[np.uint8], regions: bool = True) -> Encoded:
-        step = self.source.preprocessing["images"]
-        mean, std = (torch.tensor(step[key], device=self._device) for key in ("mean", "std"))
-        pixels = (torch.tensor(images, device=self._device) / 255 - mean) / std
-        # Permuting leaves the memory channels-last, where convolutions are fastest.
-        pixels = (pixels.flip(3) if step.get("bgr") else pixels).permute(0, 3, 1, 2).to(self._dtype)
-        parts = pixels.split(CPU_BATCH if self._device.type == "cpu" else BATCH)
-        pooled, grids = zip(*map(self._forward, parts), strict=True)
+        parts = self.normalised(torch.tensor(images)).split(self.batch_size)
+        pooled, grids = zip(*map(self.forward, parts), strict=True)
         unit = unit_regions(torch.cat(grids).cpu().numpy()) if regions else None
         return Encoded(torch.cat(pooled).cpu().numpy(), unit)
 
-    def _forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    @property
+    def batch_size(self) -> int:
+        return CPU_BATCH if self._device.type == "cpu" else BATCH
+
+    def normalised(self, images: torch.Tensor) -> torch.Tensor:
+        """[n, size, size, 3] bytes as the network takes them, on its device."""
+        step = self.source.preprocessing["images"]
+        mean, std = (torch.tensor(step[key], device=self._device) for key in ("mean", "std"))
+        pixels = (images.to(self._device) / 255 - mean) / std
+        # Permuting leaves the memory channels-last, where convolutions are fastest.
+        return (pixels.flip(3) if step.get("bgr") else pixels).permute(0, 3, 1, 2).to(self._dtype)
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Pooled features, and the regions."""
         options: dict[str, Any] = dict(self._options)
         if self._masks:
             # MAE shuffles its patches by this noise, even when it hides none.

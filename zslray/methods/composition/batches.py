@@ -1,19 +1,17 @@
 """Batches of regions, from a data set of any size."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from math import prod
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from zslray.background import ahead
 from zslray.data.dataset import Indices
 from zslray.methods.task import Samples
 from zslray.methods.workers import gpu_budget
 
-READ_AHEAD = 4
 UPLOAD_ROWS = 256
 GPU_SHARE = 0.4
 """The most of a GPU's free memory that the regions may take, leaving room for other trials."""
@@ -53,18 +51,11 @@ class RegionBatches:
         """Each step's regions and labels, on the device."""
         labels = torch.from_numpy(self._labels[plan]).to(self._device)
         if self._resident is None:
-            return zip(self._read_ahead(plan), labels, strict=True)
+            read = (part.to(self._device, non_blocking=True) for part in ahead(self._load, plan))
+            return zip(read, labels, strict=True)
         regions = self._resident
         rows = torch.from_numpy(plan).to(self._device)
         return ((regions[part], answers) for part, answers in zip(rows, labels, strict=True))
-
-    def _read_ahead(self, plan: Indices) -> Iterator[Tensor]:
-        pending: deque[Future[Tensor]] = deque()
-        with ThreadPoolExecutor(2) as readers:
-            for step in range(len(plan)):
-                ahead = plan[step + len(pending) : step + READ_AHEAD]
-                pending.extend(readers.submit(self._load, rows) for rows in ahead)
-                yield pending.popleft().result().to(self._device, non_blocking=True)
 
     def _load(self, rows: Indices) -> Tensor:
         regions = torch.from_numpy(self._samples[rows])

@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from zslray.data.dataset import Floats
-from zslray.data.encoders import text
+from zslray.data.encoders import text, tuned
 from zslray.data.samples.reader import SampleTable
 from zslray.experiment.hardware import best_device
 from zslray.methods.model import Among, Model
 from zslray.reports.predictions import every_row, prediction_table
+from zslray.storage import Folder
 from zslray.uncertainty.labelling import Labelling, Sums
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
@@ -53,6 +54,7 @@ class Classifier:
     read: PartReader
     model: Model[Any] = field(repr=False)
     among: Among
+    backbones: dict[str, Folder] = field(default_factory=tuned.CARRIED.copy)
 
     def predict(
         self, output: Output, top: int, reject: float | None, part: int, pieces: pd.DataFrame
@@ -82,6 +84,7 @@ class Classifier:
         return total, tally
 
     def _inputs(self, pieces: pd.DataFrame, tally: Tally) -> Iterator[Inputs]:
+        tuned.CARRIED.update(self.backbones)
         if step := self.model.schema.source.preprocessing.get("texts"):
             text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
         for samples in self.read(pieces):

@@ -13,9 +13,9 @@ import torch
 from zslray.data.dataset import Indices
 from zslray.experiment.answers import Answer
 from zslray.methods.assignments import Assignments
+from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.task import Samples
-from zslray.methods.workers import Workers
 from zslray.uncertainty.audit import Audit
 from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.fitting import calibrate
@@ -129,10 +129,7 @@ class Learner:
             task = replace(
                 task, examples=Samples(features, np.arange(len(labels))), example_labels=labels
             )
-            trainer = spec.trainer_type(
-                spec.config, task, torch.device("cpu"), Workers(), spec.seed
-            )
-            trainer.train_round(0)
+            trainer = fit(spec.trainer_type, spec.config, task, spec.seed)
             model = trainer.model()
             model.calibration, _ = calibrate(trainer, model, blended)
             self._retrained, self._blended = (names, model), blended

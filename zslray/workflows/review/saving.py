@@ -9,7 +9,7 @@ import pandas as pd
 
 from zslray.errors import InputError
 from zslray.experiment.answers import Answer
-from zslray.experiment.model_files import write_model
+from zslray.experiment.model_files import carry_backbone, write_model
 from zslray.experiment.record import RUN, Outcome, RunRecord
 from zslray.experiment.scoring import count_arrays
 from zslray.reports.predictions import labelling_notes
@@ -47,6 +47,7 @@ def save_state(
             table[ANSWER] = pd.Series(given, dtype=object)
             replace(pool.given, table=table).write(record.folder)
             write_model(record.model_folder, spec.method, labelling.model)
+            carry_backbone(record.model_folder, labelling.model.schema.source, workspace)
             audit = labelling.audit.named() if labelling.audit else {}
             scores = {
                 key: own[:0] for key, own in base.arrays().items() if key.startswith("scores.")

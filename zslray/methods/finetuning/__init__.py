@@ -1,0 +1,1 @@
+"""Fine-tuning a backbone on the images of seen classes."""

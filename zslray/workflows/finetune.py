@@ -1,0 +1,130 @@
+"""Fine-tune a backbone on a data set's training images."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+from zslray.background import ahead
+from zslray.data import BACKBONE, store
+from zslray.data.dataset import Dataset, Source
+from zslray.data.encoders import tuned
+from zslray.data.encoders.images import ImageEncoder, with_backbone
+from zslray.data.encoders.pixels import Preprocessor
+from zslray.data.files import check_room
+from zslray.data.samples.folders import match_images
+from zslray.errors import InputError
+from zslray.experiment.hardware import usable_cpus
+from zslray.experiment.model_files import CARRIED
+from zslray.experiment.record import RUN, RunRecord
+from zslray.experiment.spec import RunSpec
+from zslray.methods.finetuning.config import FinetuningConfig
+from zslray.methods.finetuning.trainer import parted
+from zslray.methods.registry import FINETUNING
+from zslray.progress import progress
+from zslray.storage import Folder, Workspace
+from zslray.storage.shelf import scratch
+from zslray.workflows import execute
+from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.settings import resolve_settings
+from zslray.workflows.train import plan_runs
+
+
+def finetune(
+    data: str,
+    *,
+    images: str | Path,
+    name: str,
+    backbone: str = BACKBONE,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    gpus: float | None = None,
+    in_process: bool = False,
+    validate: bool = False,
+) -> RunResult:
+    """Tune a backbone on the training images, and store it under `name`, which `backbone=` takes.
+
+    The run has that name too, so giving it again resumes. Its model is `prototypes` on the tuned
+    features. With `validate`, the validation classes are left out of training, and it is scored on
+    them. The other arguments are as in `train` and `extract_features`.
+    """
+    workspace = Workspace.from_environment()
+    execute.check_placement(gpus, workers, in_process)
+    execute.check_owner_name(workspace, "run", name)
+    if len(name) > execute.NAME_LENGTH:
+        raise InputError(f"A backbone's name has up to {execute.NAME_LENGTH} characters.")
+    config = FinetuningConfig.parse(resolve_settings(workspace, FINETUNING, recipe, settings))
+    if config.shots:
+        raise InputError("Fine-tuning reads no sample of an unseen class: drop shots.")
+    dataset, packed = store.open_dataset(workspace, data), f"{name}-pixels"
+    if dataset.image_paths is None:
+        raise InputError(f"{data} doesn't record its images. Use: zslray data import images")
+    started = RUN.exists(workspace.runs / name)
+    if not (started and RunRecord.open(workspace, name).finished):
+        tuned.BACKBONES.check_free(workspace, name)
+    source = with_backbone(dataset.source, backbone)
+    parted(ImageEncoder(source), config)
+
+    def plan(pixels: Dataset) -> list[RunSpec]:
+        request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
+        specs = plan_runs(workspace, FINETUNING, pixels, recipe, settings, {seed: name}, **request)
+        if differences := RunRecord.conflicts(workspace, specs[0]):
+            raise InputError(
+                f"The run {name!r} exists, and its {'; '.join(differences)}. Choose another name."
+            )
+        return specs
+
+    with scratch(workspace) as directory:
+        pixels = _decoded(dataset, data, Path(images).expanduser(), source, directory)
+        specs = plan(pixels)
+        store.save_dataset(workspace, packed, pixels)
+    pages = execute.run_all(workspace, specs, gpus=gpus, in_process=in_process)
+    _publish(workspace, name, pages[0].record.model_folder / CARRIED)
+    store.remove_dataset(workspace, packed)
+    return run_result(pages, name)
+
+
+def _decoded(dataset: Dataset, data: str, images: Path, source: Source, directory: Path) -> Dataset:
+    """The training split alone, as pixels. Workers get it as they get any data set."""
+    rows, recorded = dataset.splits["train"], dataset.image_paths or ()
+    paths = match_images([recorded[row] for row in rows], images)
+    return Dataset(
+        class_names=dataset.class_names,
+        class_vectors=dataset.class_vectors,
+        attribute_names=dataset.attribute_names,
+        unseen_classes=dataset.unseen_classes,
+        validation_classes=dataset.validation_classes,
+        labels=dataset.labels[rows],
+        splits={"train": np.arange(len(rows))},
+        pixels=_pixels(paths, Preprocessor.of(source), directory),
+        source=source,
+        origin={"data": data},
+    )
+
+
+def _pixels(paths: Sequence[Path], preprocess: Preprocessor, directory: Path) -> Any:
+    """Each image's centre, before the backbone's own crop."""
+    preprocess = replace(preprocess, size=preprocess.resize or preprocess.size)
+    shape = (len(paths), preprocess.size, preprocess.size, 3)
+    check_room(directory, int(np.prod(shape)), "set ZSLRAY_HOME to a larger disk")
+    pixels = open_memmap(directory / "pixels.npy", "w+", np.uint8, shape)
+    with progress("Decoding images", len(paths)) as update:
+        for row, image in enumerate(ahead(preprocess.load, paths, usable_cpus())):
+            pixels[row] = image
+            update(row + 1)
+    pixels.flush()
+    return pixels
+
+
+def _publish(workspace: Workspace, name: str, carried: Folder) -> None:
+    shelf = tuned.BACKBONES
+    shelf.check_free(workspace, name, shelf.fingerprint(carried))
+    with shelf.publishing(workspace, shelf.home(workspace, name)) as draft:
+        tuned.BACKBONE.copy(carried, Folder.at(draft), "Storing the backbone")
+    if workspace.location:
+        shelf.push(workspace, name)
