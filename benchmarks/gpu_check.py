@@ -33,9 +33,9 @@ try:
     from zslray.experiment.hardware import has_cuda, unusable_gpu
     from zslray.experiment.loop import Run
     from zslray.experiment.model_files import read_model
+    from zslray.experiment.planning import plan_run
     from zslray.experiment.record import RunRecord
     from zslray.experiment.scoring import predict, score
-    from zslray.experiment.spec import plan_run
     from zslray.methods.composition import batches
     from zslray.methods.precision import product_dtype
     from zslray.methods.registry import BUILT_IN, find_method

@@ -21,8 +21,8 @@ import zslray
 from benchmarks.fields import Job, dataset_of, draw, read_job
 from tests.browser import browser
 from zslray.experiment.loop import Run
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
 from zslray.storage import Workspace
 from zslray.uncertainty import audit
 from zslray.workflows.review.page import serve

@@ -5,8 +5,8 @@ import torch
 from tests.methods.tasks import few_episodes
 from zslray.data.store import open_dataset
 from zslray.experiment.loop import Run
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
 from zslray.methods.registry import find_method
 
 

@@ -12,8 +12,8 @@ from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import STATE
 from zslray.experiment.loop import Run
 from zslray.experiment.model_files import read_model
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
 from zslray.methods.registry import find_method
 
 EVERY_ROUND = {"checkpoint_seconds": 0, "epochs": 4}

@@ -6,8 +6,8 @@ import torch
 from zslray.data.store import open_dataset
 from zslray.experiment.loop import Run
 from zslray.experiment.model_files import read_model
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
 
 
 def test_the_manuals_method_trains_and_reloads(workspace, tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ from zslray.errors import TrainingError
 from zslray.experiment.scoring import predict, score
 from zslray.methods.config import Config
 from zslray.methods.model import Model, Scores
-from zslray.methods.task import Samples, Schema
+from zslray.methods.schema import Schema
+from zslray.methods.task import Samples
 
 SEEN = 3
 

@@ -17,7 +17,8 @@ from zslray.methods.finetuning.batches import Lanes
 from zslray.methods.finetuning.network import windows
 from zslray.methods.finetuning.trainer import Finetuning
 from zslray.methods.fitting import CPU, advance, start
-from zslray.methods.task import Samples, Schema, Task
+from zslray.methods.schema import Schema
+from zslray.methods.task import Samples, Task
 from zslray.methods.workers import Workers
 
 LABELS = np.arange(24) % 3
@@ -141,5 +142,5 @@ def test_a_window_is_a_square_of_the_grid_and_keeps_the_class_token():
 
 
 def test_too_many_blocks_are_refused(sources):
-    with pytest.raises(InputError, match="blocks is 5, and .* has 4"):
+    with pytest.raises(InputError, match=r"blocks is 5, and .* has 4"):
         tuner(sources["resnet"], blocks=5)

@@ -8,8 +8,8 @@ import zslray
 from tests.methods.tasks import assert_identical, digits
 from zslray.data.dataset import Source
 from zslray.experiment.model_files import read_model, write_model
+from zslray.experiment.planning import plan_run
 from zslray.experiment.protocol import build_problem
-from zslray.experiment.spec import plan_run
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.names.trainer import Names
 from zslray.methods.workers import Workers

@@ -14,8 +14,8 @@ import zslray
 from tests.methods.tasks import clusters, make_trainer, metrics, train
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
+from zslray.experiment.planning import plan_run
 from zslray.experiment.protocol import build_problem
-from zslray.experiment.spec import plan_run
 from zslray.methods.assignments import Assignments
 from zslray.storage import Folder
 from zslray.uncertainty.counts import USUAL_ERRORS, Tally, count_classes

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from zslray.reports.result import RunResult
@@ -60,7 +62,9 @@ def test_shots_are_marked_and_a_run_from_before_them_is_one_without():
 
 
 def test_latex_names_a_group_of_seeds_and_sets_the_best_fair_score_in_bold():
-    runs = [result(f"orig-seed{seed}", 50 + seed, seed=seed) for seed in (0, 1)]
+    runs = [
+        replace(result(f"orig-seed{seed}", 50 + seed, seed=seed), group="orig") for seed in (0, 1)
+    ]
     runs += [result("mine", 60, hidden="9"), result("told", 90, shots="1")]
     lines = results_report(runs).render("latex").splitlines()
     assert [line.split()[0] for line in lines if r"\textbf{60.0}" in line] == ["mine"]

@@ -95,7 +95,9 @@ def test_features_that_saw_the_validation_classes_say_so(images, workspace, capl
     assert [len(info.classes) for info in zslray.list_backbones()] == [4, 6]
     for name in ("tuned", "careful"):
         zslray.extract_features("shades", images=images, name=name, backbone=name)
-    assert zslray.train("eszsl", "careful", validate=True, in_process=True).notes == ()
+    assert "tuned on" not in str(
+        zslray.train("eszsl", "careful", validate=True, in_process=True).notes
+    )
 
     warning = "The backbone tuned was tuned on 2 of the 2 validation classes"
     for group in (

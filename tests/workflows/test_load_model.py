@@ -4,6 +4,7 @@ import pytest
 
 import zslray
 from tests.finished_runs import finished_run
+from zslray.experiment.groups import seed_place
 from zslray.experiment.record import RunRecord
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
 
@@ -19,7 +20,9 @@ def test_a_name_and_a_copied_folder_give_the_same_model(workspace, tmp_path):
 def test_a_search_gives_its_final_runs_model(workspace):
     final = finished_run(workspace, settings={"feature_ridge": 7}, study="search")
     base = final.spec.model_copy(update={"name": "search"})
-    study = StudyRecord.create(workspace, StudySpec(base=base, space={}, objective="", folds=1))
+    study = StudyRecord.new(
+        workspace.studies / base.name, spec=StudySpec(base=base, space={}, objective="", folds=1)
+    )
     with pytest.raises(zslray.InputError, match="no final run yet"):
         zslray.load_model("search")
     study.choose(Choice(trial=0, settings={}, runs=["eszsl"]))
@@ -28,7 +31,7 @@ def test_a_search_gives_its_final_runs_model(workspace):
 
 def test_a_name_trained_with_several_seeds_gives_the_first(workspace):
     for seed in (9, 10):
-        finished_run(workspace, settings={"margin": seed}, name=f"many-seed{seed}", seed=seed)
+        finished_run(workspace, settings={"margin": seed}, **seed_place("many", seed))
     assert zslray.load_model("many").config.margin == 9
 
 

@@ -7,7 +7,7 @@ from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder
 from zslray.data.encoders.pixels import ImageFile
 from zslray.experiment.hardware import best_device
 from zslray.methods.precision import product_dtype
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 
 
 def encode_batch(encoder: ImageEncoder, files: Sequence[ImageFile], regions: bool) -> Encoded:

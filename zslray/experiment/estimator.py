@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from zslray.data.dataset import Dataset, Floats
 from zslray.data.samples.arrays import dataset_for_fitting
 from zslray.errors import InputError, unknown
-from zslray.experiment.protocol import build_problem
-from zslray.experiment.spec import RunSpec, plan_run
+from zslray.experiment.planning import plan_run, problem_of
+from zslray.experiment.spec import RunSpec
 from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
@@ -124,7 +124,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _train(spec: RunSpec, dataset: Dataset, device: torch.device) -> Model[Any]:
     """A run's model, without its record."""
     method, config = spec.trainer_type, spec.config
-    task = build_problem(dataset, method.features, config, spec.seed, None, spec.shares).task
+    task = problem_of(spec, dataset).task
     trainer = fit(method, config, task, spec.seed, device)
     with seeded(spec.seed, "model"):
         model, notes = finished_model(trainer)

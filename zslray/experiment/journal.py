@@ -2,11 +2,12 @@
 
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import optuna
@@ -16,6 +17,10 @@ from optuna.trial import FrozenTrial, TrialState
 from zslray.experiment.space import Suggest
 from zslray.experiment.study import JOURNAL, StudyRecord, Trial
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_PLOTTED = 12
 State = Literal["running", "finished", "pruned", "failed"]
 STATES: dict[State, TrialState] = {
     "running": TrialState.RUNNING,
@@ -111,14 +116,25 @@ class Journal:
             self._study.tell(number, value, STATES[state])
         self._save()
 
-    def importances(self) -> dict[str, float]:
-        """Each setting's share in the objective's variation; nothing if trials are too few."""
-        finished = self.trials("finished")
-        if len(finished) < max(5, 2 * len({key for t in finished for key in t.settings}) + 1):
-            return {}
-        with _quiet(), suppress(RuntimeError, ValueError):
-            return dict(optuna.importance.get_param_importances(self._study))
-        return {}
+    def plots(self) -> Iterator[tuple[str, "Figure"]]:
+        """Optuna's own, by name. Importance needs over twice as many trials as settings."""
+        from optuna.visualization import matplotlib as plot
+
+        finished = [trial for trial in self._frozen() if trial.state == TrialState.COMPLETE]
+        names = list(dict.fromkeys(name for trial in finished for name in trial.params))
+        plots: dict[str, Callable[..., Any]] = {"history": plot.plot_optimization_history}
+        if shown := names[:MOST_PLOTTED]:
+            plots["settings"] = partial(plot.plot_slice, params=shown)
+            plots["parallel"] = partial(plot.plot_parallel_coordinate, params=shown)
+        if len(finished) > max(4, 2 * len(names)):
+            plots["importance"] = plot.plot_param_importances
+        for name, draw in plots.items() if finished else ():
+            # It refuses some studies, such as one whose trials all score alike.
+            with _quiet(), suppress(RuntimeError, ValueError):
+                yield (
+                    name,
+                    np.ravel(draw(self._study, target_name=self.record.spec.objective))[0].figure,
+                )
 
     def _samplers(self) -> list[optuna.samplers.BaseSampler]:
         """Seeded by the trial's number, so that a resumed search draws nothing twice."""

@@ -1,16 +1,19 @@
 """One worker's training of a run, or of a trial's folds side by side."""
 
 import platform
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
 from zslray.background import every
 from zslray.data.store import open_dataset
-from zslray.experiment.endings import has_ended, recording_failure
+from zslray.errors import InputError, TrainingError
 from zslray.experiment.finetuning import FinetuningRun
 from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.loop import Run
+from zslray.experiment.outcomes import end_open, has_ended
 from zslray.experiment.record import Round, RunRecord, WorkerInfo
 from zslray.methods.registry import FINETUNING
 from zslray.methods.workers import Workers
@@ -71,3 +74,21 @@ def train_in_lockstep(
                 next(entry for entry in rounds if entry.number == number)
             yield number
             settle()
+
+
+@contextmanager
+def recording_failure(records: Iterable[RunRecord], workers: int = 1) -> Iterator[None]:
+    """Swallow and record an error that would only recur, and raise one that a retry may cure.
+
+    Those are a storage's faults and, among several workers, the echo of a lost one.
+    """
+    try:
+        yield
+    except (InputError, TrainingError) as error:
+        end_open(records, "failed", str(error))
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        end_open(records, "failed", f"It ran out of memory. {error}".strip())
+    except Exception as error:
+        if workers > 1 or isinstance(error, OSError):
+            raise
+        end_open(records, "failed", repr(error), traceback.format_exc())

@@ -14,16 +14,11 @@ from zslray.experiment.given import recorded_reject
 from zslray.experiment.hardware import describe_hardware, memory_gb
 from zslray.experiment.model_files import carry_backbone, write_model
 from zslray.experiment.pictures import with_pictures
-from zslray.experiment.protocol import Problem, build_problem, leak_notes
+from zslray.experiment.planning import problem_of
+from zslray.experiment.protocol import Problem, leak_notes
 from zslray.experiment.record import Outcome, Round, RunRecord
-from zslray.experiment.scoring import (
-    METRICS,
-    count_arrays,
-    pool_counts,
-    predict,
-    score,
-    score_arrays,
-)
+from zslray.experiment.scoring import count_arrays, pool_counts, predict, score, score_arrays
+from zslray.experiment.spec import METRICS
 from zslray.methods.fitting import advance, start
 from zslray.methods.trainer import OPTIMISER, Trainer, seeded
 from zslray.methods.workers import Workers
@@ -51,9 +46,7 @@ class Run:
         self.workers = workers or Workers()
         self.leads = self.workers.rank == 0
         method = spec.trainer_type
-        self.problem = build_problem(
-            dataset, method.features, self.config, spec.seed, spec.fold, spec.shares
-        )
+        self.problem = problem_of(spec, dataset)
         self.trainer = start(
             method, self.config, self.problem.task, spec.seed, device, self.workers
         )

@@ -11,7 +11,7 @@ from zslray.data.encoders import tuned
 from zslray.errors import InputError
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 from zslray.storage import Folder, Format, Workspace
 from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.stored import drop_unmoved_means, from_tensors, to_tensors

@@ -12,7 +12,8 @@ from zslray.data.encoders.tuned import classes_seen
 from zslray.data.splits import hold_out, places_in_class, restandardised
 from zslray.errors import InputError
 from zslray.methods.config import Config
-from zslray.methods.task import PoolKind, Samples, Schema, Task
+from zslray.methods.schema import Schema
+from zslray.methods.task import PoolKind, Samples, Task
 from zslray.methods.transductive import MOST_CONFUSED
 
 

@@ -4,32 +4,44 @@ import logging
 import platform
 import re
 import time
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from statistics import fmean
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from zslray.errors import InputError, unknown
-from zslray.experiment.checkpoints import Checkpoints
+from zslray.errors import InputError
 from zslray.experiment.spec import RunSpec
-from zslray.methods.task import Schema
-from zslray.storage import Folder, Format, Workspace, check_name
-from zslray.storage.formats import DamagedError
+from zslray.methods.schema import Schema
+from zslray.storage import Folder, Format, Workspace
+from zslray.storage.records import Record, refuse_differences
+
+if TYPE_CHECKING:
+    from zslray.experiment.checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 
 PartT = TypeVar("PartT", bound=BaseModel)
 
-RUN = Format("run", 1)
+
+def group_by_name(name: str, seed: object, study: str | None) -> str | None:
+    """In version 1, only a run's name said which seeds or folds it was among."""
+    found = re.fullmatch(rf"(.+)-seed{seed}" + r"|(.+-trial\d+)-fold\d+" * bool(study), name)
+    return found and found[found.lastindex or 0]
+
+
+def _record_group(manifest: dict[str, Any], _: object) -> None:
+    spec = manifest["spec"]
+    spec["group"] = group_by_name(spec["name"], spec.get("seed", 0), spec.get("study"))
+
+
+RUN = Format("run", 2, migrations={1: _record_group})
 OUTCOME = "outcome.json"
 ARRAYS = "arrays.safetensors"
 LIBRARIES = ("zslray", "torch", "numpy", "ray", "optuna", "mlflow")
@@ -70,78 +82,40 @@ class Outcome(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
-class _Manifest(BaseModel):
-    spec: RunSpec
-    id: str
-    created: float
-    versions: dict[str, str]
-
-
-@dataclass(frozen=True)
-class RunRecord:
+class RunRecord(Record):
     """Rank 0 writes it; anyone may read it while it grows."""
 
-    folder: Folder
+    format, directory = RUN, "runs"
+
     spec: RunSpec
-    id: str
-    """Tells this run from an earlier, removed one of the same name."""
-    created: float
     versions: dict[str, str]
 
     @classmethod
-    def open(cls, workspace: Workspace, name: str) -> "RunRecord":
-        folder = workspace.runs / check_name("run", name)
-        if not RUN.exists(folder):
-            raise unknown("run", name, RUN.names(workspace.runs))
-        return cls.at(folder)
+    def create(cls, folder: Folder, spec: RunSpec) -> Self:
+        return cls.new(folder, spec=spec, versions=_versions())
 
     @classmethod
-    def at(cls, folder: Folder) -> "RunRecord":
-        with reading_manifest(folder):
-            manifest = _Manifest.model_validate(RUN.read(folder))
-        return cls(folder, **dict(manifest))
-
-    @classmethod
-    def whole(cls, folder: Folder) -> "RunRecord | None":
-        """The record in a folder, unless it is absent or damaged."""
-        with suppress(InputError):
-            return cls.at(folder)
-        return None
-
-    @classmethod
-    def create(cls, folder: Folder, spec: RunSpec) -> "RunRecord":
-        folder.remove()
-        manifest = _Manifest(
-            spec=spec, id=uuid.uuid4().hex, created=time.time(), versions=_versions()
-        )
-        RUN.write(folder, manifest.model_dump(mode="json"))
-        return cls.at(folder)
-
-    @classmethod
-    def start(cls, workspace: Workspace, spec: RunSpec) -> "RunRecord":
+    def start(cls, workspace: Workspace, spec: RunSpec) -> Self:
         """Make a run's record, or reopen it if the same run was started before."""
-        folder = workspace.runs / spec.name
-        if not RUN.exists(folder):
-            return cls.create(folder, spec)
-        record = cls.at(folder)
-        if differences := record.spec.differences(spec):
-            raise InputError(
-                f"The run {spec.name!r} exists, and its {'; '.join(differences)}. "
-                "Choose another name."
-            )
+        if (record := cls.find(workspace, spec.name)) is None:
+            return cls.create(workspace.runs / spec.name, spec)
+        refuse_differences("run", spec.name, record.spec.differences(spec))
         if not record.finished:
-            folder.delete(OUTCOME)
-            (folder / "workers").remove()
+            record.folder.delete(OUTCOME)
+            (record.folder / "workers").remove()
+        if spec.group not in (None, record.spec.group):
+            return record.stored(spec=record.spec.model_copy(update={"group": spec.group}))
         return record
 
     @classmethod
     def conflicts(cls, workspace: Workspace, spec: RunSpec) -> list[str]:
         """How the stored run of this name, if there is one, differs from a request."""
-        stored = RUN.exists(workspace.runs / spec.name)
-        return cls.open(workspace, spec.name).spec.differences(spec) if stored else []
+        return record.spec.differences(spec) if (record := cls.find(workspace, spec.name)) else []
 
     @property
-    def checkpoints(self) -> Checkpoints:
+    def checkpoints(self) -> "Checkpoints":
+        from zslray.experiment.checkpoints import Checkpoints
+
         return Checkpoints(self.folder / "checkpoints")
 
     @property
@@ -234,17 +208,6 @@ def read_part(folder: Folder, name: str, model: type[PartT], remedy: str) -> Par
     except ValidationError:
         _warn_once(f"{folder}/{name} is damaged. {remedy}")
         return None
-
-
-@contextmanager
-def reading_manifest(folder: Folder) -> Iterator[None]:
-    try:
-        yield
-    except (DamagedError, ValidationError):
-        raise DamagedError(
-            f"{folder}/manifest.json is damaged. Restore it, or run: zslray runs remove "
-            + folder.path.rpartition("/")[2]
-        ) from None
 
 
 @cache

@@ -16,8 +16,6 @@ from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.counts import Counts
 from zslray.uncertainty.labelling import Labelling
 
-METRICS = ("zsl", "unseen", "seen", "harmonic", "ausuc")
-
 
 @dataclass(frozen=True, eq=False)
 class Predictions:

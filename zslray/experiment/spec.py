@@ -1,23 +1,18 @@
-"""What a run is asked to do, checked before anything starts."""
+"""What a run is asked to do."""
 
 import hashlib
 import json
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from zslray.data.classes.shares import GIVEN, given_shares, read_shares
-from zslray.data.dataset import Dataset
-from zslray.data.encoders.tuned import is_tuned
-from zslray.errors import InputError
-from zslray.experiment.protocol import build_problem, choose_pool
 from zslray.methods.config import Config
-from zslray.methods.own import source_digest
 from zslray.methods.registry import find_method
-from zslray.methods.trainer import Trainer
-from zslray.storage import check_name
+
+if TYPE_CHECKING:
+    from zslray.methods.trainer import Trainer
+
+METRICS = ("zsl", "unseen", "seen", "harmonic", "ausuc")
 
 
 class RunSpec(BaseModel):
@@ -39,8 +34,10 @@ class RunSpec(BaseModel):
     """Whether to log the best test scores over the rounds as well."""
     shares: dict[str, float] | None = None
     """The prior file's content."""
+    group: str | None = None
+    """The seeds, or the trial's folds, that this run is one of."""
     study: str | None = None
-    """The search that this run belongs to, as a trial or as a final run."""
+    """The search or the sweep that this run belongs to."""
     refit_of: str | None = None
     """The finished run whose trained state this one scores under other settings."""
     source: str | None = None
@@ -49,7 +46,7 @@ class RunSpec(BaseModel):
     """The fine-tuned backbone that made the features."""
 
     @property
-    def trainer_type(self) -> type[Trainer[Any]]:
+    def trainer_type(self) -> "type[Trainer[Any]]":
         return find_method(self.method)
 
     @property
@@ -71,7 +68,7 @@ class RunSpec(BaseModel):
     def differences(self, other: "RunSpec") -> list[str]:
         """What this spec has otherwise than `other`, as in "seed is 1, not 0"."""
         mine, theirs = (
-            spec.model_dump(exclude={"settings", "source"}) | spec.config.model_dump()
+            spec.model_dump(exclude={"settings", "source", "group"}) | spec.config.model_dump()
             for spec in (self, other)
         )
         if self.source and other.source and self.source != other.source:
@@ -82,7 +79,7 @@ class RunSpec(BaseModel):
     def deciding(self) -> dict[str, Any]:
         """All that decides the result, as the first release would have given it."""
         settings = self.trainer_type.config_type.without_added(self.settings)
-        absent = {key for key in ("source", "tuned") if getattr(self, key) is None}
+        absent = {"group"} | {key for key in ("source", "tuned") if getattr(self, key) is None}
         return self.model_dump(exclude=absent) | {"settings": settings}
 
     def digests(self) -> dict[str, str]:
@@ -103,34 +100,3 @@ class RunSpec(BaseModel):
         apart = {"name", "settings", "data", "oracle", "study", "refit_of"}
         task = {key: value for key, value in self.deciding().items() if key not in apart}
         return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]
-
-
-def plan_run(
-    method: str, dataset: Dataset, settings: Mapping[str, Any], *, name: str, data: str, **more: Any
-) -> RunSpec:
-    """Check a request against its data set, and fill in the defaults. `more` goes to RunSpec."""
-    trainer_type = find_method(method)
-    if isinstance(prior := settings.get("prior"), Mapping | pd.Series):
-        more["shares"], settings = given_shares(prior, dataset), {**settings, "prior": GIVEN}
-    config = trainer_type.config_type.parse(settings)
-    pool = choose_pool(dataset, config, more.get("fold"))
-    if config.given_prior not in (None, "oracle") and more.get("shares") is None:
-        more["shares"] = read_shares(str(config.given_prior), dataset)
-    spec = RunSpec(
-        name=check_name("run", name),
-        method=method,
-        settings=config.model_dump(mode="json") | {"pool": pool},
-        data=data,
-        fingerprint=dataset.fingerprint,
-        source=source_digest(trainer_type),
-        tuned=dataset.source.backbone if is_tuned(dataset.source.revision) else None,
-        **more,
-    )
-    if spec.seed < 0:
-        raise InputError(f"A seed is 0 or more, not {spec.seed}.")
-    if spec.oracle and spec.fold is not None:
-        raise InputError("A validation run never sees test scores: drop --oracle or --validate.")
-    kind = trainer_type.features
-    problem = build_problem(dataset, kind, spec.config, spec.seed, spec.fold, spec.shares)
-    trainer_type.check(problem.task.schema)
-    return spec

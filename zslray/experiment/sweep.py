@@ -1,18 +1,13 @@
 """A sweep's record in storage: its cells, and the runs that fill them."""
 
-import time
-import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
-from zslray.experiment.record import reading_manifest
 from zslray.experiment.spec import RunSpec
-from zslray.storage import Folder, Format, Workspace
-
-SWEEP = Format("sweep", 1)
+from zslray.storage import Format, Workspace
+from zslray.storage.records import Record
 
 
 class Cell(BaseModel):
@@ -22,32 +17,13 @@ class Cell(BaseModel):
     """Its seeds' runs, and any that they are refitted from."""
 
 
-class _Manifest(BaseModel):
-    base: RunSpec
-    cells: list[Cell]
-    id: str
-    created: float
+class SweepRecord(Record):
+    format, directory = Format("sweep", 1), "sweeps"
 
-
-@dataclass(frozen=True)
-class SweepRecord:
-    folder: Folder
     base: RunSpec
     """Named as the sweep, with the settings that its cells share."""
     cells: list[Cell]
     """In the order in which they were first asked for."""
-    id: str
-    created: float
-
-    @classmethod
-    def at(cls, folder: Folder) -> "SweepRecord":
-        with reading_manifest(folder):
-            return cls(folder, **dict(_Manifest.model_validate(SWEEP.read(folder))))
-
-    @classmethod
-    def find(cls, workspace: Workspace, name: str) -> "SweepRecord | None":
-        folder = workspace.sweeps / name
-        return cls.at(folder) if SWEEP.exists(folder) else None
 
     @classmethod
     def extend(cls, workspace: Workspace, base: RunSpec, cells: Sequence[Cell]) -> "SweepRecord":
@@ -59,10 +35,9 @@ class SweepRecord:
                 known.runs = list(dict.fromkeys(known.runs + cell.runs))
             else:
                 every.append(cell)
-        identity = (stored.id, stored.created) if stored else (uuid.uuid4().hex, time.time())
-        manifest = _Manifest(base=base, cells=every, id=identity[0], created=identity[1])
-        SWEEP.write(folder := workspace.sweeps / base.name, manifest.model_dump(mode="json"))
-        return cls.at(folder)
+        if stored:
+            return stored.stored(base=base, cells=every)
+        return cls.new(workspace.sweeps / base.name, base=base, cells=every)
 
     @property
     def runs(self) -> list[str]:

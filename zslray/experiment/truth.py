@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from zslray.data.dataset import Floats
 from zslray.storage import Folder, Format
@@ -84,7 +84,7 @@ def scores(samples: pd.DataFrame, draws: int = 0) -> Floats:
 def score_table(samples: pd.DataFrame) -> pd.DataFrame:
     """With 95% intervals: Wilson's for the accuracy, and the bootstrap's spread for the others."""
     drawn = scores(samples, DRAWS)
-    value, reach = drawn[0], norm.ppf(0.975) * drawn[1:].std(0)
+    value, reach = drawn[0], ndtri(0.975) * drawn[1:].std(0)
     low, high = (value - reach).clip(0), (value + reach).clip(max=100)
     low[0], high[0] = wilson(_right(samples).sum(), len(samples))
     # A bootstrap sees no doubt where every answer is right, or none is.
@@ -123,7 +123,7 @@ def threshold_table(samples: pd.DataFrame, precisions: list[float]) -> pd.DataFr
 
 
 def wilson(right: Any, count: Any) -> tuple[Any, Any]:
-    square = norm.ppf(0.975) ** 2
+    square = ndtri(0.975) ** 2
     reach = (square * (right * (count - right) / count + square / 4)) ** 0.5
     low, high = ((right + square / 2 + sign * reach) / (count + square) for sign in (-1, 1))
     return np.clip(100 * low, 0, 100), np.clip(100 * high, 0, 100)

@@ -53,7 +53,7 @@ class FVAEGANModel(GenerativeModel[ConfigT]):
 def paper_recipe(epochs: int, rate: float, gamma: float, count: int) -> dict[str, object]:
     """The classifier takes 25 epochs of 50 classes' samples."""
     sizes = {"epochs": epochs, "epoch_steps": 0, "hidden": 4096, "latent_size": 0}
-    plain = {"whiten": False, "one_sided": False, "radius": 1.0, "class_gain": 1.0}
+    plain = {"whiten": False, "jitter": 0.0, "one_sided": False, "radius": 1.0, "class_gain": 1.0}
     weights = {"learning_rate": rate, "gamma": gamma, "pool_gamma": gamma, "unseen_weight": 0.0}
     head = {"classifier": "softmax", "synthesis_count": count, "classifier_batch": count}
     return sizes | plain | weights | head | {"classifier_steps": 1250, "eval_every": 10}

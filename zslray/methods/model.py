@@ -19,7 +19,8 @@ from zslray.data.samples.reader import read_features
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
-from zslray.methods.task import Samples, Schema
+from zslray.methods.schema import Schema
+from zslray.methods.task import Samples
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 Group = Literal["all", "unseen"]

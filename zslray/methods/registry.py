@@ -1,10 +1,12 @@
 """Methods by name."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zslray.errors import InputError, unknown
-from zslray.methods.trainer import Trainer
+
+if TYPE_CHECKING:
+    from zslray.methods.trainer import Trainer
 
 METHODS = {
     "bivaegan": "zslray.methods.bivaegan.trainer:BiVAEGAN",
@@ -23,8 +25,10 @@ FINETUNING = "finetune"
 KNOWN = BUILT_IN | {FINETUNING: "zslray.methods.finetuning.trainer:Finetuning"}
 
 
-def find_method(name: str) -> type[Trainer[Any]]:
+def find_method(name: str) -> "type[Trainer[Any]]":
     """The trainer of a built-in method, or of `module:Class` from the user's own code."""
+    from zslray.methods.trainer import Trainer
+
     if name not in KNOWN and ":" not in name:
         raise unknown("method", name, BUILT_IN)
     try:

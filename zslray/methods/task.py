@@ -6,32 +6,11 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict
 
-from zslray.data.dataset import Floats, Indices, Source, chunks
+from zslray.data.dataset import Floats, Indices, chunks
+from zslray.methods.schema import Schema
 
 PoolKind = Literal["unseen", "mixed", "none"]
-
-
-class Schema(BaseModel):
-    """What a model's inputs and outputs mean. The seen classes come first."""
-
-    model_config = ConfigDict(frozen=True)
-
-    classes: tuple[str, ...]
-    seen_count: int
-    attributes: tuple[str, ...]
-    feature_shape: tuple[int, ...]
-    """One sample's: (d,) when pooled, (r, d) for regions."""
-    source: Source
-
-    @property
-    def seen(self) -> slice:
-        return slice(0, self.seen_count)
-
-    @property
-    def unseen(self) -> slice:
-        return slice(self.seen_count, len(self.classes))
 
 
 class Samples:

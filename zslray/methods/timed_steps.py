@@ -14,7 +14,8 @@ from zslray.methods.bivaegan.trainer import LEVEL_ONE_EVERY, BiVAEGAN
 from zslray.methods.composition.plain import PlainComposition
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.generative.plain import make_plain
-from zslray.methods.task import Samples, Schema, Task
+from zslray.methods.schema import Schema
+from zslray.methods.task import Samples, Task
 from zslray.methods.workers import Workers
 
 PLAIN = {"precision": "float32", "cuda_graphs": False}

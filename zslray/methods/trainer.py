@@ -13,7 +13,8 @@ from torch import Tensor
 from zslray.errors import InputError
 from zslray.methods.config import Config, Recipes
 from zslray.methods.model import ConfigT, Model
-from zslray.methods.task import Schema, Task
+from zslray.methods.schema import Schema
+from zslray.methods.task import Task
 from zslray.methods.workers import Workers
 
 OPTIMISER = "optimiser."

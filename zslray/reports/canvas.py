@@ -1,7 +1,8 @@
-"""What all figures share. None touches pyplot, so they can be drawn in any thread."""
+"""What all figures share. None needs a display, so they can be drawn in any thread."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -18,6 +19,22 @@ def canvas(width: float, height: float, title: str) -> Figure:
     figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
     figure.suptitle(title, fontsize=12, fontweight="bold")
     return figure
+
+
+@contextmanager
+def borrowed_pyplot() -> Iterator[None]:
+    """Optuna draws through pyplot, and changes its style. The user's is as before afterwards."""
+    from matplotlib import pyplot
+
+    backend, shown = pyplot.get_backend(), set(pyplot.get_fignums())
+    with pyplot.rc_context({"text.parse_math": False, "savefig.bbox": "tight"}):
+        pyplot.switch_backend("agg")
+        try:
+            yield
+        finally:
+            for number in set(pyplot.get_fignums()) - shown:
+                pyplot.close(number)
+            pyplot.switch_backend(backend)
 
 
 def label(name: str, width: int = NAME_WIDTH) -> str:

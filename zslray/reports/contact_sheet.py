@@ -11,7 +11,7 @@ import pandas as pd
 from zslray.data.encoders.pixels import ImageFile
 from zslray.errors import InputError
 from zslray.reports import cards
-from zslray.reports.predictions import count_table
+from zslray.reports.counts import count_table
 from zslray.uncertainty.labelling import Labelling
 
 MARK = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="zslray label">'

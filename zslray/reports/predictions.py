@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from zslray.data.dataset import Indices
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError
-from zslray.experiment.record import RunRecord
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess
-from zslray.uncertainty.counts import Counts
 from zslray.uncertainty.labelling import Labelling
 
 
@@ -101,22 +99,3 @@ def labelling_notes(labelling: Labelling) -> list[str]:
     return [
         f"The accuracy and the counts rest on {size:,} random answers. Ranges are 90% intervals."
     ]
-
-
-def count_table(classes: Sequence[str], counts: Counts) -> pd.DataFrame:
-    """`class`, `count`, `low`, `high` and `present`: the commonest class first, and NONE last."""
-    table = pd.DataFrame({"class": classes, **counts._asdict()})
-    table = table.sort_values(["count", "present"], ascending=False)
-    none = table["class"] == NONE
-    return pd.concat([table[~none], table[none & (table["high"] > 0)]], ignore_index=True)
-
-
-def stored_counts(record: RunRecord) -> pd.DataFrame | None:
-    """Of a finished run's pool, as MLflow shows them."""
-    outcome, arrays = record.outcome(), record.arrays()
-    if not (outcome and outcome.model_schema and "counts.count" in arrays):
-        return None
-    counts = Counts(*(arrays[f"counts.{name}"] for name in Counts._fields))
-    return count_table(
-        outcome.counted or outcome.model_schema.classes[-len(counts.count) :], counts
-    )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from zslray.errors import InputError
-from zslray.experiment.endings import joint_outcome
+from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import RunRecord, mean_metrics
 from zslray.experiment.truth import Truth, summary
 from zslray.reports.document import Picture, Section, html_table
@@ -55,6 +55,8 @@ class RunResult:
     study: str | None = None
     """The search or the sweep that it belongs to."""
     hardware: str | None = None
+    group: str | None = field(default=None, kw_only=True)
+    """The seeds, or the trial's folds, that it is one of."""
     files: InitVar[Files | None] = None
 
     def __post_init__(self, files: Files | None) -> None:
@@ -146,6 +148,7 @@ def result_of(records: Sequence[RunRecord], name: str | None = None) -> RunResul
         settings=spec.settings | {"workers": spec.workers} | spec.digests(),
         refitted=spec.refit_of is not None,
         study=spec.study,
+        group=spec.group if alone else None,
         hardware=outcome.hardware,
         files=RecordFiles(records[0]) if alone else None,
     )

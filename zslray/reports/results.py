@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from zslray.experiment.bootstrap import bootstrap
-from zslray.experiment.scoring import METRICS
+from zslray.experiment.spec import METRICS
 from zslray.methods.config import Config
-from zslray.methods.registry import BUILT_IN, find_method
+from zslray.methods.descriptions import built_in
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
 from zslray.reports.truth import has_truth, truth_sections
@@ -69,8 +69,12 @@ def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
 
 def _settings(run: RunResult) -> dict[str, Any]:
     """Those that decide the result. An earlier release's run gets those that were added since."""
-    config = find_method(run.method).config_type if run.method in BUILT_IN else Config
-    return {k: v for k, v in config.with_added(run.settings).items() if k not in BOOKKEEPING}
+    added = (
+        built_in()[run.method]["before_added"]
+        if run.method in built_in()
+        else Config.with_added({})
+    )
+    return {k: v for k, v in (added | run.settings).items() if k not in BOOKKEEPING}
 
 
 def results_report(
@@ -171,7 +175,7 @@ def best_cells(rows: Sequence[Sequence[Mapping[str, float]]], split: str) -> set
 
 
 def _group_name(group: Sequence[RunResult]) -> str:
-    names = {run.name.removesuffix(f"-seed{run.seed}") for run in group}
+    names = {run.group or run.name for run in group}
     return group[0].name if len(group) == 1 else ", ".join(sorted(names))
 
 

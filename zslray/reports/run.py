@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from zslray.experiment.record import RunRecord
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_chart, confusion_table
 from zslray.reports.attention import attention_chart, composition_chart
 from zslray.reports.canvas import save
+from zslray.reports.counts import stored_counts
 from zslray.reports.embeddings import generated_chart, pretuning_chart
-from zslray.reports.predictions import stored_counts
 from zslray.reports.priors import (
     count_chart,
     history_chart,

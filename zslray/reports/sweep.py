@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from zslray.experiment.scoring import METRICS
+from zslray.experiment.spec import METRICS
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
 from zslray.reports.results import ACCURACY_NOTE, best_cells, legend, marks

@@ -16,12 +16,13 @@ from ray.tune.search import Searcher
 
 from zslray.background import in_thread
 from zslray.errors import InputError
-from zslray.experiment.endings import RetryPolicy, end_open
+from zslray.experiment.outcomes import RetryPolicy, end_open
 from zslray.experiment.record import RunRecord, report_workers
 from zslray.methods.own import DEFINED
 from zslray.runtime.cluster import Demand, Waiting
 from zslray.runtime.session import environment, is_private
-from zslray.runtime.trial import Result, Trainable, WorkerConfig
+from zslray.runtime.trial import Result, Trainable
+from zslray.runtime.worker import WorkerConfig
 from zslray.storage import Workspace
 
 SETTINGS = {

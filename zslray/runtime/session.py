@@ -36,17 +36,18 @@ PRIVATE = "zslray-private"
 
 
 @contextmanager
-def ray_session(modules: Sequence[ModuleType] = ()) -> Iterator[None]:
+def ray_session(modules: Sequence[ModuleType] = (), remedy: str = "") -> Iterator[None]:
     """Use the Ray that is initialised, else the one at RAY_ADDRESS, else a private one.
 
-    `modules` are the user's own, which a cluster's nodes may lack.
+    `modules` are the user's own, which a cluster's nodes may lack. `remedy` is what the
+    command can do instead, if Ray does not start.
     """
     with ExitStack() as stack:
         if not ray.is_initialized():
             internals.divert_notices(stack, _notice)
             address = os.environ.get("RAY_ADDRESS") or "local"
             if address == "local":
-                _start(stack)
+                _start(stack, remedy or "Run the same command again.")
             else:
                 _join(stack, address, modules)
         yield
@@ -87,7 +88,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _start(stack: ExitStack) -> None:
+def _start(stack: ExitStack, remedy: str) -> None:
     scratch = stack.enter_context(tempfile.TemporaryDirectory("", "zslray-", SHORT_FOLDER, True))
     internals.stay_on_loopback(stack)
     earlier = set(psutil.Process().children())
@@ -112,9 +113,7 @@ def _start(stack: ExitStack) -> None:
             )
     # Ray raises plain Exceptions, as when a busy machine makes it time out.
     except Exception as error:
-        raise TrainingError(
-            f"Ray did not start; --in-process trains without it. {error}"
-        ) from error
+        raise TrainingError(f"Ray did not start. {remedy} {error}") from error
     stack.callback(_end_offspring, set(psutil.Process().children()) - earlier)
     if not ip_address(address := ray.util.get_node_ip_address()).is_loopback:
         log.warning(f"Ray listens on {address}. For loopback alone, set {NO_CLUSTER}=0.")

@@ -17,15 +17,15 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from zslray.background import in_thread
 from zslray.errors import InputError
-from zslray.experiment.endings import RetryPolicy, await_unless_stopped, has_ended, is_stopped
 from zslray.experiment.hardware import missing_cuda
+from zslray.experiment.outcomes import RetryPolicy, await_unless_stopped, has_ended, is_stopped
 from zslray.experiment.record import RunRecord
 from zslray.methods.workers import DistributedWorkers
 from zslray.runtime.session import is_private
-from zslray.runtime.trial import WorkerConfig
+from zslray.runtime.worker import WorkerConfig
 
 
-def fit(paths: Sequence[str], config: WorkerConfig) -> None:
+def train_together(paths: Sequence[str], config: WorkerConfig) -> None:
     """Return when the runs have ended and their workers' resources are free."""
     records, demand = config.open(paths), config.demand
     # A rank that waits for a failed one never leaves its group, and is killed after this long.

@@ -1,50 +1,20 @@
 """A Tune trial: one run, or a search trial's folds. Its actor lives on from trial to trial."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import wait
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import ray
 from ray import tune
 
 from zslray.background import in_thread
 from zslray.errors import InputError
-from zslray.experiment.endings import await_unless_stopped, is_stopped
-from zslray.experiment.lockstep import train_in_lockstep
+from zslray.experiment.outcomes import await_unless_stopped, is_stopped
 from zslray.experiment.record import RunRecord, mean_round
-from zslray.methods.own import define
 from zslray.methods.workers import Workers
-from zslray.runtime.cluster import Demand
-from zslray.storage import Workspace
+from zslray.runtime.worker import WorkerConfig
 
 Result = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class WorkerConfig:
-    demand: Demand
-    workspace: Workspace
-    driver_node: str
-    stage_only: bool
-    defined: dict[str, Any]
-    """A script's or a notebook's methods, which Ray sends by value."""
-
-    def open(self, paths: Sequence[str]) -> list[RunRecord]:
-        """The records at these paths in storage. Every node is so checked as it takes work."""
-        define(self.defined)
-        storage = self._workspace().reach(paths[0], ray.util.get_node_ip_address())
-        return [RunRecord.at(storage / path) for path in paths]
-
-    def train(self, records: Sequence[RunRecord], workers: Workers, gpu: int = 0) -> Iterator[int]:
-        node = f"{ray.util.get_node_ip_address()}/{ray.get_runtime_context().get_node_id()[-8:]}"
-        place: Any = {"node": node, "gpu": gpu, "stage_only": self.stage_only}
-        cpus, gpus = max(1, int(self.demand.cpus)), self.demand.gpus
-        return train_in_lockstep(records, self._workspace(), workers, cpus, gpus, **place)
-
-    def _workspace(self) -> Workspace:
-        return self.workspace.on_worker(ray.get_runtime_context().get_node_id() == self.driver_node)
 
 
 class Trainable(tune.Trainable):
@@ -85,9 +55,10 @@ class Trainable(tune.Trainable):
             yield done
 
     def _together(self, records: list[RunRecord], paths: list[str], scored: range) -> Iterator[int]:
-        from zslray.runtime.train import fit
+        # Ray Train takes a second to import, which a single worker is spared.
+        from zslray.runtime.train import train_together
 
-        fitting = in_thread(partial(fit, paths, self.worker))
+        fitting = in_thread(partial(train_together, paths, self.worker))
         for number in scored:
             while not (fitting.done() or mean_round(records, number)):
                 wait([fitting], 0.5)

@@ -38,6 +38,10 @@ class Folder:
         return self.path if self.is_local else f"{self.filesystem.type_name}://{self.path}"
 
     @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 

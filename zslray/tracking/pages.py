@@ -5,20 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zslray.experiment.endings import joint_outcome
+from zslray.experiment.groups import RunGroup
+from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import Outcome, Round, RunRecord, mean_round
-from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
-from zslray.experiment.sweep import SweepRecord
 from zslray.tracking.tags import run_tags, spec_tags
 
 
 @dataclass(eq=False, kw_only=True)
 class Page:
-    """A run that groups others: a search, a sweep, a trial's folds, or several seeds.
-
-    Its owner sets `ending`, while the publisher's thread reads it.
-    """
+    """One MLflow run. A group's owner sets `ending`, while the publisher's thread reads it."""
 
     id: str
     name: str
@@ -68,58 +64,40 @@ class RunPage(Page):
         return self.record.outcome()
 
 
-class FoldsPage(Page):
-    """A trial of several folds, with their means."""
+class GroupPage(Page):
+    """The parent of several seeds, a trial's folds, a sweep's cells or a search's trials."""
 
-    def __init__(self, name: str, records: Sequence[RunRecord], parent: Page) -> None:
-        first = records[0]
+    def __init__(
+        self,
+        group: RunGroup,
+        varied: Sequence[str] = ("seed",),
+        parent: Page | None = None,
+        spec: RunSpec | None = None,
+    ) -> None:
+        spec, self.folds = spec or group.spec, group.records if group.kind == "trial" else []
         super().__init__(
-            id=f"trial-{first.id}",
-            name=name,
-            created=first.created,
-            spec=first.spec,
-            params=spec_params(first.spec.model_copy(update={"fold": None})),
-            tags=spec_tags(first.spec, "trial"),
+            id=group.id,
+            name=group.name,
+            created=group.created,
+            spec=spec,
+            params={key: value for key, value in spec_params(spec).items() if key not in varied},
+            tags=spec_tags(spec, group.kind),
             parent=parent,
+            objective=None if parent else f"{spec.split}/zsl",
+            varied=varied,
         )
-        self.records = records
 
     def rounds(self, after: int) -> list[Round]:
-        numbers = (number for number in self.records[-1].round_numbers() if number > after)
-        return [entry for number in numbers if (entry := mean_round(self.records, number))]
+        """A trial shows its folds' means."""
+        numbers = (n for last in self.folds[-1:] for n in last.round_numbers() if n > after)
+        return [entry for number in numbers if (entry := mean_round(self.folds, number))]
 
     def outcome(self) -> Outcome | None:
-        outcome = joint_outcome(self.records)
+        if not self.folds:
+            return self.ending
         # Its last round holds the metrics already.
+        outcome = joint_outcome(self.folds)
         return outcome and outcome.model_copy(update={"metrics": {}})
-
-
-def seeds_page(group: SeedGroup) -> Page:
-    first = group.records[0]
-    return Page(
-        id=group.id,
-        name=group.name,
-        created=first.created,
-        spec=first.spec,
-        params=spec_params(first.spec),
-        tags=spec_tags(first.spec, "seeds"),
-        objective=f"{first.spec.split}/zsl",
-        varied=["seed"],
-    )
-
-
-def sweep_page(record: SweepRecord) -> Page:
-    base, varied = record.base, list(record.cells[0].settings)
-    return Page(
-        id=record.id,
-        name=base.name,
-        created=record.created,
-        spec=base,
-        params={key: value for key, value in spec_params(base).items() if key not in varied},
-        tags=spec_tags(base, "sweep"),
-        objective=f"{base.split}/zsl",
-        varied=[key for key in varied if key in base.settings] + ["seed"],
-    )
 
 
 def spec_params(spec: RunSpec) -> dict[str, Any]:

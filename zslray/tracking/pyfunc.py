@@ -20,7 +20,7 @@ from PIL import Image
 from zslray.data.encoders.text import text_columns
 from zslray.experiment.model_files import CARRIED, MODEL
 from zslray.experiment.record import RunRecord
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 from zslray.storage import Folder
 
 NAME = "model"

@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from zslray.errors import InputError
+from zslray.experiment.record import group_by_name
 from zslray.reports.result import RunResult, scored_on
 from zslray.storage import Workspace
 from zslray.tracking import tags
@@ -102,6 +103,7 @@ def _logged(client: MlflowClient, run: Run) -> Logged:
             key: marks[key] for key in (tags.SHARES, tags.SOURCE, tags.TUNED) if key in marks
         }
         drawn = marks.get(MLFLOW_PARENT_RUN_ID, run_id) if kind == "trial" else run_id
+        named = group_by_name(run.info.run_name, params["seed"], None)
         curves = ("loss/", tags.SHARE)
         result = RunResult(
             name=run.info.run_name,
@@ -117,6 +119,7 @@ def _logged(client: MlflowClient, run: Run) -> Logged:
             settings={k: v for k, v in params.items() if k not in NOT_SETTINGS} | digests,
             refitted=marks[tags.REFIT] == "true",
             study=marks.get(tags.STUDY),
+            group=marks.get(tags.GROUP, named) or None,
             hardware=marks.get(tags.HARDWARE),
             files=_Artifacts(client, run_id, drawn),
         )

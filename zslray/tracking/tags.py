@@ -22,6 +22,8 @@ REFIT = "refit"
 REFIT_OF = "refit_of"
 """The name of the run that was refitted; REFIT_OF_ID is its MLflow run id."""
 REFIT_OF_ID = "refit_of_run_id"
+GROUP = "group"
+"""The seeds, or the trial's folds, that a run is one of; empty if it is alone."""
 STUDY = "study"
 SHARES = "shares"
 """A digest of a prior file's content; SOURCE is one of a user's own method's code."""
@@ -58,4 +60,4 @@ def spec_tags(spec: RunSpec, kind: str) -> dict[str, str]:
 
 def run_tags(record: RunRecord, kind: str = "run") -> dict[str, str]:
     versions = {VERSION + library: version for library, version in record.versions.items()}
-    return spec_tags(record.spec, kind) | versions
+    return spec_tags(record.spec, kind) | {GROUP: record.spec.group or ""} | versions

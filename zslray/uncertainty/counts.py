@@ -8,8 +8,9 @@ and the missed ones negative binomial.
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy import optimize, sparse, stats
+from scipy import sparse
 from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices, chunks
@@ -81,11 +82,13 @@ def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
 
     def cost(errors: Floats) -> float:
         alpha, beta, shape, chance = _distributions(tallies, errors)
-        chances = stats.betabinom.pmf(false, tallies.given, alpha, beta)
-        chances = (chances * stats.nbinom.pmf(missed, shape, chance)).sum(0)
+        chances = scipy.stats.betabinom.pmf(false, tallies.given, alpha, beta)
+        chances = (chances * scipy.stats.nbinom.pmf(missed, shape, chance)).sum(0)
         return float(np.square(errors - USUAL_ERRORS).sum() / 2 - np.log(chances + 1e-6).sum())
 
-    found = optimize.minimize(cost, USUAL_ERRORS, bounds=[(-5, 6)] * 4, options={"maxiter": 10})
+    found = scipy.optimize.minimize(
+        cost, USUAL_ERRORS, bounds=[(-5, 6)] * 4, options={"maxiter": 10}
+    )
     return torch.tensor(found.x, dtype=torch.float32)
 
 
@@ -97,7 +100,7 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
     """
     given, total = tallied.given.astype(np.int64), round(tallied.given.sum())
     alpha, beta, shape, chance = _distributions(tallied, np.array(errors.tolist() or USUAL_ERRORS))
-    none = stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
+    none = scipy.stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
     bounds, random = np.zeros((2, len(given)), np.int64), np.random.default_rng(0)
     doubtful = np.flatnonzero(none < (1 + LEVEL) / 2)
     for part in chunks((len(doubtful), DRAWS)):
@@ -112,7 +115,7 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
     count = rounded(expected, total)
     # Beside the clumps, single samples stray.
     strays = np.stack([tallied.false, tallied.missed]) + STRAYS * given
-    fewer, more = stats.poisson.ppf((1 + LEVEL) / 2, strays + 1e-9).astype(np.int64)
+    fewer, more = scipy.stats.poisson.ppf((1 + LEVEL) / 2, strays + 1e-9).astype(np.int64)
     low = np.minimum(bounds[0], given - fewer).clip(0, count)
     high = np.maximum(bounds[1], given + more).clip(count, total)
     return Counts(count, low, high, (1 - none).clip(0, 1))

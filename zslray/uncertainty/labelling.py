@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse, stats
+from scipy import sparse
 
 from zslray.data.dataset import Floats, Indices
 from zslray.data.samples.examples import NONE
@@ -142,7 +143,7 @@ class Labelling:
         total, unanswered = len(self.answers), int((self.answers < 0).sum())
         wrong = int((self.audit.given != self.audit.true).sum())
         # Jeffreys' prior. This held more often than an interval from the counts' own model.
-        errors = stats.betabinom(unanswered, wrong + 0.5, len(self.audit.true) - wrong + 0.5)
+        errors = scipy.stats.betabinom(unanswered, wrong + 0.5, len(self.audit.true) - wrong + 0.5)
         fewest, most = errors.interval(LEVEL)
         mean = np.clip(errors.mean(), fewest, most)
         return Accuracy(*(float(100 * (1 - each / total)) for each in (mean, most, fewest)))

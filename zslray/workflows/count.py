@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from zslray.data.dataset import Floats, Indices
 from zslray.data.reading import Reading
@@ -18,7 +18,8 @@ from zslray.experiment.given import GivenSamples, digests, recorded_reject
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import progress
-from zslray.reports.predictions import check_rejects, check_request, count_table, stored_counts
+from zslray.reports.counts import count_table, stored_counts
+from zslray.reports.predictions import check_rejects, check_request
 from zslray.reports.tables import write_table
 from zslray.storage import Workspace
 from zslray.uncertainty.calibrated import calibration_of
@@ -26,7 +27,7 @@ from zslray.uncertainty.counts import Counts
 from zslray.uncertainty.labelling import STRANGE, Labelling, Sums, with_none
 from zslray.uncertainty.notes import UNCHECKED
 from zslray.workflows import bulk
-from zslray.workflows.groups import Key, groups_of
+from zslray.workflows.count_by import Key, groups_of
 from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import find_run, load_model
 from zslray.workflows.predict import check_out
@@ -172,7 +173,7 @@ def _of_sums(
     strange, judged = np.sum(
         [(own.strange, own.doubtful.sum()) for own in sums.values()], 0
     ).round()
-    if stats.binom.sf(strange - 1, judged, 2 * STRANGE) < 0.01:
+    if scipy.stats.binom.sf(strange - 1, judged, 2 * STRANGE) < 0.01:
         log.warning(
             f"{strange / judged:.0%} of these samples are unlike those that the model learnt from, "
             f"where {STRANGE:.0%} would be usual. They are counted in some class all the same. "

@@ -3,7 +3,7 @@
 import logging
 
 from zslray.data.store import EMBEDDED, open_dataset
-from zslray.experiment.spec import plan_run
+from zslray.experiment.planning import plan_run
 from zslray.storage import Workspace
 from zslray.workflows.execute import new_name, on_ray, run_all
 from zslray.workflows.results import RunResult, run_result

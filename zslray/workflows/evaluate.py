@@ -7,11 +7,12 @@ from typing import Any
 from zslray.data.store import open_dataset
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
-from zslray.experiment.record import RUN, RunRecord
-from zslray.experiment.seeds import SeedGroup
-from zslray.experiment.spec import RunSpec, plan_run
+from zslray.experiment.groups import resolve, seed_place
+from zslray.experiment.planning import plan_run
+from zslray.experiment.record import RunRecord
+from zslray.experiment.spec import RunSpec
 from zslray.methods.registry import FINETUNING
-from zslray.storage import Workspace, check_name
+from zslray.storage import Workspace
 from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
 from zslray.workflows.execute import check_request, run_all
@@ -46,12 +47,7 @@ def evaluate(
         )
     if truth is not None and (settings or name):
         run = evaluate(run, settings=settings, name=name, gpus=gpus).name
-    group = (
-        None
-        if RUN.exists(workspace.runs / check_name("run", run))
-        else SeedGroup.find(workspace, run)
-    )
-    records = group.records if group else [RunRecord.open(workspace, run)]
+    records = resolve(workspace, run).chosen().records
     if truth is not None:
         for record in records:
             score_against(workspace, record, truth, float(precision))
@@ -61,10 +57,13 @@ def evaluate(
     specs = [_plan(workspace, record, settings, name) for record in records]
     name = specs[0].name
     if len(specs) > 1:
+        if specs[0].fold != specs[1].fold:
+            raise InputError(
+                f"{run!r} has several folds. Name one, such as {records[0].spec.name}."
+            )
         name = name.replace(f"-seed{specs[0].seed}-refit-", "-refit-")
-        specs = [s.model_copy(update={"name": f"{name}-seed{s.seed}"}) for s in specs]
-    together = name if len(specs) > 1 else None
-    return run_result(run_all(workspace, specs, gpus=gpus, in_process=True, group=together), name)
+        specs = [spec.model_copy(update=seed_place(name, spec.seed)) for spec in specs]
+    return run_result(run_all(workspace, specs, gpus=gpus, in_process=True), name)
 
 
 def _plan(

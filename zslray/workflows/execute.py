@@ -15,12 +15,13 @@ from zslray.data.dataset import Dataset
 from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.endings import end_open, failure
+from zslray.experiment.groups import RunGroup
 from zslray.experiment.hardware import best_device, require_cuda, usable_cpus
 from zslray.experiment.lockstep import train_in_lockstep
-from zslray.experiment.protocol import build_problem, leak_notes
+from zslray.experiment.outcomes import end_open, failure
+from zslray.experiment.planning import problem_of
+from zslray.experiment.protocol import leak_notes
 from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
-from zslray.experiment.seeds import SeedGroup
 from zslray.experiment.spec import RunSpec
 from zslray.methods.workers import Workers
 from zslray.progress import progress
@@ -29,7 +30,7 @@ from zslray.storage.claims import claim
 from zslray.storage.formats import MANIFEST
 from zslray.storage.workspace import SHARE_STORAGE
 from zslray.tracking.location import is_on_disk, tracking_uri
-from zslray.tracking.pages import Page, RunPage, seeds_page
+from zslray.tracking.pages import GroupPage, Page, RunPage
 from zslray.tracking.publisher import Publisher, import_ahead
 from zslray.workflows.results import run_result
 
@@ -79,12 +80,8 @@ def check_placement(gpus: float | None, workers: int, in_process: bool) -> None:
 
 def leak_warnings(specs: Sequence[RunSpec], dataset: Dataset) -> list[str]:
     """Say, before a search or a sweep begins, if the features saw its validation classes."""
-    problems = (
-        (s, build_problem(dataset, s.trainer_type.features, s.config, s.seed, s.fold, s.shares))
-        for s in specs
-        if s.tuned
-    )
-    notes = [note for spec, found in problems for note in leak_notes(found.task.schema, spec.split)]
+    problems = ((spec.split, problem_of(spec, dataset)) for spec in specs if spec.tuned)
+    notes = [note for split, found in problems for note in leak_notes(found.task.schema, split)]
     for note in notes[:1]:
         log.warning("%s", note)
     return notes[:1]
@@ -96,16 +93,14 @@ def run_all(
     *,
     gpus: float | None = None,
     in_process: bool = False,
-    group: str | None = None,
 ) -> list[RunPage]:
     """Claim the runs' names, finish the runs side by side, and upload them.
 
-    If some fail, the others still finish before TrainingError is raised. Several seeds go under
-    a parent named `group`.
+    If some fail, the others still finish before TrainingError is raised.
     """
-    names = sorted({spec.name for spec in specs} | ({group} if group else set()))
+    names = sorted({name for spec in specs for name in (spec.name, spec.group) if name})
     with claim(workspace, names), Publisher(workspace) as publisher:
-        return execute(publisher, specs, gpus=gpus, in_process=in_process, group=group)
+        return execute(publisher, specs, gpus=gpus, in_process=in_process)
 
 
 def execute(
@@ -114,7 +109,6 @@ def execute(
     *,
     gpus: float | None,
     in_process: bool = False,
-    group: str | None = None,
     parents: Mapping[str, Page] | None = None,
 ) -> list[RunPage]:
     """`run_all`, for runs whose names are claimed. `parents` are by the runs' names."""
@@ -126,9 +120,13 @@ def execute(
     with ExitStack() as stack:
         if unfinished and not in_process:
             # What the cluster refuses leaves no record behind.
-            stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished)))
+            alone = not (specs[0].study or parents) and specs[0].workers == 1
+            remedy = "--in-process trains without it." * alone
+            stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished), remedy))
         records = [RunRecord.start(workspace, spec) for spec in specs]
-        parent = publisher.follow(seeds_page(SeedGroup(group, records))) if group else None
+        # The runs of a search or a sweep have no parent of their own.
+        group = specs[0].group if specs and not (specs[0].study or parents) else None
+        parent = publisher.follow(GroupPage(RunGroup(group, "seeds", records))) if group else None
         pages = [
             publisher.follow(RunPage(record, (parents or {}).get(record.spec.name, parent)))
             for record in records
@@ -147,7 +145,11 @@ def execute(
 
 @contextmanager
 def on_ray(
-    workspace: Workspace, specs: Sequence[RunSpec], gpus: float | None, at_once: int
+    workspace: Workspace,
+    specs: Sequence[RunSpec],
+    gpus: float | None,
+    at_once: int,
+    remedy: str = "",
 ) -> Iterator[None]:
     """A Ray with room for one of these runs, whose nodes can reach their methods and data sets."""
     packages = {spec.trainer_type.__module__.partition(".")[0] for spec in specs}
@@ -156,7 +158,7 @@ def on_ray(
     from zslray.runtime.session import ray_session
 
     import_ahead()
-    with ray_session([sys.modules[package] for package in packages]):
+    with ray_session([sys.modules[package] for package in packages], remedy):
         if spans_nodes():
             _check_shared(workspace)
         # A node may join a fixed cluster too.

@@ -17,15 +17,16 @@ from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.files import check_room
 from zslray.data.samples.folders import match_images
 from zslray.errors import InputError
+from zslray.experiment.groups import seed_places
 from zslray.experiment.hardware import usable_cpus
 from zslray.experiment.model_files import CARRIED
-from zslray.experiment.record import RUN, RunRecord
-from zslray.experiment.spec import RunSpec
+from zslray.experiment.record import RunRecord
 from zslray.methods.finetuning.config import FinetuningConfig
 from zslray.methods.finetuning.trainer import parted
 from zslray.methods.registry import FINETUNING
 from zslray.progress import progress
 from zslray.storage import Folder, Workspace
+from zslray.storage.records import refuse_differences
 from zslray.storage.shelf import scratch
 from zslray.workflows import execute
 from zslray.workflows.results import RunResult, run_result
@@ -64,24 +65,16 @@ def finetune(
     dataset, packed = store.open_dataset(workspace, data), f"{name}-pixels"
     if dataset.image_paths is None:
         raise InputError(f"{data} doesn't record its images. Use: zslray data import images")
-    started = RUN.exists(workspace.runs / name)
-    if not (started and RunRecord.open(workspace, name).finished):
+    if not ((record := RunRecord.find(workspace, name)) and record.finished):
         tuned.BACKBONES.check_free(workspace, name)
     source = with_backbone(dataset.source, backbone)
     parted(ImageEncoder(source), config)
-
-    def plan(pixels: Dataset) -> list[RunSpec]:
-        request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
-        specs = plan_runs(workspace, FINETUNING, pixels, recipe, settings, {seed: name}, **request)
-        if differences := RunRecord.conflicts(workspace, specs[0]):
-            raise InputError(
-                f"The run {name!r} exists, and its {'; '.join(differences)}. Choose another name."
-            )
-        return specs
-
+    request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
     with scratch(workspace) as directory:
         pixels = _decoded(dataset, data, Path(images).expanduser(), source, directory)
-        specs = plan(pixels)
+        places = seed_places(name, seed, 1)
+        specs = plan_runs(workspace, FINETUNING, pixels, recipe, settings, places, **request)
+        refuse_differences("run", name, RunRecord.conflicts(workspace, specs[0]))
         store.save_dataset(workspace, packed, pixels)
     pages = execute.run_all(workspace, specs, gpus=gpus, in_process=in_process)
     _publish(workspace, name, pages[0].record.model_folder / CARRIED)

@@ -13,7 +13,7 @@ from zslray.data.samples.examples import SKIPPED
 from zslray.data.samples.images import image_faults
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.errors import InputError
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 from zslray.workflows.encode import encode
 
 NAMED = 10

@@ -36,12 +36,8 @@ from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
-from zslray.reports.predictions import (
-    check_request,
-    count_table,
-    every_row,
-    prediction_table,
-)
+from zslray.reports.counts import count_table
+from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
 from zslray.uncertainty.notes import rejection_notes
@@ -151,7 +147,7 @@ def label(
     recorded = _recorded_texts(workspace, name, given, backbone)
     dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad, recorded)
     dataset = store.save_dataset(workspace, name, dataset)
-    specs = plan_runs(workspace, "names", dataset, None, settings, {0: name}, data=name)
+    specs = plan_runs(workspace, "names", dataset, None, settings, [{"name": name}], data=name)
     GivenSamples.of(given, kept, reject).write(RunRecord.start(workspace, specs[0]).folder)
     run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from zslray.errors import InputError, suggest
+from zslray.experiment.groups import all_groups, find
 from zslray.experiment.model_files import MODEL, read_model
-from zslray.experiment.record import RUN, RunRecord
-from zslray.experiment.seeds import SeedGroup
-from zslray.experiment.study import STUDY, StudyRecord
+from zslray.experiment.record import RunRecord
 from zslray.methods.model import Model
 from zslray.storage import Folder, Workspace
 from zslray.workflows.results import RunResult, StudyResult
@@ -35,7 +34,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
             return _model_of(record)
     path = Path(source).expanduser()
     if not path.is_dir():
-        known = RUN.names(workspace.runs) + STUDY.names(workspace.studies)
+        known = (group.name for group in all_groups(workspace))
         hint = suggest(str(source), known)
         raise InputError(f"There is no run, study or model folder {str(source)!r}. {hint}")
     folders = [Folder.at(path / place) for place in PLACES]
@@ -43,18 +42,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
 
 
 def find_run(workspace: Workspace, name: str) -> RunRecord | None:
-    runs = workspace.runs.names()
-    if name in runs and RUN.exists(workspace.runs / name):
-        return RunRecord.open(workspace, name)
-    if name in STUDY.names(workspace.studies):
-        choice = StudyRecord.open(workspace, name).choice()
-        if choice is None or not choice.runs:
-            raise InputError(
-                f"The search {name!r} has no final run yet. Run it again to finish it."
-            )
-        return RunRecord.open(workspace, choice.runs[0])
-    group = SeedGroup.find(workspace, name)
-    return group.records[0] if group else None
+    return group.chosen().records[0] if (group := find(workspace, name)) else None
 
 
 def _model_of(record: RunRecord) -> Model[Any]:

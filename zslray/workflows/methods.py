@@ -1,10 +1,11 @@
 """Describe the methods, their settings and their recipes."""
 
+from copy import deepcopy
 from dataclasses import dataclass
-from inspect import getdoc
 from typing import Any
 
-from zslray.methods.registry import BUILT_IN, find_method
+from zslray.methods.descriptions import built_in, describe
+from zslray.methods.registry import BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,6 @@ def list_methods(*names: str) -> list[MethodInfo]:
 
 
 def _describe(name: str) -> MethodInfo:
-    method = find_method(name)
-    settings = {
-        key: SettingInfo(
-            default=field.get("default"),
-            description=" ".join(field.get("description", "").split()),
-            choices=field.get("enum", []),
-            refit=key in method.refit_settings,
-        )
-        for key, field in method.config_type.model_json_schema()["properties"].items()
-    }
-    recipes = {key: dict(recipe) for key, recipe in method.recipes.items()}
-    summary = (getdoc(method) or "").partition("\n")[0]
-    return MethodInfo(name, summary, method.features, settings, recipes)
+    found = deepcopy(built_in().get(name)) or describe(name)
+    settings = {key: SettingInfo(**about) for key, about in found["settings"].items()}
+    return MethodInfo(name, found["description"], found["features"], settings, found["recipes"])

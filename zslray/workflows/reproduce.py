@@ -10,8 +10,9 @@ from typing import Any
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import RunSpec, plan_run
+from zslray.experiment.spec import RunSpec
 from zslray.methods.registry import find_method
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.document import Report

@@ -1,14 +1,16 @@
 """What training and searching return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from zslray.experiment.study import StudyRecord
 from zslray.reports.document import Picture, Section, html_table
 from zslray.reports.result import RunResult as RunResult
 from zslray.reports.result import headline, mean_result, mean_text, result_of, short
+from zslray.reports.study import SearchFiles
 from zslray.tracking.pages import RunPage
 
 SHOWN_TRIALS = 10
@@ -29,14 +31,16 @@ class StudyResult:
     """The best trial's validation metrics, and the final runs' test metrics."""
     final: RunResult
     """The best settings, trained on all seen classes."""
+    record: InitVar[StudyRecord | None] = None
+
+    def __post_init__(self, record: StudyRecord | None) -> None:
+        # Not a field, so that `asdict` gives plain data.
+        object.__setattr__(self, "_files", record and SearchFiles(record))
 
     def figures(self) -> dict[str, Picture]:
-        """The search's history, the score against each setting, and parallel coordinates."""
-        from zslray.reports.canvas import png_of
-        from zslray.reports.study import study_figures
-
-        drawn = study_figures(self.trials, self.objective, {})
-        return {name: Picture(png_of(figure)) for name, figure in drawn}
+        """Optuna's plots: the history, each setting's slice, parallel coordinates, importance."""
+        files = vars(self)["_files"]
+        return {name: Picture(png) for name, png in (files.figures if files else {}).items()}
 
     def __repr__(self) -> str:
         best = ", ".join(f"{name}={short(value)}" for name, value in self.best.items())

@@ -13,13 +13,15 @@ import yaml
 
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError
-from zslray.experiment.endings import joint_outcome
+from zslray.experiment.groups import RunGroup
 from zslray.experiment.journal import Journal, draw
+from zslray.experiment.outcomes import joint_outcome
+from zslray.experiment.planning import plan_in_study, plan_trial
 from zslray.experiment.record import Round, RunRecord
 from zslray.experiment.space import Space, Suggest
-from zslray.experiment.study import Trial, trial_table
-from zslray.tracking import tags
-from zslray.tracking.pages import FoldsPage, Page, RunPage, spec_params
+from zslray.experiment.study import Trial
+from zslray.reports.study import study_artifacts, trial_table
+from zslray.tracking.pages import GroupPage, RunPage
 from zslray.tracking.publisher import Publisher
 
 if TYPE_CHECKING:
@@ -67,7 +69,7 @@ class Search:
 
         for trial in chain(self.journal.trials("running"), self._new_trials()):
             try:
-                specs = self.spec.plan_trial(self.dataset, trial.settings, trial.number)
+                specs = plan_trial(self.spec, self.dataset, trial.settings, trial.number)
                 records = [RunRecord.start(self.workspace, spec) for spec in specs]
             except InputError as error:
                 # Settings that are each allowed may not go together.
@@ -122,32 +124,24 @@ class Search:
         if len(records) == 1:
             self.publisher.follow(RunPage(records[0], self.page))
             return
-        name = self.spec.trial_name(trial.number)
-        page = self.publisher.follow(FoldsPage(name, records, self.page))
+        folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
+        page = self.publisher.follow(GroupPage(folds, ["fold"], self.page))
         for record in records:
             self.publisher.follow(RunPage(record, page, "fold"))
 
 
-class SearchPage(Page):
+class SearchPage(GroupPage):
     def __init__(self, search: Search) -> None:
         self.search, record, spec = search, search.journal.record, search.spec
-        # A function may draw any setting, so then none is shown as fixed.
-        drawn = spec.space or spec.base.settings
-        fixed = {k: v for k, v in spec_params(spec.base).items() if k not in drawn}
-        searched = {f"space.{name}": span for name, span in (spec.space or {}).items()}
         # Tagged as its final runs are, whose test scores it shows.
-        final = spec.plan(search.dataset, {}, spec.name)
-        super().__init__(
-            id=record.id,
-            name=spec.name,
-            created=record.created,
-            spec=final,
-            params=fixed | searched | {"objective": spec.objective, "folds": spec.folds},
-            tags=tags.spec_tags(final, "search"),
-            write_artifacts=self._write_artifacts,
-            objective=spec.objective,
-            varied=list(spec.space or draw(search.space)),
-        )
+        final = plan_in_study(spec, search.dataset, {})
+        # A function may draw any setting, so then none is shown as fixed.
+        drawn = list(spec.space or spec.base.settings)
+        super().__init__(RunGroup(spec.name, "search", [], record), drawn, spec=final)
+        self.params |= {f"space.{name}": span for name, span in (spec.space or {}).items()}
+        self.params |= {"objective": spec.objective, "folds": spec.folds}
+        self.objective, self.varied = spec.objective, list(spec.space or draw(search.space))
+        self.write_artifacts = self._write_artifacts
 
     def rounds(self, after: int) -> list[Round]:
         """The best score so far, over the number of trials ended."""
@@ -162,8 +156,6 @@ class SearchPage(Page):
     def _write_artifacts(self, directory: Path) -> None:
         search, spec = self.search, self.search.spec
         if best := search.best():
-            from zslray.reports.study import study_artifacts
-
             settings = spec.base.config.model_dump(mode="json") | best.settings
             (directory / "best.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
-            study_artifacts(search.table(), spec.objective, search.journal.importances(), directory)
+            study_artifacts(search.journal, directory)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zslray.errors import InputError, suggest
-from zslray.experiment.study import STUDY, StudyRecord
+from zslray.experiment.study import StudyRecord
 from zslray.methods.registry import find_method
 from zslray.methods.releases import Release
 from zslray.storage import Workspace
@@ -41,7 +41,7 @@ def _recipe(workspace: Workspace, method: str, recipe: str | Path) -> dict[str, 
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return settings
-    studies = STUDY.names(workspace.studies)
+    studies = StudyRecord.names(workspace)
     if recipe not in studies:
         hint = suggest(recipe, [*trainer_type.recipes, *studies])
         raise InputError(f"{recipe!r} is no recipe of {method}, no file and no study. {hint}")

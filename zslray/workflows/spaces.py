@@ -12,9 +12,9 @@ from pydantic import BaseModel
 import zslray
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, suggest, unknown
-from zslray.experiment.protocol import build_problem
-from zslray.experiment.scoring import METRICS
+from zslray.experiment.planning import plan_in_study, plan_trial, problem_of
 from zslray.experiment.space import Space, Suggest
+from zslray.experiment.spec import METRICS
 from zslray.experiment.study import StudySpec
 from zslray.methods.own import method_name
 from zslray.methods.registry import find_method
@@ -71,7 +71,7 @@ def check_space(spec: StudySpec, space: Suggest, dataset: Dataset) -> set[str]:
     """Refuse a space that can't be searched, and return the settings that it varies."""
     if isinstance(space, Space):
         for name, value in space.extremes():
-            spec.plan(dataset, {name: value}, spec.trial_name(0), fold=0)
+            plan_in_study(spec, dataset, {name: value}, fold=0)
         return set(space.dimensions)
     from zslray.experiment.journal import draw
 
@@ -84,9 +84,8 @@ def check_space(spec: StudySpec, space: Suggest, dataset: Dataset) -> set[str]:
 def check_objective(spec: StudySpec, dataset: Dataset) -> None:
     """Refuse an objective that some fold's held-out samples can't give."""
     metric = spec.objective.removeprefix("val/")
-    for run in spec.plan_trial(dataset, {}, 0):
-        features = run.trainer_type.features
-        problem = build_problem(dataset, features, run.config, run.seed, run.fold, run.shares)
+    for run in plan_trial(spec, dataset, {}, 0):
+        problem = problem_of(run, dataset)
         seen = problem.held_out_labels < problem.task.schema.seen_count
         if metric not in ("zsl", "unseen") and not seen.any():
             raise InputError(

@@ -10,9 +10,11 @@ from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError
+from zslray.experiment.groups import RunGroup, seed_place
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RUN, Outcome, RunRecord
 from zslray.experiment.space import Space
-from zslray.experiment.spec import RunSpec, plan_run
+from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import Cell, SweepRecord
 from zslray.methods.own import Method, method_name
 from zslray.methods.registry import find_method
@@ -21,7 +23,8 @@ from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
-from zslray.tracking.pages import Page, RunPage, sweep_page
+from zslray.storage.records import refuse_differences
+from zslray.tracking.pages import GroupPage, Page, RunPage
 from zslray.tracking.publisher import Publisher
 from zslray.workflows import execute
 from zslray.workflows.results import run_result
@@ -95,19 +98,14 @@ def sweep(
         varied = ", ".join(stored.cells[0].settings)
         raise InputError(f"The sweep {name!r} exists, and varies {varied}. Choose another name.")
     base = as_recorded(plan, lambda base: stored and stored.base.differences(base))
-    if stored and (differences := stored.base.differences(base)):
-        raise InputError(
-            f"The sweep {name!r} exists, and its {'; '.join(differences)}. Choose another name."
-        )
+    refuse_differences("sweep", name, stored.base.differences(base) if stored else [])
     grid = _grid(
         base, dataset, points, [cell.settings for cell in stored.cells] if stored else [], seeds
     )
 
     def report(page: Page, results: Mapping[str, RunResult]) -> SweepResult:
         cells = [(own, [results[spec.name] for spec in specs]) for own, specs in grid.cells]
-        means = [
-            (own, mean_result(runs[0].name.rpartition("-seed")[0], runs)) for own, runs in cells
-        ]
+        means = [(own, mean_result(str(runs[0].group), runs)) for own, runs in cells]
         return sweep_result(name, page.run_id, means)
 
     notes = execute.leak_warnings(grid.trainings[:1], dataset)
@@ -134,7 +132,7 @@ def run_grids(
         if todo:
             running.enter_context(execute.on_ray(workspace, todo, gpus, len(todo)))
         records = [SweepRecord.extend(workspace, grid.base, _cells(grid)) for grid in grids]
-        parents = [publisher.follow(sweep_page(record)) for record in records]
+        parents = [publisher.follow(_page(record)) for record in records]
         for parent in parents:
             running.enter_context(execute.ending(parent))
         under = {s.name: page for g, page in zip(grids, parents, strict=True) for s in g.specs}
@@ -152,6 +150,11 @@ def run_grids(
 
 def results_of(pages: Sequence[RunPage]) -> dict[str, RunResult]:
     return {page.name: run_result([page], page.name) for page in pages}
+
+
+def _page(record: SweepRecord) -> Page:
+    varied = [key for key in record.cells[0].settings if key in record.base.settings]
+    return GroupPage(RunGroup(record.base.name, "sweep", [], record), [*varied, "seed"])
 
 
 def _cells(grid: Grid) -> list[Cell]:
@@ -197,7 +200,7 @@ def _grid(
         cell = f"{base.name}-cell{every.index(point):03}"
         settings = base.settings | point
         first = plan_run(base.method, dataset, settings, name=cell, data=base.data, fold=base.fold)
-        own = [{"name": f"{cell}-seed{seed}", "seed": seed} for seed in range(seeds)]
+        own = [seed_place(cell, seed) for seed in range(seeds)]
         return [first.model_copy(update=seed | {"study": base.name}) for seed in own]
 
     def trained(point: dict[str, Any]) -> str:

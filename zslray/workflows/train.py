@@ -1,14 +1,15 @@
 """Train a method on a data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
+from zslray.experiment.groups import seed_places
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.seeds import seed_names
-from zslray.experiment.spec import RunSpec, plan_run
+from zslray.experiment.spec import RunSpec
 from zslray.methods.own import Method, method_name
 from zslray.methods.releases import Release, as_recorded
 from zslray.storage import Workspace
@@ -68,13 +69,13 @@ def train(
         "fold": 0 if validate else None,
         "oracle": oracle,
     }
-    names = seed_names(name, seed, seeds)
     if shots is not None:
         settings = {**(settings or {}), "shots": shots}
 
-    specs = plan_runs(workspace, method, dataset, recipe, settings, names, **request)
-    group = name if seeds > 1 else None
-    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process, group=group)
+    specs = plan_runs(
+        workspace, method, dataset, recipe, settings, seed_places(name, seed, seeds), **request
+    )
+    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process)
     return run_result(pages, name)
 
 
@@ -84,14 +85,14 @@ def plan_runs(
     dataset: Dataset,
     recipe: Any,
     settings: Mapping[str, Any] | None,
-    names: Mapping[int, str],
+    places: Sequence[Mapping[str, Any]],
     **request: Any,
 ) -> list[RunSpec]:
-    """A run for each seed in `names`. Runs that exist keep the defaults that they recorded."""
+    """A run for each seed in `places`. Runs that exist keep the defaults that they recorded."""
 
     def plan(release: Release) -> list[RunSpec]:
         chosen = resolve_settings(workspace, method, recipe, settings, release)
-        return [plan_run(method, dataset, chosen, name=names[s], seed=s, **request) for s in names]
+        return [plan_run(method, dataset, chosen, **place, **request) for place in places]
 
     return as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
 

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 from zslray.background import every
 from zslray.data.dataset import Dataset
 from zslray.errors import TrainingError
-from zslray.experiment.seeds import seed_names
+from zslray.experiment.groups import seed_places
+from zslray.experiment.planning import plan_in_study, plan_run, plan_trial
 from zslray.experiment.space import Space, Suggest
-from zslray.experiment.spec import plan_run
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
 from zslray.methods.own import Method, method_name
 from zslray.methods.releases import Release, as_recorded
 from zslray.progress import progress
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
+from zslray.storage.records import refuse_differences
 from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
 from zslray.workflows import execute
@@ -114,7 +115,8 @@ def tune(
     varied = check_space(spec, suggest, dataset)
 
     with claim(workspace, [name]), ExitStack() as outer:
-        record = StudyRecord.find(workspace, spec)
+        refuse_differences("study", name, StudyRecord.conflicts(workspace, spec))
+        record = StudyRecord.find(workspace, name)
         from zslray.experiment.journal import open_journal
         from zslray.workflows.search import Search
 
@@ -128,10 +130,10 @@ def tune(
         if fresh := record is None:
             outer.enter_context(execute.on_ray(workspace, [base], gpus, int(min(wanted, most))))
         journal = journals.enter_context(
-            open_journal(record or StudyRecord.create(workspace, spec))
+            open_journal(record or StudyRecord.new(workspace.studies / name, spec=spec))
         )
         search = Search(journal, suggest, dataset, publisher, most, seconds)
-        search.page.notes = execute.leak_warnings(spec.plan_trial(dataset, {}, 0), dataset)
+        search.page.notes = execute.leak_warnings(plan_trial(spec, dataset, {}, 0), dataset)
         at_once = int(min(wanted, search.remaining()))
         if at_once and not fresh:
             outer.enter_context(execute.on_ray(workspace, [base], gpus, at_once))
@@ -146,13 +148,15 @@ def tune(
         table = search.table()
     final = run_result(pages, _final_name(name, choice.trial))
     metrics, run_id = scores | final.metrics, search.page.run_id
-    return StudyResult(name, run_id, spec.objective, choice.settings, table, metrics, final)
+    return StudyResult(
+        name, run_id, spec.objective, choice.settings, table, metrics, final, journal.record
+    )
 
 
 def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
     """Train once per fold the rounds that no searched setting affects."""
     if varied <= search.spec.base.trainer_type.late_settings:
-        specs = search.spec.plan_trial(search.dataset, {}, 0)
+        specs = plan_trial(search.spec, search.dataset, {}, 0)
         execute.train_shared_stages(search.workspace, search.journal.record.folder, specs, gpus)
 
 
@@ -180,9 +184,9 @@ def _test_best(
         raise TrainingError(f"No trial of {spec.name} finished; {len(failed)} failed. {reason}")
     if failed:
         log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
-    names = seed_names(_final_name(spec.name, best.number), spec.base.seed, seeds)
-    specs = [spec.plan(search.dataset, best.settings, names[seed], seed=seed) for seed in names]
-    choice = Choice(trial=best.number, settings=best.settings, runs=list(names.values()))
+    places = seed_places(_final_name(spec.name, best.number), spec.base.seed, seeds)
+    specs = [plan_in_study(spec, search.dataset, best.settings, **place) for place in places]
+    choice = Choice(trial=best.number, settings=best.settings, runs=[run.name for run in specs])
     search.journal.record.choose(choice)
     pages = execute.execute(search.publisher, specs, gpus=gpus)
     search.page.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}

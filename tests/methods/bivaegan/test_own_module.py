@@ -6,8 +6,8 @@ import zslray
 from tests.methods.tasks import assert_identical, few_episodes
 from zslray.data.store import open_dataset
 from zslray.experiment.loop import Run
+from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
-from zslray.experiment.spec import plan_run
 from zslray.methods.workers import Workers
 
 

@@ -25,8 +25,6 @@ class BiVAEGANConfig(AdversarialConfig):
     """γ, the weight of the pool's critic."""
     lambda_: NonNegativeFloat = 0.1
     """λ, the weight of the class vectors' critic."""
-    jitter: NonNegativeFloat = 0.0
-    """The expected norm of noise on seen samples' class vectors, which G then can't memorise."""
     pretune: bool = False
     """Replace the features by the latent of a supervised auto-encoder."""
     pretune_epochs: PositiveInt = 15

@@ -1,6 +1,5 @@
 """Bi-VAEGAN: its six networks and its two levels of training, under the paper's names."""
 
-import math
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
@@ -157,13 +156,6 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
             Batch(made[1], vectors[1]) if self.transductive else None,
             vae_loss(made[-1], encoded.features, mean, log_variance) if self.is_full else None,
         )
-
-    def draw_seen(self, count: int) -> tuple[Tensor, Tensor]:
-        features, vectors = super().draw_seen(count)
-        if jitter := self.config.jitter:
-            noise = torch.randn(vectors.shape, generator=self.random, device=self.device)
-            vectors = vectors + jitter / math.sqrt(vectors.shape[1]) * noise
-        return features, vectors
 
     def regress(self, features: Tensor) -> Tensor:
         """R(v), at norm 1."""

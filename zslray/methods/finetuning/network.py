@@ -35,7 +35,7 @@ class Parted:
         for module in self._frozen:
             module.requires_grad_(False)
         # Some are never used, such as a pooler beside the class token.
-        encoder.forward(blank)[0].sum().backward()  # type: ignore[no-untyped-call]
+        encoder.forward(blank)[0].sum().backward()
         named = encoder.network.named_parameters()
         self.parameters = {name: weights for name, weights in named if weights.grad is not None}
         self.buffers = {

@@ -74,8 +74,8 @@ class Finetuning(Trainer[FinetuningConfig]):
             self._start_from_means()
         epoch, part = divmod(index, self.config.epoch_rounds)
         steps = np.array_split(np.arange(self.lanes.steps), self.config.epoch_rounds)[part]
-        plan, chances = (each[steps] for each in self.lanes.epoch(self.seed_for("epoch", epoch)))
-        batches = self.inputs.features(plan, chances)
+        plan, chances = self.lanes.epoch(self.seed_for("epoch", epoch))
+        batches = self.inputs.features(plan := plan[steps], chances[steps])
         self.network.train(True)
         for step, labels in zip(steps, self.labels[self.tensor(plan)], strict=True):
             with self.autocast():
@@ -98,7 +98,7 @@ class Finetuning(Trainer[FinetuningConfig]):
 
     def descend(self, loss: Tensor, step: int) -> None:
         self.optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         if self.workers.count > 1:
             gradients: list[Any] = [weights.grad for weights in self.learnt.values()]
             self.workers.average(flat := torch.cat([each.flatten() for each in gradients]))

@@ -1,5 +1,6 @@
 """What the VAE-GANs share: a critic D of the seen classes, and a critic Du of the pool."""
 
+import math
 from typing import TypeVar
 
 import torch
@@ -72,6 +73,13 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
             given = None if class_vectors is None else class_vectors[part]
             distance = critic.learn(real[part], fake[part], mix[part], penalty, given)
         self.losses.add(name, distance)
+
+    def draw_seen(self, count: int) -> tuple[Tensor, Tensor]:
+        features, vectors = super().draw_seen(count)
+        if jitter := self.config.jitter:
+            noise = torch.randn(vectors.shape, generator=self.random, device=self.device)
+            vectors = vectors + jitter / math.sqrt(vectors.shape[1]) * noise
+        return features, vectors
 
     def begin_epoch(self, index: int) -> None:
         super().begin_epoch(index)

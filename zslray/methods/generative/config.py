@@ -64,3 +64,5 @@ class AdversarialConfig(GenerativeConfig, TransductiveConfig):
     """Critic updates for each generator update."""
     one_sided: bool = True
     """Penalise only critics' slopes above 1, so that one that starts the wrong way can turn."""
+    jitter: NonNegativeFloat = 0.0
+    """The expected norm of noise on seen samples' class vectors, which G then can't memorise."""

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, pad
 from zslray.methods.examples import Correction
 from zslray.methods.model import Model, Scores
 from zslray.methods.names.config import NamesConfig
-from zslray.methods.task import Schema
+from zslray.methods.schema import Schema
 
 
 class NamesModel(Model[NamesConfig]):

@@ -23,7 +23,8 @@ from zslray.methods.logits import MOST_SCORES, spread_rows
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.names.model import NamesModel, offset, parts
 from zslray.methods.prototypes.anchors import regress
-from zslray.methods.task import Schema, Task
+from zslray.methods.schema import Schema
+from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import inverse_root
 from zslray.methods.workers import Workers

@@ -31,8 +31,8 @@ from zslray.workflows.bulk.listing import Kind, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.bulk.workers import Classifier, Drawn, Tally, add_sums, draw
+from zslray.workflows.count_by import Key
 from zslray.workflows.execute import check_request
-from zslray.workflows.groups import Key
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from zslray.storage import Folder
 from zslray.uncertainty.labelling import Labelling, Sums
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
-from zslray.workflows.groups import Key, check_groups, groups_of
+from zslray.workflows.count_by import Key, check_groups, groups_of
 from zslray.workflows.inputs import Inputs, read_inputs
 
 COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}

@@ -19,7 +19,8 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from zslray.data.samples.examples import NONE
 from zslray.errors import InputError
 from zslray.reports import cards
-from zslray.reports.predictions import count_table, labelling_notes
+from zslray.reports.counts import count_table
+from zslray.reports.predictions import labelling_notes
 from zslray.reports.tables import write_table
 from zslray.uncertainty.labelling import Labelling
 from zslray.workflows.review.session import Session

@@ -13,7 +13,8 @@ from zslray.data.classes.matching import fold
 from zslray.data.samples.examples import NONE
 from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest
-from zslray.reports.predictions import count_table, labelled_rows
+from zslray.reports.counts import count_table
+from zslray.reports.predictions import labelled_rows
 from zslray.reports.result import RunResult
 from zslray.reports.tables import write_table
 from zslray.uncertainty.labelling import Accuracy, Labelling

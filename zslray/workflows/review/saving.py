@@ -40,7 +40,9 @@ def save_state(
     elif RUN.exists(workspace.runs / name):
         raise InputError(f"The run {name!r} exists. Choose another name.")
     check_owner_name(workspace, "run", name)
-    spec = base.spec.model_copy(update={"name": name, "refit_of": base.spec.name, "study": None})
+    spec = base.spec.model_copy(
+        update={"name": name, "refit_of": base.spec.name, "study": None, "group": None}
+    )
     with claim(workspace, [name]):
         if not (record := RunRecord.start(workspace, spec)).finished:
             given = {pool.given.kept[row]: said for row, said in labelling.said.items()}

@@ -1,23 +1,16 @@
 """How a run that does not finish is recorded. Ending its record is also how it is stopped."""
 
-import traceback
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from typing import Literal, TypeVar
 
-import torch
-
-from zslray.errors import InputError, TrainingError
 from zslray.experiment.record import Outcome, RunRecord, mean_metrics
 
 Unfinished = Literal["failed", "pruned", "interrupted"]
 T = TypeVar("T")
 
 RETRIES = 3
-EXPLAINED = (InputError, TrainingError)
-OUT_OF_MEMORY = (MemoryError, torch.OutOfMemoryError)
 
 
 class RetryPolicy:
@@ -78,21 +71,3 @@ def failure(records: Iterable[RunRecord]) -> str | None:
     """Why the first of these runs that failed did so."""
     outcomes = (record.outcome() for record in records)
     return next(("\n".join(o.notes) for o in outcomes if o and o.state == "failed"), None)
-
-
-@contextmanager
-def recording_failure(records: Iterable[RunRecord], workers: int = 1) -> Iterator[None]:
-    """Swallow and record an error that would only recur, and raise one that a retry may cure.
-
-    Those are a storage's faults and, among several workers, the echo of a lost one.
-    """
-    try:
-        yield
-    except EXPLAINED as error:
-        end_open(records, "failed", str(error))
-    except OUT_OF_MEMORY as error:
-        end_open(records, "failed", f"It ran out of memory. {error}".strip())
-    except Exception as error:
-        if workers > 1 or isinstance(error, OSError):
-            raise
-        end_open(records, "failed", repr(error), traceback.format_exc())
