@@ -1,11 +1,10 @@
-import os
-import shutil
+import re
 import socket
 
 import pytest
 
-import zslray
-from tests.processes import Process, alive, command, free_ports, wait_for
+from tests.browser import browser
+from tests.processes import alive, command, free_ports, wait_for
 
 
 def test_a_busy_port_is_refused(cli):
@@ -15,21 +14,30 @@ def test_a_busy_port_is_refused(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_browser_shows_the_runs(mlflow_db, tmp_path):
-    zslray.train("eszsl", "digit-sets", name="shown-in-the-browser", in_process=True)
-    (port,) = free_ports(1)
-    browser = ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-    browser += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    # No name resolves, so the browser reaches nothing but the server.
-    browser += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    browser += [f"--user-data-dir={tmp_path}", "--window-size=1600,900"]
-    browser += ["--no-sandbox"] * (os.geteuid() == 0)
-    with command("ui", "--port", port) as server:
+def test_a_searchs_link_still_shows_its_best_trial_after_a_reload(private_ray, mlflow_db, cli):
+    expect, (port,) = pytest.importorskip("playwright.sync_api").expect, free_ports(1)
+    with command("ui", "--port", port) as server, browser() as context:
         server.until(lambda: "http://" in server.out)
-        (address,) = [word for word in server.out.split() if word.startswith("http://")]
-        with Process(*browser, "--virtual-time-budget=20000", "--dump-dom", address) as page:
-            assert (page.status(), "shown-in-the-browser" in page.out) == (0, True)
+        printed = cli("tune", "eszsl", "--data", "digit-sets", "--trials", 4, "--json")
+        search, (link,) = printed.json, re.findall(r"http://\S+", printed.err)
+        best = max(search["trials"], key=lambda trial: trial["metrics"]["val/zsl"])
+        scores = best["metrics"]["val/zsl"], search["metrics"]["test/zsl"]
+        caption = "#{}: {:.1f} val zsl, test {:.1f}".format(best["number"], *scores)
+        page = context.new_page()
+        first = page.locator('[row-index="0"]').get_by_text(caption)
+        page.goto(link)
+        page.get_by_role("button", name="Close", exact=True).last.click()  # MLflow's assistant.
+        expect(first).to_be_visible()
+        expect(page.get_by_role("columnheader", name="test/zsl")).to_be_attached()
+        page.reload()
+        expect(first).to_be_visible()
+        page.get_by_role("link", name=f"{search['name']}-trial{best['number']:03}").click()
+        page.go_back()
+        expect(first).to_be_visible()
+
+        page.goto(re.findall(r"http://\S+", server.out)[0])
+        expect(page.get_by_role("link", name=search["final"]["name"])).to_be_visible()
         offspring = server.offspring()
+        page.close()
         server.popen.terminate()
         wait_for(lambda: not alive(offspring), 30)

@@ -1,15 +1,22 @@
 """zslray report and zslray reproduce"""
 
-from typing import TYPE_CHECKING, Annotated
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 import zslray
 from zslray.cli import options
 from zslray.cli.output import print_json
+from zslray.errors import InputError
 
 if TYPE_CHECKING:
     from zslray.reports.document import Report
+
+log = logging.getLogger(__name__)
+
+ENDINGS = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html"}
 
 
 def report(
@@ -17,16 +24,32 @@ def report(
         list[str] | None,
         Argument(metavar="[RUN|STUDY]...", help="What to report.", show_default="every run"),
     ] = None,
-    format: options.Format = "markdown",
+    format: Annotated[
+        Literal["markdown", "latex", "csv", "html"] | None,
+        Option("--format", help="How to print it.", show_default="by --out's ending, or markdown"),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .md, .tex, .csv or .html file to write.")
+    ] = None,
     intervals: Annotated[
         bool, Option("--intervals", help="Add each score's 95% interval, from a bootstrap.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Print the results of runs, searches and sweeps as tables; html adds their figures."""
-    from zslray.workflows.report import report
+    if out and not (format or out.suffix.lower() in ENDINGS):
+        raise InputError(
+            f"--out ends in {', '.join(ENDINGS)}, and {out} does not. Or add --format."
+        )
+    chosen = format or (ENDINGS[out.suffix.lower()] if out else "markdown")
+    result = zslray.report(*names or [], figures=chosen == "html", intervals=intervals)
+    if out:
+        from zslray.storage import write_whole
 
-    _print(report(*names or [], figures=format == "html", intervals=intervals), format, as_json)
+        write_whole(out.expanduser(), result.render(chosen).encode())
+        log.info("Wrote the report to %s.", out)
+    if as_json or not out:
+        _print(result, chosen, as_json)
 
 
 def reproduce(

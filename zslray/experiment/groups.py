@@ -71,7 +71,7 @@ class RunGroup:
         outcome = joint_outcome(self.records)
         return outcome.state if outcome else None
 
-    def chosen(self) -> "RunGroup":
+    def chosen(self, workspace: Workspace) -> "RunGroup":
         """The run or the seeds that stand for it: a search's final runs, or else itself."""
         if self.error:
             raise self.error
@@ -82,7 +82,7 @@ class RunGroup:
         if self.owner is None:
             return self
         runs = choice.runs if (choice := self.owner.choice()) else []
-        if not (final := [record for record in self.records if record.spec.name in runs]):
+        if not (final := [RunRecord.open(workspace, run) for run in runs]):
             raise InputError(
                 f"The search {self.name!r} has no final run yet. Run it again to finish it."
             )

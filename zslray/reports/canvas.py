@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#b8bec6"
 NAME_WIDTH = 34
@@ -27,7 +28,9 @@ def borrowed_pyplot() -> Iterator[None]:
     from matplotlib import pyplot
 
     backend, shown = pyplot.get_backend(), set(pyplot.get_fignums())
-    with pyplot.rc_context({"text.parse_math": False, "savefig.bbox": "tight"}):
+    with pyplot.rc_context(
+        {"text.parse_math": False, "savefig.bbox": "tight", "figure.figsize": (9, 4.8)}
+    ):
         pyplot.switch_backend("agg")
         try:
             yield
@@ -35,6 +38,17 @@ def borrowed_pyplot() -> Iterator[None]:
             for number in set(pyplot.get_fignums()) - shown:
                 pyplot.close(number)
             pyplot.switch_backend(backend)
+
+
+def plain_logarithms(figure: Figure) -> Figure:
+    """Ticks such as 0.2, in place of powers that need the mathematics which pyplot was denied."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if axis.get_scale() == "log":
+            low, high = sorted(axis.get_view_interval())
+            axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
+    return figure
 
 
 def label(name: str, width: int = NAME_WIDTH) -> str:

@@ -24,8 +24,8 @@ STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
 th, td { padding: .3rem .5rem; text-align: left; border-bottom: 1px solid #d5d9de }
-td { overflow-wrap: anywhere }
-td.number { white-space: nowrap }
+td { vertical-align: top }
+td.number, td.word { white-space: nowrap }
 .table { overflow-x: auto }
 tbody tr:hover { background: #f2f5f8 }
 p { color: #4a5159; margin: .4rem 0 }
@@ -153,8 +153,10 @@ def html_table(section: Section) -> str:
 
 def _html_table(section: Section) -> Iterator[str]:
     def cell(text: str) -> str:
-        number = re.fullmatch(r"[-+\d.]+( ± [\d.]+| to [-+\d.]+)?", text)
-        return ('<td class="number">' if number else "<td>") + f"{escape(text)}</td>"
+        number = re.fullmatch(r"[-+\d.]+( ± [\d.]+| to [-+\d.]+)?( \[.*\])?", text)
+        # A browser would break a name at its hyphens.
+        kind = ' class="number"' if number else "" if " " in text else ' class="word"'
+        return f"<td{kind}>{escape(text)}</td>"
 
     head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
     # The classes keep a notebook from reading a name with dollar signs as mathematics.

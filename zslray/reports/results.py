@@ -24,6 +24,14 @@ MARKS = {
     "refit": "Scored from another run's weights, with settings applied after its training.",
 }
 ACCURACY_NOTE = "Per-class mean top-1 accuracy in percent; mean ± standard deviation over seeds."
+MEANINGS = {
+    "zsl": "Accuracy on unseen classes, when only those can be chosen.",
+    "unseen": "Accuracy on unseen classes, when any class can be chosen.",
+    "seen": "Accuracy on seen classes, when any class can be chosen.",
+    "harmonic": "The harmonic mean of seen and unseen, which is high only if both are.",
+    "ausuc": "The area under the curve of unseen against seen, over every margin between them.",
+    "prior/tv": "How far the estimated class shares are from the true ones, from 0 to 1.",
+}
 ORACLE_NOTE = (
     "Best on test is an oracle figure: each metric's best test score over the scored rounds."
 )
@@ -137,7 +145,10 @@ def _section(
         for column, (low, high) in ends.items():
             cells[column] += f" [{low:.1f}, {high:.1f}]"
         rows.append(about | cells | {"marks": ", ".join(marked)})
-        bars.append((about["run"], {name: values[columns[name]] for name in ("zsl", "harmonic")}))
+        if pd.notna(values[columns["zsl"]][0]):
+            beside = [run.method] * (run.method not in about["run"]) + marked
+            scores = {name: values[columns[name]] for name in ("zsl", "harmonic")}
+            bars.append((about["run"], ", ".join(beside), scores))
         where = {"data": run.data, "fingerprint": run.fingerprint, "scored_on": run.scored_on}
         record = where | about | {"seeds": len(group), "marks": ", ".join(marked)}
         for column, key in columns.items():
@@ -152,6 +163,7 @@ def _section(
             figures[run.study if "history" in drawn and run.study else run.name] = drawn
 
     notes = [ACCURACY_NOTE, *([INTERVAL_NOTE] if intervals else [])]
+    notes += [f"{name}: {text}" for name, text in MEANINGS.items() if any(r[name] for r in rows)]
     notes += [ORACLE_NOTE for record in records if str(record["metric"]).startswith("oracle/")]
     data = ", ".join(sorted({run.data for group in groups for run in group}))
     title = f"{data} ({first.fingerprint[:12]}), {first.scored_on}"
@@ -161,7 +173,9 @@ def _section(
 
         return ranking_png(bars)
 
-    section = Section.of(title, rows, notes + legend(used), figures, chart)
+    if not any(record["metric"] for record in records):
+        notes = ["There are no test labels. To score a run: zslray evaluate RUN --truth FILE"]
+    section = Section.of(title, rows, notes + legend(used), figures, chart if bars else None)
     fair = [group for group in sorted(groups, key=place) if not place(group)[0]]
     return replace(section, best=best_cells([[r.metrics for r in g] for g in fair], split)), records
 

@@ -36,10 +36,10 @@ def study_artifacts(journal: "Journal", directory: Path) -> None:
 
 
 def study_figures(journal: "Journal") -> dict[str, bytes]:
-    from zslray.reports.canvas import borrowed_pyplot, png_of
+    from zslray.reports.canvas import borrowed_pyplot, plain_logarithms, png_of
 
     with borrowed_pyplot():
-        return {name: png_of(figure) for name, figure in journal.plots()}
+        return {name: png_of(plain_logarithms(figure)) for name, figure in journal.plots()}
 
 
 @dataclass(frozen=True)

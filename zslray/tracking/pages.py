@@ -1,6 +1,7 @@
 """What each MLflow run should show, described without MLflow."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ class Page:
     objective: str | None = None
     varied: Sequence[str] = ()
     """With `objective`, the columns of the view that shows a group's runs."""
+    tested: str | None = None
+    """The id of the page of a search's chosen trial, which also shows the search's test score."""
     notes: Sequence[str] = ()
     """What a reader should know, beside its outcome's notes."""
     run_id: str | None = None
@@ -38,6 +41,15 @@ class Page:
 
     def outcome(self) -> Outcome | None:
         return self.ending
+
+    def caption(self, metrics: Mapping[str, float]) -> str:
+        """Its place in its group and its score, such as "#3: 61.2 val zsl" for a trial."""
+        owner = self.parent.name if self.parent else self.spec.study
+        place = re.sub(r"^trial0*(?=\d)", "#", self.name.removeprefix(f"{owner}-"))
+        wanted = (self.parent and self.parent.objective, "test/zsl", "val/zsl")
+        # The dashboard shows only what follows a slash.
+        scores = [f"{metrics[k]:.1f} {k.replace('/', ' ')}" for k in wanted if k and k in metrics]
+        return ": ".join([place] * (place != self.name) + scores[:1]) or "zslray"
 
 
 class RunPage(Page):

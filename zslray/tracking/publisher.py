@@ -87,7 +87,8 @@ class Publisher:
         fault = None
         try:
             self._uploader = uploader = self._uploader or Uploader(self.workspace)
-            for page in list(self._pages):
+            # A search that has ended marks its chosen trial, which must be uploaded first.
+            for page in sorted(self._pages, key=lambda page: bool(page.run_id and page.tested)):
                 try:
                     if (page.parent is None or page.parent.run_id) and uploader.sync(page):
                         self._pages.remove(page)

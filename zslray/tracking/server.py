@@ -14,9 +14,7 @@ from zslray.errors import InputError, TrainingError
 from zslray.storage import Workspace
 from zslray.tracking.connection import connect, experiment_id
 from zslray.tracking.location import tracking_uri
-from zslray.tracking.views import ALL_RUNS, save_view, view_link
-
-HOST = "127.0.0.1"
+from zslray.tracking.views import ALL_RUNS, HOST, PORT_FILE, own_server, save_view, view_link
 
 
 @contextmanager
@@ -44,7 +42,8 @@ def serve(workspace: Workspace, port: int) -> Iterator[str]:
             if server.poll() is not None:
                 raise TrainingError(f"The MLflow server did not start. Its log is {log}.")
             time.sleep(0.2)
-        yield view_link(f"http://{HOST}:{port}", experiment, ALL_RUNS)
+        workspace.home.joinpath(PORT_FILE).write_text(str(port))
+        yield view_link(own_server(workspace), experiment, ALL_RUNS)
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(server.pid).children(recursive=True):

@@ -78,7 +78,7 @@ class Uploader:
         client = self.client
         run = find_run(client, self.experiment, page.id)
         if run is None:
-            first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: "zslray"} | self._links(page)
+            first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: page.caption({})} | self._links(page)
             run = client.create_run(self.experiment, _ms(page.created), first, page.name)
         page.run_id = run.info.run_id
         if page.parent is None and (page.objective or not page.spec.study):
@@ -102,12 +102,15 @@ class Uploader:
         if is_databricks(uri):
             return
         served = uri.startswith(("http://", "https://"))
-        server = without_credentials(uri) if served else views.DEFAULT_SERVER
+        server = without_credentials(uri) if served else views.own_server(self.workspace)
         link = views.run_link(server, self.experiment, run_id)
         if page.objective:
             split = page.objective.partition("/")[0]
             scores = dict.fromkeys([page.objective, f"{split}/zsl", f"{split}/harmonic"])
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run_id}'"
+            if page.tags[tags.KIND] == "search":
+                scores = dict.fromkeys([page.objective, "test/zsl", "test/harmonic", *scores])
+                under = views.of_search(page.name)
             view = views.View(run_id, under, list(scores), page.varied, charts=True)
             views.save_view(self.client, self.experiment, view)
             link = views.view_link(server, self.experiment, view)
@@ -134,6 +137,16 @@ class Uploader:
             tags.STATE: outcome.state,
             MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
         }
+        # The only free text among the columns that the dashboard falls back to after a reload.
+        last = page.rounds(max(0, self._uploaded[page.id] - page.spec.config.eval_every))
+        scores = {name: value for entry in last for name, value in entry.metrics.items()}
+        marks[MLFLOW_SOURCE_NAME] = page.caption(scores | outcome.metrics)
+        if page.tested and (chosen := find_run(client, self.experiment, page.tested)):
+            shown = chosen.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
+            if (
+                test := outcome.metrics.get(str(page.objective).replace("val/", "test/"))
+            ) is not None:
+                client.set_tag(chosen.info.run_id, MLFLOW_SOURCE_NAME, f"{shown}, test {test:.1f}")
         if outcome.hardware:
             marks[tags.HARDWARE] = outcome.hardware
         if outcome.workers:

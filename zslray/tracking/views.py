@@ -10,7 +10,13 @@ from typing import Any
 
 from mlflow import MlflowClient
 
-DEFAULT_SERVER = "http://127.0.0.1:5000"
+from zslray.storage import Workspace
+
+HOST, PORT = "127.0.0.1", 5000
+PORT_FILE = "ui.port"
+# Without it, MLflow opens its pages for language models.
+MODE = "workflowType=machine_learning"
+SOURCE = "attributes.`Source`"
 MOST_SETTINGS = 8
 """A tag holds 5,000 characters."""
 
@@ -33,6 +39,17 @@ ALL_RUNS = View(
 )
 
 
+def own_server(workspace: Workspace) -> str:
+    """Where `zslray ui` last served this home."""
+    file = workspace.home / PORT_FILE
+    return f"http://{HOST}:{file.read_text() if file.exists() else PORT}"
+
+
+def of_search(name: str) -> str:
+    """The filter for a search's trials and final runs."""
+    return f"tags.study = '{name}' AND tags.kind != 'search' AND tags.kind != 'fold'"
+
+
 def save_view(client: MlflowClient, experiment: str, view: View) -> None:
     params = view.params[:MOST_SETTINGS]
     columns = [f"metrics.`{name}`" for name in view.metrics] + [f"params.`{n}`" for n in params]
@@ -40,7 +57,9 @@ def save_view(client: MlflowClient, experiment: str, view: View) -> None:
         "searchFilter": view.filter,
         "orderByKey": columns[0],
         "orderByAsc": False,
-        "selectedColumns": [*columns, "tags.`state`"],
+        "selectedColumns": [SOURCE] * view.charts + [*columns, "tags.`state`"],
+        "columnOrder": [SOURCE, *columns],
+        "columnWidths": {SOURCE: 210},
         "runsHiddenMode": "SHOW_ALL",
     }
     if view.charts:
@@ -54,15 +73,16 @@ def save_view(client: MlflowClient, experiment: str, view: View) -> None:
         ]
         common = {"metricSectionId": "settings", "runsCountToCompare": 1000}
         state["compareRunCharts"] = [c | common | {"uuid": f"c{i}"} for i, c in enumerate(charts)]
+        # Or MLflow sorts its own sections of losses and memory before this one.
+        state["isAccordionReordered"] = True
         state["compareRunSections"] = [{"uuid": "settings", "name": "Settings", "display": True}]
     client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{view.key}", json.dumps(state))
 
 
 def view_link(server: str, experiment: str, view: View) -> str:
-    # Without the second key, MLflow opens its pages for language models.
-    query = f"viewStateShareKey={view.key}&workflowType=machine_learning"
+    query = f"viewStateShareKey={view.key}&{MODE}"
     return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?{query}"
 
 
 def run_link(server: str, experiment: str, run_id: str) -> str:
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs/{run_id}"
+    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs/{run_id}?{MODE}"

@@ -47,7 +47,7 @@ def evaluate(
         )
     if truth is not None and (settings or name):
         run = evaluate(run, settings=settings, name=name, gpus=gpus).name
-    records = resolve(workspace, run).chosen().records
+    records = resolve(workspace, run).chosen(workspace).records
     if truth is not None:
         for record in records:
             score_against(workspace, record, truth, float(precision))

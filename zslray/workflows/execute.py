@@ -42,6 +42,7 @@ NAME_LENGTH = 90
 
 
 def new_name(*parts: str) -> str:
+    """A group's is short: the dashboard shows only 25 characters of its runs' names."""
     words = re.sub(r"[^A-Za-z0-9.-]+", "-", "-".join(p.rpartition(":")[2] for p in parts))
     return f"{words.strip('.-')[:80]}-{secrets.token_hex(3)}"
 

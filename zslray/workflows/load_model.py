@@ -42,7 +42,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
 
 
 def find_run(workspace: Workspace, name: str) -> RunRecord | None:
-    return group.chosen().records[0] if (group := find(workspace, name)) else None
+    return group.chosen(workspace).records[0] if (group := find(workspace, name)) else None
 
 
 def _model_of(record: RunRecord) -> Model[Any]:

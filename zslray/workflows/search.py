@@ -39,7 +39,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self.spec, self.workspace = self.journal.record.spec, self.publisher.workspace
-        self.page = SearchPage(self)
+        self.page, self.page_ids = SearchPage(self), dict[int, str]()
 
     def publish(self) -> None:
         """Show the search in MLflow, with any earlier trials that have not arrived there."""
@@ -121,10 +121,11 @@ class Search:
         return [record for folder in folders if (record := RunRecord.whole(folder))]
 
     def _follow(self, trial: Trial, records: list[RunRecord]) -> None:
+        folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
+        self.page_ids[trial.number] = folds.id
         if len(records) == 1:
             self.publisher.follow(RunPage(records[0], self.page))
             return
-        folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
         page = self.publisher.follow(GroupPage(folds, ["fold"], self.page))
         for record in records:
             self.publisher.follow(RunPage(record, page, "fold"))

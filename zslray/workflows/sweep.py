@@ -80,7 +80,7 @@ def sweep(
     execute.check_request(gpus, seeds=seeds)
     points = _points(method, vary, settings or {}, seeds)
     data, dataset = named_dataset(workspace, data)
-    name = execute.new_name(method, data[:40], "sweep") if name is None else name
+    name = execute.new_name("sweep") if name is None else name
     execute.check_owner_name(workspace, "sweep", name)
     stored = SweepRecord.find(workspace, name)
 

@@ -96,7 +96,7 @@ def tune(
         file, suggest = read_space(space, named, settings or {}, release)
         changes = {**(file.settings or {}), **(settings or {})}
         start = resolve_settings(workspace, file.method, recipe or file.recipe, changes, release)
-        study = execute.new_name(file.method, data[:40], "search") if name is None else name
+        study = execute.new_name("search") if name is None else name
         execute.check_owner_name(workspace, "study", study)
         request: dict[str, Any] = {"name": study, "data": data, "seed": seed, "workers": workers}
         base = plan_run(file.method, dataset, start, **request)
@@ -191,6 +191,7 @@ def _test_best(
     pages = execute.execute(search.publisher, specs, gpus=gpus)
     search.page.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
     search.page.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
+    search.page.tested = search.page_ids.get(best.number)
     search.page.ending = execute.summary_of(pages)
     return choice, {k: v for k, v in best.metrics.items() if k.startswith("val/")}, pages
 
