@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy import stats
 from sklearn.metrics import roc_auc_score
 from torch.overrides import TorchFunctionMode
 
@@ -18,7 +19,13 @@ from zslray.experiment.planning import plan_run
 from zslray.experiment.protocol import build_problem
 from zslray.methods.assignments import Assignments
 from zslray.storage import Folder
-from zslray.uncertainty.counts import USUAL_ERRORS, Tally, count_classes
+from zslray.uncertainty.counts import (
+    USUAL_ERRORS,
+    Tally,
+    beta_binomial,
+    count_classes,
+    negative_binomial,
+)
 from zslray.uncertainty.fitting import finished_model
 from zslray.uncertainty.labelling import Labelling
 
@@ -44,6 +51,12 @@ def test_the_pool_helps_however_many_classes_are_present(present):
         trainer, problem = make_trainer("prototypes", settings, dataset=clusters(present))
         found[pool] = metrics(train(trainer), problem)["zsl"]
     assert found["unseen"] > found["none"] + 5
+
+
+def test_the_counts_distributions_are_scipys():
+    k, (n, a, b) = np.arange(12)[:, None], np.random.default_rng(0).uniform(0.1, 9, (3, 20))
+    np.testing.assert_allclose(beta_binomial(k, n // 1, a, b), stats.betabinom.pmf(k, n // 1, a, b))
+    np.testing.assert_allclose(negative_binomial(k, a, b / 9), stats.nbinom.pmf(k, a, b / 9))
 
 
 def test_the_papers_estimators_get_a_warning_of_absent_classes():

@@ -84,6 +84,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     on_kill = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Python's last garbage collections, through PyTorch, Ray and MLflow, would take seconds.
     atexit.register(gc.freeze)
+    # Importing them makes millions of objects that live on, which each collection would visit.
+    gc.set_threshold(100_000, 50, 50)
     try:
         build_app()(args=arguments, prog_name="zslray")
     # An OSError is a full disk or a storage that can't be reached, which no traceback explains.

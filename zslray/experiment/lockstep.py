@@ -4,13 +4,13 @@ import platform
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pkgutil import resolve_name
 
 import torch
 
 from zslray.background import every
 from zslray.data.store import open_dataset
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.finetuning import FinetuningRun
 from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.loop import Run
 from zslray.experiment.outcomes import end_open, has_ended
@@ -18,6 +18,9 @@ from zslray.experiment.record import Round, RunRecord, WorkerInfo
 from zslray.methods.registry import FINETUNING
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
+
+RUNS = {FINETUNING: "zslray.experiment.finetuning:FinetuningRun"}
+"""Runs that end in a way of their own. Others are spared importing the image models."""
 
 
 def train_in_lockstep(
@@ -58,7 +61,7 @@ def train_in_lockstep(
         for record in records:
             record.add_worker(workers.rank, info)
             dataset = open_dataset(workspace, record.spec.data, record.spec.fingerprint)
-            kind = FinetuningRun if record.spec.method == FINETUNING else Run
+            kind = resolve_name(RUNS[record.spec.method]) if record.spec.method in RUNS else Run
             runs.append(kind(record, dataset, workspace, device or torch.device("cpu"), workers))
         if stage_only:
             (run,) = runs

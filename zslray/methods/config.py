@@ -14,7 +14,11 @@ class Config(BaseModel):
     """A method's settings. The docstring under each is its help text."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     before_added: ClassVar[Mapping[str, Any]] = {"shots": 0}

@@ -50,7 +50,16 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
     """From `accuracy_table`: every class in rank order, and the hardest by name."""
     groups = [group for group in ("unseen", "seen") if (table["group"] == group).any()]
     listed = min(LISTED, table["group"].value_counts().max())
-    figure = canvas(6 * len(groups), 3.6 + ROW_INCHES * listed, "Accuracy by class")
+    figure = canvas(
+        7 * len(groups), height := 3.6 + ROW_INCHES * listed, "Accuracy by class", fitted=False
+    )
+    edges = {
+        "left": 0.33 / len(groups),
+        "right": 0.98,
+        "top": 1 - 0.7 / height,
+        "bottom": 0.9 / height,
+    }
+    figure.subplots_adjust(**edges, wspace=0.52, hspace=0.15)
     panels = figure.subplots(2, len(groups), squeeze=False, height_ratios=[8, listed + 1])
     for group, (profile, hardest) in zip(groups, panels.T, strict=True):
         series = [("generalised", BLUE, "among all classes")]
@@ -74,7 +83,7 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
         hardest.set(xlim=(0, 100), xlabel="accuracy (%)")
         hardest.set_title(f"The {len(worst)} hardest", fontsize=10)
         hardest.grid(axis="x", alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(loc="lower center", ncols=2, frameon=False)
     return figure
 
 
@@ -90,19 +99,23 @@ def confusion_chart(table: pd.DataFrame, names: Sequence[str], title: str) -> Fi
     across = columns.get_indexer(table["predicted"]) * matrix.shape[1] // len(columns)
     np.maximum.at(matrix, (down, across), 100 * table["share"].to_numpy())
 
-    figure = canvas(14, 8, title)
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[3, 2])[0]
-    cells, extent = left.subplots(), (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
+    figure = canvas(14, 8, title, fitted=False)
+    cells, extent = (
+        figure.add_axes((0.13, 0.22, 0.43, 0.72)),
+        (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5),
+    )
     image = cells.imshow(
         matrix, "Blues", vmin=0, vmax=100, extent=extent, aspect="auto", interpolation="nearest"
     )
-    left.colorbar(image, shrink=0.5, label="% of the class's samples")
+    figure.colorbar(
+        image, figure.add_axes((0.57, 0.4, 0.012, 0.36)), label="% of the class's samples"
+    )
     cells.set(xlabel="predicted class", ylabel="true class")
     for axis, shown, turn in ((cells.xaxis, columns, 90), (cells.yaxis, rows, 0)):
         if len(shown) <= NAMED_CELLS:
             short = [label(name, 24) for name in shown]
             axis.set_ticks(range(len(shown)), short, fontsize=7, rotation=turn)
-    _mistakes(right.subplots(), table)
+    _mistakes(figure.add_axes((0.8, 0.07, 0.18, 0.85)), table)
     return figure
 
 

@@ -16,8 +16,9 @@ NAME_SIZE = 8
 ROW_INCHES = 0.19
 
 
-def canvas(width: float, height: float, title: str) -> Figure:
-    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
+def canvas(width: float, height: float, title: str, fitted: bool = True) -> Figure:
+    """Fitting the margins to the labels doubles the time, so every run's own figures fix them."""
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained" if fitted else "none")
     figure.suptitle(title, fontsize=12, fontweight="bold")
     return figure
 
@@ -79,7 +80,7 @@ def save(figure: Figure, file: Path | BytesIO) -> None:
     with warnings.catch_warnings():
         # A name in a script that the font lacks is still whole in the tables.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(file, format="png")
+        figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
 
 
 def png_of(figure: Figure) -> bytes:

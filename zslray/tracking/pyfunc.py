@@ -9,6 +9,7 @@ from typing import Any
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
+import yaml
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
@@ -38,8 +39,10 @@ LIBRARIES = (
         "pyarrow",
         "pydantic",
     ),
-    *("rich", "safetensors", "scikit-learn", "scipy", "torch"),
+    *("pyyaml", "rich", "safetensors", "scikit-learn", "scipy", "torch"),
 )
+UNCHECKED = "mlflow; python_version < '0'"
+"""Stands in for them at first. To check one that applies, MLflow lists every installed file."""
 PARAMETERS = {"top": 1, "among": "all", "reject": 0.0}
 IDS = ("sample", "id")
 """Optional input columns that name the samples."""
@@ -96,7 +99,7 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         artifacts={NAME: str(scratch / NAME)},
         # zslray is on no package index, so its code travels with the model.
         code_paths=[str(Path(__file__).parents[1])],
-        pip_requirements=[_pinned(name) for name in libraries],
+        pip_requirements=[UNCHECKED],
         signature=ModelSignature(
             inputs,
             Columns([sample, *(ColSpec(kind, name) for name, kind in outputs.items()), novelty]),
@@ -104,7 +107,15 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
         ),
         input_example=example,
     )
+    _require(scratch / "pyfunc", list(map(_pinned, libraries)))
     return str(scratch / "pyfunc")
+
+
+def _require(model: Path, requirements: list[str]) -> None:
+    conda = yaml.safe_load((model / "conda.yaml").read_text())
+    conda["dependencies"][-1] = {"pip": requirements}
+    (model / "conda.yaml").write_text(yaml.safe_dump(conda))
+    (model / "requirements.txt").write_text("\n".join(requirements))
 
 
 def _pinned(library: str) -> str:

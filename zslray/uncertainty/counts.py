@@ -5,12 +5,13 @@ come in clumps, since a whole cluster can have the wrong name, so the false ones
 and the missed ones negative binomial.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 import torch
 from scipy import sparse
+from scipy.special import betaln, xlog1py
 from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices, chunks
@@ -73,6 +74,20 @@ def tally(sums: sparse.csr_array, shares: Tensor) -> Tally:
     return Tally(given, (given - right).clip(0), missed.astype(float))
 
 
+# scipy.stats has both, but every run fits these errors, and importing it takes half a second.
+
+
+def beta_binomial(k: Any, n: Any, alpha: Floats, beta: Floats) -> Floats:
+    rest = np.maximum(n - k, 0)
+    ways = -np.log1p(n) - betaln(k + 1, rest + 1)
+    return np.where(k <= n, np.exp(ways + betaln(k + alpha, rest + beta) - betaln(alpha, beta)), 0)
+
+
+def negative_binomial(k: Any, n: Floats, chance: Floats) -> Floats:
+    ways = -np.log(k + n) - betaln(n, k + 1)
+    return np.asarray(np.exp(ways + n * np.log(chance) + xlog1py(k, -chance)))
+
+
 def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
     """The likeliest factors on the two means, and the two clumpings, all as logarithms."""
     net = true_counts - tallies.given
@@ -82,8 +97,8 @@ def fit_errors(tallies: Tally, true_counts: Indices) -> Tensor:
 
     def cost(errors: Floats) -> float:
         alpha, beta, shape, chance = _distributions(tallies, errors)
-        chances = scipy.stats.betabinom.pmf(false, tallies.given, alpha, beta)
-        chances = (chances * scipy.stats.nbinom.pmf(missed, shape, chance)).sum(0)
+        chances = beta_binomial(false, tallies.given, alpha, beta)
+        chances = (chances * negative_binomial(missed, shape, chance)).sum(0)
         return float(np.square(errors - USUAL_ERRORS).sum() / 2 - np.log(chances + 1e-6).sum())
 
     found = scipy.optimize.minimize(
@@ -100,7 +115,7 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
     """
     given, total = tallied.given.astype(np.int64), round(tallied.given.sum())
     alpha, beta, shape, chance = _distributions(tallied, np.array(errors.tolist() or USUAL_ERRORS))
-    none = scipy.stats.betabinom.pmf(given, given, alpha, beta) * chance**shape
+    none = beta_binomial(given, given, alpha, beta) * chance**shape
     bounds, random = np.zeros((2, len(given)), np.int64), np.random.default_rng(0)
     doubtful = np.flatnonzero(none < (1 + LEVEL) / 2)
     for part in chunks((len(doubtful), DRAWS)):

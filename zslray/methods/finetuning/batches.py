@@ -11,6 +11,7 @@ from torch import Tensor
 
 from zslray.background import ahead
 from zslray.data.dataset import Indices
+from zslray.data.encoders.images import BATCH
 from zslray.data.files import check_room
 from zslray.methods.finetuning.network import Parted, windows
 from zslray.methods.task import Samples
@@ -44,7 +45,7 @@ class Pixels:
 
     def __init__(self, samples: Samples, network: Parted, device: torch.device) -> None:
         self.samples, self.network, self.device = samples, network, device
-        self.size = network.encoder.preprocess.size
+        self.size, self.at_once = network.encoder.preprocess.size, network.encoder.batch_size
 
     def features(self, plan: Indices, chances: Tensor) -> Iterator[Tensor]:
         """Each step's pooled features."""
@@ -61,12 +62,8 @@ class Pixels:
     def unaugmented(self, rows: Indices) -> Tensor:
         """The pooled features that the tuned backbone will give these samples."""
         self.prepare(rows)
-        parts = (self.central(part).to(self.device) for part in self.parts(rows))
+        parts = (self.central(part).to(self.device) for part in _parts(rows, self.at_once))
         return torch.cat(list(map(self.pooled, parts)))
-
-    def parts(self, rows: Indices) -> Iterator[Indices]:
-        size = self.network.encoder.batch_size
-        return (rows[start : start + size] for start in range(0, len(rows), size))
 
     def prepare(self, rows: Indices) -> None:
         pass
@@ -97,9 +94,10 @@ class Activations(Pixels):
         super().__init__(samples, network, device)
         self.window, self._known = window, np.zeros(len(samples), bool)
         self._kept: Any = None
+        self.at_once = BATCH
 
     def prepare(self, rows: Indices) -> None:
-        for part in self.parts(rows[~self._known[rows]]):
+        for part in _parts(rows[~self._known[rows]], self.network.encoder.batch_size):
             pixels = self.network.encoder.normalised(super().central(part).to(self.device))
             # Channels last, as convolutions want them. Float16 overflows in some transformers.
             hidden = self.network.trunk(pixels).movedim(1, -1).bfloat16().view(torch.int16).cpu()
@@ -115,6 +113,10 @@ class Activations(Pixels):
 
     def pooled(self, batch: Tensor) -> Tensor:
         return self.network.tail(batch.float())
+
+
+def _parts(rows: Indices, size: int) -> Iterator[Indices]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def _temporary(shape: tuple[int, ...]) -> "np.memmap[Any, Any]":
