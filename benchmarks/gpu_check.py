@@ -18,18 +18,19 @@ from unittest import mock
 
 NEEDS = (
     "It needs torch, numpy, scipy, scikit-learn, pandas, pyarrow, pillow, pydantic, safetensors, "
-    "filelock, psutil, pyyaml, rich and charset-normalizer, and transformers for the image "
-    "encoder. It needs neither Ray nor MLflow."
+    "filelock, psutil, pyyaml, rich and charset-normalizer, and transformers for image "
+    "models. It needs neither Ray nor MLflow."
 )
 
 try:
     import numpy as np
     import torch
 
-    from zslray.data.dataset import Source, numbered
-    from zslray.data.encoders.images import ImageEncoder
+    from zslray.data.dataset import Dataset, Source, numbered
+    from zslray.data.encoders.images import ImageEncoder, pin_backbone
     from zslray.data.store import EMBEDDED, open_dataset
     from zslray.experiment.bench.timing import run_bench
+    from zslray.experiment.finetuning import FinetuningRun
     from zslray.experiment.hardware import has_cuda, unusable_gpu
     from zslray.experiment.loop import Run
     from zslray.experiment.model_files import read_model
@@ -38,7 +39,7 @@ try:
     from zslray.experiment.scoring import predict, score
     from zslray.methods.composition import batches
     from zslray.methods.precision import product_dtype
-    from zslray.methods.registry import BUILT_IN, find_method
+    from zslray.methods.registry import BUILT_IN, FINETUNING, find_method
     from zslray.storage import Workspace
 except ModuleNotFoundError as error:
     sys.exit(f"{error.name} is not installed. {NEEDS}")
@@ -129,19 +130,59 @@ def reads_ahead(device):
     return all(same), f"resident batches are right: {same[0]}, and those read ahead: {same[1]}"
 
 
-def encodes(folder, device):
-    """An untrained ViT gives the CPU's features, so nothing is downloaded."""
-    if not find_spec("transformers"):
-        return None, "it needs transformers"
+def untrained_vit(folder):
     import transformers
 
     transformers.utils.logging.disable_progress_bar()
+    transformers.set_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2}
     config = transformers.ViTConfig(num_hidden_layers=2, patch_size=56, **sizes)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     processor = {"image_processor_type": "ViTImageProcessor"}
     (folder / "preprocessor_config.json").write_text(json.dumps(processor))
-    encoder = ImageEncoder(Source(backbone=str(folder)))
+    return pin_backbone(Source(backbone=str(folder)))
+
+
+def finetunes(home, device):
+    """Both ways of feeding a backbone follow the CPU's losses, and end in a stored model."""
+    if not find_spec("transformers"):
+        return None, "it needs transformers"
+    workspace, random, labels = Workspace(home), np.random.default_rng(0), np.arange(24) % 4
+    colours = random.integers(0, 55, (5, 3))
+    dataset = Dataset(
+        class_names=numbered("class", 5),
+        class_vectors=colours.astype(np.float32),
+        attribute_names=tuple("rgb"),
+        unseen_classes=np.array([4]),
+        labels=labels,
+        splits={"train": np.arange(24)},
+        pixels=(random.integers(0, 200, (24, 224, 224, 3)) + colours[labels, None, None]).astype(
+            np.uint8
+        ),
+        source=untrained_vit(home / "vit"),
+        origin={"data": "colours"},
+    )
+
+    def losses(blocks, place):
+        settings = find_method(FINETUNING).recipes["tiny"] | {"blocks": blocks, "head": "linear"}
+        name = f"tuned{len(workspace.runs.names())}"
+        record = RunRecord.start(
+            workspace, plan_run(FINETUNING, dataset, settings, name=name, data="pixels")
+        )
+        run = FinetuningRun(record, dataset, workspace, place)
+        curve = [entry.metrics["loss/class"] for entry in run.rounds()]
+        assert read_model(record.model_folder).schema.source.backbone == name
+        return np.array(curve)
+
+    gap = max(np.abs(losses(blocks, device) / losses(blocks, CPU) - 1).max() for blocks in (0, 1))
+    return gap <= DRIFT, f"its losses are within {gap:.1e} of the CPU's"
+
+
+def encodes(folder, device):
+    """An untrained ViT gives the CPU's features, so nothing is downloaded."""
+    if not find_spec("transformers"):
+        return None, "it needs transformers"
+    encoder = ImageEncoder(untrained_vit(folder))
     pixels = np.random.default_rng(0).integers(0, 255, (40, 224, 224, 3), np.uint8)
     expected = encoder.encode_pixels(pixels)
     found = encoder.to(device, product_dtype("auto", device)).encode_pixels(pixels)
@@ -166,7 +207,9 @@ def passes(title, check):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, epilog=NEEDS)
-    parser.add_argument("parts", nargs="*", default=[*BUILT_IN, "read-ahead", "encoder"])
+    parser.add_argument(
+        "parts", nargs="*", default=[*BUILT_IN, "read-ahead", "encoder", "finetune"]
+    )
     parser.add_argument("--device", default="cuda", help="cpu tries this script without a GPU")
     parser.add_argument("--recipe", default="demo", help="for methods that have it; else tiny")
     parser.add_argument("--no-bench", action="store_true")
@@ -177,6 +220,7 @@ def main(arguments=None):
     with tempfile.TemporaryDirectory() as home:
         others = {
             "read-ahead": partial(reads_ahead, device),
+            "finetune": partial(finetunes, Path(home), device),
             "encoder": partial(encodes, Path(home, "backbone"), device),
         }
         for part in options.parts:

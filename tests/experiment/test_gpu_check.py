@@ -44,7 +44,7 @@ def test_a_score_far_from_the_cpus_fails(monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("FAIL eszsl")
 
 
-@pytest.mark.parametrize("part", [*BUILT_IN, "read-ahead", "encoder"])
+@pytest.mark.parametrize("part", [*BUILT_IN, "read-ahead", "encoder", "finetune"])
 def test_it_passes_under_cudas_rules(part, monkeypatch, capsys):
     # The stand-in draws the CPU's numbers, so the same seed gives the same score.
     monkeypatch.setattr(gpu_check, "CPU_SEEDS", 1)

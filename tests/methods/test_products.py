@@ -22,3 +22,12 @@ def test_a_large_product_has_a_gradient():
     inputs, weight = torch.ones(2, 512, requires_grad=True), torch.ones(LARGE // 512, 512)
     linear(inputs, weight).sum().backward()
     assert (inputs.grad == len(weight)).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_axis_of_a_single_faint_sample_is_found(seed):
+    torch.manual_seed(seed)
+    sample = 1e-4 * torch.randn(1, 384)
+    sample[:, torch.rand(384) < seed % 2 / 2] = 0
+    axis = products.eigen(sample.T @ sample)[1][:, -1]
+    assert torch.cosine_similarity(axis, 1e4 * sample).abs().item() == pytest.approx(1)

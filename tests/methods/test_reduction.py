@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from zslray.uncertainty.atlas import reduced, reduced_rows
+from zslray.uncertainty.class_space import reduced, reduced_rows
 
 
 @pytest.mark.parametrize("shape", [(6,), (4, 6)])

@@ -32,6 +32,8 @@ class NoConversions(TorchFunctionMode):
 STEPS = {
     "bivaegan": lambda trainer: trainer.step(0),
     "f-translator": lambda trainer: trainer.step(0),
+    "f-vaegan": lambda trainer: trainer.step(0),
+    "tf-vaegan": lambda trainer: (trainer.begin_epoch(1), trainer.step(0)),
     "composition": lambda trainer: [step() for step in trainer.stages],
     "dazle": lambda trainer: trainer.step(),
 }

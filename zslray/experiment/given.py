@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from typing import Self
@@ -16,6 +15,7 @@ from pyarrow import ArrowException
 
 from zslray.data.dataset import Dataset, Indices
 from zslray.data.encoders.pixels import ImageFile
+from zslray.data.samples.examples import content_digest
 from zslray.data.samples.reader import SampleTable
 from zslray.storage import Folder, Format
 
@@ -68,7 +68,7 @@ class GivenSamples:
         features = dataset.regions if dataset.pooled is None else dataset.pooled
         assert features is not None
         table["digest"] = [
-            digest or _digest(features[row : row + 1].tobytes())
+            digest or content_digest(features[row : row + 1].tobytes())
             for digest, row in zip(found, rows.tolist(), strict=True)
         ]
         return cls(title, table)
@@ -98,15 +98,14 @@ def digests(samples: SampleTable) -> list[str]:
         with ThreadPoolExecutor() as pool:
             return list(pool.map(_of_picture, samples.pictures))
     if samples.texts:
-        return [_digest(text.encode(errors="replace")) for text in samples.texts]
-    return [_digest(row.tobytes()) for row in ([] if samples.numbers is None else samples.numbers)]
+        return [content_digest(text.encode(errors="replace")) for text in samples.texts]
+    return [
+        content_digest(row.tobytes())
+        for row in ([] if samples.numbers is None else samples.numbers)
+    ]
 
 
 def _of_picture(file: ImageFile) -> str:
     with suppress(OSError):
-        return _digest(file if isinstance(file, bytes) else Path(file).read_bytes())
+        return content_digest(file)
     return ""
-
-
-def _digest(content: bytes) -> str:
-    return sha256(content).hexdigest()[:32]

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from zslray.methods.logits import spread_rows
+from zslray.methods.products import eigen
 
 FOLDS = 5
 TRUSTS = (1.0, 0.5, 0.25, 0.0)
@@ -130,10 +131,10 @@ def _kernel(features: Tensor, centres: Tensor, sharpness: Tensor) -> Tensor:
 
 def _basis(features: Tensor, centres: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
     """Orthogonal columns whose weights' prior is standard normal, and the kernel's map to them."""
-    values, vectors = torch.linalg.eigh(_kernel(centres, centres, sharpness))
+    values, vectors = eigen(_kernel(centres, centres, sharpness))
     mapping = vectors / values.clamp(min=1e-3).sqrt()
     basis = _kernel(features, centres, sharpness) @ mapping
-    turn = torch.linalg.eigh(basis.T @ basis).eigenvectors
+    turn = eigen(basis.T @ basis)[1]
     return basis @ turn, mapping @ turn
 
 

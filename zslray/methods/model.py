@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.data.classes.matching import Names, fold
+from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.dataset import Floats
 from zslray.data.samples.reader import read_features
 from zslray.data.tables.cells import text_of
@@ -163,11 +163,11 @@ class Model(ABC, Generic[ConfigT]):
         if not (finite := np.isfinite(array).reshape(len(array), -1).all(1)).all():
             raise InputError(f"Row {finite.argmin()} of the examples has a non-finite value.")
 
-        index, new = Names(self.schema.classes), dict[str, str]()
+        index, new = NameIndex(self.schema.classes), dict[str, str]()
         names = [n if index.find(n) is not None else new.setdefault(fold(n), n) for n in names]
         model = self._extended(list(new.values()), self.calibration.blank_vectors(len(new)))
         assert model.calibration is not None
-        classes = torch.tensor(list(map(Names(model.schema.classes).find, names)))
+        classes = torch.tensor(list(map(NameIndex(model.schema.classes).find, names)))
         model.calibration = model.calibration.taught(model, array, classes, len(new))
         return model
 
@@ -231,7 +231,7 @@ def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:
             raise unknown("group of classes", among, Scores._fields)
         first = 0 if among == "all" else schema.seen_count
         return "unseen" if first else "all", torch.arange(len(schema.classes) - first)
-    index, labels = Names(schema.classes), []
+    index, labels = NameIndex(schema.classes), []
     for name in map(str, among):
         if (label := index.find(name)) is None:
             raise unknown("class", name, schema.classes)
@@ -258,7 +258,7 @@ def _by_attribute(frame: pd.DataFrame, attributes: Sequence[str]) -> Floats:
     if isinstance(frame.columns, pd.RangeIndex):
         return np.asarray(frame)
     headings = [str(column) for column in frame.columns]
-    columns = list(map(Names(headings).find, attributes))
+    columns = list(map(NameIndex(headings).find, attributes))
     if None in columns:
         missing = attributes[columns.index(None)]
         raise InputError(

@@ -1,4 +1,4 @@
-"""The matrix product of a layer, by the faster of PyTorch's two CPU libraries."""
+"""Linear algebra that works around the faults of PyTorch's CPU libraries."""
 
 import torch
 from torch import Tensor
@@ -7,6 +7,19 @@ LARGE = 1 << 19
 """Weights below which oneDNN's set-up costs more than it saves."""
 ONEDNN = getattr(torch.ops.mkldnn, "_linear_pointwise", None)
 """A private operator, which a build may lack, as macOS's does."""
+
+
+def eigen(scatter: Tensor) -> tuple[Tensor, Tensor]:
+    """A symmetric matrix's rising eigenvalues, and its eigenvectors."""
+    try:
+        values, vectors = torch.linalg.eigh(scatter)
+        if vectors.isfinite().all():
+            return values, vectors
+    except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
+        pass
+    # In float32, the scatter of a few samples may not converge.
+    values, vectors = torch.linalg.eigh(scatter.double())
+    return values.to(scatter.dtype), vectors.to(scatter.dtype)
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

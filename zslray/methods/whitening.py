@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.engine import Statistics
+from zslray.methods.products import eigen
 
 
 def class_means(features: Tensor, labels: Tensor, count: int) -> Tensor:
@@ -50,7 +51,7 @@ def fit_whitening(
         for samples in chain(train.split(4096), pool):
             white = whiten(samples, centre, projection)
             spread.addmm_(white.T, white)
-        projection = projection @ torch.linalg.eigh(spread).eigenvectors[:, -components:]
+        projection = projection @ eigen(spread)[1][:, -components:]
     return centre, projection
 
 

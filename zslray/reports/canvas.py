@@ -18,7 +18,7 @@ ROW_INCHES = 0.19
 
 def canvas(width: float, height: float, title: str, fitted: bool = True) -> Figure:
     """Fitting the margins to the labels doubles the time, so every run's own figures fix them."""
-    figure = Figure(figsize=(width, height), dpi=100, layout="constrained" if fitted else "none")
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained" if fitted else None)
     figure.suptitle(title, fontsize=12, fontweight="bold")
     return figure
 

@@ -12,14 +12,14 @@ from zslray.background import in_thread
 from zslray.errors import InputError
 from zslray.storage import Workspace
 from zslray.tracking.location import default_database, without_credentials
-from zslray.tracking.pages import Page
+from zslray.tracking.tracked import Tracked
 
 if TYPE_CHECKING:
     from zslray.tracking.upload import Uploader
 
 log = logging.getLogger(__name__)
 
-PageT = TypeVar("PageT", bound=Page)
+PageT = TypeVar("PageT", bound=Tracked)
 
 POLL_SECONDS = 2.0
 PATIENCE_SECONDS = 15.0
@@ -32,11 +32,11 @@ def import_ahead() -> None:
 
 
 class Publisher:
-    """Keeps MLflow in step with the pages that it follows. Leaving its block uploads the rest."""
+    """Keeps MLflow in step with the runs that it follows. Leaving its block uploads the rest."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._pages: list[Page] = []
+        self._followed: list[Tracked] = []
         self._uploader: Uploader | None = None
         self._fault: str | None = None
         self._refused = False
@@ -50,26 +50,27 @@ class Publisher:
         self._closing.set()
         if self._thread.is_alive():
             self._thread.join()
-        if self._fault and self._pages:
+        if self._fault and self._followed:
             log.warning(
                 "MLflow did not get everything: %s The results are safe in %s. "
                 "To upload them, run this again with --name %s.",
                 self._fault,
                 self.workspace.storage,
-                self._pages[0].spec.study or (self._pages[0].parent or self._pages[0]).name,
+                self._followed[0].spec.study
+                or (self._followed[0].parent or self._followed[0]).name,
             )
 
-    def follow(self, page: PageT) -> PageT:
-        """Upload a page until it ends. Follow a parent before its children."""
-        self._pages.append(page)
+    def follow(self, tracked: PageT) -> PageT:
+        """Upload a run until it ends. Follow a parent before its children."""
+        self._followed.append(tracked)
         if self._thread.ident is None:
             self._thread.start()
-        return page
+        return tracked
 
     def _work(self) -> None:
         self._sync()
         # What the last upload needs is imported while the work goes on.
-        if self._pages:
+        if self._followed:
             import_module("zslray.reports.run")
             import_module("zslray.tracking.pyfunc")
         while not self._refused and not self._closing.wait(POLL_SECONDS):
@@ -77,21 +78,25 @@ class Publisher:
             if not self._sync() and not earlier:
                 log.warning("MLflow is not taking uploads; the work goes on. %s", self._fault)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._pages and not (self._refused or self._sync()) and time.monotonic() < deadline:
+        while (
+            self._followed and not (self._refused or self._sync()) and time.monotonic() < deadline
+        ):
             time.sleep(POLL_SECONDS)
 
     def _sync(self) -> bool:
-        """One pass over the pages. One that fails is tried again, and holds up no other."""
+        """One pass over the runs. One that fails is tried again, and holds up no other."""
         from zslray.tracking.upload import Uploader
 
         fault = None
         try:
             self._uploader = uploader = self._uploader or Uploader(self.workspace)
             # A search that has ended marks its chosen trial, which must be uploaded first.
-            for page in sorted(self._pages, key=lambda page: bool(page.run_id and page.tested)):
+            for tracked in sorted(
+                self._followed, key=lambda tracked: bool(tracked.run_id and tracked.tested)
+            ):
                 try:
-                    if (page.parent is None or page.parent.run_id) and uploader.sync(page):
-                        self._pages.remove(page)
+                    if (tracked.parent is None or tracked.parent.run_id) and uploader.sync(tracked):
+                        self._followed.remove(tracked)
                 except Exception as error:
                     fault = error
                     # If the store itself is down, this ends the pass.

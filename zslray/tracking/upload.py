@@ -1,4 +1,4 @@
-"""Brings an MLflow run up to date with its page. Doing so twice changes nothing."""
+"""Brings an MLflow run up to date with its record. Doing so twice changes nothing."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ from zslray.storage import Workspace
 from zslray.tracking import tags, views
 from zslray.tracking.connection import connect, experiment_id
 from zslray.tracking.location import is_databricks, tracking_uri, without_credentials
-from zslray.tracking.pages import Page, RunPage
+from zslray.tracking.tracked import Tracked, TrackedRun
 
 log = logging.getLogger(__name__)
 
@@ -48,55 +48,60 @@ class Uploader:
         self.experiment = experiment_id(self.client, workspace)
         self._uploaded: dict[str, int] = {}
 
-    def sync(self, page: Page) -> bool:
-        """Upload what is new, and return whether the page has ended."""
+    def sync(self, tracked: Tracked) -> bool:
+        """Upload what is new, and return whether the run has ended."""
         # Read first: once it is there, so are all the rounds.
-        outcome = page.outcome()
-        if page.id not in self._uploaded and not self._open(page, outcome):
-            self._add_truth(page)
+        outcome = tracked.outcome()
+        if tracked.id not in self._uploaded and not self._open(tracked, outcome):
+            self._add_truth(tracked)
             return True
-        assert page.run_id
-        if rounds := page.rounds(self._uploaded[page.id]):
+        assert tracked.run_id
+        if rounds := tracked.rounds(self._uploaded[tracked.id]):
             metrics = [m for r in rounds for m in _metrics(r.metrics, r.time, r.number)]
-            if not page.spec.is_trial:
+            if not tracked.spec.is_trial:
                 metrics += [m for r in rounds for m in _metrics(_shares(r), r.time, r.number)]
-            self.client.log_batch(page.run_id, metrics)
-            self.client.set_tag(page.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
-            self._uploaded[page.id] = rounds[-1].number
+            self.client.log_batch(tracked.run_id, metrics)
+            self.client.set_tag(tracked.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
+            self._uploaded[tracked.id] = rounds[-1].number
         if outcome is not None:
-            self._close(page, page.run_id, outcome)
-            del self._uploaded[page.id]
-            self._add_truth(page)
+            self._close(tracked, tracked.run_id, outcome)
+            del self._uploaded[tracked.id]
+            self._add_truth(tracked)
         return outcome is not None
 
     def delete(self, record_id: str) -> None:
         if run := find_run(self.client, self.experiment, record_id):
             self.client.delete_run(run.info.run_id)
 
-    def _open(self, page: Page, outcome: Outcome | None) -> bool:
+    def _open(self, tracked: Tracked, outcome: Outcome | None) -> bool:
         """Find or create the run. Returns False if it is complete already."""
         client = self.client
-        run = find_run(client, self.experiment, page.id)
+        run = find_run(client, self.experiment, tracked.id)
         if run is None:
-            first = {tags.RECORD: page.id, MLFLOW_SOURCE_NAME: page.caption({})} | self._links(page)
-            run = client.create_run(self.experiment, _ms(page.created), first, page.name)
-        page.run_id = run.info.run_id
-        if page.parent is None and (page.objective or not page.spec.study):
-            self._announce(page, page.run_id)
+            first = {
+                tags.RECORD: tracked.id,
+                MLFLOW_SOURCE_NAME: tracked.caption({}),
+            } | self._links(tracked)
+            run = client.create_run(self.experiment, _ms(tracked.created), first, tracked.name)
+        tracked.run_id = run.info.run_id
+        if tracked.parent is None and (tracked.objective or not tracked.spec.study):
+            self._announce(tracked, tracked.run_id)
         if outcome and run.data.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
             return False
         if run.info.status != "RUNNING":
-            client.update_run(page.run_id, "RUNNING")
-        new = [Param(k, str(v)) for k, v in page.params.items() if k not in run.data.params]
-        marks = page.tags | {tags.STATE: "running", tags.UPLOADED_OUTCOME: ""}
-        client.log_batch(page.run_id, params=new, tags=_tags(marks))
+            client.update_run(tracked.run_id, "RUNNING")
+        new = [Param(k, str(v)) for k, v in tracked.params.items() if k not in run.data.params]
+        marks = tracked.tags | {tags.STATE: "running", tags.UPLOADED_OUTCOME: ""}
+        client.log_batch(tracked.run_id, params=new, tags=_tags(marks))
         # MLflow's own digest reads only a table's first rows.
-        data = Dataset(page.spec.data, page.spec.fingerprint[:32], "local", json.dumps({"uri": ""}))
-        client.log_inputs(page.run_id, [DatasetInput(data)])
-        self._uploaded[page.id] = int(run.data.tags.get(tags.UPLOADED_ROUND, 0))
+        data = Dataset(
+            tracked.spec.data, tracked.spec.fingerprint[:32], "local", json.dumps({"uri": ""})
+        )
+        client.log_inputs(tracked.run_id, [DatasetInput(data)])
+        self._uploaded[tracked.id] = int(run.data.tags.get(tags.UPLOADED_ROUND, 0))
         return True
 
-    def _announce(self, page: Page, run_id: str) -> None:
+    def _announce(self, tracked: Tracked, run_id: str) -> None:
         """Print the link that opens on a command's run, or on the runs under it."""
         uri = tracking_uri(self.workspace)
         if is_databricks(uri):
@@ -104,47 +109,47 @@ class Uploader:
         served = uri.startswith(("http://", "https://"))
         server = without_credentials(uri) if served else views.own_server(self.workspace)
         link = views.run_link(server, self.experiment, run_id)
-        if page.objective:
-            split = page.objective.partition("/")[0]
-            scores = dict.fromkeys([page.objective, f"{split}/zsl", f"{split}/harmonic"])
+        if tracked.objective:
+            split = tracked.objective.partition("/")[0]
+            scores = dict.fromkeys([tracked.objective, f"{split}/zsl", f"{split}/harmonic"])
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run_id}'"
-            if page.tags[tags.KIND] == "search":
-                scores = dict.fromkeys([page.objective, "test/zsl", "test/harmonic", *scores])
-                under = views.of_search(page.name)
-            view = views.View(run_id, under, list(scores), page.varied, charts=True)
+            if tracked.tags[tags.KIND] == "search":
+                scores = dict.fromkeys([tracked.objective, "test/zsl", "test/harmonic", *scores])
+                under = views.of_search(tracked.name)
+            view = views.View(run_id, under, list(scores), tracked.varied, charts=True)
             views.save_view(self.client, self.experiment, view)
             link = views.view_link(server, self.experiment, view)
-        log.info("%s in MLflow%s: %s", page.name, "" if served else ", under zslray ui", link)
+        log.info("%s in MLflow%s: %s", tracked.name, "" if served else ", under zslray ui", link)
 
-    def _links(self, page: Page) -> dict[str, str]:
+    def _links(self, tracked: Tracked) -> dict[str, str]:
         links = {}
-        if page.parent and page.parent.run_id:
-            links[MLFLOW_PARENT_RUN_ID] = page.parent.run_id
-        if page.spec.refit_of:
+        if tracked.parent and tracked.parent.run_id:
+            links[MLFLOW_PARENT_RUN_ID] = tracked.parent.run_id
+        if tracked.spec.refit_of:
             try:
-                original = RunRecord.open(self.workspace, page.spec.refit_of)
+                original = RunRecord.open(self.workspace, tracked.spec.refit_of)
             except InputError:
                 return links
             if run := find_run(self.client, self.experiment, original.id):
                 links[tags.REFIT_OF_ID] = run.info.run_id
         return links
 
-    def _close(self, page: Page, run_id: str, outcome: Outcome) -> None:
+    def _close(self, tracked: Tracked, run_id: str, outcome: Outcome) -> None:
         """The status goes first, so that a file that can't be stored leaves no run RUNNING."""
         client, complete = self.client, True
-        notes = "\n\n".join([*page.notes, *outcome.notes])
-        marks = page.tags | {
+        notes = "\n\n".join([*tracked.notes, *outcome.notes])
+        marks = tracked.tags | {
             tags.STATE: outcome.state,
             MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
         }
         # The only free text among the columns that the dashboard falls back to after a reload.
-        last = page.rounds(max(0, self._uploaded[page.id] - page.spec.config.eval_every))
+        last = tracked.rounds(max(0, self._uploaded[tracked.id] - tracked.spec.config.eval_every))
         scores = {name: value for entry in last for name, value in entry.metrics.items()}
-        marks[MLFLOW_SOURCE_NAME] = page.caption(scores | outcome.metrics)
-        if page.tested and (chosen := find_run(client, self.experiment, page.tested)):
+        marks[MLFLOW_SOURCE_NAME] = tracked.caption(scores | outcome.metrics)
+        if tracked.tested and (chosen := find_run(client, self.experiment, tracked.tested)):
             shown = chosen.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
             if (
-                test := outcome.metrics.get(str(page.objective).replace("val/", "test/"))
+                test := outcome.metrics.get(str(tracked.objective).replace("val/", "test/"))
             ) is not None:
                 client.set_tag(chosen.info.run_id, MLFLOW_SOURCE_NAME, f"{shown}, test {test:.1f}")
         if outcome.hardware:
@@ -154,35 +159,37 @@ class Uploader:
             marks[tags.NODE] = ", ".join(worker.node for worker in outcome.workers)
         client.log_batch(run_id, tags=_tags(marks))
         client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
-        if not isinstance(page, RunPage):
+        if not isinstance(tracked, TrackedRun):
             # MLflow keeps one of two values that agree in step and time.
-            step = self._uploaded[page.id]
+            step = self._uploaded[tracked.id]
             client.log_batch(run_id, _metrics(outcome.metrics, outcome.time, step))
-            if page.write_artifacts:
-                complete = self._add_files(run_id, page.name, page.write_artifacts)
-        elif outcome.state == "finished" and not page.spec.is_trial:
+            if tracked.write_artifacts:
+                complete = self._add_files(run_id, tracked.name, tracked.write_artifacts)
+        elif outcome.state == "finished" and not tracked.spec.is_trial:
             # This brings in MLflow's model code, which trials never need.
             from zslray.tracking.pyfunc import log_model
 
-            complete = self._add_files(run_id, page.name, partial(_run_files, page.record))
-            log_model(client, run_id, page.record)
+            complete = self._add_files(run_id, tracked.name, partial(_run_files, tracked.record))
+            log_model(client, run_id, tracked.record)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
 
-    def _add_truth(self, page: Page) -> None:
+    def _add_truth(self, tracked: Tracked) -> None:
         """A finished run may be scored against labels at any time, and again with others."""
         if not (
-            isinstance(page, RunPage) and page.run_id and (found := summary(page.record.folder))
+            isinstance(tracked, TrackedRun)
+            and tracked.run_id
+            and (found := summary(tracked.record.folder))
         ):
             return
 
         def write(directory: Path) -> None:
-            truth = Truth.read(page.record.folder)
+            truth = Truth.read(tracked.record.folder)
             for name, table in (truth.tables() if truth else {}).items():
                 write_table(table, directory / "tables" / f"{name}.csv")
 
-        self._add_files(page.run_id, page.name, write)
-        self.client.log_batch(page.run_id, _metrics(found["metrics"], time(), 0))
+        self._add_files(tracked.run_id, tracked.name, write)
+        self.client.log_batch(tracked.run_id, _metrics(found["metrics"], time(), 0))
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
         """Upload what `write` makes. A figure that can't be drawn is left for the next upload."""

@@ -13,7 +13,7 @@ from zslray.data.dataset import Floats
 from zslray.methods.examples import Correction, learn
 from zslray.methods.model import Assessed, Model, Scores
 from zslray.methods.task import Samples
-from zslray.uncertainty.atlas import LEAST_SEEN, Atlas, Clues, reduced_rows
+from zslray.uncertainty.class_space import LEAST_SEEN, ClassSpace, Covariates, reduced_rows
 from zslray.uncertainty.counts import Counts, Tally, count_classes
 from zslray.uncertainty.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, levelled
 
@@ -21,7 +21,7 @@ QUANTILES = torch.linspace(0.001, 0.999, 500)
 
 
 @dataclass(frozen=True)
-class Lessons:
+class GroupCalibration:
     """What episodes taught about one group of candidates: all classes, or the unseen ones."""
 
     weights: Tensor
@@ -62,9 +62,9 @@ class Calibration:
     reduction: Tensor
     pool: Tensor
     """[3, the pool's classes] the training pool's `Tally`, or [3, 0]."""
-    atlas: Atlas
-    all: Lessons
-    unseen: Lessons
+    space: ClassSpace
+    all: GroupCalibration
+    unseen: GroupCalibration
     examples: Examples | None = None
     means: MovedMeans | None = None
 
@@ -81,7 +81,7 @@ class Calibration:
     def corrected(self, features: Floats, scores: Scores) -> Scores:
         if self.examples is None and self.means is None:
             return scores
-        white = self.atlas.white(self.reduced(features))
+        white = self.space.white(self.reduced(features))
         answers = self._answers(features, white)
         return Scores(*(self._final(t.cpu().float(), white, answers) for t in scores))
 
@@ -91,22 +91,24 @@ class Calibration:
     ) -> Assessed:
         first, reduced, examples = self._first(logits), self.reduced(features), self.examples
         barred = torch.full(logits.shape[1:], -torch.inf).index_fill_(0, columns, 0)
-        white = self.atlas.white(reduced)
+        white = self.space.white(reduced)
         answers = self._answers(features, white)
         final = self._final(logits, white, answers) + barred
         chosen = final.argmax(1)
         chances = self._chances(model, features, reduced, self._own(logits, white) + barred)
         chances = levelled(chances, chosen)
 
-        signs = self.atlas.signs(reduced, chosen + first, self.seen_count)
+        signs = self.space.signs(reduced, chosen + first, self.seen_count)
         if self.seen_count < LEAST_SEEN:
             signs[:, 0] = -model.affinity(on_device(model, features)).cpu()
             if examples and examples.correction:
                 signs[:, 0] -= examples.correction.residuals(white).amax(1)
-        lessons, unseen = self.unseen if first else self.all, chosen + first >= self.seen_count
+        calibrations, unseen = self.unseen if first else self.all, chosen + first >= self.seen_count
         # Far out at both ends, so that novelty keeps rising beyond every listed sample.
-        levels, shares = [-1e3, *lessons.levels.tolist(), 1e3], [0, *QUANTILES.tolist(), 1]
-        novelty = torch.tensor(np.interp(strangeness(signs, unseen, lessons.usual), levels, shares))
+        levels, shares = [-1e3, *calibrations.levels.tolist(), 1e3], [0, *QUANTILES.tolist(), 1]
+        novelty = torch.tensor(
+            np.interp(novelty_score(signs, unseen, calibrations.usual), levels, shares)
+        )
         if examples:
             chances, certain = examples.blended(chances, final, first), answers == chosen + first
             chances[certain] = one_hot(chosen[certain], chances.shape[1]).float()
@@ -139,8 +141,10 @@ class Calibration:
         """The probabilities that owe nothing to examples: from episodes, or from the words."""
         first = self._first(own)
         if self.seen_count >= LEAST_SEEN:
-            clues = self.atlas.clues(reduced, own.argmax(1) + first, self.seen_count)
-            return probabilities(own, clues, (self.unseen if first else self.all).weights, first)
+            covariates = self.space.covariates(reduced, own.argmax(1) + first, self.seen_count)
+            return probabilities(
+                own, covariates, (self.unseen if first else self.all).weights, first
+            )
         words = model.unrefined(on_device(model, features))
         return (own if words is None else words.cpu()[:, first:].where(own > -1e3, own)).softmax(1)
 
@@ -151,27 +155,29 @@ class Calibration:
         """Of the pool that the model learnt from, which holds its last classes."""
         if not (count := self.pool.shape[1]):
             return None
-        lessons = self.unseen if count == len(self.unseen.shares) else self.all
-        return count_classes(Tally(*self.pool.numpy()), lessons.errors)
+        calibrations = self.unseen if count == len(self.unseen.shares) else self.all
+        return count_classes(Tally(*self.pool.numpy()), calibrations.errors)
 
     def blank_vectors(self, count: int) -> Tensor:
-        return self.atlas.class_centre.repeat(count, 1)
+        return self.space.class_centre.repeat(count, 1)
 
     def extended(self, class_vectors: Tensor) -> Self:
         """With further unseen classes, each taken to be as common as the average class."""
 
-        def longer(lessons: Lessons) -> Lessons:
-            shares = torch.cat([lessons.shares, lessons.shares.mean().expand(len(class_vectors))])
-            return replace(lessons, shares=shares / shares.sum())
+        def longer(calibrations: GroupCalibration) -> GroupCalibration:
+            shares = torch.cat(
+                [calibrations.shares, calibrations.shares.mean().expand(len(class_vectors))]
+            )
+            return replace(calibrations, shares=shares / shares.sum())
 
-        atlas, pool = self.atlas.extended(class_vectors), self.pool[:, :0]
+        space, pool = self.space.extended(class_vectors), self.pool[:, :0]
         return replace(
-            self, atlas=atlas, all=longer(self.all), unseen=longer(self.unseen), pool=pool
+            self, space=space, all=longer(self.all), unseen=longer(self.unseen), pool=pool
         )
 
     def answered(self, features: Floats, labels: Tensor, learnt: bool, new: int = 0) -> Self:
         """With examples whose labels are final, and which teach nothing yet."""
-        white, count = self.atlas.white(self.reduced(features)), len(self.all.shares)
+        white, count = self.space.white(self.reduced(features)), len(self.all.shares)
         parts = [torch.tensor(features), white, labels, torch.full(labels.shape, learnt)]
         parts.append(torch.arange(count - new, count))
         if old := self.examples:
@@ -179,8 +185,8 @@ class Calibration:
             parts = [torch.cat(pair) for pair in zip(earlier, parts, strict=True)]
         parts.append(old.blend if old else torch.zeros(2, 3))
         examples = Examples(*cast(Any, parts))
-        atlas = self.atlas if learnt else self.atlas.moved(white, labels, examples.undescribed)
-        return replace(self, examples=examples, atlas=atlas)
+        space = self.space if learnt else self.space.moved(white, labels, examples.undescribed)
+        return replace(self, examples=examples, space=space)
 
     @torch.no_grad()
     def taught(self, model: Model[Any], features: Floats, labels: Tensor, new: int) -> Self:
@@ -226,8 +232,8 @@ class Calibration:
         logits, reduced = self._own(logits, white), self.reduced(given.numpy())
         chances = before._chances(model, given.numpy(), reduced, logits)
         # Methods' logits have any scale, and episodes found the one at which they are right.
-        clues = before.atlas.clues(reduced, logits.argmax(1), self.seen_count)
-        scale = float(1 / temperature(clues, self.all.weights).median())
+        covariates = before.space.covariates(reduced, logits.argmax(1), self.seen_count)
+        scale = float(1 / temperature(covariates, self.all.weights).median())
 
         def learnt(rows: Any) -> Correction:
             return learn(logits[rows], white[rows], labels[rows], scale)
@@ -246,31 +252,31 @@ def on_device(model: Model[Any], features: Floats) -> Tensor:
     return torch.tensor(features).to(model.device).float()
 
 
-def temperature(clues: Clues, weights: Tensor) -> Tensor:
+def temperature(covariates: Covariates, weights: Tensor) -> Tensor:
     """[n] the divisor of each sample's logits."""
-    return (-weights[0] - clues.terms @ weights[1:4]).exp()
+    return (-weights[0] - covariates.terms @ weights[1:4]).exp()
 
 
-def misnamed(clues: Clues, weights: Tensor) -> Tensor:
+def misnamed(covariates: Covariates, weights: Tensor) -> Tensor:
     """[n, k] the chance that the sample's whole cluster is of each rival class instead."""
-    logits = clues.rival_logits.clamp(-30, 30) * weights[4].exp() + weights[5]
-    logits = logits.masked_fill(clues.rival_logits.isinf(), -torch.inf)
-    return clues.clustered[:, None] * pad(logits, (0, 1)).softmax(1)[:, :-1]
+    logits = covariates.rival_logits.clamp(-30, 30) * weights[4].exp() + weights[5]
+    logits = logits.masked_fill(covariates.rival_logits.isinf(), -torch.inf)
+    return covariates.clustered[:, None] * pad(logits, (0, 1)).softmax(1)[:, :-1]
 
 
-def probabilities(logits: Tensor, clues: Clues, weights: Tensor, first: int) -> Tensor:
+def probabilities(logits: Tensor, covariates: Covariates, weights: Tensor, first: int) -> Tensor:
     """Of the classes from `first` on. The class with the best logit stays the likeliest."""
     best = logits.argmax(1, keepdim=True)
-    chances = (logits / temperature(clues, weights)[:, None]).softmax(1)
-    moved = chances.gather(1, best) * misnamed(clues, weights)
-    chances.scatter_add_(1, (clues.rivals - first).clamp(min=0), moved)
+    chances = (logits / temperature(covariates, weights)[:, None]).softmax(1)
+    moved = chances.gather(1, best) * misnamed(covariates, weights)
+    chances.scatter_add_(1, (covariates.rivals - first).clamp(min=0), moved)
     chances.scatter_add_(1, best, -moved.sum(1, keepdim=True))
     kept = chances.gather(1, best).clamp(min=1e-12)
     chances = chances.minimum(0.9999 * kept).scatter_(1, best, kept)
     return chances / chances.sum(1, keepdim=True)
 
 
-def strangeness(signs: Tensor, unseen: Tensor, usual: Tensor) -> Tensor:
+def novelty_score(signs: Tensor, unseen: Tensor, usual: Tensor) -> Tensor:
     """The stranger of the two signs, in standard deviations. The second counts only far out."""
     mean, deviation = usual[unseen.long()].unbind(1)
     unlisted, unlike = ((signs - mean) / deviation).T

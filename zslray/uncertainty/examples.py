@@ -29,7 +29,7 @@ class Examples:
     features: Tensor
     """[n, ...] as a data set holds them."""
     white: Tensor
-    """[n, d] in the atlas's space."""
+    """[n, d] in the classes' whitened space."""
     labels: Tensor
     learnt: Tensor
     """[n] whether the method itself learnt from it. The others make the `correction`."""
@@ -69,7 +69,7 @@ def find_copies(
 ) -> Tensor:
     """[n] the last of the others that each sample is a copy of, or −1.
 
-    A copy is also close in the atlas's space, where what all samples share counts for nothing.
+    A copy is also close in the classes' whitened space, where what all samples share counts for nothing.
     """
     last = torch.full((len(white),), -1)
     for part in chunks((len(whites), len(white))):

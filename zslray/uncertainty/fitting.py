@@ -1,7 +1,7 @@
 """Calibrating a trained model without any test label.
 
-A method that is solved in closed form is rehearsed on episodes. For any other, `prototypes` is
-rehearsed in its place, and then says how sure the method's model should be on average.
+A method that is solved in closed form is simulated on episodes. For any other, `prototypes` is
+simulated in its place, and then says how sure the method's model should be on average.
 """
 
 from dataclasses import replace
@@ -25,15 +25,21 @@ from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import ESTIMATORS, SPARSE
-from zslray.uncertainty.atlas import LEAST_SEEN, WIDTH, Atlas, fit_reduction, reduced_rows
-from zslray.uncertainty.calibrated import Calibration, Lessons, on_device, probabilities
+from zslray.uncertainty.calibrated import Calibration, GroupCalibration, on_device, probabilities
+from zslray.uncertainty.class_space import (
+    LEAST_SEEN,
+    WIDTH,
+    ClassSpace,
+    fit_reduction,
+    reduced_rows,
+)
 from zslray.uncertainty.counts import sums_of, tally
 from zslray.uncertainty.episodes import Episode, Shape, draw_episodes
 from zslray.uncertainty.examples import HeldOut, fit_blend
-from zslray.uncertainty.lessons import Trial, guess, learn
+from zslray.uncertainty.from_episodes import EpisodeScores, guess, learn
 from zslray.uncertainty.notes import names_notes
 
-REHEARSED = (ESZSL, Prototypes)
+SIMULATED = (ESZSL, Prototypes)
 MOST_LABELLED = 6000
 """Labelled samples that calibration reads, but five of each class at least."""
 MOST_REDUCED = 1500
@@ -69,19 +75,19 @@ def calibrate(
     small, reduction = _reduced_task(given, seed)
     task = small if trainer.uses_examples else replace(small, examples=Samples.none())
     assigned, probes = _assignments(model, given), _probes(given)
-    atlas, no_pool = Atlas.fit(task, assigned), torch.zeros(3, 0)
+    space, no_pool = ClassSpace.fit(task, assigned), torch.zeros(3, 0)
     features, notes = reduced_rows(probes, np.arange(len(probes)), reduction), []
     if task.schema.seen_count < LEAST_SEEN:
-        signs = atlas.signs(features, torch.zeros(len(probes)).long(), 0)
+        signs = space.signs(features, torch.zeros(len(probes)).long(), 0)
         signs[:, 0] = -model.affinity(on_device(model, probes)).cpu()
-        lessons = [guess(signs, len(model.classes(among))) for among in GROUPS]
-        calibration = Calibration(reduction, no_pool, atlas, lessons[0], lessons[1])
+        calibrations = [guess(signs, len(model.classes(among))) for among in GROUPS]
+        calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
     else:
-        lessons, shape, stand_in = _rehearse(trainer, task, assigned, seed)
-        calibration = Calibration(reduction, no_pool, atlas, lessons[0], lessons[1])
+        calibrations, shape, stand_in = _simulate(trainer, task, assigned, seed)
+        calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
         if stand_in is not None:
-            own = Atlas.fit(task, _assignments(stand_in, task))
-            stand_in.calibration = replace(calibration, atlas=own, reduction=torch.zeros(0, 0))
+            own = ClassSpace.fit(task, _assignments(stand_in, task))
+            stand_in.calibration = replace(calibration, space=own, reduction=torch.zeros(0, 0))
             scored = list(model.stream(probes))
             calibration = _matched(calibration, given, features, scored, stand_in)
         notes = _notes(trainer, shape)
@@ -89,7 +95,7 @@ def calibrate(
     if len(given.examples):
         calibration = _with_examples(calibration, trainer, model, blended)
     if not calibration.checked:
-        unchecked = (replace(each, errors=torch.zeros(0)) for each in lessons)
+        unchecked = (replace(each, errors=torch.zeros(0)) for each in calibrations)
         calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
     if assigned is not None:
         calibration = _with_pool(calibration, model, given)
@@ -123,27 +129,27 @@ def _with_examples(
     return replace(calibration, examples=replace(calibration.examples, blend=blend))
 
 
-def _rehearse(
+def _simulate(
     trainer: Trainer[Any], task: Task, assigned: Assignments | None, seed: int
-) -> tuple[list[Lessons], Shape | None, Model[Any] | None]:
-    """The lessons of each group, the pool's shape, and any model that stood in for the method."""
-    rehearsed, guide, schema = type(trainer) in REHEARSED, PrototypesConfig(), task.schema
+) -> tuple[list[GroupCalibration], Shape | None, Model[Any] | None]:
+    """Each group's calibration, the pool's shape, and any model that stood in for the method."""
+    simulated, guide, schema = type(trainer) in SIMULATED, PrototypesConfig(), task.schema
     is_guide = type(trainer) is Prototypes and trainer.config.prior == SPARSE
     stand_in, found = None, assigned
-    if not (is_guide or (rehearsed and assigned is None)):
+    if not (is_guide or (simulated and assigned is None)):
         stand_in = _trained(Prototypes, guide, replace(task, prior=None))
         found = _assignments(stand_in, task)
     sizes = len(schema.classes), len(schema.classes) - schema.seen_count
     shape = None if found is None else _shape(found.counts(), sizes[1])
 
-    method, config = (type(trainer), trainer.config) if rehearsed else (Prototypes, guide)
-    episodes = draw_episodes(task if rehearsed else replace(task, prior=None), shape, seed)
-    trials = [_trials(_trained(method, config, episode.task), episode) for episode in episodes]
-    lessons = [
-        learn([trial[among] for trial in trials], size)
+    method, config = (type(trainer), trainer.config) if simulated else (Prototypes, guide)
+    episodes = draw_episodes(task if simulated else replace(task, prior=None), shape, seed)
+    scored = [_scores(_trained(method, config, episode.task), episode) for episode in episodes]
+    calibrations = [
+        learn([each[among] for each in scored], size)
         for among, size in zip(GROUPS, sizes, strict=True)
     ]
-    return lessons, shape, None if rehearsed else stand_in
+    return calibrations, shape, None if simulated else stand_in
 
 
 def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
@@ -228,19 +234,21 @@ def _shape(counts: Tensor, unseen_count: int) -> Shape:
     return Shape(present(counts[:-unseen_count]), unseen if len(unseen) else np.ones(1))
 
 
-def _trials(model: Model[Any], episode: Episode) -> dict[str, Trial]:
+def _scores(model: Model[Any], episode: Episode) -> dict[str, EpisodeScores]:
     """How an episode's model did on the held-out samples, among all and among unseen classes."""
     task, seen_count = episode.task, episode.task.schema.seen_count
-    atlas, labels = Atlas.fit(task, _assignments(model, task)), torch.tensor(episode.labels)
+    space, labels = ClassSpace.fit(task, _assignments(model, task)), torch.tensor(episode.labels)
     scores = list(model.stream(episode.batch))
-    trials = {}
+    scored = {}
     for among, first in (("all", 0), ("unseen", seen_count)):
         rows = labels >= first
         logits = torch.cat([getattr(batch, among) for batch in scores])[rows]
         judged = torch.tensor(episode.batch)[rows], logits.argmax(1) + first, seen_count
-        found = atlas.clues(*judged), atlas.signs(*judged)
-        trials[among] = Trial(logits, labels[rows] - first, first, *found, len(task.pool) > 0)
-    return trials
+        found = space.covariates(*judged), space.signs(*judged)
+        scored[among] = EpisodeScores(
+            logits, labels[rows] - first, first, *found, len(task.pool) > 0
+        )
+    return scored
 
 
 def _matched(
@@ -259,7 +267,7 @@ def _matched(
     rows, seen_count = _probe_rows(task), task.schema.seen_count
     scores = [scored, list(stand_in.stream(features.numpy()))]
 
-    def matched(among: str, first: int) -> Lessons:
+    def matched(among: str, first: int) -> GroupCalibration:
         own, other = (torch.cat([getattr(s, among) for s in each]).cpu().float() for each in scores)
         if not len(task.pool) and among == "all":
             for logits in (own, other):
@@ -269,19 +277,21 @@ def _matched(
         chances = stand_in.calibration.assess(stand_in, features.numpy(), other, columns)[0]
         chosen = own.argmax(1)
         right = chances.gather(1, chosen[:, None]) if len(task.pool) else chances.amax(1)
-        lessons: Lessons = getattr(calibration, among)
-        clues = calibration.atlas.clues(features, chosen + first, seen_count)
+        calibrations: GroupCalibration = getattr(calibration, among)
+        covariates = calibration.space.covariates(features, chosen + first, seen_count)
         middle = -float(own.std(1, correction=0).mean().clamp(min=1e-12).log())
 
         def excess(shift: float) -> float:
-            sure = probabilities(np.exp(shift) * own, clues, lessons.weights, first).amax(1)
+            sure = probabilities(np.exp(shift) * own, covariates, calibrations.weights, first).amax(
+                1
+            )
             return float(sure.mean() - right.mean())
 
         low, high = middle - 4, middle + 4
         shift = (
             low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
         )
-        return replace(lessons, weights=lessons.weights + shift * torch.eye(6)[0])
+        return replace(calibrations, weights=calibrations.weights + shift * torch.eye(6)[0])
 
     return replace(calibration, all=matched("all", 0), unseen=matched("unseen", seen_count))
 

@@ -50,8 +50,8 @@ class Sums:
         group, columns = candidates(model.schema, among)
         shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
         if calibration := calibration_of(model):
-            lessons = getattr(calibration, group)
-            shares, errors = lessons.shares[columns] + 1e-9, lessons.errors
+            calibrations = getattr(calibration, group)
+            shares, errors = calibrations.shares[columns] + 1e-9, calibrations.errors
         counts = count_classes(tally(self.doubtful, shares / shares.sum()), errors)
         return _with_certain(counts, self.certain)
 

@@ -6,8 +6,8 @@ import torch
 
 from zslray.data.dataset import Floats
 from zslray.methods.model import Model
-from zslray.uncertainty.atlas import LEAST_SEEN
 from zslray.uncertainty.calibrated import Calibration, calibration_of, on_device
+from zslray.uncertainty.class_space import LEAST_SEEN
 from zslray.uncertainty.examples import LEAST_CHECKED
 
 UNCHECKED = (
@@ -52,7 +52,7 @@ def rejection_notes(model: Model[Any], reject: float | None) -> list[str]:
     calibration = calibration_of(model)
     if not reject or calibration is None or calibration.seen_count >= LEAST_SEEN:
         return []
-    size, needed = round(float(calibration.atlas.counts.sum())), max(50, round(1 / reject))
+    size, needed = round(float(calibration.space.counts.sum())), max(50, round(1 / reject))
     note = (
         f"--reject {reject:g} compares a sample with the {size} that the run learnt from, and "
         f"needs about {needed}. It may reject far more samples than asked, or none."

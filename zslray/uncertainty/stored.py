@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from zslray.methods.examples import Correction
-from zslray.uncertainty.atlas import Atlas
-from zslray.uncertainty.calibrated import Calibration, Lessons, MovedMeans
+from zslray.uncertainty.calibrated import Calibration, GroupCalibration, MovedMeans
+from zslray.uncertainty.class_space import ClassSpace
 from zslray.uncertainty.examples import Examples
 
 # Stored keys, in the order of each class's fields. A field may be renamed; a key needs a migration.
-_ATLAS = "centre projection class_centre regression metric names centres counts sizes"
-_LESSONS = "weights usual levels errors shares"
+_SPACE = "centre projection class_centre regression metric names centres counts sizes"
+_GROUP = "weights usual levels errors shares"
 _PARTS: dict[str, tuple[type[Any], str]] = {
-    "atlas": (Atlas, f"{_ATLAS} rivals rival_logits"),
-    "all": (Lessons, _LESSONS),
-    "unseen": (Lessons, _LESSONS),
+    "atlas": (ClassSpace, f"{_SPACE} rivals rival_logits"),
+    "all": (GroupCalibration, _GROUP),
+    "unseen": (GroupCalibration, _GROUP),
     "examples": (Examples, "features white labels learnt undescribed blend"),
     "means": (MovedMeans, "means worth sums counts scale"),
 }

@@ -31,7 +31,7 @@ from zslray.workflows.count_by import Key, groups_of
 from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import find_run, load_model
 from zslray.workflows.predict import check_out
-from zslray.workflows.review.pool import Pool, is_review
+from zslray.workflows.review.pool import ReviewedPool, is_review
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def count(
     else:
         schema = model.schema
         samples = read_samples(inputs, Reading(text=text), schema.source, schema.feature_shape[-1])
-        pool = Pool.of(workspace, record) if record and is_review(record) else None
+        pool = ReviewedPool.of(workspace, record) if record and is_review(record) else None
         if pool and (rows := pool.find(digests(samples))) is not None:
             groups = groups_of(samples, range(len(rows)), by)
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
@@ -119,7 +119,7 @@ def _of_pool(
             raise InputError(
                 "Only a run knows its pool. Name the run, or give the samples to count."
             )
-        pool = Pool.of(workspace, record)
+        pool = ReviewedPool.of(workspace, record)
         groups = groups_of(pool.given.as_given(), pool.given.kept.tolist(), by)
         reject = pool.given.reject if reject is None else reject
         table = _of_rows(pool.labelling(pool.among, reject), groups, by)

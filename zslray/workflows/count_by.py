@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
 
-from zslray.data.classes.matching import Names
+from zslray.data.classes.matching import NameIndex
 from zslray.data.dataset import Indices
 from zslray.data.encoders.pixels import DAMAGED, ImageFile
 from zslray.data.samples.images import is_document
@@ -43,7 +43,7 @@ def check_groups(count: int) -> None:
 def _values(samples: SampleTable, name: str) -> Sequence[str]:
     """A column goes before the built-in meaning of its heading."""
     headings = list(samples.cells)
-    if (at := Names(headings).find(name)) is not None:
+    if (at := NameIndex(headings).find(name)) is not None:
         return samples.cells[headings[at]]()
     if name in DATE_LENGTHS and samples.pictures:
         with ThreadPoolExecutor() as pool:

@@ -33,8 +33,8 @@ def demo() -> dict[str, RunResult]:
     ]
     with on_ray(workspace, specs, None, len(specs)):
         log.info("Training %s on %s.", ", ".join(RECIPES), EMBEDDED)
-        pages = run_all(workspace, specs)
+        uploads = run_all(workspace, specs)
         log.info("Searching %s's settings on validation classes, then testing the best.", SEARCHED)
         study = tune(SEARCHED, EMBEDDED, trials=TRIALS, recipe="demo", name=f"{name}-{SEARCHED}")
-    results = {page.spec.method: run_result([page], page.name) for page in pages}
+    results = {tracked.spec.method: run_result([tracked], tracked.name) for tracked in uploads}
     return results | {SEARCHED: study.final}

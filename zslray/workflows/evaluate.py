@@ -13,8 +13,8 @@ from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.methods.registry import FINETUNING
 from zslray.storage import Workspace
-from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
+from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import check_request, run_all
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.review.pool import is_review
@@ -52,8 +52,8 @@ def evaluate(
         for record in records:
             score_against(workspace, record, truth, float(precision))
         with Publisher(workspace) as publisher:
-            pages = [publisher.follow(RunPage(record)) for record in records]
-        return run_result(pages, run)
+            uploads = [publisher.follow(TrackedRun(record)) for record in records]
+        return run_result(uploads, run)
     specs = [_plan(workspace, record, settings, name) for record in records]
     name = specs[0].name
     if len(specs) > 1:

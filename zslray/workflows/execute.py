@@ -30,8 +30,8 @@ from zslray.storage.claims import claim
 from zslray.storage.formats import MANIFEST
 from zslray.storage.workspace import SHARE_STORAGE
 from zslray.tracking.location import is_on_disk, tracking_uri
-from zslray.tracking.pages import GroupPage, Page, RunPage
 from zslray.tracking.publisher import Publisher, import_ahead
+from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun
 from zslray.workflows.results import run_result
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def run_all(
     *,
     gpus: float | None = None,
     in_process: bool = False,
-) -> list[RunPage]:
+) -> list[TrackedRun]:
     """Claim the runs' names, finish the runs side by side, and upload them.
 
     If some fail, the others still finish before TrainingError is raised.
@@ -110,8 +110,8 @@ def execute(
     *,
     gpus: float | None,
     in_process: bool = False,
-    parents: Mapping[str, Page] | None = None,
-) -> list[RunPage]:
+    parents: Mapping[str, Tracked] | None = None,
+) -> list[TrackedRun]:
     """`run_all`, for runs whose names are claimed. `parents` are by the runs' names."""
     workspace = publisher.workspace
     # A name that exists with other settings is refused here, before Ray starts.
@@ -127,9 +127,11 @@ def execute(
         records = [RunRecord.start(workspace, spec) for spec in specs]
         # The runs of a search or a sweep have no parent of their own.
         group = specs[0].group if specs and not (specs[0].study or parents) else None
-        parent = publisher.follow(GroupPage(RunGroup(group, "seeds", records))) if group else None
-        pages = [
-            publisher.follow(RunPage(record, (parents or {}).get(record.spec.name, parent)))
+        parent = (
+            publisher.follow(TrackedGroup(RunGroup(group, "seeds", records))) if group else None
+        )
+        uploads = [
+            publisher.follow(TrackedRun(record, (parents or {}).get(record.spec.name, parent)))
             for record in records
         ]
         with ending(parent, todo := [r for r in records if r.spec.name not in finished]):
@@ -140,8 +142,8 @@ def execute(
                 report_workers(todo)
             check_finished(todo)
             if parent:
-                parent.ending = summary_of(pages)
-    return pages
+                parent.ending = summary_of(uploads)
+    return uploads
 
 
 @contextmanager
@@ -231,7 +233,7 @@ def check_finished(records: Sequence[RunRecord]) -> None:
 
 
 @contextmanager
-def ending(parent: Page | None, records: Sequence[RunRecord] = ()) -> Iterator[None]:
+def ending(parent: Tracked | None, records: Sequence[RunRecord] = ()) -> Iterator[None]:
     """Leave nothing looking alive when an error or Ctrl-C ends the block."""
     try:
         yield
@@ -246,11 +248,11 @@ def ending(parent: Page | None, records: Sequence[RunRecord] = ()) -> Iterator[N
         raise
 
 
-def summary_of(pages: Sequence[RunPage]) -> Outcome:
+def summary_of(uploads: Sequence[TrackedRun]) -> Outcome:
     """Finished runs' mean metrics, with their spreads under `std/`."""
-    result = run_result(pages, "")
+    result = run_result(uploads, "")
     spreads = {f"std/{name}": value for name, value in result.std.items()}
-    ended = max(outcome.time for page in pages if (outcome := page.outcome()))
+    ended = max(outcome.time for tracked in uploads if (outcome := tracked.outcome()))
     metrics, notes = result.metrics | spreads, list(result.notes)
     return Outcome(state="finished", metrics=metrics, notes=notes, time=ended)
 

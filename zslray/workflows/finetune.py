@@ -76,10 +76,10 @@ def finetune(
         specs = plan_runs(workspace, FINETUNING, pixels, recipe, settings, places, **request)
         refuse_differences("run", name, RunRecord.conflicts(workspace, specs[0]))
         store.save_dataset(workspace, packed, pixels)
-    pages = execute.run_all(workspace, specs, gpus=gpus, in_process=in_process)
-    _publish(workspace, name, pages[0].record.model_folder / CARRIED)
+    uploads = execute.run_all(workspace, specs, gpus=gpus, in_process=in_process)
+    _publish(workspace, name, uploads[0].record.model_folder / CARRIED)
     store.remove_dataset(workspace, packed)
-    return run_result(pages, name)
+    return run_result(uploads, name)
 
 
 def _decoded(dataset: Dataset, data: str, images: Path, source: Source, directory: Path) -> Dataset:

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from zslray.data import store
-from zslray.data.classes.matching import Names
+from zslray.data.classes.matching import NameIndex
 from zslray.data.classes.table import ClassTable
 from zslray.data.classes.wording import Worded, read_wording
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
@@ -26,7 +26,13 @@ from zslray.data.encoders.hub import locate
 from zslray.data.encoders.images import pin_backbone
 from zslray.data.encoders.text import TEXT_ENCODER, embed_samples
 from zslray.data.reading import Reading
-from zslray.data.samples.examples import NONE, SKIPPED, Examples, read_examples, without_copies
+from zslray.data.samples.examples import (
+    NONE,
+    SKIPPED,
+    LabelledSamples,
+    read_examples,
+    without_copies,
+)
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.data.samples.tables import NO_LABEL
 from zslray.errors import InputError, suggest
@@ -123,7 +129,7 @@ def label(
     NamesConfig.parse(settings or {})
     templates = check_templates(templates)
     target = check_target(out, samples, classes, examples)
-    wording = read_wording(classes, reading)
+    described = read_wording(classes, reading)
     if bulk.is_folder(out):
         from zslray.workflows.bulk.jobs import predict_folder, random_sample
 
@@ -134,18 +140,18 @@ def label(
         reading.finish()
     if given.numbers is not None:
         raise InputError("Words can't sort numbers. Give pictures or texts to label.")
-    shown = Examples(given.take([]), [], [])
+    shown = LabelledSamples(given.take([]), [], [])
     if examples is not None:
-        shown = read_examples(examples, given, wording.names)
-    wording = _with_examples(wording, shown.labels)
-    check_fits(target, len(given.names) * min(top, len(wording.names)))
+        shown = read_examples(examples, given, described.names)
+    described = _with_examples(described, shown.labels)
+    check_fits(target, len(given.names) * min(top, len(described.names)))
     name = execute.new_name("label", given.title) if name is None else name
     size = len(given.names) + len(shown.labels)
-    _check_name(workspace, name, wording, range(0 if skip_bad else size, size + 1))
+    _check_name(workspace, name, described, range(0 if skip_bad else size, size + 1))
     page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
 
     recorded = _recorded_texts(workspace, name, given, backbone)
-    dataset, kept = _encoded(wording, given, shown, backbone, templates, gpus, skip_bad, recorded)
+    dataset, kept = _encoded(described, given, shown, backbone, templates, gpus, skip_bad, recorded)
     dataset = store.save_dataset(workspace, name, dataset)
     specs = plan_runs(workspace, "names", dataset, None, settings, [{"name": name}], data=name)
     GivenSamples.of(given, kept, reject).write(RunRecord.start(workspace, specs[0]).folder)
@@ -180,29 +186,29 @@ def label(
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
-    wording = listed.including(labels)
+    described = listed.including(labels)
     # A misspelt folder is a new class too, and the user should hear of it.
-    for new in [name for name in wording.names[len(listed.names) :] if name != NONE][:5]:
+    for new in [name for name in described.names[len(listed.names) :] if name != NONE][:5]:
         hint = suggest(new, listed.names)
         log.warning("The examples add the class %r. %s", new, hint * hint.endswith("?"))
-    if wording.attributes and not labels:
+    if described.attributes and not labels:
         log.warning("The attributes in %s count only with --examples to learn from.", listed.file)
-    if len(set(wording.names) - {NONE}) < 2:
+    if len(set(described.names) - {NONE}) < 2:
         raise InputError(
             f"{listed.file} lists one class, {listed.names[0]!r}. List two or more, one on each "
             "line, such as the thing that you look for and the things that it comes among."
         )
     for name in {NONE, SKIPPED}.intersection(listed.names):
         raise InputError(f"A class is named {name!r}, as samples without one are. Rename it.")
-    return wording
+    return described
 
 
-def _check_name(workspace: Workspace, name: str, wording: ClassTable, sizes: range) -> None:
+def _check_name(workspace: Workspace, name: str, described: ClassTable, sizes: range) -> None:
     """A name may be given again for the same job. Most others are refused before any encoding."""
     execute.check_owner_name(workspace, "run", name)
     if name in store.dataset_names(workspace):
         stored = store.open_dataset(workspace, name)
-        if stored.class_names == wording.names and len(stored.labels) in sizes:
+        if stored.class_names == described.names and len(stored.labels) in sizes:
             return
     elif not RUN.exists(workspace.runs / name):
         return
@@ -237,9 +243,9 @@ def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
 
 
 def _encoded(
-    wording: ClassTable,
+    described: ClassTable,
     given: SampleTable,
-    examples: Examples,
+    examples: LabelledSamples,
     backbone: str | None,
     templates: Sequence[str],
     gpus: float | None,
@@ -265,19 +271,19 @@ def _encoded(
     files = [each.samples.pictures[row] for each in inputs for row in each.kept if given.pictures]
     if files:
         dtype = product_dtype("auto", torch.device("cpu"))
-        vectors, source = embed_classes(wording, source, templates, dtype)
+        vectors, source = embed_classes(described, source, templates, dtype)
         features = _image_features(inputs, len(files))
     else:
         texts = [each.samples.texts[row] for each in inputs for row in each.kept]
         features, source = embed_samples(texts, recorded, given.columns, backbone)
-        vectors, source = embed_classes(wording, source, templates)
-    count, index = len(kept), Names(wording.names)
+        vectors, source = embed_classes(described, source, templates)
+    count, index = len(kept), NameIndex(described.names)
     labels = [index.find(examples.labels[row]) for row in inputs[1].kept]
     paths = tuple(str(file.absolute()) for file in files if isinstance(file, Path))
     dataset = Dataset(
-        class_names=wording.names,
+        class_names=described.names,
         class_vectors=vectors,
-        attribute_names=attribute_names(wording, vectors),
+        attribute_names=attribute_names(described, vectors),
         unseen_classes=np.arange(len(vectors)),
         labels=np.array([UNLABELLED] * count + labels),
         splits={"unlabelled": np.arange(count)},
@@ -285,7 +291,7 @@ def _encoded(
         pooled=features,
         image_paths=paths if len(paths) == len(features) else None,
         source=source,
-        origin={"reader": "label", "semantics": Path(wording.file).name},
+        origin={"reader": "label", "semantics": Path(described.file).name},
     )
     return dataset, kept
 

@@ -143,8 +143,8 @@ def _with_classes(model: Model[Any], table: str | Path | pd.DataFrame) -> Model[
     """The table may well be the one that the model was trained from, with rows added."""
     schema = model.schema
     if "names" in schema.source.preprocessing:
-        wording = read_wording(table, attributes=schema.attributes[schema.feature_shape[0] :])
-        names, vectors = wording.names, embed_classes(wording, schema.source)[0]
+        described = read_wording(table, attributes=schema.attributes[schema.feature_shape[0] :])
+        names, vectors = described.names, embed_classes(described, schema.source)[0]
     else:
         names, vectors = read_new_classes(table, schema.attributes, schema.source)
     known = set(map(fold, schema.classes))

@@ -49,10 +49,10 @@ def reproduce(
         specs = (spec for grid in grids for spec in grid.specs)
         records = filter(None, (RunRecord.whole(workspace.runs / spec.name) for spec in specs))
         return planned_report(paper, views, {r.spec.name for r in records if r.finished})
-    with ExitStack() as uploads:
-        _, pages = run_grids(uploads, workspace, grids, gpus)
+    with ExitStack() as stack:
+        _, uploads = run_grids(stack, workspace, grids, gpus)
     return reproduced_report(
-        paper, views, results_of(pages), lambda n: RunRecord.open(workspace, n).rounds()
+        paper, views, results_of(uploads), lambda n: RunRecord.open(workspace, n).rounds()
     )
 
 

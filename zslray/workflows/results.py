@@ -11,7 +11,7 @@ from zslray.reports.document import Picture, Section, html_table
 from zslray.reports.result import RunResult as RunResult
 from zslray.reports.result import headline, mean_result, mean_text, result_of, short
 from zslray.reports.study import SearchFiles
-from zslray.tracking.pages import RunPage
+from zslray.tracking.tracked import TrackedRun
 
 SHOWN_TRIALS = 10
 
@@ -59,12 +59,12 @@ class StudyResult:
         return html_table(Section.of(title, rows)) + self.final._repr_html_()
 
 
-def run_result(pages: Sequence[RunPage], name: str) -> RunResult:
+def run_result(uploads: Sequence[TrackedRun], name: str) -> RunResult:
     """The result of finished runs. `name` names several together."""
     runs = []
-    for page in pages:
-        result = result_of([page.record])
+    for tracked in uploads:
+        result = result_of([tracked.record])
         assert result
-        runs.append(replace(result, run_id=page.run_id))
-    parent = pages[0].parent
+        runs.append(replace(result, run_id=tracked.run_id))
+    parent = uploads[0].parent
     return mean_result(name, runs, parent.run_id if parent else None)

@@ -1,4 +1,4 @@
-"""A search under way. Its state is the journal's: trials get records, and MLflow pages of them."""
+"""A search under way. Its state is the journal's: trials get records, and runs in MLflow."""
 
 import math
 from collections.abc import Iterator
@@ -21,8 +21,8 @@ from zslray.experiment.record import Round, RunRecord
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import Trial
 from zslray.reports.study import study_artifacts, trial_table
-from zslray.tracking.pages import GroupPage, RunPage
 from zslray.tracking.publisher import Publisher
+from zslray.tracking.tracked import TrackedGroup, TrackedRun
 
 if TYPE_CHECKING:
     from zslray.runtime.launcher import Training
@@ -39,11 +39,11 @@ class Search:
 
     def __post_init__(self) -> None:
         self.spec, self.workspace = self.journal.record.spec, self.publisher.workspace
-        self.page, self.page_ids = SearchPage(self), dict[int, str]()
+        self.tracked, self.trial_ids = TrackedSearch(self), dict[int, str]()
 
     def publish(self) -> None:
         """Show the search in MLflow, with any earlier trials that have not arrived there."""
-        self.publisher.follow(self.page)
+        self.publisher.follow(self.tracked)
         for trial in self.ended():
             records = self._stored(trial.number)
             if len(records) == self.spec.folds and joint_outcome(records):
@@ -122,16 +122,16 @@ class Search:
 
     def _follow(self, trial: Trial, records: list[RunRecord]) -> None:
         folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
-        self.page_ids[trial.number] = folds.id
+        self.trial_ids[trial.number] = folds.id
         if len(records) == 1:
-            self.publisher.follow(RunPage(records[0], self.page))
+            self.publisher.follow(TrackedRun(records[0], self.tracked))
             return
-        page = self.publisher.follow(GroupPage(folds, ["fold"], self.page))
+        tracked = self.publisher.follow(TrackedGroup(folds, ["fold"], self.tracked))
         for record in records:
-            self.publisher.follow(RunPage(record, page, "fold"))
+            self.publisher.follow(TrackedRun(record, tracked, "fold"))
 
 
-class SearchPage(GroupPage):
+class TrackedSearch(TrackedGroup):
     def __init__(self, search: Search) -> None:
         self.search, record, spec = search, search.journal.record, search.spec
         # Tagged as its final runs are, whose test scores it shows.

@@ -24,8 +24,8 @@ from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
 from zslray.storage.records import refuse_differences
-from zslray.tracking.pages import GroupPage, Page, RunPage
 from zslray.tracking.publisher import Publisher
+from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun
 from zslray.workflows import execute
 from zslray.workflows.results import run_result
 from zslray.workflows.settings import resolve_settings
@@ -103,22 +103,22 @@ def sweep(
         base, dataset, points, [cell.settings for cell in stored.cells] if stored else [], seeds
     )
 
-    def report(page: Page, results: Mapping[str, RunResult]) -> SweepResult:
+    def report(tracked: Tracked, results: Mapping[str, RunResult]) -> SweepResult:
         cells = [(own, [results[spec.name] for spec in specs]) for own, specs in grid.cells]
         means = [(own, mean_result(str(runs[0].group), runs)) for own, runs in cells]
-        return sweep_result(name, page.run_id, means)
+        return sweep_result(name, tracked.run_id, means)
 
     notes = execute.leak_warnings(grid.trainings[:1], dataset)
-    with ExitStack() as uploads:
-        (page,), pages = run_grids(uploads, workspace, [grid], gpus)
-        page.notes = notes
-        page.write_artifacts = report(page, results_of(pages)).write_artifacts
-    return report(page, results_of(pages))
+    with ExitStack() as stack:
+        (tracked,), uploads = run_grids(stack, workspace, [grid], gpus)
+        tracked.notes = notes
+        tracked.write_artifacts = report(tracked, results_of(uploads)).write_artifacts
+    return report(tracked, results_of(uploads))
 
 
 def run_grids(
     stack: ExitStack, workspace: Workspace, grids: Sequence[Grid], gpus: float | None
-) -> tuple[list[Page], list[RunPage]]:
+) -> tuple[list[Tracked], list[TrackedRun]]:
     """Store sweeps and finish their runs, side by side. They are uploaded when `stack` closes."""
     specs = list({spec.name: spec for grid in grids for spec in grid.specs}.values())
     # Papers' tables share their runs, so those belong to no one sweep.
@@ -132,29 +132,31 @@ def run_grids(
         if todo:
             running.enter_context(execute.on_ray(workspace, todo, gpus, len(todo)))
         records = [SweepRecord.extend(workspace, grid.base, _cells(grid)) for grid in grids]
-        parents = [publisher.follow(_page(record)) for record in records]
+        parents = [publisher.follow(_tracked(record)) for record in records]
         for parent in parents:
             running.enter_context(execute.ending(parent))
-        under = {s.name: page for g, page in zip(grids, parents, strict=True) for s in g.specs}
+        under = {
+            s.name: tracked for g, tracked in zip(grids, parents, strict=True) for s in g.specs
+        }
         execute.train_shared_stages(workspace, records[0].folder, todo, gpus, least=2)
-        pages = []
+        uploads = []
         for refits in (False, True):
             stage = [spec for spec in specs if (spec.refit_of is not None) == refits]
-            pages += execute.execute(publisher, stage, gpus=gpus, parents=under)
-    ended = max(outcome.time for page in pages if (outcome := page.outcome()))
+            uploads += execute.execute(publisher, stage, gpus=gpus, parents=under)
+    ended = max(outcome.time for tracked in uploads if (outcome := tracked.outcome()))
     for parent in parents:
         # Only now, so that the caller can first say what its artifacts are.
         stack.callback(setattr, parent, "ending", Outcome(state="finished", time=ended))
-    return parents, pages
+    return parents, uploads
 
 
-def results_of(pages: Sequence[RunPage]) -> dict[str, RunResult]:
-    return {page.name: run_result([page], page.name) for page in pages}
+def results_of(uploads: Sequence[TrackedRun]) -> dict[str, RunResult]:
+    return {tracked.name: run_result([tracked], tracked.name) for tracked in uploads}
 
 
-def _page(record: SweepRecord) -> Page:
+def _tracked(record: SweepRecord) -> Tracked:
     varied = [key for key in record.cells[0].settings if key in record.base.settings]
-    return GroupPage(RunGroup(record.base.name, "sweep", [], record), [*varied, "seed"])
+    return TrackedGroup(RunGroup(record.base.name, "sweep", [], record), [*varied, "seed"])
 
 
 def _cells(grid: Grid) -> list[Cell]:

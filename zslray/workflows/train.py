@@ -75,8 +75,8 @@ def train(
     specs = plan_runs(
         workspace, method, dataset, recipe, settings, seed_places(name, seed, seeds), **request
     )
-    pages = run_all(workspace, specs, gpus=gpus, in_process=in_process)
-    return run_result(pages, name)
+    uploads = run_all(workspace, specs, gpus=gpus, in_process=in_process)
+    return run_result(uploads, name)
 
 
 def plan_runs(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.data.classes.matching import Names
+from zslray.data.classes.matching import NameIndex
 from zslray.data.dataset import Floats, chunks
 from zslray.data.samples.examples import NONE, read_examples
 from zslray.data.samples.reader import SampleTable
@@ -43,7 +43,7 @@ def score_against(
     at_hand = SampleTable(spec.name, list(table["sample"]), pictures=pictures, texts=texts)
     found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
 
-    index = Names(classes := list(dict.fromkeys([*schema.classes, NONE])))
+    index = NameIndex(classes := list(dict.fromkeys([*schema.classes, NONE])))
     labels = [name if (at := index.find(name)) is None else classes[at] for name in found.labels]
     frame = pd.DataFrame({"class": labels, "row": pd.array(found.rows, "Int64")})
     inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
@@ -95,7 +95,7 @@ class _Judge:
         self.model, self.calibration, self.reject = model, calibration, reject
         labelled = (each for each in (task.train, task.examples) if len(each))
         self.learnt = [
-            (each, calibration.atlas.white(calibration.reduced(each))) for each in labelled
+            (each, calibration.space.white(calibration.reduced(each))) for each in labelled
         ]
         source = task.schema.source
         # Pictures and texts come out a little differently each time that they are encoded.
@@ -109,7 +109,7 @@ class _Judge:
                 model, batch, logits, torch.arange(logits.shape[1])
             )
             white, (chance, best) = (
-                calibration.atlas.white(calibration.reduced(batch)),
+                calibration.space.white(calibration.reduced(batch)),
                 chances.max(1),
             )
             learnt = torch.zeros(len(batch), dtype=torch.bool)

@@ -21,8 +21,8 @@ from zslray.progress import progress
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
 from zslray.storage.records import refuse_differences
-from zslray.tracking.pages import RunPage
 from zslray.tracking.publisher import Publisher
+from zslray.tracking.tracked import TrackedRun
 from zslray.workflows import execute
 from zslray.workflows.results import StudyResult, run_result
 from zslray.workflows.settings import resolve_settings
@@ -133,21 +133,21 @@ def tune(
             open_journal(record or StudyRecord.new(workspace.studies / name, spec=spec))
         )
         search = Search(journal, suggest, dataset, publisher, most, seconds)
-        search.page.notes = execute.leak_warnings(plan_trial(spec, dataset, {}, 0), dataset)
+        search.tracked.notes = execute.leak_warnings(plan_trial(spec, dataset, {}, 0), dataset)
         at_once = int(min(wanted, search.remaining()))
         if at_once and not fresh:
             outer.enter_context(execute.on_ray(workspace, [base], gpus, at_once))
-        with execute.ending(search.page):
+        with execute.ending(search.tracked):
             search.publish()
             if at_once:
                 _train_shared_stage(search, varied, gpus)
                 _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
             if search.is_used_up():
                 log.info("The space is used up after %d trials.", len(journal))
-            choice, scores, pages = _test_best(search, seeds, gpus)
+            choice, scores, uploads = _test_best(search, seeds, gpus)
         table = search.table()
-    final = run_result(pages, _final_name(name, choice.trial))
-    metrics, run_id = scores | final.metrics, search.page.run_id
+    final = run_result(uploads, _final_name(name, choice.trial))
+    metrics, run_id = scores | final.metrics, search.tracked.run_id
     return StudyResult(
         name, run_id, spec.objective, choice.settings, table, metrics, final, journal.record
     )
@@ -175,7 +175,7 @@ def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: b
 
 def _test_best(
     search: "Search", seeds: int, gpus: float | None
-) -> tuple[Choice, dict[str, float], list[RunPage]]:
+) -> tuple[Choice, dict[str, float], list[TrackedRun]]:
     """The choice, its validation scores, and its final runs."""
     spec, best = search.spec, search.best()
     failed = [trial for trial in search.ended() if trial.state == "failed"]
@@ -188,12 +188,12 @@ def _test_best(
     specs = [plan_in_study(spec, search.dataset, best.settings, **place) for place in places]
     choice = Choice(trial=best.number, settings=best.settings, runs=[run.name for run in specs])
     search.journal.record.choose(choice)
-    pages = execute.execute(search.publisher, specs, gpus=gpus)
-    search.page.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
-    search.page.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
-    search.page.tested = search.page_ids.get(best.number)
-    search.page.ending = execute.summary_of(pages)
-    return choice, {k: v for k, v in best.metrics.items() if k.startswith("val/")}, pages
+    uploads = execute.execute(search.publisher, specs, gpus=gpus)
+    search.tracked.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
+    search.tracked.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
+    search.tracked.tested = search.trial_ids.get(best.number)
+    search.tracked.ending = execute.summary_of(uploads)
+    return choice, {k: v for k, v in best.metrics.items() if k.startswith("val/")}, uploads
 
 
 def _final_name(study: str, trial: int) -> str:

@@ -4,12 +4,12 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from tests.methods.tasks import make_trainer, metrics, train
-from zslray.methods.generative.classifier import LDA_SHRINKAGE, Examples, fit_lda
+from zslray.methods.generative.classifier import LDA_SHRINKAGE, TrainingSet, fit_lda
 
 
 def test_classes_are_drawn_by_their_weights_whatever_their_sizes():
     labels = torch.tensor([2] * 900 + [0] * 90 + [1] * 10)
-    examples = Examples(torch.empty(1000, 0), labels, torch.tensor([1.0, 1, 2]))
+    examples = TrainingSet(torch.empty(1000, 0), labels, torch.tensor([1.0, 1, 2]))
     drawn = labels[examples.draw((100, 100), torch.Generator().manual_seed(0))].flatten()
     np.testing.assert_allclose(drawn.bincount() / len(drawn), [0.25, 0.25, 0.5], atol=0.02)
 
@@ -21,7 +21,7 @@ def test_lda_is_scikit_learns():
     # scikit-learn scales the covariance down where ours only adds to it.
     part = LDA_SHRINKAGE / (1 + LDA_SHRINKAGE)
     theirs = LinearDiscriminantAnalysis("lsqr", part).fit(features.float(), labels)
-    head = fit_lda(Examples(features, labels), 3)
+    head = fit_lda(TrainingSet(features, labels), 3)
     np.testing.assert_allclose(head.weight, (1 - part) * theirs.coef_, atol=1e-4)
     priors = np.log(theirs.priors_)
     biases = (1 - part) * (theirs.intercept_ - priors) + priors + np.log(3)

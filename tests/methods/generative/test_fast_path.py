@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from tests.methods.tasks import make_trainer
 from zslray.methods.generative import adamw
-from zslray.methods.generative.classifier import Examples, fit_softmax
+from zslray.methods.generative.classifier import TrainingSet, fit_softmax
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.network import Network, Sizes
@@ -58,12 +58,15 @@ def test_a_network_that_no_loss_reaches_stays_as_it_is():
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
 @pytest.mark.parametrize("condition", [0, 7])
 @pytest.mark.parametrize(
-    "penalty", [Penalty(10, 1, False), Penalty(0.1, 5, False), Penalty(10, 2, True)]
+    "penalty",
+    [Penalty(10, 1, False), Penalty(0.1, 5, False), Penalty(10, 2, True), Penalty(10, None, False)],
 )
 def test_the_critics_gradient_equals_autograds(dtype, tolerance, condition, penalty):
     precision = str(dtype).removeprefix("torch.")
     fast, plain = twins(Critic, Sizes(24, condition, 96, 1), precision)
-    real, fake = (penalty.radius * normalize(torch.randn(32, 24) + shift) for shift in (0, 0.5))
+    real, fake = (
+        (penalty.radius or 1) * normalize(torch.randn(32, 24) + shift) for shift in (0, 0.5)
+    )
     mix, given = (
         torch.rand(32, 1),
         torch.randn(32, condition).to(dtype).float() if condition else None,
@@ -82,6 +85,8 @@ def test_the_critics_gradient_equals_autograds(dtype, tolerance, condition, pena
         ("bivaegan", {"guided": True}),
         ("bivaegan", {"prior": "uniform", "variant": "simple-gan"}),
         ("f-translator", {}),
+        ("f-vaegan", {"whiten": False}),
+        ("tf-vaegan", {}),
     ],
 )
 def test_whole_steps_equal_the_plain_ones(method, settings):
@@ -92,6 +97,7 @@ def test_whole_steps_equal_the_plain_ones(method, settings):
     start = {name: flat(network.weights) for name, network in fast.networks.items()}
     for number in range(3):
         fast.step(number), plain.step(number)
+        fast.feeds_back = plain.feeds_back = True
     assert fast.losses.take() == pytest.approx(plain.losses.take(), rel=1e-3, abs=1e-5)
     for name, network in fast.networks.items():
         moved, expected = flat(network.weights), joined(networks[name].weights)
@@ -115,7 +121,7 @@ def test_the_flat_optimiser_is_adamw(dtype, monkeypatch):
 def test_the_classifier_is_adam_on_cross_entropy():
     config = GenerativeConfig(classifier_steps=8, classifier_batch=16)
     torch.manual_seed(0)
-    examples = Examples(torch.randn(50, 6).bfloat16(), torch.arange(50) % 3)
+    examples = TrainingSet(torch.randn(50, 6).bfloat16(), torch.arange(50) % 3)
     head = fit_softmax(examples, 3, config, torch.float32, torch.Generator().manual_seed(1))
 
     weight, bias = torch.zeros(3, 6, requires_grad=True), torch.zeros(3, requires_grad=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zslray.data.classes.matching import Names, are_units, fold, repeat
+from zslray.data.classes.matching import NameIndex, are_units, fold, repeat
 from zslray.data.classes.table import ClassTable
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables.cells import is_prose, text_of
@@ -203,14 +203,14 @@ def name_classes(
         if not own and not (own := _count_from(file, labels or ["0"], count)):
             raise InputError(f"Nothing in {file} names the classes. List them: --class-names F")
         return tuple(own), ()
-    names, numbers, by_name = listed.names, list(listed.aliases), Names(listed.names)
+    names, numbers, by_name = listed.names, list(listed.aliases), NameIndex(listed.names)
     own_are_numbers = bool(own) and all(by_name.find(name) is None for name in own)
     if not numbers:
         cited = own if own_are_numbers else labels
         if any(by_name.find(name) is None for name in cited):
             numbers = _count_from(file, cited, len(names))
     if own:
-        index = Names(numbers) if own_are_numbers else by_name
+        index = NameIndex(numbers) if own_are_numbers else by_name
         if missing := [name for name in own if index.find(name) is None]:
             raise InputError(f"The class names lack {missing[0]!r}, which is a class in {file}.")
         order = [index.find(name) or 0 for name in own]

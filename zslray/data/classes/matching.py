@@ -13,7 +13,7 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]+|(?<=[^\W\d])\+(?=[^\W\d])", " ", plain).strip()
 
 
-class Names:
+class NameIndex:
     """A list of names in which one can be looked up however it is spelt."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -32,7 +32,7 @@ class Names:
 
 def count_among(names: Collection[str], wanted: Collection[str]) -> int:
     """How many of the wanted names are there, however they are spelt."""
-    index = Names(list(set(map(fold, names))))
+    index = NameIndex(list(set(map(fold, names))))
     return sum(index.find(fold(name)) is not None for name in wanted)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslray.data.classes.matching import Names
+from zslray.data.classes.matching import NameIndex
 from zslray.data.classes.table import ClassTable
 from zslray.data.classes.vectors import CLASS_HEADINGS, check_names, key_of
 from zslray.data.dataset import Dataset
@@ -57,7 +57,7 @@ def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dic
 
 def _checked(given: ClassTable, dataset: Dataset) -> dict[str, float]:
     path = given.file
-    index, shares = Names(dataset.class_names), np.full(len(dataset.class_names), np.nan)
+    index, shares = NameIndex(dataset.class_names), np.full(len(dataset.class_names), np.nan)
     for name, share in zip(given.names, given.vectors.ravel(), strict=True):
         if (label := index.find(name)) is None:
             nearest = suggest(name, dataset.class_names)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from zslray.data.classes.matching import Names, are_units, fold
+from zslray.data.classes.matching import NameIndex, are_units, fold
 from zslray.data.dataset import Floats, Source
 from zslray.data.limits import check_limit
 from zslray.data.tables.cells import text_of
@@ -76,8 +76,8 @@ class ClassTable:
         return texts
 
     @cached_property
-    def _indexes(self) -> tuple[Names, Names]:
-        return Names(self.aliases), Names(self.names)
+    def _indexes(self) -> tuple[NameIndex, NameIndex]:
+        return NameIndex(self.aliases), NameIndex(self.names)
 
 
 def spoken(names: Sequence[str]) -> list[str]:

@@ -45,7 +45,7 @@ def check_reads_text(backbone: str) -> None:
 
 
 def embed_classes(
-    wording: ClassTable,
+    described: ClassTable,
     source: Source,
     templates: Sequence[str] = (),
     dtype: torch.dtype = torch.float32,
@@ -59,7 +59,7 @@ def embed_classes(
     templates = step.get("templates") or list(templates) or [TEMPLATE if source.backbone else "{}"]
     captions = [
         [template.replace("{}", text) for text in texts for template in templates]
-        for texts in wording.texts()
+        for texts in described.texts()
     ]
     distinct = sorted({caption for own in captions for caption in own})
     if source.backbone:
@@ -69,15 +69,15 @@ def embed_classes(
     row_of = {caption: row for row, caption in enumerate(distinct)}
     vectors = np.stack([rows[[row_of[caption] for caption in own]].sum(0) for own in captions])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    _warn_of_twins(wording.names, vectors)
+    _warn_of_twins(described.names, vectors)
     steps = source.preprocessing | {"names": {"templates": templates, "scale": scale}}
-    vectors = np.hstack([vectors, wording.vectors]).astype(np.float32)
+    vectors = np.hstack([vectors, described.vectors]).astype(np.float32)
     return vectors, source.model_copy(update={"preprocessing": steps})
 
 
-def attribute_names(wording: ClassTable, vectors: Floats) -> tuple[str, ...]:
+def attribute_names(described: ClassTable, vectors: Floats) -> tuple[str, ...]:
     """Of the columns of `embed_classes`."""
-    return (*numbered("text", vectors.shape[1] - len(wording.attributes)), *wording.attributes)
+    return (*numbered("text", vectors.shape[1] - len(described.attributes)), *described.attributes)
 
 
 @torch.inference_mode()

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from zslray.data.classes.matching import Names
+from zslray.data.classes.matching import NameIndex
 from zslray.data.dataset import Source
 from zslray.data.encoders.text import text_columns
 from zslray.data.reading import Reading
@@ -26,7 +26,7 @@ SKIPPED = "(skipped)"
 """The class of a sample that is empty or can't be read."""
 
 
-class Examples(NamedTuple):
+class LabelledSamples(NamedTuple):
     samples: SampleTable
     labels: list[str]
     rows: list[int | None]
@@ -46,7 +46,7 @@ def read_examples(
     classes: Collection[str] = (),
     source: Source | None = None,
     width: int = 0,
-) -> Examples:
+) -> LabelledSamples:
     """The rows that have a label, which may be NONE. One of the known `classes` may be named NA.
 
     They are of the kind that a model's `source` and `width` ask for, or else of that `at_hand`.
@@ -58,7 +58,7 @@ def read_examples(
             raise InputError(f"{folder} holds no labelled example of the samples' kind.")
         samples = replace(read_files([each.file for each in found], source), title=str(folder))
         labels = [each.label for each in found]
-        return Examples(samples, labels, same_samples(samples, at_hand)).without(blank)
+        return LabelledSamples(samples, labels, same_samples(samples, at_hand)).without(blank)
     columns = source.columns or () if source else at_hand.columns if of_texts else ()
     if source and not (of_texts or source.backbone):
         table = open_samples(given, Reading(), features=columns)
@@ -79,12 +79,14 @@ def read_examples(
         return _of_paths(table, *listed, labels, at_hand, blank).without(blank)
     if key and not has_own:
         rows = _by_id(table, key, at_hand, [label not in blank for label in labels])
-        return Examples(at_hand.take([row or 0 for row in rows]), labels, rows).without(blank)
+        return LabelledSamples(at_hand.take([row or 0 for row in rows]), labels, rows).without(
+            blank
+        )
     if source is None and not of_texts:
         raise InputError(f"{table.name} needs a column 'sample', with the pictures' paths or ids.")
     table.reading.text = list(columns) if source is None and has_own else []
     samples = of_table(table, source, width)
-    return Examples(samples, labels, same_samples(samples, at_hand)).without(blank)
+    return LabelledSamples(samples, labels, same_samples(samples, at_hand)).without(blank)
 
 
 def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
@@ -93,7 +95,10 @@ def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
 
     def contents(table: SampleTable) -> Sequence[object]:
         if table.pictures:
-            return [_digest(file) if _size(file) in sizes else object() for file in table.pictures]
+            return [
+                content_digest(file) if _size(file) in sizes else object()
+                for file in table.pictures
+            ]
         numbers = () if table.numbers is None else table.numbers
         return table.texts or [sha256(row.astype(float).tobytes()).digest() for row in numbers]
 
@@ -121,7 +126,7 @@ def _of_paths(
     labels: list[str],
     at_hand: SampleTable,
     blank: Collection[str],
-) -> Examples:
+) -> LabelledSamples:
     """A path is a sample's own name, or else a file, or else it ends as one sample's does."""
     named = {name: row for row, name in enumerate(at_hand.names)}
     written = [path if path in named else unescaped(path) for path in written]
@@ -135,7 +140,7 @@ def _of_paths(
             if row is None and labels[at] not in blank:
                 raise InputError(f"{table.place(at, heading)}: {path!r} is no file and no sample.")
             files[at] = Path(known[row or 0])
-    return Examples(SampleTable(table.name, written, pictures=files), labels, rows)
+    return LabelledSamples(SampleTable(table.name, written, pictures=files), labels, rows)
 
 
 def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> list[int | None]:
@@ -146,7 +151,7 @@ def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> 
     ids = [name if name in places else unescaped(name) for name in table.texts(key)]
     if unknown := [name for name in ids if name not in places]:
         # A spreadsheet turns the id 007 into 7, and a document's path may start elsewhere.
-        index = Names(known := list(places))
+        index = NameIndex(known := list(places))
         for name, ended in zip(unknown, by_endings(known, unknown, shortest=1), strict=True):
             if (at := index.find(name)) is not None or (at := ended) is not None:
                 places[name] = places[known[at]]
@@ -169,5 +174,5 @@ def _size(file: str | Path | bytes) -> int | None:
     return Path(file).stat().st_size if os.path.isfile(file) else None  # noqa: PTH113
 
 
-def _digest(file: str | Path | bytes) -> bytes:
-    return sha256(file if isinstance(file, bytes) else Path(file).read_bytes()).digest()
+def content_digest(file: str | Path | bytes) -> str:
+    return sha256(file if isinstance(file, bytes) else Path(file).read_bytes()).hexdigest()[:32]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslray.data.classes.matching import Names, fold
+from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.dataset import Floats
 from zslray.data.reading import Finding, Reading
 from zslray.data.tables import cells
@@ -79,7 +79,7 @@ class Table:
                     )
                 self.columns[heading] = column
         self._headings = list(self.columns)
-        self._names = Names(self._headings)
+        self._names = NameIndex(self._headings)
 
     def keep_rows(self, rows: slice | NDArray[np.bool_]) -> None:
         self._kept, self.rows = self._kept[rows], self.rows[rows]

@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
 from zslray.methods.bivaegan.guide import GUIDE, guide_among, guided, spreading
-from zslray.methods.generative.classifier import CHUNK, Examples, Head
+from zslray.methods.generative.classifier import CHUNK, Head, TrainingSet
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.network import Layers
 from zslray.methods.model import Scores
@@ -69,7 +69,7 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
 
     def fit_head(
         self,
-        examples: Examples,
+        examples: TrainingSet,
         class_vectors: Tensor,
         random: torch.Generator,
         fixed: Head | None = None,

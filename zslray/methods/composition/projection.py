@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from zslray.data.dataset import Floats
-from zslray.methods.products import linear
+from zslray.methods.products import eigen, linear
 from zslray.methods.task import Samples, Task
 from zslray.methods.whitening import decorrelation
 
@@ -33,7 +33,7 @@ def fit_projection(task: Task, components: int, shrinkage: float, seed: int) -> 
         means[part] = torch.from_numpy(task.train[rows[part]]).float().mean(1)
     projection = decorrelation(means, torch.tensor(task.labels[rows]), shrinkage)
     white = means @ projection
-    projection = projection @ torch.linalg.eigh(white.T @ white).eigenvectors[:, -components:]
+    projection = projection @ eigen(white.T @ white)[1][:, -components:]
     lengths = (torch.from_numpy(task.train[drawn[:CHUNK]]).float() @ projection).norm(dim=2)
     scaled: Tensor = projection.T * (MEAN_LENGTH / lengths.mean())
     return scaled

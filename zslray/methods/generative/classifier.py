@@ -23,7 +23,7 @@ class Head(NamedTuple):
         return linear(features, self.weight, self.bias)
 
 
-class Examples(NamedTuple):
+class TrainingSet(NamedTuple):
     features: Tensor
     """[n, width] in the classifier's space; bfloat16, since the papers' sets are large."""
     labels: Tensor
@@ -41,7 +41,7 @@ class Examples(NamedTuple):
 
 
 def fit_softmax(
-    examples: Examples,
+    examples: TrainingSet,
     count: int,
     config: GenerativeConfig,
     dtype: torch.dtype,
@@ -72,7 +72,7 @@ def fit_softmax(
     return views(flat)
 
 
-def fit_lda(examples: Examples, count: int, fixed: Head | None = None) -> Head:
+def fit_lda(examples: TrainingSet, count: int, fixed: Head | None = None) -> Head:
     """Gaussian classes with one shrunk covariance. The first rows may be given as `fixed`."""
     features, labels, class_weights = examples
     parts = list(zip(features.split(CHUNK), labels.split(CHUNK), strict=True))

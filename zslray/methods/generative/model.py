@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.generative.classifier import CHUNK, Examples, Head, fit_lda, fit_softmax
+from zslray.methods.generative.classifier import CHUNK, Head, TrainingSet, fit_lda, fit_softmax
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.generative.network import Layers
 from zslray.methods.model import Model, Scores
@@ -33,7 +33,7 @@ class GenerativeModel(Model[GenerativeConfigT]):
         added = centred(class_vectors, self.tensors["class_centre"])
         vectors = torch.cat([self.tensors["class_vectors"], added])
         examples, first = self.synthesise(vectors, random), seen_count * self.config.synthesis_count
-        unseen = Examples(examples.features[first:], examples.labels[first:] - seen_count)
+        unseen = TrainingSet(examples.features[first:], examples.labels[first:] - seen_count)
         return {"class_vectors": vectors} | _named(
             self.fit_head(examples, vectors, random, self._head("all")),
             self.fit_head(unseen, vectors[seen_count:], random, self._head("unseen")),
@@ -74,8 +74,8 @@ class GenerativeModel(Model[GenerativeConfigT]):
         return self.bounded(Layers.among(self.tensors, "generator")(noise, condition))
 
     def synthesise(
-        self, class_vectors: Tensor, random: torch.Generator, real: Examples | None = None
-    ) -> Examples:
+        self, class_vectors: Tensor, random: torch.Generator, real: TrainingSet | None = None
+    ) -> TrainingSet:
         """`synthesis_count` samples of each class, numbered from 0, then any `real` visual ones."""
         classes = torch.arange(len(class_vectors), device=random.device)
         labels = classes.repeat_interleave(self.config.synthesis_count)
@@ -89,11 +89,11 @@ class GenerativeModel(Model[GenerativeConfigT]):
             if done == 0:
                 table = part.new_empty(len(labels), part.shape[1], dtype=torch.bfloat16)
             table[done : (done := done + len(part))] = part
-        return Examples(table, labels)
+        return TrainingSet(table, labels)
 
     def fit_head(
         self,
-        examples: Examples,
+        examples: TrainingSet,
         class_vectors: Tensor,
         random: torch.Generator,
         fixed: Head | None = None,
@@ -107,15 +107,17 @@ class GenerativeModel(Model[GenerativeConfigT]):
     def fit_heads(self, seen: Tensor, labels: Tensor, random: torch.Generator) -> dict[str, Tensor]:
         """The GZSL classifier, on generated and real `seen` samples, and the ZSL one."""
         vectors, schema = self.tensors["class_vectors"], self.schema
-        real = Examples(seen, labels - schema.seen_count)
+        real = TrainingSet(seen, labels - schema.seen_count)
         features, labels, _ = self.synthesise(vectors[schema.unseen], random, real)
         weights = None
         if self.config.unseen_weight:
             weights = torch.ones_like(vectors[:, 0])
             weights[schema.unseen] = self.config.unseen_weight
-        generated = Examples(features[: -len(seen)], labels[: -len(seen)])
+        generated = TrainingSet(features[: -len(seen)], labels[: -len(seen)])
         return _named(
-            self.fit_head(Examples(features, labels + schema.seen_count, weights), vectors, random),
+            self.fit_head(
+                TrainingSet(features, labels + schema.seen_count, weights), vectors, random
+            ),
             self.fit_head(generated, vectors[schema.unseen], random),
         )
 

@@ -22,6 +22,7 @@ from zslray.methods.examples import learn
 from zslray.methods.logits import MOST_SCORES, spread_rows
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.names.model import NamesModel, offset, parts
+from zslray.methods.products import eigen
 from zslray.methods.prototypes.anchors import regress
 from zslray.methods.schema import Schema
 from zslray.methods.task import Task
@@ -70,9 +71,7 @@ class Names(Trainer[NamesConfig]):
         self.fitted = {"centre": normalize(some).sum(0) / max(1, len(some))}
         self._learn_examples()
         spread = offset(some, self.fitted)
-        # In float32, the scatter of a few samples may not converge.
-        axes = torch.linalg.eigh(spread.double().T @ spread.double()).eigenvectors.float()
-        axes = axes[:, -self.config.components :]
+        axes = eigen(spread.T @ spread)[1][:, -self.config.components :]
         zeros = axes.new_zeros(count, axes.shape[1])
         self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
         self.fitted["prior"] = axes.new_ones(count)

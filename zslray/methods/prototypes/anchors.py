@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslray.methods.products import eigen
 from zslray.methods.whitening import class_means
 
 TRUST_POWER = 0.7
@@ -101,7 +102,7 @@ def _trust(errors: Tensor) -> tuple[Tensor, Tensor]:
 
     Where the regression errs most on seen classes, the samples count for more.
     """
-    variances, directions = torch.linalg.eigh(errors.T @ errors)
+    variances, directions = eigen(errors.T @ errors)
     variances = variances / variances.mean().clamp(min=1e-12) + 0.5
     trust = variances**-TRUST_POWER
     return directions, trust * variances.sum() / (trust @ variances)

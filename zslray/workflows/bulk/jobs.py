@@ -30,7 +30,7 @@ from zslray.uncertainty.labelling import Sums
 from zslray.workflows.bulk.listing import Kind, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
-from zslray.workflows.bulk.workers import Classifier, Drawn, Tally, add_sums, draw
+from zslray.workflows.bulk.workers import Drawn, PartClassifier, Totals, add_sums, draw
 from zslray.workflows.count_by import Key
 from zslray.workflows.execute import check_request
 
@@ -71,7 +71,7 @@ def predict_folder(
     manifest.setdefault("run", run)
     with _session(model):
         plan, pieces = _planned(request, output, manifest)
-        written, tally = plan.written, Tally()
+        written, totals = plan.written, Totals()
         todo = [part for part in range(plan.parts) if part not in written]
         if written and todo:
             log.info("%d of %d parts are done already.", len(written), plan.parts)
@@ -81,11 +81,11 @@ def predict_folder(
         done = list(written.values())
         for file, more in _each_part("Predicting", work, pieces, todo, _gpus(plan, request, gpus)):
             done.append(file)
-            tally.add(more)
+            totals.add(more)
     output.folder.write(SUCCESS, b"")
     files = pd.DataFrame(sorted(done), columns=Written._fields)
-    tally.samples, tally.skipped = int(files["samples"].sum()), int(files["skipped"].sum())
-    _warn(tally, f"They are {SKIPPED}")
+    totals.samples, totals.skipped = int(files["samples"].sum()), int(files["skipped"].sum())
+    _warn(totals, f"They are {SKIPPED}")
     return files
 
 
@@ -99,16 +99,16 @@ def summed_counts(
     by: Sequence[str],
 ) -> dict[Key, Sums]:
     check_request(gpus)
-    request, total, tally = _request(model, inputs), dict[Key, Sums](), Tally()
+    request, total, totals = _request(model, inputs), dict[Key, Sums](), Totals()
     with _session(model):
         plan, pieces = _planned(request)
         work = partial(_classifier(request, plan, model, among, text).count, reject, by)
         parts = range(plan.parts)
         for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
             add_sums(total, sums)
-            tally.add(more)
-    _warn(tally, "They are not counted")
-    if tally.skipped == tally.samples:
+            totals.add(more)
+    _warn(totals, "They are not counted")
+    if totals.skipped == totals.samples:
         raise InputError("No sample is left to count.")
     return total
 
@@ -188,9 +188,9 @@ def _session(model: Model[Any]) -> AbstractContextManager[None]:
 
 def _classifier(
     request: Request, plan: _Plan, model: Model[Any], among: Among, text: Collection[str]
-) -> Classifier:
+) -> PartClassifier:
     source, width = model.schema.source, model.schema.feature_shape[-1]
-    return Classifier(
+    return PartClassifier(
         PartReader(request, plan.kind, Reading(text=text), source, width), model, among
     )
 
@@ -248,10 +248,10 @@ def _do_part(
     return work(part, table[start:stop].to_pandas())
 
 
-def _warn(tally: Tally, verdict: str) -> None:
-    if tally.cut:
-        log.warning(CUT_SHORT, tally.cut)
-    if tally.skipped:
-        example = f", such as {tally.example}" * bool(tally.example)
-        count = f"{tally.skipped:,} of {tally.samples:,} samples"
+def _warn(totals: Totals, verdict: str) -> None:
+    if totals.cut:
+        log.warning(CUT_SHORT, totals.cut)
+    if totals.skipped:
+        example = f", such as {totals.example}" * bool(totals.example)
+        count = f"{totals.skipped:,} of {totals.samples:,} samples"
         log.warning("%s are empty or can't be read%s. %s.", count, example, verdict)

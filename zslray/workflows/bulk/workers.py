@@ -28,7 +28,7 @@ COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}
 
 
 @dataclass
-class Tally:
+class Totals:
     samples: int = 0
     skipped: int = 0
     cut: int = 0
@@ -36,7 +36,7 @@ class Tally:
     example: str = ""
     """A skipped sample and its fault."""
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Totals") -> None:
         self.samples += other.samples
         self.skipped += other.skipped
         self.cut += other.cut
@@ -50,7 +50,7 @@ class Drawn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Classifier:
+class PartClassifier:
     read: PartReader
     model: Model[Any] = field(repr=False)
     among: Among
@@ -58,11 +58,11 @@ class Classifier:
 
     def predict(
         self, output: Output, top: int, reject: float | None, part: int, pieces: pd.DataFrame
-    ) -> tuple[Written, Tally]:
+    ) -> tuple[Written, Totals]:
         types = COLUMNS | dict.fromkeys(["probability", "novelty"][: 1 + (reject is not None)])
         schema = pa.schema({name: kind or pa.float64() for name, kind in types.items()})
-        tables, tally = [schema.empty_table()], Tally()
-        for inputs in self._inputs(pieces, tally):
+        tables, totals = [schema.empty_table()], Totals()
+        for inputs in self._inputs(pieces, totals):
             answers, kept, done = [], inputs.kept, 0
             for features in inputs.batches:
                 rows = kept[done : (done := done + len(features))]
@@ -71,27 +71,27 @@ class Classifier:
                 )
             table = every_row(answers, inputs.samples.names, reject)
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
-        return output.write(part, pa.concat_tables(tables), tally.samples, tally.skipped), tally
+        return output.write(part, pa.concat_tables(tables), totals.samples, totals.skipped), totals
 
     def count(
         self, reject: float | None, by: Sequence[str], part: int, pieces: pd.DataFrame
-    ) -> tuple[dict[Key, Sums], Tally]:
-        total, tally = dict[Key, Sums](), Tally()
-        for inputs in (inputs for inputs in self._inputs(pieces, tally) if inputs.kept):
+    ) -> tuple[dict[Key, Sums], Totals]:
+        total, totals = dict[Key, Sums](), Totals()
+        for inputs in (inputs for inputs in self._inputs(pieces, totals) if inputs.kept):
             groups = groups_of(inputs.samples, inputs.kept, by)
             labelling = Labelling.of(self.model, inputs.batches, self.among, reject)
             add_sums(total, {key: labelling.sums(rows) for key, rows in groups.items()})
-        return total, tally
+        return total, totals
 
-    def _inputs(self, pieces: pd.DataFrame, tally: Tally) -> Iterator[Inputs]:
+    def _inputs(self, pieces: pd.DataFrame, totals: Totals) -> Iterator[Inputs]:
         tuned.CARRIED.update(self.backbones)
         if step := self.model.schema.source.preprocessing.get("texts"):
             text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
         for samples in self.read(pieces):
-            with _counting_cuts(tally):
+            with _counting_cuts(totals):
                 inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
             faults = (samples.names[row] for row in inputs.skipped)
-            tally.add(Tally(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
+            totals.add(Totals(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
             yield inputs
 
 
@@ -112,9 +112,9 @@ def draw(read: PartReader, size: int, share: float, part: int, pieces: pd.DataFr
 
 
 @contextmanager
-def _counting_cuts(tally: Tally) -> Iterator[None]:
+def _counting_cuts(totals: Totals) -> Iterator[None]:
     def count(record: logging.LogRecord) -> bool:
-        tally.cut += getattr(record, "cut", 0)
+        totals.cut += getattr(record, "cut", 0)
         return False
 
     text.log.addFilter(count)

@@ -20,7 +20,7 @@ from zslray.uncertainty.audit import Audit
 from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.fitting import calibrate
 from zslray.uncertainty.labelling import Labelling, with_rejected
-from zslray.workflows.review.pool import Pool
+from zslray.workflows.review.pool import ReviewedPool
 
 LEAST_AUDITED = 10
 PASSED_OVER = 0.1
@@ -51,7 +51,7 @@ def audited_rows(order: Indices, answers: Mapping[int, Answer]) -> Indices:
 class Learner:
     """Makes the labelling that follows from some answers."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: ReviewedPool) -> None:
         self.pool = pool
         self._retrained: tuple[dict[int, str], Model[Any]] = {}, pool.model
         self._blended = True

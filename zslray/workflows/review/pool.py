@@ -32,7 +32,7 @@ def is_review(record: RunRecord) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class ReviewedPool:
     record: RunRecord
     model: Model[Any]
     task: Task

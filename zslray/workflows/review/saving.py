@@ -19,14 +19,14 @@ from zslray.storage.claims import claim
 from zslray.uncertainty.labelling import Labelling
 from zslray.workflows.execute import check_owner_name, run_all
 from zslray.workflows.results import run_result
-from zslray.workflows.review.pool import ANSWER, ANSWERED, Pool
+from zslray.workflows.review.pool import ANSWER, ANSWERED, ReviewedPool
 
 METRICS = ("review/accuracy", "review/accuracy_low", "review/accuracy_high")
 
 
 def save_state(
     workspace: Workspace,
-    pool: Pool,
+    pool: ReviewedPool,
     answers: Mapping[int, Answer],
     labelling: Labelling,
     name: str | None,

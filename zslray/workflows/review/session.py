@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.data.classes.matching import Names, fold
+from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
 from zslray.experiment.answers import Answer, AnswerLog, Entry
@@ -23,7 +23,7 @@ from zslray.uncertainty.calibrated import calibration_of
 from zslray.uncertainty.labelling import Labelling
 from zslray.workflows.load_model import find_run
 from zslray.workflows.review.fitting import Learner, audited_rows
-from zslray.workflows.review.pool import Pool, is_review
+from zslray.workflows.review.pool import ReviewedPool, is_review
 from zslray.workflows.review.saving import save_state
 
 LONGEST_NAME = 200
@@ -38,7 +38,7 @@ class Session:
             raise unknown("run", run, workspace.runs.names())
         if is_review(record):
             record = RunRecord.open(workspace, str(record.spec.refit_of))
-        self.pool = Pool.of(workspace, record)
+        self.pool = ReviewedPool.of(workspace, record)
         if self.pool.model.calibration is None:
             raise InputError(f"A review needs a calibrated model. {UNCALIBRATED}")
         self.digests = self.pool.digests
@@ -145,7 +145,7 @@ class Session:
         calibration = calibration_of(self.pool.model)
         assert calibration is not None
         prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
-        return torch.cat([calibration.atlas.white(calibration.reduced(each)) for each in prepared])
+        return torch.cat([calibration.space.white(calibration.reduced(each)) for each in prepared])
 
     def _add(self, entry: Entry) -> str:
         with self._lock:
@@ -156,7 +156,7 @@ class Session:
     def _speller(self) -> Any:
         """One spelling for each class: the model's, or else the first that a person used."""
         classes, new = (*self.pool.model.schema.classes, NONE), dict[str, str]()
-        index = Names(tuple(dict.fromkeys(classes)))
+        index = NameIndex(tuple(dict.fromkeys(classes)))
         return lambda name: (
             new.setdefault(fold(name), name) if (at := index.find(name)) is None else classes[at]
         )

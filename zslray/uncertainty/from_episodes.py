@@ -11,15 +11,15 @@ from torch.nn.functional import binary_cross_entropy
 
 from zslray.data.dataset import Floats
 from zslray.methods.assignments import Assignments
-from zslray.uncertainty.atlas import Clues
 from zslray.uncertainty.calibrated import (
     QUANTILES,
-    Lessons,
+    GroupCalibration,
     misnamed,
+    novelty_score,
     probabilities,
-    strangeness,
     temperature,
 )
+from zslray.uncertainty.class_space import Covariates
 from zslray.uncertainty.counts import USUAL_ERRORS, Tally, fit_errors, sums_of, tally
 
 RANKS = 24
@@ -30,25 +30,25 @@ LEAST_SAMPLES = 20
 """For a mean of their own, of the samples given to seen classes or of those given to unseen."""
 
 
-class Trial(NamedTuple):
+class EpisodeScores(NamedTuple):
     """One episode's held-out samples."""
 
     logits: Tensor
     labels: Tensor
     first: int
     """The class that the logits and the labels count from."""
-    clues: Clues
+    covariates: Covariates
     signs: Tensor
     pooled: bool
     """Whether the model learnt from these samples, and so knows their shares."""
 
 
-def learn(trials: Sequence[Trial], candidates: int) -> Lessons:
-    joined = Clues(*map(torch.cat, zip(*(trial.clues for trial in trials), strict=True)))
-    weights = fit_weights(trials, joined)
+def learn(scored: Sequence[EpisodeScores], candidates: int) -> GroupCalibration:
+    joined = Covariates(*map(torch.cat, zip(*(each.covariates for each in scored), strict=True)))
+    weights = fit_weights(scored, joined)
     tallies, true_counts = [], []
-    for logits, labels, first, clues, _, pooled in trials:
-        assigned = Assignments.of([probabilities(logits, clues, weights, first).log()])
+    for logits, labels, first, covariates, _, pooled in scored:
+        assigned = Assignments.of([probabilities(logits, covariates, weights, first).log()])
         equal = torch.full((assigned.class_count,), 1 / assigned.class_count)
         tallies.append(
             tally(sums_of(assigned), assigned.counts() / len(labels) if pooled else equal)
@@ -56,17 +56,19 @@ def learn(trials: Sequence[Trial], candidates: int) -> Lessons:
         true_counts.append(np.bincount(labels, minlength=assigned.class_count))
     errors = fit_errors(Tally(*np.hstack(tallies)), np.concatenate(true_counts))
 
-    signs = torch.cat([trial.signs for trial in trials])
+    signs = torch.cat([each.signs for each in scored])
     groups = [signs[joined.terms[:, 0] == unseen] for unseen in (0, 1)]
     groups = [own if len(own) >= LEAST_SAMPLES else signs for own in groups]
     usual = torch.stack(
         [torch.stack([own.mean(0), own.std(0, correction=0).clamp(min=0.01)]) for own in groups]
     )
-    levels = strangeness(signs, joined.terms[:, 0], usual).quantile(QUANTILES)
-    return Lessons(weights, usual, levels, errors, torch.full((candidates,), 1 / candidates))
+    levels = novelty_score(signs, joined.terms[:, 0], usual).quantile(QUANTILES)
+    return GroupCalibration(
+        weights, usual, levels, errors, torch.full((candidates,), 1 / candidates)
+    )
 
 
-def guess(signs: Tensor, candidates: int) -> Lessons:
+def guess(signs: Tensor, candidates: int) -> GroupCalibration:
     """Without episodes: the model's own softmax, and novelty against most of the pool.
 
     The median and its deviation of the pool's [n, 2] signs disregard a minority of strangers.
@@ -76,27 +78,27 @@ def guess(signs: Tensor, candidates: int) -> Lessons:
     # One sample has no deviation, so then none is strange.
     usual = torch.stack([middle, deviation + 1e6 * (len(signs) < 2)]).expand(2, 2, 2)
     levels, shares = torch.special.ndtri(QUANTILES), torch.full((candidates,), 1 / candidates)
-    return Lessons(torch.zeros(6), usual, levels, torch.tensor(USUAL_ERRORS), shares)
+    return GroupCalibration(torch.zeros(6), usual, levels, torch.tensor(USUAL_ERRORS), shares)
 
 
-def fit_weights(trials: Sequence[Trial], clues: Clues) -> Tensor:
+def fit_weights(scored: Sequence[EpisodeScores], covariates: Covariates) -> Tensor:
     """The weights under which the best class's probability best says whether it is right."""
-    if all(trial.logits.shape[1] < 2 for trial in trials):
+    if all(each.logits.shape[1] < 2 for each in scored):
         return torch.zeros(6)
-    gaps, runs = map(torch.cat, zip(*(_summary(trial.logits) for trial in trials), strict=True))
-    right = torch.cat([trial.logits.argmax(1) == trial.labels for trial in trials]).float()
+    gaps, runs = map(torch.cat, zip(*(_summary(each.logits) for each in scored), strict=True))
+    right = torch.cat([each.logits.argmax(1) == each.labels for each in scored]).float()
     # Platt's targets, so that episodes without a mistake promise no certainty.
     targets = right.clamp(1 / (len(right) + 2), 1 - 1 / (len(right) + 2))
-    mean = clues.terms.mean(0)
-    centred = clues._replace(terms=clues.terms - mean)
+    mean = covariates.terms.mean(0)
+    centred = covariates._replace(terms=covariates.terms - mean)
     # A class's samples err together, so they hold the weights only as firmly as one sample would.
-    ridge = RIDGE * len(right) / sum(len(trial.labels.unique()) for trial in trials)
+    ridge = RIDGE * len(right) / sum(len(each.labels.unique()) for each in scored)
 
     @torch.enable_grad()
     def cost(point: Floats) -> tuple[float, Floats]:
         weights = torch.tensor(point, dtype=torch.float32, requires_grad=True)
         against = (gaps / temperature(centred, weights)[:, None] + runs).logsumexp(1)
-        chance = (-against).sigmoid() * (1 - misnamed(clues, weights).sum(1))
+        chance = (-against).sigmoid() * (1 - misnamed(covariates, weights).sum(1))
         loss = binary_cross_entropy(chance.lerp(1 - chance, 1e-5), targets, reduction="sum")
         loss = (loss + ridge @ weights.square()) / len(right)
         return loss.item(), torch.autograd.grad(loss, weights)[0].double().numpy()

@@ -28,7 +28,7 @@ LEAST_SEEN = 2
 """With fewer seen classes, there is neither a regression nor an episode."""
 
 
-class Clues(NamedTuple):
+class Covariates(NamedTuple):
     terms: Tensor
     """[n, 3] whether the chosen class is unseen, its relative size, and the sample's cosine."""
     clustered: Tensor
@@ -71,7 +71,7 @@ def reduced_rows(features: Samples | Floats, rows: Indices, reduction: Tensor) -
 
 
 @dataclass(frozen=True)
-class Atlas:
+class ClassSpace:
     """A whitened space, with each class's place by its vector and its centre by its samples."""
 
     centre: Tensor
@@ -158,12 +158,12 @@ class Atlas:
             rival_logits=pad(self.rival_logits, (0, 0, 0, len(places)), value=-inf),
         )
 
-    def clues(self, features: Tensor, chosen: Tensor, seen_count: int) -> Clues:
+    def covariates(self, features: Tensor, chosen: Tensor, seen_count: int) -> Covariates:
         """For reduced features and the class that a model chose for each."""
         likeness, counts = (self.white(features) * self.centres[chosen]).sum(1), self.counts[chosen]
         terms = torch.stack([(chosen >= seen_count).float(), self.sizes[chosen], likeness], 1)
         rivals = self.rivals[chosen], self.rival_logits[chosen]
-        return Clues(terms, counts / (counts + ANCHOR), *rivals)
+        return Covariates(terms, counts / (counts + ANCHOR), *rivals)
 
     def signs(self, features: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
         """[n, 2] of a class that nobody listed, and of something unlike any class."""

@@ -14,7 +14,7 @@ from zslray.tracking.tags import run_tags, spec_tags
 
 
 @dataclass(eq=False, kw_only=True)
-class Page:
+class Tracked:
     """One MLflow run. A group's owner sets `ending`, while the publisher's thread reads it."""
 
     id: str
@@ -23,14 +23,14 @@ class Page:
     spec: RunSpec
     params: dict[str, Any]
     tags: dict[str, str]
-    parent: "Page | None" = None
+    parent: "Tracked | None" = None
     ending: Outcome | None = None
     write_artifacts: Callable[[Path], None] | None = None
     objective: str | None = None
     varied: Sequence[str] = ()
     """With `objective`, the columns of the view that shows a group's runs."""
     tested: str | None = None
-    """The id of the page of a search's chosen trial, which also shows the search's test score."""
+    """The id of a search's chosen trial, which also shows the search's test score."""
     notes: Sequence[str] = ()
     """What a reader should know, beside its outcome's notes."""
     run_id: str | None = None
@@ -52,10 +52,10 @@ class Page:
         return ": ".join([place] * (place != self.name) + scores[:1]) or "zslray"
 
 
-class RunPage(Page):
+class TrackedRun(Tracked):
     """A run record, read from storage as it grows."""
 
-    def __init__(self, record: RunRecord, parent: Page | None = None, kind: str = "") -> None:
+    def __init__(self, record: RunRecord, parent: Tracked | None = None, kind: str = "") -> None:
         spec = record.spec
         kind = kind or ("trial" if spec.is_trial else "run")
         super().__init__(
@@ -76,14 +76,14 @@ class RunPage(Page):
         return self.record.outcome()
 
 
-class GroupPage(Page):
+class TrackedGroup(Tracked):
     """The parent of several seeds, a trial's folds, a sweep's cells or a search's trials."""
 
     def __init__(
         self,
         group: RunGroup,
         varied: Sequence[str] = ("seed",),
-        parent: Page | None = None,
+        parent: Tracked | None = None,
         spec: RunSpec | None = None,
     ) -> None:
         spec, self.folds = spec or group.spec, group.records if group.kind == "trial" else []
