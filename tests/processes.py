@@ -197,7 +197,7 @@ class Cluster(ExitStack):
 
     def start_head(self, env=None):
         start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
-        head = self._node(*start, *self._options, env=env)
+        self.head = head = self._node(*start, *self._options, env=env)
         head.until(lambda: "Ray runtime started" in head.out)
 
     def add_node(self):

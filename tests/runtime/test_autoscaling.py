@@ -5,10 +5,13 @@ import shutil
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 
+import pandas as pd
 import psutil
 import pytest
 
-from tests.processes import ROOT, Cluster, command, free_ports, mlflow_runs, mlflow_server
+import zslray
+from tests.processes import ROOT, Cluster, command, free_ports, mlflow_runs, mlflow_server, steps
+from tests.tiny_backbones import colour_folders, tiny_backbone
 from tests.toys import TOY, traced
 from zslray.methods.registry import find_method
 
@@ -131,3 +134,37 @@ def test_a_head_with_cpus_is_checked_and_an_unmet_demand_ends(tmp_path, tracking
             run.until(lambda: len({entry["pid"] for entry in traced(tmp_path)}) == 2)
             hold.unlink()
             assert len(run.result()["runs"]) == 2
+
+
+def test_a_job_tunes_a_backbone_on_two_nodes_and_resumes_after_a_kill(
+    tmp_path, tracking, monkeypatch
+):
+    shades = {f"shade{n}": (40 * n, 200 - 30 * n, 100) for n in range(1, 6)}
+    images, base = colour_folders(tmp_path / "images", 6, shades), tiny_backbone(tmp_path / "base")
+    table = pd.DataFrame(shades.values(), columns=list("rgb")).assign(name=list(shades))
+    monkeypatch.setenv("ZSLRAY_STORAGE", str(tmp_path / "storage"))
+    zslray.import_images(images, attributes=table, name="shades", unseen=["shade5"], backbone=base)
+    zslray.push_data("shades")
+    words = ["zslray", "finetune", "--data", "shades", "--images", "images", "--backbone", base]
+    words += ["--name", "tuned", "--workers", "2", "--gpus", "0", "--recipe", "tiny"]
+    words += ["--set", "epochs=60", "--set", "blocks=0", "--set", "checkpoint_seconds=0"]
+    (tmp_path / "job.yaml").write_text(json.dumps({"command": words, "files": ["images"]}))
+    rounds = tmp_path / "storage/runs/tuned/rounds"
+
+    with growing(tmp_path, tracking, autoscaler=2, worker={"CPU": 1}) as cluster:
+        submit = ("submit", tmp_path / "job.yaml", "--address", cluster.url)
+        with command(*submit, env=cluster.env) as run:
+            run.until((rounds / "000003.json").exists)
+            first = (rounds / "000001.json").read_bytes()
+            ranks = [p for p in cluster.head.offspring() if "RayTrainWorker" in str(p.cmdline())]
+            ranks[0].kill()
+            assert not rounds.with_name("outcome.json").exists()
+            assert run.status() == 0, run.out
+    assert (rounds / "000001.json").read_bytes() == first
+    runs, client = mlflow_runs(tracking)
+    assert len(set(runs["tuned"].data.tags["node"].split(", "))) == 2
+    assert len(set(steps(client, runs["tuned"], "loss/class"))) == 120
+    assert [info.name for info in zslray.list_backbones()] == ["tuned"]
+    (model,) = runs["tuned"].outputs.model_outputs
+    assert client.get_logged_model(model.model_id).status == "READY"
+    assert len(zslray.predict("tuned", images / "shade5")) == 6

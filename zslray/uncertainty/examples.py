@@ -69,7 +69,7 @@ def find_copies(
 ) -> Tensor:
     """[n] the last of the others that each sample is a copy of, or −1.
 
-    A copy is also close in the classes' whitened space, where what all samples share counts for nothing.
+    A copy is also close once whitened, where what all samples share counts for nothing.
     """
     last = torch.full((len(white),), -1)
     for part in chunks((len(whites), len(white))):
