@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.processes import Process
+from tests.processes import command as zslray_command
 from tests.toys import TOY
 
 # What the tests' own environment might lend to the command.
@@ -15,6 +16,15 @@ SETTINGS = [
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
     "RAY_USAGE_STATS_ENABLED",
 ]
+
+
+@pytest.mark.parametrize(("command", "advised"), [("train", True), ("tune", False)])
+def test_a_ray_that_does_not_start_advises_only_options_that_exist(command, advised, mlflow_db):
+    with zslray_command(
+        command, "eszsl", "--data", "digit-sets", env={"RAY_OVERRIDE_RESOURCES": "?"}
+    ) as run:
+        assert (run.status(), "Ray did not start" in run.err) == (1, True)
+        assert ("--in-process" in run.err) == advised
 
 
 def test_workers_of_the_private_ray_have_the_users_home(private_ray):

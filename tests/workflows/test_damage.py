@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -12,6 +14,7 @@ from tests.processes import ROOT, mlflow_runs
 from zslray.experiment.journal import open_journal
 from zslray.experiment.record import RunRecord
 from zslray.experiment.study import StudyRecord
+from zslray.tracking import publisher
 
 TRAIN = ("train", "eszsl", "--data", "small", "--recipe", "tiny", "--name", "eszsl")
 TUNE = ("tune", "eszsl", "--data", "small", "--trials", 2, "--name", "search")
@@ -100,6 +103,15 @@ def test_a_full_disk_is_named(cli, home, monkeypatch):
     printed = cli(*TRAIN[:-1], "new", "--in-process")
     assert (printed.status, f"holds {home}/runs/new is full" in printed.err) == (1, True)
     assert list((home / "runs/new").iterdir()) == []
+
+
+def test_a_database_that_takes_nothing_is_reported_once(cli, home, monkeypatch):
+    monkeypatch.setattr(publisher, "PATIENCE_SECONDS", 0)
+    with closing(sqlite3.connect(home / "mlflow.db")) as database:
+        refusal = "DELETE FROM 'database or disk is full'"  # No such table.
+        database.execute(f"CREATE TRIGGER full BEFORE INSERT ON tags BEGIN {refusal}; END")
+    printed = cli(*TRAIN[:-1], "new", "--in-process")
+    assert (f"holds {home} is full" in printed.err, "Traceback" in printed.err) == (True, False)
 
 
 def test_a_copied_home_with_an_odd_name_keeps_to_itself(cli, home, tmp_path, monkeypatch):

@@ -24,6 +24,10 @@ PageT = TypeVar("PageT", bound=Tracked)
 POLL_SECONDS = 2.0
 PATIENCE_SECONDS = 15.0
 """How long a command that has finished its work waits for MLflow to come back."""
+THREAD = "zslray-publisher"
+
+# MLflow logs a database's error with its traceback, and then raises it. That is reported here, once.
+logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: record.threadName != THREAD)
 
 
 def import_ahead() -> None:
@@ -41,7 +45,7 @@ class Publisher:
         self._fault: str | None = None
         self._refused = False
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread = threading.Thread(target=self._work, name=THREAD, daemon=True)
 
     def __enter__(self) -> Self:
         return self
