@@ -87,7 +87,7 @@ def main():
         classes=names, seen_count=CLASSES, attributes=(), feature_shape=(), source=source
     )
     train, labels = Samples(pixels, np.arange(count)), np.arange(count) % CLASSES
-    task = Task(schema, train, labels, np.ones((CLASSES, 1)), None, Samples.none(), "none", None)
+    task = Task(schema, train, labels, np.eye(CLASSES), None, Samples.none(), "none", None)
     print(describe_hardware(device))
     for title, settings in CASES.items():
         sizes = {"batch_size": options.batch, "epochs": options.repeats + 1, "epoch_rounds": 1}

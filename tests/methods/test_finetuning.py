@@ -38,10 +38,14 @@ def tuner(source, workers=None, **settings):
         random.integers(0, 200, (24, 224, 224, 3)) + 25 * np.eye(3, dtype=int)[LABELS, None, None]
     )
     schema = Schema(
-        classes=tuple("abcd"), seen_count=3, attributes=("x",), feature_shape=(), source=source
+        classes=tuple("abcd"),
+        seen_count=3,
+        attributes=tuple("wxyz"),
+        feature_shape=(),
+        source=source,
     )
     train = Samples(pixels.astype(np.uint8), np.arange(24))
-    task = Task(schema, train, LABELS, np.ones((4, 1)), None, Samples.none(), "none", None)
+    task = Task(schema, train, LABELS, np.eye(4), None, Samples.none(), "none", None)
     settings = Finetuning.recipes["tiny"] | {"precision": "float32"} | settings
     return start(
         Finetuning, Finetuning.config_type.parse(settings), task, 0, CPU, workers or Workers()
@@ -139,6 +143,14 @@ def test_an_epoch_takes_every_sample_and_a_worker_keeps_its_own():
 def test_a_window_is_a_square_of_the_grid_and_keeps_the_class_token():
     tokens, places = torch.arange(17.0).view(1, 17, 1), torch.tensor([[0.99, 0.0]])
     assert windows(tokens, places, 0.5).flatten().tolist() == [0, 9, 10, 13, 14]
+
+
+def test_the_attribute_loss_falls_and_moves_the_backbone(sources):
+    pair = [tuner(sources["resnet"], attribute_weight=weight, epochs=4) for weight in (0, 1)]
+    curve(pair[0])
+    losses = [advance(pair[1], index)["attributes"] for index in range(8)]
+    assert sum(losses[-2:]) < sum(losses[:2])
+    assert not any(map(torch.equal, *(each.network.parameters.values() for each in pair)))
 
 
 def test_too_many_blocks_are_refused(sources):

@@ -42,9 +42,10 @@ def list_runs(trials: Trials = False, as_json: Json = False) -> None:
 
 @app.command()
 def remove(
-    run: Annotated[str, Argument(help="A run, a group of seeds or a study.")], as_json: Json = False
+    run: Annotated[str, Argument(help="A run, a group of seeds, a search or a sweep.")],
+    as_json: Json = False,
 ) -> None:
-    """Delete a run, a group of seeds, or a study with its trials and final runs."""
+    """Delete a run, a group of seeds, or a search or a sweep with its runs."""
     removed = zslray.remove_run(run)
     if as_json:
         print_json({"removed": removed})

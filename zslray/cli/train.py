@@ -49,7 +49,7 @@ def train(
 
 
 def evaluate(
-    run: Annotated[str, Argument(help="A finished run, trial or group of seeds.")],
+    run: Annotated[str, Argument(help="A finished run, trial, group of seeds or search.")],
     settings: options.Settings = None,
     name: Name = None,
     gpus: options.Gpus = None,

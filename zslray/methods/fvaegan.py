@@ -29,7 +29,7 @@ from zslray.methods.workers import Workers
 class FVAEGANConfig(AdversarialConfig):
     prior: Prior = "uniform"
     radius: PositiveFloat = 1.0
-    """r: each feature's range in training is scaled to [0, r] or, if whitened, to ±r / 2."""
+    """r: a feature's range in training becomes [0, r]; whitened ones' common range, ±r / 2."""
     gamma: NonNegativeFloat = 10.0
     """γ, the weight of the seen classes' critic."""
     pool_gamma: NonNegativeFloat = 10.0
@@ -88,6 +88,10 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
     def fit_maps(self) -> None:
         super().fit_maps()
         low, high = self.live_model().whitened(self.tensor(self.task.train[:])).aminmax(dim=0)
+        if self.config.whiten:
+            # One range for all, since a component's spread says how well it tells classes apart.
+            high = high.maximum(-low).amax().expand_as(low)
+            low = -high
         self.agree_on({"low": low, "span": (high - low).where(high > low, 1)})
 
     def step(self, number: int) -> None:

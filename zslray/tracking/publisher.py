@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 15.0
 """How long a command that has finished its work waits for MLflow to come back."""
 THREAD = "zslray-publisher"
 
-# MLflow logs a database's error with its traceback, and then raises it. That is reported here, once.
+# MLflow logs a database's error with its traceback, and raises it too. It is reported here, once.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: record.threadName != THREAD)
 
 

@@ -29,7 +29,7 @@ class GroupCalibration:
     usual: Tensor
     """[2, 2, 2] if a seen or an unseen class is chosen: the mean and deviation of the two signs."""
     levels: Tensor
-    """The QUANTILES of listed samples' `strangeness`."""
+    """The QUANTILES of listed samples' `novelty_score`."""
     errors: Tensor
     """[4] see `fit_errors`, or none: see `count_classes`."""
     shares: Tensor

@@ -93,7 +93,7 @@ def _episode(
     names = tuple(task.schema.classes[label] for label in classes)
     first = {"mixed": 0, "unseen": seen_count, "none": len(classes)}[task.pool_kind]
     counts = np.bincount(labels, minlength=len(classes))[first:]
-    rehearsal = replace(
+    simulation = replace(
         task,
         schema=task.schema.model_copy(update={"classes": names, "seen_count": seen_count}),
         train=Samples(features, np.concatenate(kept)),
@@ -104,4 +104,4 @@ def _episode(
         examples=Samples.none(),
         example_labels=labels[:0],
     )
-    return Episode(rehearsal, features[batch], labels)
+    return Episode(simulation, features[batch], labels)

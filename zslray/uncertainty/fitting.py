@@ -1,6 +1,6 @@
 """Calibrating a trained model without any test label.
 
-A method that is solved in closed form is simulated on episodes. For any other, `prototypes` is
+A method that trains in moments is simulated on episodes. For any other, `prototypes` is
 simulated in its place, and then says how sure the method's model should be on average.
 """
 

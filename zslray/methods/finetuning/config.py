@@ -32,7 +32,9 @@ class FinetuningConfig(Config):
     head: Literal["cosine", "linear"] = "cosine"
     """A cosine classifier that starts from the class means, or a linear one from zero."""
     scale: PositiveFloat = 16.0
-    """What the cosine classifier multiplies cosines by."""
+    """What cosines are multiplied by, in both losses."""
+    attribute_weight: NonNegativeFloat = 1.0
+    """The weight of a second loss, which classifies through the classes' vectors."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The part of each label that is spread over all classes."""
     precision: Precision = "auto"
@@ -53,6 +55,7 @@ RECIPES: Recipes = {
         "one_cycle": False,
         "weight_decay": 1e-4,
         "head": "linear",
+        "attribute_weight": 0.0,
         "label_smoothing": 0.0,
     },
 }

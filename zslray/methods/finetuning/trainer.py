@@ -1,6 +1,7 @@
-"""The last blocks of a backbone, and a classifier of the seen classes, under cross-entropy."""
+"""The last blocks of a backbone, and classifiers of the seen classes, under cross-entropy."""
 
 import math
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,7 +22,9 @@ from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.workers import Workers
 
 FOR_MEANS = 16
-"""Images of each class from which the cosine classifier starts."""
+"""Images of each class from which the classifiers start."""
+RIDGE = 0.3
+"""Of the regression from which the attribute loss starts."""
 RISING = 0.3
 """The share of the steps in which a cycle's rate rises."""
 
@@ -55,6 +58,10 @@ class Finetuning(Trainer[FinetuningConfig]):
         self.head = nn.Parameter(torch.zeros(classes, width, device=device))
         self.centre, self.losses = torch.zeros(width, device=device), Losses()
         self.learnt = self.network.parameters | {"head": self.head}
+        vectors = normalize(self.tensor(task.class_vectors[:classes]).float())
+        self.vectors = normalize(vectors - vectors.mean(0))
+        if config.attribute_weight:
+            self.learnt["regressor"] = nn.Parameter(self.head.new_zeros(vectors.shape[1], width))
         self.optimiser = self._optimiser()
 
     @classmethod
@@ -70,7 +77,7 @@ class Finetuning(Trainer[FinetuningConfig]):
         return torch.autocast(self.device.type, torch.bfloat16, self.mixed)
 
     def train_round(self, index: int) -> dict[str, float]:
-        if index == 0 and self.config.head == "cosine":
+        if index == 0 and (self.config.head == "cosine" or self.config.attribute_weight):
             self._start_from_means()
         epoch, part = divmod(index, self.config.epoch_rounds)
         steps = np.array_split(np.arange(self.lanes.steps), self.config.epoch_rounds)[part]
@@ -87,14 +94,19 @@ class Finetuning(Trainer[FinetuningConfig]):
         return self.losses.take()
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
-        if self.config.head == "cosine":
-            cosines = linear(normalize(features - self.centre), normalize(self.head))
-            logits = self.config.scale * cosines
+        config, unit = self.config, normalize(features - self.centre)
+        error = partial(cross_entropy, target=labels, label_smoothing=config.label_smoothing)
+        if config.head == "cosine":
+            logits = config.scale * linear(unit, normalize(self.head))
         else:
             logits = linear(features, self.head)
         self.losses.add("mistakes", (logits.argmax(1) != labels).float().mean())
-        error = cross_entropy(logits, labels, label_smoothing=self.config.label_smoothing)
-        return self.losses.add("class", error)
+        loss = self.losses.add("class", error(logits))
+        if not config.attribute_weight:
+            return loss
+        cosines = linear(normalize(linear(unit, self.learnt["regressor"])), self.vectors)
+        through = self.losses.add("attributes", error(config.scale * cosines))
+        return loss + config.attribute_weight * through
 
     def descend(self, loss: Tensor, step: int) -> None:
         self.optimiser.zero_grad()
@@ -157,7 +169,12 @@ class Finetuning(Trainer[FinetuningConfig]):
         self.workers.average(sums)
         means = sums[:, :-1] / sums[:, -1:]
         self.centre.copy_(means.mean(0))
-        self.head.copy_(normalize(means - self.centre))
+        directions, vectors = normalize(means - self.centre), self.vectors
+        if self.config.head == "cosine":
+            self.head.copy_(directions)
+        if self.config.attribute_weight:
+            gram = vectors.T @ vectors + RIDGE * torch.eye(vectors.shape[1], device=self.device)
+            self.learnt["regressor"].copy_(torch.linalg.solve(gram, vectors.T @ directions))
 
 
 def parted(encoder: ImageEncoder, config: FinetuningConfig) -> Parted:
