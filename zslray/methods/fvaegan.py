@@ -6,10 +6,10 @@ and z₀ is noise. With a pool they also fool Du, the paper's D2.
 
 from contextlib import ExitStack
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
@@ -28,12 +28,28 @@ from zslray.methods.workers import Workers
 
 class FVAEGANConfig(AdversarialConfig):
     prior: Prior = "uniform"
+    hidden: PositiveInt = 256
+    """The width of the hidden layers."""
+    latent_size: NonNegativeInt = 160
+    """The size of z, which needs as many dimensions as the features; 0 is a class vector's."""
+    class_gain: PositiveFloat = 0.2
+    """The norm at which networks get a class vector; a small one carries over to unseen classes."""
+    jitter: NonNegativeFloat = 0.3
+    """The expected norm of noise on seen samples' class vectors, which G then can't memorise."""
     radius: PositiveFloat = 1.0
     """r: a feature's range in training becomes [0, r]; whitened ones' common range, ±r / 2."""
-    gamma: NonNegativeFloat = 10.0
+    components: NonNegativeInt = 128
+    """Principal components kept after whitening; 0 keeps all."""
+    critic_updates: PositiveInt = 3
+    """Critic updates for each generator update."""
+    gamma: NonNegativeFloat = 0.2
     """γ, the weight of the seen classes' critic."""
-    pool_gamma: NonNegativeFloat = 10.0
+    pool_gamma: NonNegativeFloat = 0.5
     """The weight of the pool's critic."""
+    synthesis_count: PositiveInt = 300
+    """Samples generated for each unseen class."""
+    classifier: Literal["softmax", "lda"] = "lda"
+    """Linear discriminant analysis, or the paper's softmax regression."""
 
 
 ConfigT = TypeVar("ConfigT", bound=FVAEGANConfig)
@@ -51,12 +67,18 @@ class FVAEGANModel(GenerativeModel[ConfigT]):
 
 
 def paper_recipe(epochs: int, rate: float, gamma: float, count: int) -> dict[str, object]:
-    """The classifier takes 25 epochs of 50 classes' samples."""
+    """TF-VAEGAN's published settings, which serve both methods."""
     sizes = {"epochs": epochs, "epoch_steps": 0, "hidden": 4096, "latent_size": 0}
     plain = {"whiten": False, "jitter": 0.0, "one_sided": False, "radius": 1.0, "class_gain": 1.0}
     weights = {"learning_rate": rate, "gamma": gamma, "pool_gamma": gamma, "unseen_weight": 0.0}
     head = {"classifier": "softmax", "synthesis_count": count, "classifier_batch": count}
-    return sizes | plain | weights | head | {"classifier_steps": 1250, "eval_every": 10}
+    return (
+        sizes
+        | plain
+        | weights
+        | head
+        | {"critic_updates": 5, "classifier_steps": 1250, "eval_every": 10}
+    )
 
 
 class FVAEGAN(AdversarialTrainer[ConfigT]):
@@ -69,7 +91,14 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         "cub": paper_recipe(300, 1e-4, 10.0, 300),
         "sun": paper_recipe(400, 1e-3, 1.0, 400),
         "cub-cpu": {},
-        "tiny": {"epochs": 3, "epoch_steps": 12, "warmup_epochs": 1, "critic_updates": 2}
+        "tiny": {
+            "epochs": 3,
+            "epoch_steps": 20,
+            "class_gain": 1.0,
+            "latent_size": 16,
+            "warmup_epochs": 1,
+            "critic_updates": 2,
+        }
         | {"hidden": 32, "components": 16, "synthesis_count": 20, "eval_every": 1},
     }
 

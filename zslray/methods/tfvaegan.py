@@ -8,7 +8,7 @@ layer, a first sample x̃₀ = out(g) is improved to x̃ = out(g + δ·F(h(x̃�
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -22,10 +22,18 @@ from zslray.methods.workers import Workers
 
 
 class TFVAEGANConfig(FVAEGANConfig):
-    beta: NonNegativeFloat = 1.0
+    epochs: PositiveInt = 16
+    """Rounds of training, every second one with feedback."""
+    radius: PositiveFloat = 16.0
+    """r, as in f-vaegan. A large one weighs x above R(x) and h(x) in the classifier."""
+    gamma: NonNegativeFloat = 0.015
+    """γ, the weight of the seen classes' critic, whose values grow with r."""
+    pool_gamma: NonNegativeFloat = 0.05
+    """The weight of the pool's critic."""
+    beta: NonNegativeFloat = 0.1
     """β, the weight of the decoder's error on generated samples."""
     delta: NonNegativeFloat = 1.0
-    """δ, the strength of the feedback, in every second epoch of training."""
+    """δ, the strength of the feedback in training."""
     synthesis_delta: NonNegativeFloat = 1.0
     """δ in the samples that the classifier is fitted on."""
     decoder_rate: PositiveFloat = 1e-3
