@@ -14,9 +14,9 @@ from zslray.data.store import (
     push_dataset,
     remove_dataset,
     save_dataset,
-    scratch,
 )
 from zslray.storage import Workspace
+from zslray.storage.shelf import scratch
 
 
 @pytest.fixture

@@ -153,6 +153,24 @@ def test_the_attribute_loss_falls_and_moves_the_backbone(sources):
     assert not any(map(torch.equal, *(each.network.parameters.values() for each in pair)))
 
 
+@pytest.mark.parametrize("frozen_once", [True, False])
+def test_mixed_precision_follows_float32(sources, frozen_once):
+    full, mixed = (
+        curve(
+            tuner(
+                sources["resnet"],
+                precision=precision,
+                frozen_once=frozen_once,
+                head="linear",
+                attribute_weight=0,
+            )
+        )
+        for precision in ("float32", "bfloat16")
+    )
+    assert mixed != full
+    assert mixed == pytest.approx(full, rel=0.02)
+
+
 def test_too_many_blocks_are_refused(sources):
     with pytest.raises(InputError, match=r"blocks is 5, and .* has 4"):
         tuner(sources["resnet"], blocks=5)
