@@ -55,7 +55,7 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
     )
     edges = {
         "left": 0.33 / len(groups),
-        "right": 0.98,
+        "right": 0.96,
         "top": 1 - 0.7 / height,
         "bottom": 0.9 / height,
     }
