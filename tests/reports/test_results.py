@@ -61,6 +61,14 @@ def test_shots_are_marked_and_a_run_from_before_them_is_one_without():
     ]
 
 
+def test_a_page_explains_its_metrics_and_draws_no_chart_of_nothing():
+    scored = results_report([result("a", 50)]).render("html")
+    assert ("<img" in scored, "zsl: Accuracy on unseen" in scored) == (True, True)
+    assert "harmonic:" not in scored
+    unscored = results_report([replace(result("label", 0), metrics={})]).render("html")
+    assert ("<img" in unscored, "--truth" in unscored) == (False, True)
+
+
 def test_latex_names_a_group_of_seeds_and_sets_the_best_fair_score_in_bold():
     runs = [
         replace(result(f"orig-seed{seed}", 50 + seed, seed=seed), group="orig") for seed in (0, 1)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import zslray
+from tests.finished_runs import finished_run
 from tests.processes import mlflow_runs, steps
 
 
@@ -90,3 +91,10 @@ def test_a_search_is_its_final_runs_and_its_best_trials(mlflow_db, private_ray):
     assert means["test/zsl"] == pytest.approx(study.metrics["test/zsl"])
     assert means["val/zsl"] == pytest.approx(study.metrics["val/zsl"])
     assert 'alt="history"' in report.render("html")
+
+
+def test_out_writes_the_format_that_its_ending_names(cli, workspace, mlflow_db, tmp_path):
+    finished_run(workspace)
+    assert cli("report", "--out", tmp_path / "new" / "table.tex").out == ""
+    assert (tmp_path / "new/table.tex").read_text() == cli("report", "--format", "latex").out
+    assert cli("report", "--out", tmp_path / "table.doc").status == 2

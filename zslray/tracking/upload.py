@@ -78,10 +78,8 @@ class Uploader:
         client = self.client
         run = find_run(client, self.experiment, tracked.id)
         if run is None:
-            first = {
-                tags.RECORD: tracked.id,
-                MLFLOW_SOURCE_NAME: tracked.caption({}),
-            } | self._links(tracked)
+            first = {tags.RECORD: tracked.id, MLFLOW_SOURCE_NAME: tracked.caption({})}
+            first |= self._links(tracked)
             run = client.create_run(self.experiment, _ms(tracked.created), first, tracked.name)
         tracked.run_id = run.info.run_id
         if tracked.parent is None and (tracked.objective or not tracked.spec.study):
@@ -142,16 +140,7 @@ class Uploader:
             tags.STATE: outcome.state,
             MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
         }
-        # The only free text among the columns that the dashboard falls back to after a reload.
-        last = tracked.rounds(max(0, self._uploaded[tracked.id] - tracked.spec.config.eval_every))
-        scores = {name: value for entry in last for name, value in entry.metrics.items()}
-        marks[MLFLOW_SOURCE_NAME] = tracked.caption(scores | outcome.metrics)
-        if tracked.tested and (chosen := find_run(client, self.experiment, tracked.tested)):
-            shown = chosen.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
-            if (
-                test := outcome.metrics.get(str(tracked.objective).replace("val/", "test/"))
-            ) is not None:
-                client.set_tag(chosen.info.run_id, MLFLOW_SOURCE_NAME, f"{shown}, test {test:.1f}")
+        self._caption(tracked, run_id, outcome)
         if outcome.hardware:
             marks[tags.HARDWARE] = outcome.hardware
         if outcome.workers:
@@ -173,6 +162,17 @@ class Uploader:
             log_model(client, run_id, tracked.record)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
+
+    def _caption(self, tracked: Tracked, run_id: str, outcome: Outcome) -> None:
+        """The source is the only free text among the columns that outlast a reload."""
+        last = tracked.rounds(max(0, self._uploaded[tracked.id] - tracked.spec.config.eval_every))
+        scores = {name: value for entry in last for name, value in entry.metrics.items()}
+        self.client.set_tag(run_id, MLFLOW_SOURCE_NAME, tracked.caption(scores | outcome.metrics))
+        test = outcome.metrics.get(str(tracked.objective).replace("val/", "test/"))
+        chosen = tracked.tested and find_run(self.client, self.experiment, tracked.tested)
+        if chosen and test is not None:
+            shown = chosen.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
+            self.client.set_tag(chosen.info.run_id, MLFLOW_SOURCE_NAME, f"{shown}, test {test:.1f}")
 
     def _add_truth(self, tracked: Tracked) -> None:
         """A finished run may be scored against labels at any time, and again with others."""
