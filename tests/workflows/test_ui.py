@@ -28,7 +28,7 @@ def test_a_searchs_link_still_shows_its_best_trial_after_a_reload(private_ray, m
         page.goto(link)
         page.get_by_role("button", name="Close", exact=True).last.click()  # MLflow's assistant.
         expect(first).to_be_visible()
-        expect(page.get_by_role("columnheader", name="test/zsl")).to_be_attached()
+        expect(page.get_by_role("columnheader", name="test/zsl").first).to_be_attached()
         page.reload()
         expect(first).to_be_visible()
         page.get_by_role("link", name=f"{search['name']}-trial{best['number']:03}").click()
