@@ -117,16 +117,16 @@ def execute(
     # A name that exists with other settings is refused here, before Ray starts.
     known = [RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)]
     finished = {record.spec.name for record in known if record.finished}
+    # The runs of a search or a sweep are tracked under it, and always need Ray.
+    standalone = bool(specs) and not (specs[0].study or parents)
     unfinished = [spec for spec in specs if spec.name not in finished]
     with ExitStack() as stack:
         if unfinished and not in_process:
             # What the cluster refuses leaves no record behind.
-            alone = not (specs[0].study or parents) and specs[0].workers == 1
-            remedy = "--in-process trains without it." * alone
+            remedy = "--in-process trains without it." * (standalone and specs[0].workers == 1)
             stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished), remedy))
         records = [RunRecord.start(workspace, spec) for spec in specs]
-        # The runs of a search or a sweep have no parent of their own.
-        group = specs[0].group if specs and not (specs[0].study or parents) else None
+        group = specs[0].group if standalone else None
         parent = (
             publisher.follow(TrackedGroup(RunGroup(group, "seeds", records))) if group else None
         )

@@ -15,7 +15,7 @@ from zslray.data.store import open_dataset
 from zslray.data.tables import TableLike
 from zslray.errors import InputError, suggest
 from zslray.experiment.given import GivenSamples, digests
-from zslray.experiment.protocol import build_problem
+from zslray.experiment.planning import problem_of
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
@@ -35,7 +35,7 @@ def score_against(
     if (calibration := calibration_of(model)) is None:
         raise InputError(f"Scoring against labels needs a calibrated model. {UNCALIBRATED}")
     dataset, kind = open_dataset(workspace, spec.data, spec.fingerprint), spec.trainer_type.features
-    problem = build_problem(dataset, kind, spec.config, spec.seed, spec.fold, spec.shares)
+    problem = problem_of(spec, dataset)
     rows = dataset.splits["unlabelled"] if len(dataset.splits["unlabelled"]) else problem.pool_rows
     given = GivenSamples.read(record.folder, dataset, rows, spec.data)
     table, schema = given.table, model.schema

@@ -19,6 +19,7 @@ from zslray.methods.precision import product_dtype
 from zslray.methods.prototypes.trainer import PrototypesModel
 from zslray.methods.task import Samples, Task
 from zslray.methods.trainer import OPTIMISER, Trainer
+from zslray.methods.whitening import centred
 from zslray.methods.workers import Workers
 
 FOR_MEANS = 16
@@ -58,8 +59,8 @@ class Finetuning(Trainer[FinetuningConfig]):
         self.head = nn.Parameter(torch.zeros(classes, width, device=device))
         self.centre, self.losses = torch.zeros(width, device=device), Losses()
         self.learnt = self.network.parameters | {"head": self.head}
-        vectors = normalize(self.tensor(task.class_vectors[:classes]).float())
-        self.vectors = normalize(vectors - vectors.mean(0))
+        vectors = self.tensor(task.class_vectors[:classes]).float()
+        self.vectors = centred(vectors, normalize(vectors).mean(0))
         if config.attribute_weight:
             self.learnt["regressor"] = nn.Parameter(self.head.new_zeros(vectors.shape[1], width))
         self.optimiser = self._optimiser()

@@ -13,7 +13,7 @@ from zslray.data.store import open_dataset
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples
 from zslray.experiment.model_files import read_model
-from zslray.experiment.protocol import build_problem
+from zslray.experiment.planning import problem_of
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import Group, Model
 from zslray.methods.task import Task
@@ -51,7 +51,7 @@ class ReviewedPool:
             open_dataset(workspace, spec.data, spec.fingerprint),
             spec.trainer_type.features,
         )
-        problem = build_problem(dataset, kind, spec.config, spec.seed, None, spec.shares)
+        problem = problem_of(spec, dataset)
         rows, among = problem.pool_rows, problem.task.pool_kind
         # A method that learns nothing from unlabelled samples can still label them.
         if not len(rows := rows if len(rows) else np.asarray(dataset.splits["unlabelled"])):
