@@ -43,7 +43,10 @@ def ahead(call: Callable[[ItemT], T], items: Iterable[ItemT], threads: int = 2) 
 
 
 def in_thread(call: Callable[[], T]) -> "Future[T]":
-    """Start a call that the process may exit without, which an executor does not allow."""
+    """Start a call that the process may exit without, which an executor does not allow.
+
+    Such an exit can abort, so a command waits for the call. Only Ray's workers need not.
+    """
     future: Future[T] = Future()
 
     def run() -> None:

@@ -27,6 +27,21 @@ def test_a_ray_that_does_not_start_advises_only_options_that_exist(command, advi
         assert ("--in-process" in run.err) == advised
 
 
+def test_a_refusal_leaves_no_thread_that_could_abort_the_exit():
+    script = """
+import json, threading, zslray
+try:
+    zslray.train("eszsl", "digit-sets")
+except zslray.InputError as refusal:
+    print(json.dumps([str(refusal), [thread.name for thread in threading.enumerate()]]))
+"""
+    # This address is refused at once, and is never contacted.
+    with Process(sys.executable, "-c", script, env={"RAY_ADDRESS": "ray://127.0.0.1"}) as run:
+        refusal, threads = run.result()
+    assert "Ray Client" in refusal
+    assert threads == ["MainThread"]
+
+
 def test_workers_of_the_private_ray_have_the_users_home(private_ray):
     from pathlib import Path
 

@@ -3,12 +3,13 @@
 import logging
 import threading
 import time
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from textwrap import shorten
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from zslray.background import in_thread
 from zslray.errors import InputError
 from zslray.storage import Workspace
 from zslray.tracking.location import default_database, without_credentials
@@ -30,9 +31,15 @@ THREAD = "zslray-publisher"
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: record.threadName != THREAD)
 
 
-def import_ahead() -> None:
-    """Importing MLflow takes seconds, which can pass while Ray starts."""
-    in_thread(partial(import_module, "zslray.tracking.upload"))
+@contextmanager
+def importing_ahead() -> Iterator[None]:
+    """Importing MLflow takes seconds, which can pass while Ray starts.
+
+    The block ends only once it is imported: a Python that exits in mid-import can abort.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(import_module, "zslray.tracking.upload")
+        yield
 
 
 class Publisher:

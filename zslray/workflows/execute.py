@@ -30,7 +30,7 @@ from zslray.storage.claims import claim
 from zslray.storage.formats import MANIFEST
 from zslray.storage.workspace import SHARE_STORAGE
 from zslray.tracking.location import is_on_disk, tracking_uri
-from zslray.tracking.publisher import Publisher, import_ahead
+from zslray.tracking.publisher import Publisher, importing_ahead
 from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun
 from zslray.workflows.results import run_result
 
@@ -160,8 +160,7 @@ def on_ray(
     from zslray.runtime.cluster import plan_demand, spans_nodes
     from zslray.runtime.session import ray_session
 
-    import_ahead()
-    with ray_session([sys.modules[package] for package in packages], remedy):
+    with importing_ahead(), ray_session([sys.modules[package] for package in packages], remedy):
         if spans_nodes():
             _check_shared(workspace)
         # A node may join a fixed cluster too.
