@@ -17,6 +17,14 @@ def test_a_refit_is_a_linked_run_on_the_same_split(cli, mlflow_db):
     assert back.metrics["test/harmonic"] == first.metrics["test/harmonic"]
 
 
+def test_a_run_trained_again_under_its_name_gets_a_new_refit(mlflow_db, workspace):
+    record = finished_run(workspace)
+    stale = zslray.evaluate("eszsl")
+    record.folder.remove()
+    finished_run(workspace)
+    assert zslray.evaluate("eszsl").name != stale.name
+
+
 def test_a_trial_is_refitted_on_its_fold_and_gets_a_model(mlflow_db, workspace):
     trial = finished_run(workspace, "bivaegan", name="s-trial000", study="s", fold=1, seed=2)
     refit = zslray.evaluate("s-trial000")

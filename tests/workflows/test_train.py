@@ -66,6 +66,7 @@ def test_seeds_run_in_parallel_under_one_parent(private_ray, cli, mlflow_db):
     refit = zslray.evaluate("two", settings={"margin": 1})
     assert [run.name for run in refit.runs] == [f"{refit.name}-seed{seed}" for seed in (3, 4)]
     assert refit.metrics["test/seen"] < result["metrics"]["test/seen"]
+    assert zslray.evaluate("two", settings={"margin": 1}).run_id == refit.run_id
     assert zslray.remove_run(refit.name)[-1] == refit.name
     assert zslray.remove_run("two") == ["two-seed3", "two-seed4", "two"]
     assert (zslray.list_runs(), mlflow_runs(mlflow_db)[0]) == ([], {})

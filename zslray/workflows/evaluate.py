@@ -1,18 +1,19 @@
 """Score a finished run again, under other settings or against labels, without training it."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zslray.data.store import open_dataset
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
-from zslray.experiment.groups import resolve, seed_place
+from zslray.experiment.groups import all_groups, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.methods.registry import FINETUNING
-from zslray.storage import Workspace
+from zslray.storage import Workspace, check_name
 from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import check_request, run_all
@@ -54,21 +55,33 @@ def evaluate(
         with Publisher(workspace) as publisher:
             uploads = [publisher.follow(TrackedRun(record)) for record in records]
         return run_result(uploads, run)
-    specs = [_plan(workspace, record, settings, name) for record in records]
-    name = specs[0].name
-    if len(specs) > 1:
-        if specs[0].fold != specs[1].fold:
-            raise InputError(
-                f"{run!r} has several folds. Name one, such as {records[0].spec.name}."
-            )
-        name = name.replace(f"-seed{specs[0].seed}-refit-", "-refit-")
-        specs = [spec.model_copy(update=seed_place(name, spec.seed)) for spec in specs]
+    specs = [_plan(workspace, record, settings) for record in records]
+    if len(specs) > 1 and specs[0].fold != specs[1].fold:
+        raise InputError(f"{run!r} has several folds. Name one, such as {records[0].spec.name}.")
+    name = _refit_name(workspace, specs) if name is None else check_name("run", name)
+    specs = [
+        spec.model_copy(update=seed_place(name, spec.seed) if len(specs) > 1 else {"name": name})
+        for spec in specs
+    ]
     return run_result(run_all(workspace, specs, gpus=gpus, in_process=True), name)
 
 
-def _plan(
-    workspace: Workspace, record: RunRecord, settings: Mapping[str, Any] | None, name: str | None
-) -> RunSpec:
+def _refit_name(workspace: Workspace, specs: Sequence[RunSpec]) -> str:
+    """The same refit keeps its name, whichever release gave it, so asking again costs nothing."""
+    first, several = specs[0], len(specs) > 1
+    trained = RunRecord.open(workspace, str(first.refit_of))
+    stem = f"{((several and trained.spec.group) or trained.spec.name)[:100]}-refit-"
+    for record in (record for group in all_groups(workspace, stem) for record in group.records):
+        spec = record.spec
+        alike = not spec.differences(first.model_copy(update={"name": spec.name}))
+        # An older one is of a run that was removed, and trained again under its name.
+        if alike and bool(spec.group) == several and record.created > trained.created:
+            return spec.group or spec.name
+    asked = json.dumps([trained.id, first.settings], sort_keys=True)
+    return stem + hashlib.sha256(asked.encode()).hexdigest()[:6]
+
+
+def _plan(workspace: Workspace, record: RunRecord, settings: Mapping[str, Any] | None) -> RunSpec:
     run = record.spec.name
     if not record.finished:
         raise InputError(f"The run {run!r} has not finished, so it can't be refitted.")
@@ -87,15 +100,11 @@ def _plan(
             f"A refit can change {', '.join(sorted(method.refit_settings))}."
         )
     trained = source.refit_of or run
-    # The same refit gets the same name, so asking again costs nothing.
-    digest = hashlib.sha256(
-        repr((record.id, source.config.without_added(after))).encode()
-    ).hexdigest()[:6]
     spec = plan_run(
         source.method,
         open_dataset(workspace, source.data, source.fingerprint),
         after,
-        name=f"{trained[:100]}-refit-{digest}" if name is None else name,
+        name="unnamed",
         refit_of=trained,
         **source.model_dump(include={"data", "seed", "workers", "fold", "shares"}),
     )
