@@ -119,6 +119,25 @@ def test_a_final_run_says_if_the_backbone_saw_its_unseen_classes(images):
     assert "tuned on 2 of the 2 unseen classes" in note
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("private_ray")
+def test_rays_workers_predict_with_the_backbone_that_a_model_carries(images, tmp_path):
+    finetune(images)
+    zslray.remove_backbone("tuned")
+    shutil.rmtree(tmp_path / "base")
+    zslray.predict("tuned", images, out=f"{tmp_path}/out/")
+    found, expected = (
+        table.sort_values("sample", ignore_index=True)
+        for table in (pd.read_parquet(tmp_path / "out"), zslray.predict("tuned", images))
+    )
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=0.02)
+
+
+def test_the_margin_applies_to_the_runs_own_model(images):
+    finetune(images, settings={"margin": 1e4})
+    assert set(zslray.predict("tuned", images)["class"]) <= {"shade6", "shade7"}
+
+
 def test_a_tuned_image_text_model_still_reads_names(images, tmp_path):
     finetune(images, backbone=tiny_image_text_model(tmp_path / "siglip"))
     result = zslray.label(

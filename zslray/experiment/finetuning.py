@@ -11,7 +11,7 @@ from zslray.data.encoders import tuned
 from zslray.data.encoders.images import save_backbone
 from zslray.experiment.loop import Run
 from zslray.experiment.model_files import CARRIED
-from zslray.experiment.protocol import Problem
+from zslray.experiment.protocol import Problem, leak_notes
 from zslray.methods.finetuning.batches import Pixels
 from zslray.methods.finetuning.trainer import Finetuning
 from zslray.methods.fitting import fit
@@ -36,8 +36,13 @@ class FinetuningRun(Run):
         about = {"feature_shape": (trainer.network.encoder.width,), "source": source}
         task = replace(task, schema=task.schema.model_copy(update=about), train=train)
         task = replace(task, pool=Samples(train[:0], np.arange(0)))
-        method = fit(Prototypes, PrototypesConfig(pool="none"), task, trainer.seed, trainer.device)
+        config = PrototypesConfig(pool="none", margin=self.config.margin)
+        method = fit(Prototypes, config, task, trainer.seed, trainer.device)
         return "prototypes", method, replace(problem, task=task, held_out=held_out)
+
+    def _notes(self, scores: dict[str, float]) -> list[str]:
+        """It has no pool and no test samples, by design."""
+        return leak_notes(self.problem.task.schema, self.spec.split)
 
     def _store(self, directory: Path) -> Source:
         """Put the backbone where the run's model carries it, and return its features' Source."""

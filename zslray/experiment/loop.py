@@ -194,7 +194,7 @@ class Run:
         if self.config.shots:
             notes.append(f"shots={self.config.shots} gave the method labels of unseen classes.")
         missing = [name for name in METRICS if name not in scores]
-        if missing and self.problem.task.schema.seen_count and self.dataset.pixels is None:
+        if missing and self.problem.task.schema.seen_count:
             notes.append(
                 f"No labelled test samples can give {', '.join(missing)}; "
                 "train --validate estimates them."
