@@ -206,6 +206,13 @@ def test_labels_that_are_numbers(read, tmp_path, classes, names, first):
     assert_clean(read(classes, csv(FEATURES.assign(label=NUMBERS + first * 1.0)), names))
 
 
+@pytest.mark.parametrize("suffix", [".xlsx", ".XLSM"])
+def test_class_names_in_a_workbook(read, tmp_path, suffix):
+    pd.Series(NAMES, range(1, 7)).to_excel(book := tmp_path / "names.xlsx", header=False)
+    names = book.rename(book.with_suffix(suffix))
+    assert_clean(read(matrix(MATRIX), csv(FEATURES.assign(label=NUMBERS + 1)), names))
+
+
 def test_labels_that_are_codes_give_the_classes_names(read):
     codes = np.array([f"n0{n}4" for n in range(6)])
     assert_clean(

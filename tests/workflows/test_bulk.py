@@ -63,6 +63,7 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
         (["a.parquet", "day=1/b.parquet", "_SUCCESS", "_tmp/c.parquet", "a.md"], "tables", 2),
         (["a.txt", "b.md", "index.csv"], "documents", 2),
         (["a.csv", "b.jsonl", "out/part-000000.parquet"], "tables", 2),
+        (["a.xlsx", "b.xlsm", "c.ndjson", "settings.yaml"], "tables", 3),
     ],
 )
 def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
@@ -157,6 +158,19 @@ def test_workers_answer_as_one_process_does(private_ray, rows, tmp_path, cli):
         zslray.count("prototypes", folder / "c.parquet", gpus=0),
         zslray.count("prototypes", folder / "c.parquet", skip_bad=True),
     )
+
+
+@pytest.mark.slow
+def test_workers_count_groups_and_rejects_as_one_process_does(private_ray, rows, tmp_path):
+    rows["site"] = np.resize(["north", "south", "west"], len(rows))
+    (folder := tmp_path / "in").mkdir()
+    rows[:250].to_parquet(folder / "a.parquet")
+    rows[250:].to_csv(tmp_path / "b.csv", index=False)
+    found = zslray.count(
+        "prototypes", [folder / "a.parquet", tmp_path / "b.csv"], gpus=0, by="site", reject=0.2
+    )
+    assert found["count"][found["class"] == "(none)"].min() > 0
+    pd.testing.assert_frame_equal(found, zslray.count("prototypes", rows, by="site", reject=0.2))
 
 
 @pytest.mark.slow

@@ -37,9 +37,10 @@ class Reading:
         keep: Collection[str] = (),
         text: Collection[str] = (),
         key: str | None = None,
+        by: Collection[str] = (),
     ) -> None:
-        """`text` is what --text names, and `key` what --class-column does."""
-        self.key = key
+        """`text`, `key` and `by` are what --text, --class-column and --by name."""
+        self.key, self.by = key, by
         self.text = [text] if isinstance(text, str) else list(map(str, text))
         self._options = {
             option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}

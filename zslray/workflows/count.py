@@ -76,8 +76,8 @@ def count(
         sums = summed_counts(model, inputs, among, text, gpus, reject, by)
         table = _of_sums(model, among, sums, by)
     else:
-        schema = model.schema
-        samples = read_samples(inputs, Reading(text=text), schema.source, schema.feature_shape[-1])
+        schema, reading = model.schema, Reading(text=text, by=by)
+        samples = read_samples(inputs, reading, schema.source, schema.feature_shape[-1])
         pool = ReviewedPool.of(workspace, record) if record and is_review(record) else None
         if pool and (rows := pool.find(digests(samples))) is not None:
             groups = groups_of(samples, range(len(rows)), by)

@@ -1,7 +1,7 @@
 """From a user's samples to features, past those that are empty or can't be read."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from zslray.data.dataset import Floats, Source, chunks
 from zslray.data.encoders.pixels import ImageFile
 from zslray.data.reading import Reading
-from zslray.data.samples.examples import SKIPPED
+from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.data.samples.images import image_faults
 from zslray.data.samples.reader import Given, SampleTable, read_samples
-from zslray.errors import InputError
+from zslray.errors import InputError, suggest
 from zslray.methods.schema import Schema
 from zslray.workflows.encode import encode
 
@@ -33,6 +33,12 @@ class Inputs:
     @property
     def kept(self) -> list[int]:
         return [row for row in range(len(self.samples.names)) if row not in self.skipped]
+
+    def numbered(self) -> Iterator[tuple[list[int], Floats]]:
+        """Each batch, after the rows that it holds."""
+        kept, done = self.kept, 0
+        for features in self.batches:
+            yield kept[done : (done := done + len(features))], features
 
     def warn(self) -> None:
         if self.skipped:
@@ -96,6 +102,13 @@ def encode_pictures(
     files = [file for row, file in enumerate(samples.pictures) if row not in skipped]
     encoded = encode(source, files, regions=regions, gpus=gpus, screen=screen)
     return Inputs(samples, skipped, (batch.finest for batch in encoded))
+
+
+def mention_added(classes: Sequence[str], listed: Sequence[str]) -> None:
+    """A misspelt folder of examples is a new class too, and the user should hear of it."""
+    for name in [name for name in classes[len(listed) :] if name != NONE][:5]:
+        hint = suggest(name, listed)
+        log.warning("The examples add the class %r. %s", name, hint * hint.endswith("?"))
 
 
 def _takes(schema: Schema) -> str:

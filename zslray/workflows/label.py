@@ -35,7 +35,7 @@ from zslray.data.samples.examples import (
 )
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.data.samples.tables import NO_LABEL
-from zslray.errors import InputError, suggest
+from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples
 from zslray.experiment.record import RUN, RunRecord
 from zslray.methods.names.config import NamesConfig
@@ -48,7 +48,7 @@ from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
 from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk, execute
-from zslray.workflows.inputs import Inputs, encode_pictures
+from zslray.workflows.inputs import Inputs, encode_pictures, mention_added
 from zslray.workflows.predict import check_target, check_writable
 from zslray.workflows.results import run_result
 from zslray.workflows.review.session import Session
@@ -187,10 +187,7 @@ def label(
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
     described = listed.including(labels)
-    # A misspelt folder is a new class too, and the user should hear of it.
-    for new in [name for name in described.names[len(listed.names) :] if name != NONE][:5]:
-        hint = suggest(new, listed.names)
-        log.warning("The examples add the class %r. %s", new, hint * hint.endswith("?"))
+    mention_added(described.names, listed.names)
     if described.attributes and not labels:
         log.warning("The attributes in %s count only with --examples to learn from.", listed.file)
     if len(set(described.names) - {NONE}) < 2:

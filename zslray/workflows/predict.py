@@ -14,10 +14,10 @@ from zslray.data.classes.vectors import read_new_classes
 from zslray.data.classes.wording import read_wording
 from zslray.data.encoders.captions import embed_classes
 from zslray.data.reading import Reading
-from zslray.data.samples.examples import NONE, read_examples, without_copies
+from zslray.data.samples.examples import read_examples, without_copies
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.data.tables import TableLike
-from zslray.errors import InputError, suggest
+from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, every_row, prediction_table
@@ -25,7 +25,7 @@ from zslray.reports.tables import SUFFIXES, check_fits, write_table
 from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
-from zslray.workflows.inputs import read_inputs
+from zslray.workflows.inputs import mention_added, read_inputs
 from zslray.workflows.load_model import load_model
 
 log = logging.getLogger(__name__)
@@ -90,15 +90,14 @@ def predict(
 
     tables, kept, done = [], read.kept, 0
     with progress("Predicting", len(kept)) as update:
-        for features in read.batches:
-            rows = kept[done : (done := done + len(features))]
+        for rows, features in read.numbered():
             tables.append(prediction_table(model, features, rows, among, top, reject))
             if explainer:
                 # A rejected sample is explained as the class that it came closest to.
                 pictures = [samples.pictures[row] for row in rows if samples.pictures]
                 names = [samples.names[row] for row in rows]
                 explainer.add(names, features, model.predict(features, among), pictures)
-            update(done)
+            update(done := done + len(rows))
     predictions = every_row(tables, samples.names, reject)
     if explainer and kept:
         explainer.finish()
@@ -167,7 +166,5 @@ def _with_examples(
     if not (labels := [examples.labels[row] for row in inputs.kept]):
         raise InputError("None of the examples can be read.")
     taught = model.with_examples(np.concatenate(list(inputs.batches)), labels)
-    for name in [name for name in taught.schema.classes[len(known) :] if name != NONE][:5]:
-        hint = suggest(name, known)
-        log.warning("The examples add the class %r. %s", name, hint * hint.endswith("?"))
+    mention_added(taught.schema.classes, known)
     return taught

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from zslray.data.classes.matching import NameIndex, are_units, fold, repeat
 from zslray.data.classes.table import ClassTable
 from zslray.data.reading import Finding, Reading
+from zslray.data.suffixes import WORKBOOKS
 from zslray.data.tables.cells import is_prose, text_of
 from zslray.data.tables.headings import OF_CLASSES
 from zslray.data.tables.records import DOCUMENTS, read_document, unwrapped
@@ -37,7 +38,7 @@ def read_class_names(given: ClassNames) -> ClassTable | None:
         listed = of_values("class_names", names, Reading())
     elif Path(given).suffix.lower() in DOCUMENTS:
         listed = of_values(str(given), read_document(given), Reading())
-    elif Path(given).suffix.lower() == ".xlsx":
+    elif Path(given).suffix.lower() in WORKBOOKS:
         columns = open_sheets(given, "classes", ())[0].body(1)[1]
         rows = ("\t".join(map(text_of, cells)).strip() for cells in zip(*columns, strict=True))
         listed = of_lines(str(given), list(filter(None, rows)), Reading(), coded=True)

@@ -35,6 +35,7 @@ from zslray.data.samples.tables import (
     open_samples,
     read_npy,
 )
+from zslray.data.suffixes import TABLES
 from zslray.data.tables import Table, TableLike, open_texts
 from zslray.data.tables.headings import IDS
 from zslray.data.tables.sheets import open_sheets
@@ -43,7 +44,6 @@ from zslray.data.tables.textfiles import read_text
 from zslray.errors import InputError
 
 Given: TypeAlias = TableLike | Collection[str | Path | Image.Image] | Image.Image | Floats
-TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".npy")
 
 
 @dataclass(frozen=True, eq=False)

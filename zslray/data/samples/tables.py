@@ -140,6 +140,9 @@ def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
     if source.columns is not None:
         table.require(source.columns[len(texts) :])
         return source.columns
+    if len(plain) != width:
+        groups = set(map(table.find, table.reading.by))
+        plain = [name for name in plain if name not in groups]
     if len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width:
         raise InputError(
             f"{table.name} has {len(columns)} feature columns; the model takes {width}."

@@ -12,13 +12,14 @@ import pandas as pd
 
 from zslray.data.classes.matching import fold
 from zslray.data.dataset import numbered
+from zslray.data.suffixes import JSON_LINES
 from zslray.data.tables.cells import is_prose
 from zslray.data.tables.headings import DESCRIPTION
 from zslray.data.tables.textfiles import read_text, reading
 from zslray.errors import InputError
 from zslray.storage.documents import read_yaml
 
-DOCUMENTS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+DOCUMENTS = (".json", ".yaml", ".yml", *JSON_LINES)
 
 
 def read_document(file: str | Path) -> Any:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from zslray.data.classes.matching import fold
 from zslray.data.limits import check_limit
+from zslray.data.suffixes import JSON_LINES, PARQUET, WORKBOOKS
 from zslray.data.tables import delimited
 from zslray.data.tables.cells import decimal_mark, text_of
 from zslray.data.tables.headings import OF_SAMPLES, TEXT
@@ -29,7 +30,7 @@ Body = tuple[Sequence[int], list[Any]]
 
 HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
 UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz")
-BINARY = (".xlsx", ".xlsm", ".parquet", ".pq", ".npy", *UNREAD)
+BINARY = (".npy", *WORKBOOKS, *PARQUET, *UNREAD)
 NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
 PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
 
@@ -64,15 +65,15 @@ def open_sheets(
         match path.suffix.lower():
             case suffix if suffix in UNREAD:
                 raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
-            case ".xlsx" | ".xlsm":
+            case suffix if suffix in WORKBOOKS:
                 return list(_workbook(path, title))
-            case ".parquet" | ".pq":
+            case suffix if suffix in PARQUET:
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
                 return [frame_sheet(path, frame, rows_are, known)]
             case suffix if suffix in DOCUMENTS:
                 frame = frame_of(path, data := read_document(path), rows_are, known)
-                if suffix in (".jsonl", ".ndjson") and None in data:
+                if suffix in JSON_LINES and None in data:
                     frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
                 return [frame_sheet(path, frame, rows_are, known)]
             case ".npy":

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-PARQUET = (".parquet", ".pq")
+from zslray.data.suffixes import PARQUET
+
 URI = r"(s3|gs|gcs|abfss?|hdfs|file)://.+"
 SAMPLE = 10_000
 """The samples that `label` learns from."""

@@ -77,7 +77,8 @@ def predict_folder(
             log.info("%d of %d parts are done already.", len(written), plan.parts)
         if todo:
             output.folder.delete(SUCCESS)
-        work = partial(_classifier(request, plan, model, among, text).predict, output, top, reject)
+        classifier = _classifier(request, plan, model, among, Reading(text=text))
+        work = partial(classifier.predict, output, top, reject)
         done = list(written.values())
         for file, more in _each_part("Predicting", work, pieces, todo, _gpus(plan, request, gpus)):
             done.append(file)
@@ -102,8 +103,8 @@ def summed_counts(
     request, total, totals = _request(model, inputs), dict[Key, Sums](), Totals()
     with _session(model):
         plan, pieces = _planned(request)
-        work = partial(_classifier(request, plan, model, among, text).count, reject, by)
-        parts = range(plan.parts)
+        classifier = _classifier(request, plan, model, among, Reading(text=text, by=by))
+        work, parts = partial(classifier.count, reject, by), range(plan.parts)
         for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
             add_sums(total, sums)
             totals.add(more)
@@ -187,12 +188,10 @@ def _session(model: Model[Any]) -> AbstractContextManager[None]:
 
 
 def _classifier(
-    request: Request, plan: _Plan, model: Model[Any], among: Among, text: Collection[str]
+    request: Request, plan: _Plan, model: Model[Any], among: Among, reading: Reading
 ) -> PartClassifier:
     source, width = model.schema.source, model.schema.feature_shape[-1]
-    return PartClassifier(
-        PartReader(request, plan.kind, Reading(text=text), source, width), model, among
-    )
+    return PartClassifier(PartReader(request, plan.kind, reading, source, width), model, among)
 
 
 def _gpus(plan: _Plan, request: Request, gpus: float | None) -> float | None:

@@ -16,13 +16,13 @@ from pyarrow import ArrowException, fs
 from zslray.data.limits import check_limit
 from zslray.data.samples.images import DOCUMENTS, are_documents, is_hidden
 from zslray.data.samples.images import SUFFIXES as PICTURES
+from zslray.data.suffixes import PARQUET, TABLES
 from zslray.errors import InputError
 from zslray.storage import Folder
-from zslray.workflows.bulk import PARQUET, places
+from zslray.workflows.bulk import places
 
 Kind = Literal["pictures", "documents", "tables"]
 
-TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".npy")
 FILES, TEXTS, ROWS = 256, 4096, 250_000
 """In one part, which is some seconds' work on a CPU, and all that a kill can lose of a worker's."""
 PARTS = 4096

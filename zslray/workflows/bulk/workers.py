@@ -63,12 +63,10 @@ class PartClassifier:
         schema = pa.schema({name: kind or pa.float64() for name, kind in types.items()})
         tables, totals = [schema.empty_table()], Totals()
         for inputs in self._inputs(pieces, totals):
-            answers, kept, done = [], inputs.kept, 0
-            for features in inputs.batches:
-                rows = kept[done : (done := done + len(features))]
-                answers.append(
-                    prediction_table(self.model, features, rows, self.among, top, reject)
-                )
+            answers = [
+                prediction_table(self.model, features, rows, self.among, top, reject)
+                for rows, features in inputs.numbered()
+            ]
             table = every_row(answers, inputs.samples.names, reject)
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
         return output.write(part, pa.concat_tables(tables), totals.samples, totals.skipped), totals
