@@ -81,9 +81,10 @@ def test_the_same_name_with_other_settings_is_refused_with_the_difference(worksp
         start(workspace, settings=EVERY_ROUND | {"radius": 2, "learning_rate": "1e-3"}, seed=1)
 
 
-def test_a_loss_that_is_not_finite_fails_the_run(workspace):
+@pytest.mark.parametrize("method", ["bivaegan", "f-vaegan", "tf-vaegan"])
+def test_a_loss_that_is_not_finite_fails_the_run(workspace, method):
     with pytest.raises(TrainingError, match=r"diverged: the loss '\w+' became (nan|inf)"):
-        finished_run(workspace, "bivaegan", {"learning_rate": 1e6})
+        finished_run(workspace, method, {"learning_rate": 1e6})
 
 
 def test_without_a_pool_the_result_says_so(workspace):

@@ -1,5 +1,6 @@
 """Fine-tuning's trainer, on networks of a few kilobytes."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from tests.methods.tasks import assert_identical, snapshot
+from tests.processes import Process
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Source
 from zslray.data.encoders.images import load_backbone, pin_backbone
@@ -174,3 +176,19 @@ def test_mixed_precision_follows_float32(sources, frozen_once):
 def test_too_many_blocks_are_refused(sources):
     with pytest.raises(InputError, match=r"blocks is 5, and .* has 4"):
         tuner(sources["resnet"], blocks=5)
+
+
+@pytest.mark.slow
+def test_a_network_with_group_normalisation_learns(tmp_path):
+    """In a process of its own, since the fault that this guards against is a crash."""
+    script = f"""
+import json, pathlib, transformers
+from tests.methods.test_finetuning import Source, curve, pin_backbone, tuner
+folder = pathlib.Path({str(tmp_path)!r})
+sizes = dict(embedding_size=8, hidden_sizes=[8, 8], depths=[1, 1], num_groups=1)
+transformers.BitModel(transformers.BitConfig(**sizes)).save_pretrained(folder)
+(folder / "preprocessor_config.json").write_text('{{"image_processor_type": "ViTImageProcessor"}}')
+print(json.dumps(curve(tuner(pin_backbone(Source(backbone=str(folder)))))))
+"""
+    with Process(sys.executable, "-c", script) as run:
+        assert np.isfinite(run.result()).all()

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import zslray
+from tests.finished_runs import finished_run
 from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_image_text_model
 from zslray.data.encoders import tuned
 from zslray.experiment.record import RunRecord
@@ -86,6 +87,35 @@ def test_a_model_carries_its_backbone_to_another_machine(images, workspace, tmp_
     answers = served.predict(pd.DataFrame({"image": [file.read_bytes() for file in files]}))
     assert list(answers["class"]) == expected
     assert list(zslray.predict(Path(copy), files, explain="why")["class"]) == expected
+
+
+def test_a_refit_has_the_backbone_of_its_run_and_never_another(images, workspace):
+    def carried(run):
+        return tuned.BACKBONES.fingerprint(workspace.runs / run / "model" / "backbone")
+
+    for seed, name in enumerate("ab"):
+        finetune(images, name, seed=seed)
+        zslray.extract_features("shades", images=images, name=name, backbone=name)
+    finished_run(workspace, data="a", name="reused")
+    zslray.load_model("reused")
+    zslray.remove_run("reused")
+    finished_run(workspace, data="b", name="reused")
+    finished_run(workspace, data="a", name="later")
+    assert carried("later") == carried("a") != carried("b")
+
+    zslray.remove_backbone("b")
+    tuned.CARRIED.clear()
+    refit = zslray.evaluate("reused")
+    assert carried(refit.name) == carried("b")
+    assert "calibrated on classes that the backbone has learnt" in " ".join(refit.notes)
+
+
+def test_a_diverged_tuning_says_so_and_is_removed_with_its_pixels(images):
+    settings = {"epochs": 1, "batch_size": 64, "learning_rate": 1e30}
+    with pytest.raises(zslray.TrainingError, match="diverged"):
+        finetune(images, settings=settings)
+    zslray.remove_run("tuned")
+    assert [info.name for info in zslray.list_data()] == ["digit-sets", "shades"]
 
 
 @pytest.mark.usefixtures("private_ray")

@@ -9,6 +9,7 @@ import numpy as np
 from zslray.data.dataset import Source, chunks
 from zslray.data.encoders import tuned
 from zslray.data.encoders.images import save_backbone
+from zslray.errors import TrainingError
 from zslray.experiment.loop import Run
 from zslray.experiment.model_files import CARRIED
 from zslray.experiment.protocol import Problem, leak_notes
@@ -63,4 +64,6 @@ class FinetuningRun(Run):
         with self.trainer.autocast():
             for part in chunks(features.shape):
                 features[part] = inputs.unaugmented(rows[part]).cpu()
+        if not np.isfinite(features).all():
+            raise TrainingError("Training diverged in its last step. Try a lower learning rate.")
         return Samples(features, rows)

@@ -12,7 +12,7 @@ from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.given import recorded_reject
 from zslray.experiment.hardware import describe_hardware, memory_gb
-from zslray.experiment.model_files import carry_backbone, write_model
+from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import Problem, leak_notes
@@ -95,7 +95,9 @@ class Run:
 
     def _starting_point(self) -> tuple[int, dict[str, Tensor]]:
         if self.spec.refit_of is not None:
-            done, saved = RunRecord.open(self.workspace, self.spec.refit_of).checkpoints.latest()
+            trained = RunRecord.open(self.workspace, self.spec.refit_of)
+            offer_backbone(trained.model_folder)
+            done, saved = trained.checkpoints.latest()
             if done != self.total:
                 raise InputError(f"The run {self.spec.refit_of!r} has no final checkpoint.")
             return done, saved

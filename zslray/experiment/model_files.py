@@ -48,6 +48,12 @@ def carry_backbone(folder: Folder, source: Source, workspace: Workspace) -> list
     return []
 
 
+def offer_backbone(folder: Folder) -> None:
+    """Let this process find the backbone that a model carries, if it carries one."""
+    if fingerprint := tuned.BACKBONES.fingerprint(folder / CARRIED):
+        tuned.CARRIED[fingerprint] = folder / CARRIED
+
+
 def read_model(folder: Folder) -> Model[Any]:
     # The manifest first, so that a newer format is refused and not taken for damage.
     MODEL.read(folder)
@@ -61,8 +67,7 @@ def read_model(folder: Folder) -> Model[Any]:
         schema = Schema.model_validate(manifest["schema"])
     except ValidationError:
         raise MODEL.damaged(folder) from None
-    if tuned.BACKBONE.exists(folder / CARRIED):
-        tuned.CARRIED[str(schema.source.revision)] = folder / CARRIED
+    offer_backbone(folder)
     method = find_method(manifest["method"])
     config = method.config_type.parse_stored(manifest["settings"])
     model = method.model_type(config, schema, tensors)

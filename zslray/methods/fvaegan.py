@@ -149,7 +149,8 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         rebuilt, target = (
             (x / config.radius + config.whiten / 2).clamp(0, 1) for x in (made[:size], features)
         )
-        error = binary_cross_entropy(rebuilt, target, reduction="sum")
+        # The cross-entropy raises at a NaN, before the other losses can report the divergence.
+        error = binary_cross_entropy(rebuilt.nan_to_num(), target, reduction="sum")
         terms: Terms = {
             "vae": (1, (error + divergence(mean, log_variance)) / size),
             "wgan_d": (config.gamma, -self.D(made[: 2 * size], vectors.repeat(2, 1)).sum() / size),

@@ -9,6 +9,8 @@ from zslray.errors import InputError
 from zslray.experiment.groups import OWNERS, RunGroup, all_groups, damaged_members, resolve
 from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import RUN
+from zslray.experiment.spec import RunSpec
+from zslray.methods.registry import FINETUNING
 from zslray.storage import Workspace
 from zslray.storage.claims import claim, is_claimed
 from zslray.storage.formats import MANIFEST
@@ -59,6 +61,9 @@ def remove_run(name: str) -> list[str]:
     with claim(workspace, [study] if study else sorted({name, *runs})):
         for run in [name] if group.kind == "run" else runs:
             RUN.remove(workspace.runs / run)
+        # Only a finished fine-tuning has removed its decoded images itself.
+        for spec in (record.spec for record in group.records if record.spec.method == FINETUNING):
+            _remove_pixels(workspace, spec)
         if owner := OWNERS.get(group.kind):
             for record in group.records:
                 # Without its method, a trial's shared stage can't be found.
@@ -72,6 +77,14 @@ def remove_run(name: str) -> list[str]:
     if lost := damaged + [name] * bool(group.damaged):
         log.warning("MLflow may still show %s, whose id was lost.", ", ".join(lost))
     return [*sorted(set(runs) - {name}), name]
+
+
+def _remove_pixels(workspace: Workspace, spec: RunSpec) -> None:
+    from zslray.data import store
+
+    with suppress(InputError):
+        store.open_dataset(workspace, spec.data, spec.fingerprint)
+        store.remove_dataset(workspace, spec.data)
 
 
 def _info(workspace: Workspace, group: RunGroup) -> RunInfo:

@@ -48,7 +48,8 @@ def classes_seen(source: Source) -> list[str]:
 
 def find(workspace: Workspace, name: str, fingerprint: str) -> Path:
     """On this machine's disk."""
-    if (carried := CARRIED.get(fingerprint)) and BACKBONE.exists(carried):
+    # A run may have been removed since, and another trained under its name.
+    if (carried := CARRIED.get(fingerprint)) and BACKBONES.fingerprint(carried) == fingerprint:
         return (
             Path(carried.path)
             if carried.is_local

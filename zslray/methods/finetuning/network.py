@@ -121,7 +121,12 @@ def windows(grids: Tensor, places: Tensor, share: float) -> Tensor:
 
 
 def _avoid_crash(module: nn.Module) -> None:
-    """oneDNN's backward pass crashes on a narrow, strided 1×1 convolution, so slice its input."""
+    """A CPU's backward pass crashes in two cases, which take their input in another form.
+
+    They are a narrow, strided 1×1 convolution, and group normalisation with the channels last.
+    """
+    if isinstance(module, nn.GroupNorm):
+        module.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
     if isinstance(module, nn.Conv2d) and module.kernel_size == (1, 1) and module.in_channels < 16:
         (down, across), module.stride = module.stride, (1, 1)
         module.register_forward_pre_hook(lambda _, inputs: inputs[0][..., ::down, ::across])
