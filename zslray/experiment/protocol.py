@@ -13,7 +13,7 @@ from zslray.data.splits import hold_out, places_in_class, restandardised
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema
-from zslray.methods.task import PoolKind, Samples, Task
+from zslray.methods.task import PoolKind, Samples, Task, distinct
 from zslray.methods.transductive import MOST_CONFUSED
 
 
@@ -77,7 +77,7 @@ def build_problem(
     fold: int | None = None,
     shares: Mapping[str, float] | None = None,
 ) -> Problem:
-    """The final problem, or a validation fold's. Only a fold of a table reads features."""
+    """The final problem, or a validation fold's. Only examples and a table's fold are read."""
     features = _features(dataset, kind)
     roles = _final_roles(dataset) if fold is None else _validation_roles(dataset, fold)
     if config.shots:
@@ -130,6 +130,7 @@ def build_problem(
                 "Give a file of shares, or let the method estimate them."
             )
 
+    examples = roles.examples[distinct(features[roles.examples], dataset.labels[roles.examples])]
     task = Task(
         schema=schema,
         train=samples(roles.train),
@@ -140,8 +141,8 @@ def build_problem(
         pool=samples(np.random.default_rng(seed).permutation(np.sort(pool))),
         pool_kind=pool_kind,
         prior=prior,
-        examples=samples(roles.examples),
-        example_labels=position[dataset.labels[roles.examples]],
+        examples=samples(examples),
+        example_labels=position[dataset.labels[examples]],
     )
     answers = position[dataset.labels[held_out]]
     return Problem(task, samples(held_out), answers, true_prior, roles.train, pool, held_out)

@@ -68,6 +68,7 @@ def scores(samples: pd.DataFrame, draws: int = 0) -> Floats:
     """[1 + draws, METRICS] of the samples, and of bootstrap draws, which tables of one size share.
 
     The calibration error is the gap between probability and accuracy, as a mean over ten bins.
+    A rejected sample has no probability, and is no part of it.
     """
     right, sure = _right(samples).to_numpy(float), samples["probability"].to_numpy(float)
     classes, bins = pd.factorize(samples["class"])[0], np.minimum(sure * BINS, BINS - 1).astype(int)
@@ -76,7 +77,8 @@ def scores(samples: pd.DataFrame, draws: int = 0) -> Floats:
         chosen = random.integers(count, size=count) if draw else np.arange(count)
         weights = np.bincount(chosen, minlength=count)
         sizes, found = (np.bincount(classes, weights * each) for each in (1, right))
-        error = abs(np.bincount(bins, weights * (sure - right))).sum() / count
+        judged = weights * (sure > 0)
+        error = abs(np.bincount(bins, judged * (sure - right))).sum() / max(1, judged.sum())
         rows.append([weights @ right / count, (found[sizes > 0] / sizes[sizes > 0]).mean(), error])
     return np.multiply(100, rows)
 

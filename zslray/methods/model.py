@@ -20,7 +20,7 @@ from zslray.data.tables.cells import text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema
-from zslray.methods.task import Samples
+from zslray.methods.task import Samples, distinct
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 Group = Literal["all", "unseen"]
@@ -167,8 +167,9 @@ class Model(ABC, Generic[ConfigT]):
         names = [n if index.find(n) is not None else new.setdefault(fold(n), n) for n in names]
         model = self._extended(list(new.values()), self.calibration.blank_vectors(len(new)))
         assert model.calibration is not None
-        classes = torch.tensor(list(map(NameIndex(model.schema.classes).find, names)))
-        model.calibration = model.calibration.taught(model, array, classes, len(new))
+        rows = distinct(array, found := list(map(NameIndex(model.schema.classes).find, names)))
+        classes = torch.tensor(found)[rows]
+        model.calibration = model.calibration.taught(model, array[rows], classes, len(new))
         return model
 
     def _extended(self, names: Sequence[str], prepared: Tensor) -> Self:

@@ -1,6 +1,6 @@
 """The Task: all that a method may see."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -37,6 +37,13 @@ class Samples:
         """Copies, in sizes that suit any number of samples."""
         shape = (len(self), *self[:0].shape[1:])
         return (torch.tensor(self[rows], device=device) for rows in chunks(shape))
+
+
+def distinct(features: Floats, labels: Iterable[object]) -> Indices:
+    """The last of each example that is given again. Its copies would outweigh all the others."""
+    pairs = zip(map(np.ndarray.tobytes, features), labels, strict=True)
+    last = {pair: at for at, pair in enumerate(pairs)}
+    return np.array(sorted(last.values()), np.int64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,16 @@ def labelled_rows(labelling: Labelling, rows: Indices, samples: ArrayLike) -> pd
     return table
 
 
+def as_answered(table: pd.DataFrame, labelling: Labelling, samples: Sequence[int]) -> pd.DataFrame:
+    """A model gives samples that it can't tell apart one class. A person may not have."""
+    best, answered = table[table["rank"] == 1], labelling.answers >= 0
+    differs = best["class"].to_numpy() != pd.Index(labelling.classes)[labelling.chosen]
+    if not len(rows := np.flatnonzero(answered & differs)):
+        return table
+    own = labelled_rows(labelling, rows, np.take(samples, rows))
+    return pd.concat([table[~table["sample"].isin(own["sample"])], own])
+
+
 def labelling_notes(labelling: Labelling) -> list[str]:
     if (labelling.answers >= 0).all():
         return ["A person has answered every sample, so the counts are exact."]

@@ -11,7 +11,7 @@ import scipy
 
 from zslray.data.dataset import Floats, Indices
 from zslray.data.reading import Reading
-from zslray.data.samples.reader import Given, SampleTable, read_samples
+from zslray.data.samples.reader import Given, read_samples
 from zslray.errors import InputError
 from zslray.experiment.answers import AnswerLog
 from zslray.experiment.given import GivenSamples, digests, recorded_reject
@@ -28,7 +28,7 @@ from zslray.uncertainty.labelling import STRANGE, Labelling, Sums, with_none
 from zslray.uncertainty.notes import UNCHECKED
 from zslray.workflows import bulk
 from zslray.workflows.count_by import Key, groups_of
-from zslray.workflows.inputs import read_inputs
+from zslray.workflows.inputs import Inputs, read_inputs
 from zslray.workflows.load_model import find_run, load_model
 from zslray.workflows.predict import check_out
 from zslray.workflows.review.pool import ReviewedPool, is_review
@@ -78,13 +78,19 @@ def count(
     else:
         schema, reading = model.schema, Reading(text=text, by=by)
         samples = read_samples(inputs, reading, schema.source, schema.feature_shape[-1])
-        pool = ReviewedPool.of(workspace, record) if record and is_review(record) else None
-        if pool and (rows := pool.find(digests(samples))) is not None:
-            groups = groups_of(samples, range(len(rows)), by)
+        (read := read_inputs(samples, schema, skip_bad, text)).warn()
+        if not read.kept:
+            raise InputError("No sample is left to count.")
+        groups = groups_of(samples, read.kept, by)
+        # What a run knows of its own pool, beyond its model, holds for those samples.
+        knows = record and (is_review(record) or recorded_reject(record.folder))
+        pool = ReviewedPool.of(workspace, record) if record and knows else None
+        if pool and (rows := pool.find(digests(samples.take(read.kept)))) is not None:
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
             table = _of_rows(labelling, {key: rows[at] for key, at in groups.items()}, by)
         else:
-            sums = _sums(model, samples, among, skip_bad, text, reject, by)
+            labelling = Labelling.of(model, _counting(read), among, reject)
+            sums = {key: labelling.sums(at) for key, at in groups.items()}
             table = _of_sums(model, among, sums, by)
     is_exact = (table["low"] == table["high"]).all()
     if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
@@ -140,29 +146,12 @@ def _of_rows(
     return _joined(labelling.classes, counts, by)
 
 
-def _sums(
-    model: Model[Any],
-    samples: SampleTable,
-    among: Among,
-    skip_bad: bool,
-    text: Collection[str],
-    reject: float | None,
-    by: Sequence[str],
-) -> dict[Key, Sums]:
-    (inputs := read_inputs(samples, model.schema, skip_bad, text)).warn()
-    if not (kept := inputs.kept):
-        raise InputError("No sample is left to count.")
-    groups = groups_of(samples, kept, by)
-
-    def batches() -> Iterator[Floats]:
-        with progress("Counting", len(kept)) as update:
-            done = 0
-            for features in inputs.batches:
-                yield features
-                update(done := done + len(features))
-
-    labelling = Labelling.of(model, batches(), among, reject)
-    return {key: labelling.sums(rows) for key, rows in groups.items()}
+def _counting(inputs: Inputs) -> Iterator[Floats]:
+    with progress("Counting", len(inputs.kept)) as update:
+        done = 0
+        for features in inputs.batches:
+            yield features
+            update(done := done + len(features))
 
 
 def _of_sums(

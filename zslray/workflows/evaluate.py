@@ -8,6 +8,7 @@ from typing import Any
 from zslray.data.store import open_dataset
 from zslray.data.tables import TableLike
 from zslray.errors import InputError
+from zslray.experiment.given import GivenSamples
 from zslray.experiment.groups import all_groups, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
@@ -63,6 +64,9 @@ def evaluate(
         spec.model_copy(update=seed_place(name, spec.seed) if len(specs) > 1 else {"name": name})
         for spec in specs
     ]
+    for record, spec in zip(records, specs, strict=True):
+        if given := GivenSamples.stored(record.folder):
+            given.write(RunRecord.start(workspace, spec).folder)
     return run_result(run_all(workspace, specs, gpus=gpus, in_process=True), name)
 
 

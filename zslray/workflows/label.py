@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,16 +36,17 @@ from zslray.data.samples.examples import (
 from zslray.data.samples.reader import Given, SampleTable, read_samples
 from zslray.data.samples.tables import NO_LABEL
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples
+from zslray.experiment.given import GivenSamples, recorded_reject
 from zslray.experiment.record import RUN, RunRecord
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
 from zslray.progress import progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.counts import count_table
-from zslray.reports.predictions import check_request, every_row, prediction_table
+from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
+from zslray.uncertainty.labelling import Labelling
 from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk, execute
 from zslray.workflows.inputs import Inputs, encode_pictures, mention_added
@@ -154,16 +155,22 @@ def label(
     dataset, kept = _encoded(described, given, shown, backbone, templates, gpus, skip_bad, recorded)
     dataset = store.save_dataset(workspace, name, dataset)
     specs = plan_runs(workspace, "names", dataset, None, settings, [{"name": name}], data=name)
-    GivenSamples.of(given, kept, reject).write(RunRecord.start(workspace, specs[0]).folder)
+    record = RunRecord.start(workspace, specs[0])
+    # A finished run's counts and scores rest on the rejection that it was first given.
+    first = recorded_reject(record.folder) if record.finished else reject
+    GivenSamples.of(given, kept, first).write(record.folder)
     run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 
     session = Session(name)
-    labelling = session.fitted()
+    labelling = replace(session.fitted(), reject=reject)
     model, notes = labelling.model, (*run.notes, *rejection_notes(labelling.model, reject))
     if session.answers:
         run = session.save()
         earlier = f"{len(session.answers):,} samples have answers from a review, so {run.name}"
         notes = (f"{earlier} is the run {name} with those.", *run.notes)
+    if (first or 0) != (reject or 0):
+        notes += (f"For count and review, the run keeps --reject {first or 0:g}, as at first.",)
+    notes += _overruled(shown, given.names, kept, labelling)
     if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
         notes += (
             f"{labelled:,} samples have a label, which was not used. To score the run by them: "
@@ -171,7 +178,7 @@ def label(
         )
     assert dataset.pooled is not None
     answers = prediction_table(model, dataset.pooled[: len(kept)], kept, "all", top, reject)
-    predictions = every_row([answers], given.names, reject)
+    predictions = every_row([as_answered(answers, labelling, kept)], given.names, reject)
     counts = count_table(labelling.classes, labelling.counts())
     if target:
         write_table(predictions, target)
@@ -198,6 +205,20 @@ def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
     for name in {NONE, SKIPPED}.intersection(listed.names):
         raise InputError(f"A class is named {name!r}, as samples without one are. Rename it.")
     return described
+
+
+def _overruled(
+    shown: LabelledSamples, names: Sequence[str], kept: Sequence[int], labelling: Labelling
+) -> tuple[str, ...]:
+    """A note, if some examples among the samples have got another class."""
+    got, index = dict(zip(kept, labelling.chosen, strict=True)), NameIndex(labelling.classes)
+    last = dict(zip(shown.rows, shown.labels, strict=True))
+    if not (lost := [row for row in got if row in last and got[row] != index.find(last[row])]):
+        return ()
+    return (
+        f"{len(lost):,} examples did not keep their label, such as {names[lost[0]]}. A review "
+        "answered them otherwise, or the model can't tell them from an example with another label.",
+    )
 
 
 def _check_name(workspace: Workspace, name: str, described: ClassTable, sizes: range) -> None:

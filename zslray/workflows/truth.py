@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.data.classes.matching import NameIndex
+from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.dataset import Floats, chunks
 from zslray.data.samples.examples import NONE, read_examples
 from zslray.data.samples.reader import SampleTable
@@ -19,7 +19,7 @@ from zslray.experiment.planning import problem_of
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
-from zslray.methods.task import Task
+from zslray.methods.task import Samples, Task
 from zslray.storage import Workspace
 from zslray.uncertainty.calibrated import Calibration, calibration_of
 from zslray.uncertainty.examples import SAME, find_copies
@@ -44,7 +44,11 @@ def score_against(
     found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
 
     index = NameIndex(classes := list(dict.fromkeys([*schema.classes, NONE])))
-    labels = [name if (at := index.find(name)) is None else classes[at] for name in found.labels]
+    new = dict[str, str]()
+    labels = [
+        new.setdefault(fold(name), name) if (at := index.find(name)) is None else classes[at]
+        for name in found.labels
+    ]
     frame = pd.DataFrame({"class": labels, "row": pd.array(found.rows, "Int64")})
     inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
     known = table.iloc[inside["row"].to_numpy(int)]
@@ -55,10 +59,9 @@ def score_against(
     judge = _Judge(model, calibration, problem.task, given.reject)
     answers = list(map(judge, batches))
     if len(outside):
-        others = found.samples.take(list(outside.index))
-        answers += map(
-            judge, map(schema.source.prepare, read_inputs(others, schema, False).batches)
-        )
+        (read := read_inputs(found.samples.take(list(outside.index)), schema, True)).warn()
+        answers += map(judge, map(schema.source.prepare, read.batches))
+        outside, others = outside.iloc[read.kept], read.samples.take(read.kept)
         parts.append(outside.assign(sample=list(others.names), digest=digests(others)))
     if not answers:
         raise InputError(f"The run {spec.name!r} skipped every sample that has a label.")
@@ -75,7 +78,9 @@ def score_against(
     if left_out:
         notes.append(f"{left_out:,} more are left out, since the run learnt from them.")
     if skipped := len(frame) - len(inside) - len(outside):
-        notes.append(f"{skipped:,} are of samples that the run skipped, and are left out.")
+        notes.append(f"{skipped:,} are of samples that are skipped, and are left out.")
+    if len(inside) and not {"path", "text"}.intersection(table):
+        notes.append("The run recorded no ids, so yours were taken for row numbers from 1.")
     if strange := [name for name in scored["class"].unique() if index.find(name) is None]:
         hint = suggest(strange[0], schema.classes)
         notes.append(
@@ -94,9 +99,12 @@ class _Judge:
     ) -> None:
         self.model, self.calibration, self.reject = model, calibration, reject
         labelled = (each for each in (task.train, task.examples) if len(each))
-        self.learnt = [
+        self.learnt: list[tuple[Samples | Floats, torch.Tensor]] = [
             (each, calibration.space.white(calibration.reduced(each))) for each in labelled
         ]
+        # A saved review's answers are in no task.
+        if taught := calibration.examples:
+            self.learnt.append((taught.features.numpy(), taught.white))
         source = task.schema.source
         # Pictures and texts come out a little differently each time that they are encoded.
         self.same = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4

@@ -2,22 +2,24 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from zslray.data.classes.matching import NameIndex
+from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.dataset import Source
 from zslray.data.encoders.text import text_columns
 from zslray.data.reading import Reading
 from zslray.data.samples.folders import by_endings, filed
 from zslray.data.samples.reader import SampleTable, of_table, read_files
-from zslray.data.samples.tables import NO_LABEL, listed_pictures, open_samples, read_labels
+from zslray.data.samples.tables import NO_LABEL, listed_pictures, open_samples
 from zslray.data.tables import Table, TableLike, open_texts
 from zslray.data.tables.cells import unescaped
-from zslray.data.tables.headings import IDS
+from zslray.data.tables.headings import IDS, TEXT
 from zslray.errors import InputError
 
 NONE = "(none)"
@@ -68,8 +70,7 @@ def read_examples(
         raise InputError(f"{table.name} needs a column headed 'label' with each example's class.")
     if is_output := bool(table.find("sample") and table.find("rank") and table.find("class")):
         table.keep_rows(~(table.values(str(table.find("rank"))) > 1))
-    written = table.texts(heading) if is_output else read_labels(table, heading)[1]
-    labels = [label if label in classes else unescaped(label) for label in written]
+    labels = [label if label in classes else unescaped(label) for label in table.texts(heading)]
     key = table.find(*IDS, *(name for name in table.columns if name.lower().endswith("_id")))
     has_own = any(map(table.source, columns)) or (
         not (columns or is_output) and 0 < width < len(table.columns)
@@ -79,9 +80,9 @@ def read_examples(
         return _of_paths(table, *listed, labels, at_hand, blank).without(blank)
     if key and not has_own:
         rows = _by_id(table, key, at_hand, [label not in blank for label in labels])
-        return LabelledSamples(at_hand.take([row or 0 for row in rows]), labels, rows).without(
-            blank
-        )
+        _refuse_other_texts(table, at_hand, rows)
+        named = at_hand.take([row or 0 for row in rows])
+        return LabelledSamples(named, labels, rows).without(blank)
     if source is None and not of_texts:
         raise InputError(f"{table.name} needs a column 'sample', with the pictures' paths or ids.")
     table.reading.text = list(columns) if source is None and has_own else []
@@ -90,7 +91,7 @@ def read_examples(
 
 
 def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
-    """For each sample, the first of the others that has the same content, if any has."""
+    """For each sample, one of the others that has the same content. Copies pair off in order."""
     sizes = set(map(_size, samples.pictures)) & set(map(_size, others.pictures)) - {None}
 
     def contents(table: SampleTable) -> Sequence[object]:
@@ -102,8 +103,11 @@ def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
         numbers = () if table.numbers is None else table.numbers
         return table.texts or [sha256(row.astype(float).tobytes()).digest() for row in numbers]
 
-    first = {content: row for row, content in reversed(list(enumerate(contents(others))))}
-    return list(map(first.get, contents(samples)))
+    places = defaultdict(list)
+    for row, content in enumerate(contents(others)):
+        places[content].append(row)
+    turns = {content: cycle(rows) for content, rows in places.items()}
+    return [next(turns[each]) if each in turns else None for each in contents(samples)]
 
 
 def without_copies(samples: SampleTable, folder: object) -> SampleTable:
@@ -115,7 +119,13 @@ def without_copies(samples: SampleTable, folder: object) -> SampleTable:
     filed, rest = ([at for at, is_in in enumerate(inside) if is_in == it] for it in (True, False))
     same = same_samples(samples.take(filed), samples.take(rest))
     moved = [at for at, row in zip(filed, same, strict=True) if row is None]
-    return samples.take(sorted(rest + moved))
+    rows = sorted(rest + moved)
+    cells = {name: partial(_picked, read, rows) for name, read in samples.cells.items()}
+    return replace(samples.take(rows), cells=cells)
+
+
+def _picked(read: Callable[[], Sequence[str]], rows: Sequence[int]) -> list[str]:
+    return list(map(read().__getitem__, rows))
 
 
 def _of_paths(
@@ -166,6 +176,17 @@ def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> 
         rows.append(own[met[name] % len(own)] if fits else None)
         met[name] += 1
     return rows
+
+
+def _refuse_other_texts(table: Table, at_hand: SampleTable, rows: Sequence[int | None]) -> None:
+    """Tables of unrelated texts often share their ids: 1, 2, 3."""
+    for name in (name for name in table.columns if at_hand.texts and TEXT.fullmatch(fold(name))):
+        for at, (text, row) in enumerate(zip(table.texts(name), rows, strict=True)):
+            if row is not None and fold(unescaped(text)) not in fold(at_hand.texts[row]):
+                raise InputError(
+                    f"{table.place(at, name)} is not the text of the sample with that id. Head it "
+                    f"{at_hand.columns[0]!r} if the column holds the texts, or else remove it."
+                )
 
 
 def _size(file: str | Path | bytes) -> int | None:
