@@ -37,3 +37,10 @@ def test_a_setting_that_needs_training_is_refused(cli, workspace):
     finished_run(workspace)
     printed = cli("evaluate", "eszsl", "--set", "feature_ridge=5")
     assert (printed.status, "A refit can change margin" in printed.err) == (2, True)
+
+
+def test_seeds_that_are_removed_one_by_one_leave_mlflow_too(mlflow_db):
+    zslray.train("eszsl", "digit-sets", name="two", seeds=2, in_process=True)
+    zslray.remove_run("two-seed0")
+    zslray.remove_run("two")
+    assert mlflow_runs(mlflow_db)[0] == {}

@@ -100,6 +100,13 @@ def test_folds_are_averaged_and_each_trains_its_shared_stage_once(
     runs, _ = mlflow_runs(mlflow_db)
     assert runs["folded-trial001"].data.metrics["val/harmonic"] == pytest.approx(np.mean(scores))
 
+    with pytest.raises(zslray.InputError, match=r"several folds.*folded-trial001-fold0"):
+        zslray.compare("folded-trial001", "folded-trial000")
+    with pytest.raises(zslray.InputError, match="names a study"):
+        zslray.evaluate("folded-trial001-fold0", name="folded")
+    zslray.remove_run("folded")
+    assert mlflow_runs(mlflow_db)[0] == {}
+
 
 def test_a_small_space_is_used_up_without_a_repeat(private_ray, mlflow_db):
     space = {"feature_ridge": [1 / 3, 10.0], "margin": {"low": 0, "high": 1, "step": 1}}

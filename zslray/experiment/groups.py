@@ -71,6 +71,12 @@ class RunGroup:
         outcome = joint_outcome(self.records)
         return outcome.state if outcome else None
 
+    def refuse_folds(self) -> None:
+        """A trial's folds were scored on different samples, so only their means can be used."""
+        if self.kind == "trial" and len(self.records) > 1:
+            first = self.records[0].spec.name
+            raise InputError(f"{self.name!r} has several folds. Name one, such as {first}.")
+
     def chosen(self, workspace: Workspace) -> "RunGroup":
         """The run or the seeds that stand for it: a search's final runs, or else itself."""
         if self.error:

@@ -88,7 +88,9 @@ class Catalogue:
     def one(self, name: str) -> RunResult:
         """The one run, or group of seeds, that a name stands for. A search gives its choice."""
         found = self.named(name)
-        if (group := self.groups.get(name)) and group.kind == "search":
+        if group := self.groups.get(name):
+            group.refuse_folds()
+        if group and group.kind == "search":
             final = {record.spec.name for record in group.chosen(self.workspace).records}
             found = [result for result in found if result.name in final]
         elif name in self.objectives:

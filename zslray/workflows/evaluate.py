@@ -14,10 +14,10 @@ from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.methods.registry import FINETUNING
-from zslray.storage import Workspace, check_name
+from zslray.storage import Workspace
 from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
-from zslray.workflows.execute import check_request, run_all
+from zslray.workflows.execute import check_owner_name, check_request, run_all
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.review.pool import is_review
 from zslray.workflows.truth import score_against
@@ -48,8 +48,11 @@ def evaluate(
             f"precision is a share above 0 and up to 1, such as 0.95, not {precision}."
         )
     if truth is not None and (settings or name):
-        run = evaluate(run, settings=settings, name=name, gpus=gpus).name
-    records = resolve(workspace, run).chosen(workspace).records
+        run = (refit := evaluate(run, settings=settings, name=name, gpus=gpus)).name
+        records = [RunRecord.open(workspace, each.name) for each in refit.runs or [refit]]
+    else:
+        (group := resolve(workspace, run).chosen(workspace)).refuse_folds()
+        records = group.records
     if truth is not None:
         for record in records:
             score_against(workspace, record, truth, float(precision))
@@ -57,9 +60,8 @@ def evaluate(
             uploads = [publisher.follow(TrackedRun(record)) for record in records]
         return run_result(uploads, run)
     specs = [_plan(workspace, record, settings) for record in records]
-    if len(specs) > 1 and specs[0].fold != specs[1].fold:
-        raise InputError(f"{run!r} has several folds. Name one, such as {records[0].spec.name}.")
-    name = _refit_name(workspace, specs) if name is None else check_name("run", name)
+    name = _refit_name(workspace, specs) if name is None else name
+    check_owner_name(workspace, "run", name)
     specs = [
         spec.model_copy(update=seed_place(name, spec.seed) if len(specs) > 1 else {"name": name})
         for spec in specs
