@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pandas as pd
 import psutil
@@ -101,7 +101,8 @@ def test_an_empty_cluster_grows_its_gpus_and_replaces_a_lost_node(tmp_path, trac
             worker = psutil.Process(traced(tmp_path)[-1]["pid"])
             node = next(parent for parent in worker.parents() if parent.name() == "raylet")
             for process in [node, *node.children(recursive=True)]:
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
             before = ended()
             assert [trial["state"] for trial in search.result()["trials"]] == ["finished"] * 20
         assert before.items() <= ended().items()
@@ -156,8 +157,9 @@ def test_a_job_tunes_a_backbone_on_two_nodes_and_resumes_after_a_kill(
         with command(*submit, env=cluster.env) as run:
             run.until((rounds / "000003.json").exists)
             first = (rounds / "000001.json").read_bytes()
-            ranks = [p for p in cluster.head.offspring() if "RayTrainWorker" in str(p.cmdline())]
-            ranks[0].kill()
+            own = cluster.head.offspring()
+            every = psutil.process_iter(["cmdline"])
+            next(p for p in every if p in own and "RayTrainWorker" in str(p.info)).kill()
             assert not rounds.with_name("outcome.json").exists()
             assert run.status() == 0, run.out
     assert (rounds / "000001.json").read_bytes() == first

@@ -7,6 +7,7 @@ import zslray
 from tests.processes import mlflow_runs, steps, wait_for
 from tests.toys import TOY, traced
 from zslray.background import in_thread
+from zslray.experiment.record import RunRecord
 
 pytestmark = pytest.mark.slow
 
@@ -54,11 +55,13 @@ def test_a_failed_rank_ends_the_one_that_waits_for_it_and_frees_both(private_ray
     wait_for(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 60)
 
 
-def test_ray_train_restarts_a_killed_rank(private_ray, mlflow_db, tmp_path):
+def test_ray_train_restarts_a_killed_rank(private_ray, workspace, mlflow_db, tmp_path):
     (hold := tmp_path / "hold2").touch()
     settings = {"noise": 0.1, "trace": str(tmp_path)}
     training = in_thread(lambda: zslray.train(TOY, "digit-sets", settings=settings, workers=2))
     wait_for(lambda: len(traced(tmp_path)) == 4)
+    (name,) = workspace.runs.names()
+    wait_for(lambda: RunRecord.open(workspace, name).checkpoints.latest()[0] == 2)
     psutil.Process(next(entry["pid"] for entry in traced(tmp_path) if entry["rank"])).kill()
     hold.unlink()
     assert training.result(600).metrics["test/zsl"] > 50

@@ -42,5 +42,6 @@ def test_a_setting_that_needs_training_is_refused(cli, workspace):
 def test_seeds_that_are_removed_one_by_one_leave_mlflow_too(mlflow_db):
     zslray.train("eszsl", "digit-sets", name="two", seeds=2, in_process=True)
     zslray.remove_run("two-seed0")
+    assert set(mlflow_runs(mlflow_db)[0]) == {"two", "two-seed1"}
     zslray.remove_run("two")
     assert mlflow_runs(mlflow_db)[0] == {}

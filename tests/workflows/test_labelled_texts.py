@@ -15,9 +15,9 @@ def texts(tmp_path, mlflow_db):
     """Labels 8 texts, whose ids count down, as the run `run`."""
     encoder = tiny_text_encoder(tmp_path / "encoder")
 
-    def label(words=WORDS, **more):
-        table = pd.DataFrame({"id": range(len(words), 0, -1), "text": words, "shop": "north"})
-        more = {"name": "run", "backbone": encoder, "text": ["text"]} | more
+    def label(words=WORDS, column="text", **more):
+        table = pd.DataFrame({"id": range(len(words), 0, -1), column: words, "shop": "north"})
+        more = {"name": "run", "backbone": encoder, "text": [column]} | more
         return zslray.label(table, ["ox", "hen"], **more)
 
     return label
@@ -49,10 +49,10 @@ def test_ids_that_a_run_never_recorded_are_said_to_be_row_numbers(texts, workspa
 
 
 def test_other_texts_under_the_same_ids_are_refused(texts):
-    texts()
-    truth = labels({8: "ox", 7: "hen"})
+    texts(column="body")
+    truth = labels({8: "ox", 7: "hen"}).assign(needs_review="yes")
     assert zslray.evaluate("run", truth=truth.assign(message=["ox", "hen"], remark="not sure"))
-    with pytest.raises(zslray.InputError, match=r"column 'message'.*Head it 'text'"):
+    with pytest.raises(zslray.InputError, match=r"column 'message'.*Head it 'body'"):
         zslray.evaluate("run", truth=truth.assign(message=["ox", "a dog barks"]))
 
 
@@ -107,6 +107,8 @@ def test_a_run_has_one_count_whatever_is_asked_later(texts):
     assert "(none)" in set(zslray.Review("run").counts["class"])
     for inputs in (None, words):
         pd.testing.assert_frame_equal(zslray.count("run", inputs, skip_bad=True), first.counts)
+    zslray.remove_data("run")
+    assert zslray.count("run", ["new one", "new two"])["count"].sum() == 2
 
 
 def test_a_folder_of_examples_leaves_the_tables_columns(texts, tmp_path):

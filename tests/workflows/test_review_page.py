@@ -1,4 +1,6 @@
 import json
+import threading
+import time
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -51,6 +53,21 @@ def test_only_its_own_page_gets_in(run):
         with pytest.raises(zslray.InputError, match="another with --port"), serve(None, place.port):
             pass
     assert Session(run).answers == {0: ("red", False)}
+
+
+def test_the_server_ends_only_after_its_requests(run):
+    session, begun = Session(run), threading.Event()
+    session.answer({0: "red"})
+    save = session.save
+    session.save = lambda: begun.set() or time.sleep(2) or save()
+    with serve(session) as address:
+        connection = HTTPConnection((place := urlsplit(address)).netloc)
+        connection.request("POST", f"{place.path}save", "{}", {"Origin": f"http://{place.netloc}"})
+        begun.wait()
+    assert not [thread for thread in threading.enumerate() if "request" in thread.name]
+    with connection.getresponse() as response:
+        assert json.load(response)["run"] == save().name
+    connection.close()
 
 
 def opened(context, server):

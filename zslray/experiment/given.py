@@ -87,6 +87,12 @@ class GivenSamples:
     def kept(self) -> Indices:
         return np.flatnonzero(self.table["digest"] != "")
 
+    def find(self, digests: Sequence[str]) -> Indices | None:
+        """Some samples' places in the pool, if all are in it."""
+        own = self.table["digest"].iloc[self.kept].reset_index(drop=True).drop_duplicates()
+        places = pd.Index(own).get_indexer(pd.Index(digests))
+        return None if (places < 0).any() else own.index.to_numpy()[places]
+
 
 def recorded_reject(run: Folder) -> float | None:
     return SAMPLES.read(run / FOLDER).get("reject") if SAMPLES.exists(run / FOLDER) else None

@@ -70,8 +70,16 @@ class Uploader:
         return outcome is not None
 
     def delete(self, record_id: str) -> None:
-        if run := find_run(self.client, self.experiment, record_id):
-            self.client.delete_run(run.info.run_id)
+        """The parent of seeds or of folds has no record of its own, and goes with the last."""
+        if (run := find_run(self.client, self.experiment, record_id)) is None:
+            return
+        self.client.delete_run(run.info.run_id)
+        if parent := run.data.tags.get(MLFLOW_PARENT_RUN_ID):
+            group = self.client.get_run(parent).data.tags.get(tags.RECORD, "")
+            under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{parent}'"
+            is_plain = group.startswith(("seeds-", "trial-"))
+            if is_plain and not self.client.search_runs([self.experiment], under, max_results=1):
+                self.delete(group)
 
     def _open(self, tracked: Tracked, outcome: Outcome | None) -> bool:
         """Find or create the run. Returns False if it is complete already."""

@@ -83,9 +83,11 @@ def count(
             raise InputError("No sample is left to count.")
         groups = groups_of(samples, read.kept, by)
         # What a run knows of its own pool, beyond its model, holds for those samples.
-        knows = record and (is_review(record) or recorded_reject(record.folder))
-        pool = ReviewedPool.of(workspace, record) if record and knows else None
-        if pool and (rows := pool.find(digests(samples.take(read.kept)))) is not None:
+        given = GivenSamples.stored(record.folder) if record else None
+        knows = record and given and (given.reject or is_review(record))
+        rows = given.find(digests(samples.take(read.kept))) if given and knows else None
+        if record and rows is not None:
+            pool = ReviewedPool.of(workspace, record)
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
             table = _of_rows(labelling, {key: rows[at] for key, at in groups.items()}, by)
         else:

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from zslray.errors import InputError
@@ -70,11 +70,9 @@ def remove_run(name: str) -> list[str]:
                 with suppress(InputError):
                     (workspace.stages / record.spec.stage_key()).remove()
             owner.format.remove(workspace.storage / owner.directory / name)
-    # A copied folder has its original's id.
+    # A copied folder has its original's id. A command's seeds have a parent named after the first.
     own = [record for record in group.records if record.spec.name == record.folder.name]
-    ids = {record.id for record in own}
-    # Seeds and folds have a parent named after the first of them.
-    ids |= {f"{kind}-{each.id}" for each in own if each.spec.group for kind in ("seeds", "trial")}
+    ids = {id for record in own for id in (record.id, replace(group, records=[record]).id)}
     _forget(workspace, ids | ({group.id} if group.owner else set()))
     if lost := damaged + [name] * bool(group.damaged):
         log.warning("MLflow may still show %s, whose id was lost.", ", ".join(lost))

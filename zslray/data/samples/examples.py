@@ -80,7 +80,8 @@ def read_examples(
         return _of_paths(table, *listed, labels, at_hand, blank).without(blank)
     if key and not has_own:
         rows = _by_id(table, key, at_hand, [label not in blank for label in labels])
-        _refuse_other_texts(table, at_hand, rows)
+        if at_hand.texts:
+            _refuse_other_texts(table, at_hand.texts, rows, (*columns, "text")[0])
         named = at_hand.take([row or 0 for row in rows])
         return LabelledSamples(named, labels, rows).without(blank)
     if source is None and not of_texts:
@@ -178,14 +179,16 @@ def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> 
     return rows
 
 
-def _refuse_other_texts(table: Table, at_hand: SampleTable, rows: Sequence[int | None]) -> None:
+def _refuse_other_texts(
+    table: Table, texts: Sequence[str], rows: Sequence[int | None], heading: str
+) -> None:
     """Tables of unrelated texts often share their ids: 1, 2, 3."""
-    for name in (name for name in table.columns if at_hand.texts and TEXT.fullmatch(fold(name))):
+    for name in (n for n in table.columns if TEXT.fullmatch(fold(n)) and " " not in fold(n)):
         for at, (text, row) in enumerate(zip(table.texts(name), rows, strict=True)):
-            if row is not None and fold(unescaped(text)) not in fold(at_hand.texts[row]):
+            if row is not None and fold(unescaped(text)) not in fold(texts[row]):
                 raise InputError(
                     f"{table.place(at, name)} is not the text of the sample with that id. Head it "
-                    f"{at_hand.columns[0]!r} if the column holds the texts, or else remove it."
+                    f"{heading!r} if the column holds the texts, or else remove it."
                 )
 
 

@@ -228,6 +228,9 @@ _jpeg = lru_cache(256)(cards.jpeg)
 
 
 class _Quiet(WSGIRequestHandler):
+    timeout = 5
+    """Seconds for which a browser's idle connection may delay the server's end."""
+
     def log(self, *_: Any) -> None:
         """A request's line holds the token."""
 
@@ -246,6 +249,8 @@ def serve(session: Session, port: int = 0) -> Iterator[str]:
         page, token = _Page(session), secrets.token_urlsafe(24)
         app = build_app(page, token)
         server = make_server(HOST, port, app, True, request_handler=_Quiet, fd=listener.fileno())
+        # The server's end then waits for a save that is under way.
+        server.daemon_threads = False  # type: ignore[attr-defined]
         threads = [
             threading.Thread(target=job) for job in (server.serve_forever, page.keep_fitting)
         ]

@@ -1,6 +1,6 @@
 """A finished run's pool: its samples, their features, and the run's model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -76,12 +76,6 @@ class ReviewedPool:
     @cached_property
     def digests(self) -> list[str]:
         return list(self.samples["digest"].tolist())
-
-    def find(self, digests: Sequence[str]) -> Indices | None:
-        """The rows of some samples, if all are in the pool."""
-        own = self.samples["digest"].drop_duplicates()
-        places = pd.Index(own).get_indexer(pd.Index(digests))
-        return None if (places < 0).any() else own.index.to_numpy()[places]
 
     def batches(self) -> Iterator[Floats]:
         for part in chunks((len(self.rows), *self.features.shape[1:])):

@@ -118,9 +118,9 @@ function show(sample) {
 }
 
 async function ask(newMode = mode) {
-  enter(newMode);
   const query = new URLSearchParams([...passed].map((row) => ["passed", row]));
-  const [sample, following] = await call(`questions/${mode}?${query}`);
+  const [sample, following] = await call(`questions/${newMode}?${query}`);
+  enter(newMode);
   show(sample ?? null);
   if (!sample) $("purpose").textContent = "There is nothing more to ask.";
   if (following && $("sample").querySelector("img")) new Image().src = `pictures/large/${following.row}`;
@@ -259,4 +259,5 @@ document.onkeydown = (event) => {
   }
 };
 
-act(() => Promise.all([update(), ask()]));
+// The classes come first, or the start of a name would be offered as a new class.
+act(() => update().then(() => ask()));
