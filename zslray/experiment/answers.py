@@ -4,16 +4,17 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from zslray.data.classes.matching import fold
 from zslray.experiment.record import read_part
-from zslray.storage import Folder, Format, Workspace
+from zslray.storage import Format, Workspace
 
 ANSWERS = Format("set of answers", 1, {"classes": list})
+ALIKE = 0.5
 
 
 class Entry(BaseModel):
@@ -25,6 +26,10 @@ class Entry(BaseModel):
     """Those of them that were asked about at random."""
     drawn: list[str] = []
     """Samples that were handed out for an audit, and may be answered later."""
+
+
+Entries = dict[str, tuple[str, Entry]]
+"""By id, each with the key of its list of classes."""
 
 
 class Answer(NamedTuple):
@@ -41,7 +46,7 @@ class AnswerLog:
     """The answers to one question, which is a list of classes.
 
     Lists that share half of the shorter one ask the same question. From any other list, only
-    answers that name one of these classes hold.
+    final answers that name one of these classes hold, until this question has its own.
     """
 
     def __init__(self, workspace: Workspace, classes: Sequence[str]) -> None:
@@ -50,7 +55,7 @@ class AnswerLog:
         key = hashlib.sha256(json.dumps(sorted(self._folded)).encode()).hexdigest()[:16]
         self._own = self._root / key
         self._overlaps: dict[str, float] = {}
-        self._entries: dict[str, tuple[Folder, Entry]] = {}
+        self._entries: Entries = {}
 
     def add(self, entry: Entry) -> str:
         """Store it at once, and return its id. Ids sort by time, even if the clock is set back."""
@@ -63,17 +68,18 @@ class AnswerLog:
         return name
 
     def remove(self, name: str) -> None:
-        if name in self._entries:
-            self._entries[name][0].delete(name)
+        if name in (own := self._alike()):
+            (self._root / own[name][0]).delete(name)
 
     def latest(self, digests: Iterable[str]) -> str | None:
-        """The last entry that answers any of these samples."""
-        wanted, entries = set(digests), self._entries.items()
-        return max((name for name, (_, e) in entries if wanted & e.answers.keys()), default=None)
+        """The last entry on this question that answers some of these samples, and no others."""
+        wanted, entries = set(digests), self._alike().items()
+        found = (name for name, (_, e) in entries if e.answers and e.answers.keys() <= wanted)
+        return max(found, default=None)
 
     def refresh(self) -> bool:
         """Read what any process has written or undone since, and return whether there was any."""
-        found: dict[str, tuple[Folder, Entry]] = {}
+        found: Entries = {}
         for key in self._root.names():
             folder = self._root / key
             if key not in self._overlaps and ANSWERS.exists(folder):
@@ -84,23 +90,30 @@ class AnswerLog:
                 if name in self._entries:
                     found[name] = self._entries[name]
                 elif name[0].isdigit() and (entry := read_part(folder, name, Entry, "It is lost.")):
-                    alike = self._overlaps[key] >= 0.5
-                    found[name] = folder, entry if alike else self._listed(entry)
+                    found[name] = key, entry
         changed, self._entries = found.keys() != self._entries.keys(), found
         return changed
 
     def said(self) -> Said:
-        answers, drawn = dict[str, Answer](), set[str]()
-        for _, (_, entry) in sorted(self._entries.items()):
-            drawn.update(entry.drawn)
-            audited = set(entry.audited)
-            for digest, name in entry.answers.items():
-                # A sample that was drawn at random still is, when its answer is changed.
-                before = answers.pop(digest, None)
-                if name is not None:
-                    answers[digest] = Answer(name, before.audited if before else digest in audited)
-        return Said(answers, drawn)
+        carried = dict[str, Answer]()
+        for other in sorted(key for key, overlap in self._overlaps.items() if 0 < overlap < ALIKE):
+            theirs = _replayed({name: at for name, at in self._entries.items() if at[0] == other})
+            names = {digest: answer.name for digest, answer in theirs.answers.items()}
+            carried |= {d: Answer(n, False) for d, n in names.items() if fold(n) in self._folded}
+        return _replayed(self._alike(), carried)
 
-    def _listed(self, entry: Entry) -> Entry:
-        known = {d: n for d, n in entry.answers.items() if n is None or fold(n) in self._folded}
-        return Entry(answers=known)
+    def _alike(self) -> Entries:
+        return {name: at for name, at in self._entries.items() if self._overlaps[at[0]] >= ALIKE}
+
+
+def _replayed(entries: Entries, earlier: Mapping[str, Answer] | None = None) -> Said:
+    answers, drawn = dict(earlier or {}), set[str]()
+    for _, (_, entry) in sorted(entries.items()):
+        drawn.update(entry.drawn)
+        audited = set(entry.audited)
+        for digest, name in entry.answers.items():
+            # A sample that was drawn at random still is, when its answer is changed.
+            before = answers.pop(digest, None)
+            if name is not None:
+                answers[digest] = Answer(name, before.audited if before else digest in audited)
+    return Said(answers, drawn)
