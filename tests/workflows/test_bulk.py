@@ -13,10 +13,11 @@ from tests.processes import command, s3_server
 from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray import InputError
 from zslray.data.reading import Reading
+from zslray.data.samples.reader import read_samples
 from zslray.data.store import open_dataset
 from zslray.storage import Folder
 from zslray.workflows import bulk
-from zslray.workflows.bulk import listing, reading
+from zslray.workflows.bulk import listing, parquet, reading
 from zslray.workflows.bulk.listing import Request
 from zslray.workflows.bulk.output import Output
 
@@ -43,7 +44,7 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(listing, "TEXTS", part)
         patch.setattr(listing, "PARTS", most)
-        patch.setattr(reading, "ROWS", held)
+        patch.setattr(parquet, "ROWS", held)
         request = Request.of(folder, False, True)
         pieces = request.parts(*request.files()[:2])
         read = reading.PartReader(request, "tables", Reading())
@@ -56,6 +57,52 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
     ]
 
 
+def read_in_parts(*inputs):
+    request = Request.of(inputs, True, True)
+    kind, files, _ = request.files()
+    read = reading.PartReader(request, kind, Reading())
+    return [table for _, own in request.parts(kind, files).groupby("part") for table in read(own)]
+
+
+TEXTS = pd.DataFrame({"text": [f"text {row}" for row in range(10)]})
+NAMED = {
+    "counted": TEXTS,
+    "counted in a column": TEXTS.set_axis(list(range(10))),
+    "filtered": TEXTS.drop(6),
+    "cut": TEXTS[3:],
+    "every other": TEXTS[::2],
+    "shuffled": TEXTS[::-1].sample(frac=1, random_state=0),
+    "by a named range": TEXTS.rename_axis("id"),
+    "by ticket": TEXTS.assign(ticket_id=range(100, 110)),
+    "with a repeating user": TEXTS.assign(user_id=[7, 7, 8, 9, 1, 2, 3, 4, 5, 6]),
+    "with empty ids": TEXTS.assign(id=[None, *"abc", None, *"defgh"]),
+    "by long numbers": TEXTS.assign(id=pd.Series([None, *range(2**60, 2**60 + 9)], dtype=object)),
+}
+
+
+@pytest.mark.parametrize("named", NAMED)
+def test_parts_name_their_rows_as_the_whole_file_does(tmp_path, monkeypatch, named):
+    monkeypatch.setattr(listing, "TEXTS", 4)
+    NAMED[named].to_parquet(file := tmp_path / "a.parquet", row_group_size=3)
+    names = [name for table in read_in_parts(file) for name in table.names]
+    assert names == list(read_samples(file, Reading()).names)
+
+
+def test_files_are_read_as_one_process_reads_them(tmp_path):
+    photos = colour_folders(tmp_path / "photos", 1)
+    pd.DataFrame({"path": ["red/00.png"]}).to_parquet(listed := photos / "list.parquet")
+    assert [table.pictures for table in read_in_parts(listed)] == [[photos / "red/00.png"]]
+
+    TEXTS.to_parquet(tmp_path / "blob")
+    (link := tmp_path / "link.parquet").symlink_to("blob")
+    assert [table.texts for table in read_in_parts(link)] == [list(TEXTS["text"])]
+
+    for name in ("a.txt", "b.md"):
+        (tmp_path / name).write_text("two\nlines")
+    (table,) = read_in_parts(tmp_path / "a.txt", tmp_path / "b.md")
+    assert table.texts == ["two lines"] * 2
+
+
 @pytest.mark.parametrize(
     ("names", "kind", "taken"),
     [
@@ -64,6 +111,7 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
         (["a.txt", "b.md", "index.csv"], "documents", 2),
         (["a.csv", "b.jsonl", "out/part-000000.parquet"], "tables", 2),
         (["a.xlsx", "b.xlsm", "c.ndjson", "settings.yaml"], "tables", 3),
+        (["a.txt", "old/part-000000.parquet", "old/_zslray/plan"], "documents", 1),
     ],
 )
 def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
@@ -102,6 +150,9 @@ def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path)
     touch(tmp_path, "out/part-000000.parquet")
     with pytest.raises(InputError, match="another model"):
         output.check(other, "all", {"top": 1})
+    taught = model.with_examples(zslray.load_data("digit-sets").pooled[:1], model.classes()[1:2])
+    with pytest.raises(InputError, match="other examples"):
+        output.check(taught, "all", {"top": 1})
     with pytest.raises(InputError, match="other top"):
         output.check(model, "all", {"top": 2})
     (folder / "+.parquet").write_bytes((folder / "0.parquet").read_bytes())

@@ -6,6 +6,7 @@ import pytest
 import zslray
 from tests.tiny_backbones import tiny_text_encoder
 from zslray.experiment.truth import scores
+from zslray.workflows.review.session import Session
 
 WORDS = ["ox", "hen", "zzz quiz", "pay me back", "a leak", "no power", "blue sky", "old map"]
 
@@ -15,10 +16,10 @@ def texts(tmp_path, mlflow_db):
     """Labels 8 texts, whose ids count down, as the run `run`."""
     encoder = tiny_text_encoder(tmp_path / "encoder")
 
-    def label(words=WORDS, column="text", **more):
+    def label(words=WORDS, column="text", classes=("ox", "hen"), **more):
         table = pd.DataFrame({"id": range(len(words), 0, -1), column: words, "shop": "north"})
         more = {"name": "run", "backbone": encoder, "text": [column]} | more
-        return zslray.label(table, ["ox", "hen"], **more)
+        return zslray.label(table, list(classes), **more)
 
     return label
 
@@ -116,3 +117,35 @@ def test_a_folder_of_examples_leaves_the_tables_columns(texts, tmp_path):
     (tmp_path / "right" / "ox" / "1.txt").write_text("a cow")
     texts(examples=tmp_path / "right")
     assert set(zslray.count("run", by="shop")["shop"]) == {"north"}
+
+
+def test_another_question_neither_changes_nor_loses_answers(texts):
+    species = zslray.Review(texts(classes=["heron", "duck", "swan", "other"]).name)
+    habitat = zslray.Review(texts(classes=["lake", "river", "sea", "other"], name="habitat").name)
+
+    def said(run):
+        session = Session(run)
+        return {row: answer.name for row, answer in session.answers.items()}
+
+    species.answer({"8": "heron", "7": "duck"})
+    habitat.answer({"8": "lake", "7": "other", "6": "other", "5": "other"})
+    habitat.answer({"8": None, "6": "river"})
+    assert said("run") == {0: "heron", 1: "duck", 3: "other"}
+    species.undo()
+    assert said("run") == {1: "other", 3: "other"}
+    with pytest.raises(zslray.InputError, match="no answer to undo"):
+        species.undo()
+    assert said("habitat") == {1: "other", 2: "river", 3: "other"}
+
+    # Nor does a pool undo what was said of another, with which it shares a sample.
+    with pytest.raises(zslray.InputError, match="no answer to undo"):
+        zslray.Review(texts(["ox", "a yak"], classes=["lake", "river"], name="few").name).undo()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("private_ray")
+def test_workers_say_that_they_count_without_the_runs_rejection(texts, tmp_path, caplog):
+    texts(reject=0.3)
+    pd.DataFrame({"text": WORDS}).to_parquet(file := tmp_path / "texts.parquet")
+    zslray.count("run", file, gpus=0)
+    assert "as a new batch" in caplog.text

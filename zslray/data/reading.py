@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from zslray.data.classes.matching import fold
 from zslray.errors import unknown
@@ -28,6 +29,17 @@ class Finding:
         return f"{place}: {self.role}" + (f" ({self.reason})." if self.reason else ".")
 
 
+@dataclass(frozen=True)
+class Whole:
+    """What a data frame can't tell of the file that it is some rows of."""
+
+    first: int = 0
+    """The frame's first row in it."""
+    home: Path = Path()
+    unique: Collection[str] | None = None
+    """Those of its columns of ids that repeat none."""
+
+
 class Reading:
     """Shared by the tables of one import, since an option may name a column of either."""
 
@@ -40,7 +52,7 @@ class Reading:
         by: Collection[str] = (),
     ) -> None:
         """`text`, `key` and `by` are what --text, --class-column and --by name."""
-        self.key, self.by = key, by
+        self.key, self.by, self.whole = key, by, Whole()
         self.text = [text] if isinstance(text, str) else list(map(str, text))
         self._options = {
             option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}

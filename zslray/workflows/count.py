@@ -68,11 +68,18 @@ def count(
     model.classes(among)
     if reject is not None:
         check_rejects(model)
+    # What a run knows of its own pool, beyond its model, holds for those samples.
+    knows = record and (is_review(record) or (reject is None and recorded_reject(record.folder)))
     if inputs is None:
         table = _of_pool(workspace, record, model, among, reject, by)
     elif gpus is not None or bulk.needs_workers(inputs):
         from zslray.workflows.bulk.jobs import summed_counts
 
+        if knows:
+            log.warning(
+                "Ray's workers count these samples as a new batch, without the run's own --reject "
+                "or audit. To count the run's own samples, give no input."
+            )
         sums = summed_counts(model, inputs, among, text, gpus, reject, by)
         table = _of_sums(model, among, sums, by)
     else:
@@ -82,10 +89,8 @@ def count(
         if not read.kept:
             raise InputError("No sample is left to count.")
         groups = groups_of(samples, read.kept, by)
-        # What a run knows of its own pool, beyond its model, holds for those samples.
-        given = GivenSamples.stored(record.folder) if record else None
-        knows = record and given and (given.reject or is_review(record))
-        rows = given.find(digests(samples.take(read.kept))) if given and knows else None
+        given = GivenSamples.stored(record.folder) if record and knows else None
+        rows = given.find(digests(samples.take(read.kept))) if given else None
         if record and rows is not None:
             pool = ReviewedPool.of(workspace, record)
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)

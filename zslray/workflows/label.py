@@ -187,7 +187,8 @@ def label(
     write_whole(page, drawn.encode())
     if bulk.is_folder(out):
         options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
-        total = predict_folder(model, samples, str(out), run=name, **options)["samples"]
+        runs = {"run": name, "predictor": run.name}
+        total = predict_folder(model, samples, str(out), runs=runs, **options)["samples"]
         notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
     return LabelResult(run.name, run.run_id, predictions, counts, page, notes)
 

@@ -1,7 +1,7 @@
 """The one reader of samples to classify: pictures, texts or rows of numbers."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -166,8 +166,10 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
         worded = columns_of_text(table, worded)
     texts = joined(table, worded, faults)
     # Texts also go by a column such as `ticket_id`.
-    own = [name for name in table.columns if worded and fold(name).endswith(" id")]
-    own = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
+    own, unique = own_ids(table.columns) if worded else [], table.reading.whole.unique
+    if unique is None:
+        unique = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
+    own = [name for name in own if name in unique]
     used, ids = set(map(table.source, worded + numeric)), id_columns(table)
     key = next((n for n in (ids if table.find(*IDS) else own + ids) if n not in used), None)
     names = table.texts(key) if key else []
@@ -177,6 +179,10 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
     columns = ["text"] if table.bare else worded
     fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
     return _named(table, names, used, numbered=counts or not names, **fields)
+
+
+def own_ids(headings: Iterable[str]) -> list[str]:
+    return [name for name in headings if fold(name).endswith(" id")]
 
 
 def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence[str], Floats]:

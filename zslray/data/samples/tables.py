@@ -212,7 +212,7 @@ def listed_pictures(
     least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
     if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
         return None
-    home = Path() if table.name == "The DataFrame" else Path(table.name).parent
+    home = table.reading.whole.home if table.name == "The DataFrame" else Path(table.name).parent
     roots = [home, *sorted(filter(Path.is_dir, home.iterdir())), Path()]
     heading = found[0]
     some = [Path(path).expanduser() for path in filter(None, paths[heading])][:20]

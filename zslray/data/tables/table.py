@@ -86,7 +86,8 @@ class Table:
 
     def ordinals(self) -> list[str]:
         """Each row's number from 1 below the header, in which empty rows count."""
-        return list(map(str, (self._kept // self.sheet.step + 1).tolist()))
+        numbers = self.reading.whole.first + self._kept // self.sheet.step + 1
+        return list(map(str, numbers.tolist()))
 
     def place(self, at: int, heading: str) -> str:
         """Where a cell is, to start a message with."""

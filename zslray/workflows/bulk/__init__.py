@@ -7,6 +7,8 @@ from pathlib import Path
 
 from zslray.data.suffixes import PARQUET
 
+OWN = "_zslray"
+"""What a folder of predictions keeps for itself. Readers of Parquet pass over such a name."""
 URI = r"(s3|gs|gcs|abfss?|hdfs|file)://.+"
 SAMPLE = 10_000
 """The samples that `label` learns from."""

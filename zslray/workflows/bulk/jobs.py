@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
@@ -59,16 +59,18 @@ def predict_folder(
     reject: float | None = None,
     text: Collection[str] = (),
     gpus: float | None = None,
-    run: str | None = None,
+    runs: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """A row for each file in the folder: `file`, `samples` and `skipped`."""
+    """A row for each file in the folder: `file`, `samples` and `skipped`.
+
+    `runs` names the `run` that `label` made, and the `predictor`, which may be a review of it.
+    """
     check_request(gpus)
     request = _request(model, inputs, output := Output(locate(out)))
     if reject is not None:
         check_rejects(model)
     options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
-    manifest = output.check(model, among, options)
-    manifest.setdefault("run", run)
+    manifest = {**(runs or {}), **output.check(model, among, options)}
     with _session(model):
         plan, pieces = _planned(request, output, manifest)
         written, totals = plan.written, Totals()

@@ -19,7 +19,7 @@ from zslray.data.samples.images import SUFFIXES as PICTURES
 from zslray.data.suffixes import PARQUET, TABLES
 from zslray.errors import InputError
 from zslray.storage import Folder
-from zslray.workflows.bulk import places
+from zslray.workflows.bulk import OWN, places
 
 Kind = Literal["pictures", "documents", "tables"]
 
@@ -33,6 +33,9 @@ THREADS = 16
 def locate(location: str | Path) -> Folder:
     """A file or a folder, at a path or a URI."""
     try:
+        # A link's own name says what kind of file it is.
+        if (path := Path(location).expanduser()).is_symlink() and path.is_file():
+            return Folder.at(path.parent) / path.name
         return Folder.at(location)
     except (OSError, ValueError):
         # pyarrow's message repeats the URI, credentials and all.
@@ -75,7 +78,7 @@ class Request:
         # Spark and its kin keep their own files beside the data, and a camera's start so too.
         data = ~found["below"].str.contains(r"(?:^|/)_")
         pictures = suffixes.isin(PICTURES) & self.pictures
-        documents = suffixes.isin(DOCUMENTS) & self.texts & (found["below"] != "")
+        documents = suffixes.isin(DOCUMENTS) & self.texts & (not self.is_one_file)
         kinds: list[tuple[Kind, pd.Series]] = [
             ("pictures", pictures & (not are_documents(documents.sum(), pictures.sum()))),
             ("tables", suffixes.isin(PARQUET) & data),
@@ -102,10 +105,13 @@ class Request:
             infos = place.filesystem.get_file_info(fs.FileSelector(place.path, recursive=True))
         check_limit(place, "samples", len(infos))
         scheme = str(place).removesuffix(place.path)
+        # No job's predictions are samples.
+        outputs = {info.path.partition(f"/{OWN}/")[0] for info in infos if f"/{OWN}/" in info.path}
+        left_out = tuple(f"{folder}/" for folder in (self.out, *(scheme + o for o in outputs)))
         for info in infos:
             below, name = info.path.removeprefix(place.path).strip("/"), scheme + info.path
             hidden = any(map(is_hidden, below.split("/") if below else ()))
-            if info.is_file and not hidden and not name.startswith(f"{self.out}/"):
+            if info.is_file and not hidden and not name.startswith(left_out):
                 rows.append((name, number, info.path, f"{info.size}@{info.mtime_ns}", below))
         columns = {"name": str, "input": int, "path": str, "stamp": str, "below": str}
         return pd.DataFrame(rows, columns=list(columns)).astype(columns)

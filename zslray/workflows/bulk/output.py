@@ -10,14 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from zslray.data.samples.examples import content_digest
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model, assess
 from zslray.storage import Folder, Format
+from zslray.uncertainty.calibrated import calibration_of
+from zslray.workflows.bulk import OWN
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
 
 PREDICTIONS = Format("folder of predictions", 1, {"options": dict, "answers": list})
-OWN, PLAN, SUCCESS = "_zslray", "plan", "_SUCCESS"
-"""Readers of Parquet pass over names that start with an underscore."""
+PLAN, SUCCESS = "plan", "_SUCCESS"
 ANOTHER = "Choose another folder, or delete this one."
 
 
@@ -50,15 +52,19 @@ class Output:
 
     def check(self, model: Model[Any], among: Among, options: Mapping[str, Any]) -> dict[str, Any]:
         """The manifest of this job. A folder that another has begun is refused."""
-        options, answers = {**options, "classes": list(model.classes(among))}, _answers(model)
+        about = {"classes": list(model.classes(among)), "examples": _examples(model)}
+        options, answers = {**options, **about}, _answers(model)
         if (begun := self.manifest()) is None or not self._is_begun():
             return {"options": options, "answers": answers.tolist()}
+        remedy = ANOTHER
+        if predictor := begun.get("predictor"):
+            remedy += f" To finish it, give it as --out to: zslray predict {predictor}"
         if other := [key for key in options if options[key] != begun["options"].get(key)]:
-            raise InputError(f"{self.folder} was begun with other {other[0]}. {ANOTHER}")
+            raise InputError(f"{self.folder} was begun with other {other[0]}. {remedy}")
         if np.shape(begun["answers"]) != answers.shape or not np.allclose(
             begun["answers"], answers, rtol=1e-3, atol=1e-2
         ):
-            raise InputError(f"{self.folder} was begun with another model. {ANOTHER}")
+            raise InputError(f"{self.folder} was begun with another model. {remedy}")
         return begun
 
     def plan(
@@ -113,6 +119,14 @@ class Output:
 
 def _file(part: int) -> str:
     return f"part-{part:06d}.parquet"
+
+
+def _examples(model: Model[Any]) -> str | None:
+    """People's labels change the answers only near themselves, which noise never is."""
+    if not ((calibration := calibration_of(model)) and (examples := calibration.examples)):
+        return None
+    content = b"".join(each.numpy().tobytes() for each in (examples.labels, examples.features))
+    return content_digest(content)
 
 
 def _answers(model: Model[Any]) -> np.ndarray[Any, Any]:

@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
 from zslray.data.dataset import Source
-from zslray.data.reading import Reading
+from zslray.data.reading import Reading, Whole
 from zslray.data.samples.reader import SampleTable, read_documents, read_samples
 from zslray.errors import InputError
 from zslray.storage import Folder
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
+from zslray.workflows.bulk.parquet import frames, may_count, unique_ids
 
-FILES, ROWS, BYTES = 64, 50_000, 1 << 25
-"""The most that is held at once."""
+FILES = 64
+"""The most that are held at once."""
 
 
 @dataclass(frozen=True)
@@ -55,40 +55,33 @@ class PartReader:
     def _tables(self, file: Folder, start: int, stop: int) -> Iterator[SampleTable]:
         if stop < 0:
             with _here([file]) as (path,):
-                yield self._rows(file, path, 0)
+                table = self._read(file, path, Whole())
+                yield self._numbered(file, table, 0) if table.numbered else table
             return
-        for first, frame in _frames(file, start, stop):
-            yield self._rows(file, frame, first)
+        if start == stop:
+            return
+        options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
+        with pq.ParquetFile(file.path, filesystem=file.filesystem, **options) as parquet:
+            home = Path(file.path).parent if file.is_local else Path()
+            unique, ends_counted = unique_ids(parquet), may_count(parquet)
+            for first, frame in frames(parquet, start, stop):
+                rows = pd.RangeIndex(first, first + len(frame))
+                counts = ends_counted and frame.index.name is None and frame.index.equals(rows)
+                frame = frame.reset_index(drop=True) if counts else frame
+                table = self._read(file, frame, Whole(first, home, unique))
+                yield self._numbered(file, table, first) if counts and table.numbered else table
 
-    def _rows(self, file: Folder, given: Path | pd.DataFrame, first: int) -> SampleTable:
+    def _read(self, file: Folder, given: Path | pd.DataFrame, whole: Whole) -> SampleTable:
+        (reading := copy(self.reading)).whole = whole
         try:
-            table = read_samples(given, self.reading, self.source, self.width)
+            return replace(read_samples(given, reading, self.source, self.width), title=str(file))
         except InputError as error:
             known = str(given) if isinstance(given, Path) else "The DataFrame"
             raise InputError(str(error).replace(known, str(file))) from None
-        names, prefix = table.names, "" if self.request.is_one_file else f"{file}:"
-        if table.numbered:
-            names = [f"{prefix}{first + row + 1}" for row in range(len(names))]
-        return replace(table, title=str(file), names=names)
 
-
-def _frames(file: Folder, start: int, stop: int) -> Iterator[tuple[int, pd.DataFrame]]:
-    """These rows of a Parquet file, in frames, each with its first row's position."""
-    options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
-    with pq.ParquetFile(file.path, filesystem=file.filesystem, **options) as parquet:
-        groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
-        edges = [0, *accumulate(group.num_rows for group in groups)]
-        wanted = [at for at in range(len(groups)) if edges[at] < stop and edges[at + 1] > start]
-        if not wanted:
-            return
-        widest = max(groups[at].total_byte_size / max(1, groups[at].num_rows) for at in wanted)
-        row = edges[wanted[0]]
-        for batch in parquet.iter_batches(min(ROWS, 1 + int(BYTES / max(1, widest))), wanted):
-            low, high = max(start, row), min(stop, row + len(batch))
-            if low < high:
-                yield low, pa.Table.from_batches([batch[low - row : high - row]]).to_pandas()
-            if (row := row + len(batch)) >= stop:
-                return
+    def _numbered(self, file: Folder, table: SampleTable, first: int) -> SampleTable:
+        prefix, rows = "" if self.request.is_one_file else f"{file}:", range(len(table.names))
+        return replace(table, names=[f"{prefix}{first + row + 1}" for row in rows])
 
 
 def _picture(file: Folder) -> Path | bytes:
@@ -106,8 +99,8 @@ def _here(files: list[Folder]) -> Iterator[list[Path]]:
         def fetch(at: int, file: Folder) -> Path:
             if file.is_local:
                 return Path(file.path)
-            copy = Path(scratch, f"{at}{PurePosixPath(file.path).suffix}")
-            fs.copy_files(file.path, str(copy), source_filesystem=file.filesystem)
-            return copy
+            path = Path(scratch, f"{at}{PurePosixPath(file.path).suffix}")
+            fs.copy_files(file.path, str(path), source_filesystem=file.filesystem)
+            return path
 
         yield list(pool.map(fetch, range(len(files)), files))
