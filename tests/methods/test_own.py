@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import zslray
+from zslray.experiment.planning import plan_run
 from zslray.methods.own import method_name, source_digest
 from zslray.methods.registry import find_method
 
@@ -65,3 +66,18 @@ def test_a_notebooks_class_trains_on_ray_and_an_edit_is_noticed(private_ray, mlf
     assert zslray.train(in_a_notebook(CODE), "digit-sets", name="mine") == result
     with pytest.raises(zslray.InputError, match="code has changed"):
         zslray.train(in_a_notebook(CODE.replace(*EDITS[0])), "digit-sets", name="mine")
+
+
+def test_a_neighbours_constant_counts_and_an_earlier_releases_run_still_opens(
+    tmp_path, monkeypatch, workspace
+):
+    (tmp_path / "my_scaled.py").write_text(CODE.replace("SCALE = 1", "from my_scale import SCALE"))
+    (tmp_path / "my_scale.py").write_text("from my_base import SCALE")
+    (tmp_path / "my_base.py").write_text("SCALE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    data = zslray.load_data("digit-sets")
+    first = plan_run("my_scaled:Mine", data, {}, name="a", data="d")
+    (tmp_path / "my_base.py").write_text("SCALE = 2")
+    second = plan_run("my_scaled:Mine", data, {}, name="a", data="d")
+    assert first.differences(second) == ["method's code has changed since"]
+    assert not first.model_copy(update={"source": first.source[:12]}).differences(second)

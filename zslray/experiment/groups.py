@@ -157,6 +157,8 @@ def _ordered(records: list[RunRecord]) -> list[RunRecord]:
 def _agree(one: RunSpec, other: RunSpec) -> bool:
     """A later zslray may record more settings for a seed that it adds."""
     shared = one.settings.keys() & other.settings.keys()
-    apart = {"name", "seed", "refit_of", "settings"} | ({"fold"} if one.study else set())
-    same = one.model_dump(exclude=apart) == other.model_dump(exclude=apart)
+    apart = {"name", "seed", "refit_of", "settings", "source"} | ({"fold"} if one.study else set())
+    same = one.model_dump(exclude=apart) == other.model_dump(exclude=apart) and one.has_code_of(
+        other
+    )
     return same and all(one.settings[key] == other.settings[key] for key in shared)

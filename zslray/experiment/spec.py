@@ -71,10 +71,15 @@ class RunSpec(BaseModel):
             spec.model_dump(exclude={"settings", "source", "group"}) | spec.config.model_dump()
             for spec in (self, other)
         )
-        if self.source and other.source and self.source != other.source:
+        if not self.has_code_of(other):
             return ["method's code has changed since"]
         keys = mine if self.method == other.method else ["method"]
         return [f"{k} is {mine[k]!r}, not {theirs[k]!r}" for k in keys if mine[k] != theirs[k]]
+
+    def has_code_of(self, other: "RunSpec") -> bool:
+        """As far as both recorded it: earlier releases digested less of it, or none."""
+        shorter, longer = sorted([self.source or "", other.source or ""], key=len)
+        return longer.startswith(shorter)
 
     def deciding(self) -> dict[str, Any]:
         """All that decides the result, as the first release would have given it."""

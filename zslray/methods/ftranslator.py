@@ -96,7 +96,7 @@ class FTranslator(GenerativeTrainer[FTranslatorConfig]):
         features, vectors = self.seen[rows], self.class_vectors[self.labels[rows]]
         latents = self.latents[rows] = self.infer(self.latents[rows], features, vectors)
         with self.G.learning():
-            self.total(self.terms(latents, features, vectors)).backward()
+            self.descend(self.total(self.terms(latents, features, vectors)))
 
     def terms(self, latents: Tensor, features: Tensor, class_vectors: Tensor) -> Terms:
         """L, averaged over the batch."""

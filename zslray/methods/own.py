@@ -3,8 +3,9 @@
 import ast
 import hashlib
 import inspect
+import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +23,7 @@ Method = str | type[Trainer[Any]]
 DEFINED: dict[str, type[Trainer[Any]]] = {}
 """The classes of scripts, notebooks and functions that were given as methods."""
 LIBRARIES = {"zslray", "torch", "pydantic", *sys.stdlib_module_names} - {"__main__"}
+IMPORT = re.compile(r"(?m)^ *(?:from|import) .*")
 PLAIN = (bool, int, float, str, bytes, type(None))
 
 
@@ -49,7 +51,7 @@ def define(methods: Mapping[str, type[Trainer[Any]]]) -> None:
 def source_digest(method: type[Trainer[Any]]) -> str | None:
     """Changes with a user's code, but not with its comments or layout. None for a built-in method.
 
-    Of a module it covers the whole file, and those beside it that it takes names from. A script
+    Of a module it covers the whole file, and those beside it that it imports. A script
     or a notebook also holds the calls that train, so there it covers only what the classes use.
     """
     roots = (method, method.config_type, method.model_type)
@@ -60,7 +62,21 @@ def source_digest(method: type[Trainer[Any]]) -> str | None:
     texts = sorted(_normalised(path.read_bytes()) for path in files)
     seen: set[int] = set()
     texts += [part for base in own if not any(_files(base)) for part in _parts(base, seen)]
-    return hashlib.sha256(repr(texts).encode()).hexdigest()[:12]
+    # These are digested apart, since runs that were recorded without them must still open.
+    further = sorted(_normalised(path.read_bytes()) for path in _imported(files) - {*files})
+    parts = [texts, further] if further else [texts]
+    return "+".join(hashlib.sha256(repr(part).encode()).hexdigest()[:12] for part in parts)
+
+
+def _imported(files: Iterable[Path]) -> set[Path]:
+    """These files, and those beside them that their import statements lead to."""
+    waiting, met = list(files), set[Path]()
+    while waiting:
+        if (path := waiting.pop()) not in met and path.is_file():
+            met.add(path)
+            lines = IMPORT.findall(_normalised(path.read_bytes()))
+            waiting += [path.with_name(f"{name}.py") for name in re.findall(r"\w+", str(lines))]
+    return met
 
 
 def _is_users(thing: Any) -> bool:

@@ -8,6 +8,7 @@ from zslray.data.store import open_dataset
 from zslray.experiment.loop import Run
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
+from zslray.methods.ftranslator import FTranslator
 from zslray.methods.workers import Workers
 
 
@@ -70,3 +71,36 @@ def test_a_parameter_that_nothing_would_train_is_refused(start):
         next(start(Unregistered, "a").rounds())
     (frozen := start(Unregistered, "b")).trainer.head.requires_grad_(False)
     assert "loss/head" in next(frozen.rounds()).metrics
+
+
+class Late(Unregistered):
+    def generator_terms(self, made):
+        terms = super().generator_terms(made)
+        return terms if made.unseen else terms | {"head": (1, terms["head"][1].detach())}
+
+
+def test_so_is_one_that_a_term_reaches_only_after_the_warm_up(start):
+    with pytest.raises(zslray.InputError, match="never be trained"):
+        list(start(Late, "a").rounds())
+
+
+class Zeroing(Registered):
+    def generator_terms(self, made):
+        self.head.zero_grad()
+        return super().generator_terms(made)
+
+
+class Translating(FTranslator):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.head = self.register("head", nn.Linear(self.G.sizes.outputs, 1), rate=0.01)
+
+    def terms(self, latents, features, class_vectors):
+        error = (self.head(features) - 3).square().mean()
+        return super().terms(latents, features, class_vectors) | {"head": (1, error)}
+
+
+@pytest.mark.parametrize("method", [Zeroing, Translating])
+def test_a_registered_module_learns_in_other_methods_and_after_zero_grad(start, method):
+    first, *_, last = start(method, "a").rounds()
+    assert last.metrics["loss/head"] < 0.9 * first.metrics["loss/head"]

@@ -1,6 +1,7 @@
 """Ordinary PyTorch modules, which a researcher adds beside the method's own networks."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -21,11 +22,14 @@ class Registered:
         views = zip(learnt, flat.split(sizes), self.optimiser.gradient.split(sizes), strict=True)
         for parameter, weights, gradient in views:
             parameter.data = weights.view(parameter.shape)
-            parameter.grad = gradient.view(parameter.shape)
-            parameter.register_post_accumulate_grad_hook(self._reach)
+            parameter.grad = view = gradient.view(parameter.shape)
+            parameter.register_post_accumulate_grad_hook(partial(self._reach, view))
 
-    def _reach(self, _: Tensor) -> None:
+    def _reach(self, view: Tensor, parameter: Tensor) -> None:
         self._reached = True
+        # A user's `zero_grad` drops the view.
+        if parameter.grad is not None and parameter.grad.data_ptr() != view.data_ptr():
+            parameter.grad = view.copy_(parameter.grad)
 
     def step(self) -> None:
         """Only if a loss has reached it, or momentum and decay would move it alone."""

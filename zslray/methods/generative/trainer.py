@@ -103,6 +103,8 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
 
     def train_round(self, index: int) -> dict[str, float]:
         self.begin_epoch(index)
+        # What a term reaches may change, as after a warm-up.
+        self._checked.clear()
         self.random.manual_seed(self.seed_for("batches", index, self.workers.rank))
         one_pass = math.ceil(len(self.seen) / (self.config.batch_size * self.workers.count))
         steps = self.config.epoch_steps or one_pass
