@@ -26,6 +26,9 @@ def test_its_metrics_are_the_scorers():
     )
     values = {name: interval.value for name, interval in bootstrap([frame], draws=10).items()}
     assert values == pytest.approx(score(found))
+    # Rounding must not separate a result from its copies.
+    same = bootstrap([frame], [frame] * 3, draws=100).values()
+    assert {(each.low, each.high, each.seeds_needed) for each in same} == {(0, 0, None)}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
+import re
 from dataclasses import replace
 
 import pytest
 
 from zslray.reports.result import RunResult
 from zslray.reports.results import results_report
+from zslray.reports.sweep import sweep_result
 
 
 def result(name, zsl, *, seed=0, fingerprint="aaa", fold=None, more=None, refit=False, **settings):
@@ -78,3 +80,20 @@ def test_latex_names_a_group_of_seeds_and_sets_the_best_fair_score_in_bold():
     assert [line.split()[0] for line in lines if r"\textbf{60.0}" in line] == ["mine"]
     assert sum(r"\textbf" in line for line in lines) == 1
     assert any(line.startswith("orig &") for line in lines)
+
+
+def test_a_groups_seeds_stay_in_one_row():
+    runs = [
+        replace(result(f"{name}-seed{seed}", 50, seed=seed), group=name)
+        for name, seeds in (("a", 2), ("b", 3))
+        for seed in range(seeds)
+    ]
+    assert results_report(runs).table[["run", "seeds"]].to_numpy().tolist() == [["a", 2], ["b", 3]]
+
+
+def test_a_sweep_sets_a_cell_that_was_given_labels_in_bold_only_among_its_like():
+    def bold(*cells):
+        cells = [({"shots": shots}, result("cell", zsl, shots=shots)) for shots, zsl in cells]
+        return re.findall(r"textbf{(.*?)}", sweep_result("s", None, cells).render("latex"))
+
+    assert (bold((0, 50), (0, 60), (5, 90)), bold((1, 70), (5, 90))) == (["60.0"], ["90.0"])

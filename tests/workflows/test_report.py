@@ -1,11 +1,14 @@
 import io
+import os
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import zslray
 from tests.finished_runs import finished_run
+from tests.methods.tasks import few_episodes
 from tests.processes import mlflow_runs, steps
 
 
@@ -98,3 +101,30 @@ def test_out_writes_the_format_that_its_ending_names(cli, workspace, mlflow_db, 
     assert cli("report", "--out", tmp_path / "new" / "table.tex").out == ""
     assert (tmp_path / "new/table.tex").read_text() == cli("report", "--format", "latex").out
     assert cli("report", "--out", tmp_path / "table.doc").status == 2
+
+
+def test_out_writes_into_a_pipe(cli, workspace, mlflow_db, tmp_path):
+    finished_run(workspace)
+    os.mkfifo(pipe := tmp_path / "pipe.md")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        assert cli("report", "--out", pipe).status == 0
+        assert "eszsl" in reader.read()
+
+
+def test_seeds_with_other_shots_get_intervals_around_their_means(mlflow_db):
+    digits = zslray.load_data("digit-sets")
+    order = np.random.default_rng(0).permutation(len(digits.labels))
+    splits = {name: np.sort(order.argsort()[rows]) for name, rows in digits.splits.items()}
+    mixed = replace(
+        digits,
+        labels=digits.labels[order],
+        pooled=digits.pooled[order],
+        regions=None,
+        splits=splits,
+    )
+    with few_episodes():
+        zslray.train("eszsl", mixed, shots=5, seeds=2, name="shots", in_process=True)
+    row = zslray.report("shots", intervals=True).table.set_index("metric").loc["test/zsl"]
+    assert row["mean"] - 15 < row["low"] < row["mean"] < row["high"] < row["mean"] + 15
+    same = zslray.compare("shots", "shots").metrics
+    assert {bound for each in same.values() for bound in each.values()} == {0}

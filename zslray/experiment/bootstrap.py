@@ -17,6 +17,8 @@ BOTH = ("harmonic", "ausuc")
 """The metrics of seen and unseen classes together."""
 DRAWS = 2000
 MOST_SEEDS = 30
+PLACES = 9
+"""Beyond these decimals, a difference is the arithmetic's own."""
 BLOCK = 1 << 22
 """The most weights that are held at once."""
 
@@ -63,7 +65,7 @@ def bootstrap(
     intervals = {}
     for name in names:
         by_run = np.array([scores[name][0] for scores in found])
-        value = float(share @ by_run)
+        value = round(float(share @ by_run), PLACES)
         uses = [parts["unseen"]] if name in ("zsl", "unseen") else [parts["seen"]]
         classes = min(len(part.sizes) for part in (parts.values() if name in BOTH else uses))
         errors = np.concatenate(drawn[name]) - value
@@ -75,10 +77,17 @@ def bootstrap(
             spread = seeds.std(ddof=1) / np.sqrt(len(seeds))
             errors += spread * random.standard_t(len(seeds) - 1, draws)
         bounds = np.quantile(value + errors, [0.025, 0.975]).clip(-100 if minus else 0, 100)
-        low, high = map(float, bounds)
+        low, high = map(float, bounds.round(PLACES) + 0)
         needed = _seeds_needed(value, fixed, sides) if low <= 0 <= high else None
         intervals[name] = Interval(value, low, high, needed)
     return intervals
+
+
+def lined_up(frames: Sequence[pd.DataFrame]) -> Sequence[pd.DataFrame]:
+    """Each seed takes other samples as its shots, so that rows pair only within their class."""
+    if all(frame["class"].equals(frames[0]["class"]) for frame in frames):
+        return frames
+    return [frame.sort_values("class", kind="stable", ignore_index=True) for frame in frames]
 
 
 def _seeds_needed(value: float, fixed: float, sides: Sequence[Floats]) -> int | None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from zslray.data.classes.matching import fold
 from zslray.errors import InputError
-from zslray.experiment.bootstrap import bootstrap
+from zslray.experiment.bootstrap import bootstrap, lined_up
 from zslray.experiment.truth import DRAWS, METRICS, scores
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult
@@ -47,8 +47,9 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         )
     sides = [sorted(side.runs or [side], key=lambda run: run.seed) for side in (a, b)]
     paired = [run.seed for run in sides[0]] == [run.seed for run in sides[1]]
-    mine, theirs = ([run.predictions() for run in side] for side in sides)
-    if not all(frame["class"].equals(mine[0]["class"]) for frame in (*mine, *theirs)):
+    frames = lined_up([run.predictions() for side in sides for run in side])
+    mine, theirs = frames[: len(sides[0])], frames[len(sides[0]) :]
+    if not all(frame["class"].equals(mine[0]["class"]) for frame in frames):
         raise InputError(f"{a.name} and {b.name} were scored on different samples.")
     if mine[0].empty:
         raise InputError(f"{a.data} has no labelled test samples. Train both with --validate.")

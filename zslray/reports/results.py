@@ -1,13 +1,14 @@
 """Finished runs as a table of means over seeds."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from zslray.experiment.bootstrap import bootstrap
+from zslray.experiment.bootstrap import bootstrap, lined_up
 from zslray.experiment.spec import METRICS
 from zslray.methods.config import Config
 from zslray.methods.descriptions import built_in
@@ -50,6 +51,11 @@ def marks(settings: Mapping[str, Any], refitted: bool) -> list[str]:
     return [mark for mark in MARKS if applies.get(mark)]
 
 
+def was_told(run: RunResult) -> bool:
+    """Whether it had the unseen classes' labels or true shares, which others had to do without."""
+    return not {"oracle prior", "shots"}.isdisjoint(marks(run.settings, False))
+
+
 def legend(used: Sequence[str]) -> list[str]:
     return [f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used]
 
@@ -62,16 +68,22 @@ def spread(runs: Sequence[Mapping[str, float]], key: str) -> tuple[float, float]
 
 def rows_of(results: Sequence[RunResult]) -> list[list[RunResult]]:
     """Runs that differ in their seeds alone are one row. Every run is in one."""
-    rows: dict[str, list[dict[int, RunResult]]] = {}
+    groups = defaultdict[tuple[str, str], list[RunResult]](list)
     for run in results:
         # As text, which is how MLflow keeps them.
         settings = {k: str(v) for k, v in _settings(run).items()}
-        key = [run.fingerprint, run.scored_on, run.method, settings, run.refitted]
-        alike = rows.setdefault(json.dumps(key, sort_keys=True), [])
-        # A seed that was run twice is no second sample of the spread.
-        if not (row := next((row for row in alike if run.seed not in row), {})):
-            alike.append(row)
-        row[run.seed] = run
+        about = [run.fingerprint, run.scored_on, run.method, settings, run.refitted]
+        groups[json.dumps(about, sort_keys=True), run.group or run.name].append(run)
+    rows: dict[str, list[dict[int, RunResult]]] = {}
+    for (key, _), runs in groups.items():
+        alike, seeds = rows.setdefault(key, []), {run.seed for run in runs}
+        free = [row for row in alike if seeds.isdisjoint(row)]
+        for run in runs:
+            # A seed that was run twice is no second sample of the spread.
+            if not (row := next((row for row in free if run.seed not in row), {})):
+                alike.append(row)
+                free.append(row)
+            row[run.seed] = run
     return [[row[seed] for seed in sorted(row)] for alike in rows.values() for row in alike]
 
 
@@ -126,7 +138,7 @@ def _section(
     def place(group: list[RunResult]) -> tuple[bool, float]:
         """Rows that were told about the unseen classes go below the others."""
         score = sum(run.metrics.get(f"{split}/zsl", 0) for run in group) / len(group)
-        return not {"oracle prior", "shots"}.isdisjoint(marks(group[0].settings, False)), -score
+        return was_told(group[0]), -score
 
     rows, records, used, bars = [], [], [], []
     figures: dict[str, Mapping[str, bytes]] = {}
@@ -198,7 +210,7 @@ def _intervals(group: Sequence[RunResult]) -> dict[str, tuple[float, float]]:
     if "the mean over" in group[0].scored_on:
         return {}
     frames = [run.predictions() for run in group]
-    found = {} if frames[0].empty else bootstrap(frames)
+    found = {} if frames[0].empty else bootstrap(lined_up(frames))
     return {name: (interval.low, interval.high) for name, interval in found.items()}
 
 

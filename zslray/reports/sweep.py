@@ -11,7 +11,7 @@ import pandas as pd
 from zslray.experiment.spec import METRICS
 from zslray.reports.document import Report, Section
 from zslray.reports.result import RunResult, mean_text, short
-from zslray.reports.results import ACCURACY_NOTE, best_cells, legend, marks
+from zslray.reports.results import ACCURACY_NOTE, best_cells, legend, marks, was_told
 from zslray.reports.tables import write_table
 
 if TYPE_CHECKING:
@@ -70,9 +70,9 @@ def sweep_result(
     notes = [ACCURACY_NOTE, seeds, *[f"test: {TEST_NOTE}"] * tested, *legend(used)]
     title = f"{first.method} on {first.data}, {first.scored_on}"
     section = Section.of(title, lines, notes, chart=partial(_png, rows))
-    section = replace(
-        section, best=best_cells([[row.metrics] for row in rows], "test" if tested else "val")
-    )
+    all_told = all(was_told(row.result) for row in rows)
+    fair = [[row.metrics if all_told or not was_told(row.result) else {}] for row in rows]
+    section = replace(section, best=best_cells(fair, "test" if tested else "val"))
     names = tuple(run.name for row in rows for run in row.result.runs or [row.result])
     return SweepResult(name, pd.DataFrame(records), names, [section], name, run_id, rows)
 

@@ -144,6 +144,10 @@ class Folder:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Replace a user's file, or the one that it links to. A failure leaves it as it was."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device takes the content, and must stay what it is.
+        path.write_bytes(content)
+        return
     real = path.resolve()
     Folder.at(real.parent).write(real.name, content)
 
