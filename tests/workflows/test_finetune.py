@@ -107,7 +107,6 @@ def test_a_refit_has_the_backbone_of_its_run_and_never_another(images, workspace
     tuned.CARRIED.clear()
     refit = zslray.evaluate("reused")
     assert carried(refit.name) == carried("b")
-    assert "calibrated on classes that the backbone has learnt" in " ".join(refit.notes)
 
 
 def test_a_diverged_tuning_says_so_and_is_removed_with_its_pixels(images):

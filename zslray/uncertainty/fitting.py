@@ -13,7 +13,6 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices
-from zslray.data.encoders.tuned import classes_seen
 from zslray.data.splits import places_in_class
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
@@ -166,11 +165,6 @@ def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
         notes.append(
             f"Probabilities, novelty and the counts' intervals rest on only {schema.seen_count} "
             "seen classes, so they are rough."
-        )
-    if set(classes_seen(schema.source)).intersection(schema.classes[schema.seen]):
-        notes.append(
-            "Probabilities, novelty and the counts' intervals are calibrated on classes that the "
-            "backbone has learnt, so they may be too sure of unseen ones."
         )
     return notes
 
