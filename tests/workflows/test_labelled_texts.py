@@ -142,6 +142,27 @@ def test_another_question_neither_changes_nor_loses_answers(texts):
         zslray.Review(texts(["ox", "a yak"], classes=["lake", "river"], name="few").name).undo()
 
 
+def test_another_question_leaves_an_audit_whole(texts):
+    species = zslray.Review(texts(classes=["heron", "duck", "swan", "other"]).name)
+    species.answer(drawn := dict.fromkeys(species.audit(4)["sample"], "duck"))
+    habitat = texts(classes=["lake", "river", "sea", "other"], name="habitat")
+    zslray.Review(habitat.name).answer(dict.fromkeys(drawn, "other"))
+    assert Session("run").audited == 4
+
+
+def test_undo_never_passes_over_the_last_answer(texts):
+    (few := zslray.Review(texts(WORDS[:2], name="few").name)).answer({"2": "hen"})
+    zslray.Review(texts().name).answer({"7": "ox", "1": "ox"})
+    with pytest.raises(zslray.InputError, match="no answer to undo"):
+        few.undo()
+
+
+def test_an_example_finds_its_text_however_the_accents_are_saved(texts):
+    texts(["caf\u00e9", "hen"])
+    scored = zslray.evaluate("run", truth=pd.DataFrame({"text": ["cafe\u0301"], "label": ["ox"]}))
+    assert scored.tables()["truth-samples"]["sample"].tolist() == ["2"]
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("private_ray")
 def test_workers_say_that_they_count_without_the_runs_rejection(texts, tmp_path, caplog):

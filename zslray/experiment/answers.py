@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -72,10 +72,10 @@ class AnswerLog:
             (self._root / own[name][0]).delete(name)
 
     def latest(self, digests: Iterable[str]) -> str | None:
-        """The last entry on this question that answers some of these samples, and no others."""
-        wanted, entries = set(digests), self._alike().items()
-        found = (name for name, (_, e) in entries if e.answers and e.answers.keys() <= wanted)
-        return max(found, default=None)
+        """The last entry on this question that answers these samples, unless it answers others."""
+        wanted, entries = set(digests), self._alike()
+        found = [name for name, (_, entry) in entries.items() if wanted & entry.answers.keys()]
+        return max(found) if found and entries[max(found)][1].answers.keys() <= wanted else None
 
     def refresh(self) -> bool:
         """Read what any process has written or undone since, and return whether there was any."""
@@ -100,14 +100,16 @@ class AnswerLog:
             theirs = _replayed({name: at for name, at in self._entries.items() if at[0] == other})
             names = {digest: answer.name for digest, answer in theirs.answers.items()}
             carried |= {d: Answer(n, False) for d, n in names.items() if fold(n) in self._folded}
-        return _replayed(self._alike(), carried)
+        own, drawn = _replayed(alike := self._alike())
+        asked = {digest for _, entry in alike.values() for digest in entry.answers}
+        return Said({d: answer for d, answer in carried.items() if d not in asked} | own, drawn)
 
     def _alike(self) -> Entries:
         return {name: at for name, at in self._entries.items() if self._overlaps[at[0]] >= ALIKE}
 
 
-def _replayed(entries: Entries, earlier: Mapping[str, Answer] | None = None) -> Said:
-    answers, drawn = dict(earlier or {}), set[str]()
+def _replayed(entries: Entries) -> Said:
+    answers, drawn = dict[str, Answer](), set[str]()
     for _, (_, entry) in sorted(entries.items()):
         drawn.update(entry.drawn)
         audited = set(entry.audited)

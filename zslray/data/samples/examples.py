@@ -9,6 +9,7 @@ from hashlib import sha256
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple, Self
+from unicodedata import normalize
 
 from zslray.data.classes.matching import NameIndex, fold
 from zslray.data.dataset import Source
@@ -102,7 +103,8 @@ def same_samples(samples: SampleTable, others: SampleTable) -> list[int | None]:
                 for file in table.pictures
             ]
         numbers = () if table.numbers is None else table.numbers
-        return table.texts or [sha256(row.astype(float).tobytes()).digest() for row in numbers]
+        texts = [normalize("NFC", text) for text in table.texts]
+        return texts or [sha256(row.astype(float).tobytes()).digest() for row in numbers]
 
     places = defaultdict(list)
     for row, content in enumerate(contents(others)):

@@ -169,7 +169,7 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
     own, unique = own_ids(table.columns) if worded else [], table.reading.whole.unique
     if unique is None:
         unique = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
-    own = [name for name in own if name in unique]
+    own = [name for name in own if fold(name) in map(fold, unique)]
     used, ids = set(map(table.source, worded + numeric)), id_columns(table)
     key = next((n for n in (ids if table.find(*IDS) else own + ids) if n not in used), None)
     names = table.texts(key) if key else []

@@ -20,6 +20,7 @@ from zslray.data.suffixes import PARQUET, TABLES
 from zslray.errors import InputError
 from zslray.storage import Folder
 from zslray.workflows.bulk import OWN, places
+from zslray.workflows.bulk.parquet import counts_rows
 
 Kind = Literal["pictures", "documents", "tables"]
 
@@ -117,12 +118,17 @@ class Request:
         return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
     def parts(self, kind: Kind, files: pd.DataFrame) -> pd.DataFrame:
-        """A row for each piece of a file: its `part`, and Parquet's rows `start` to `stop`."""
+        """A row for each piece of a file: its `part`, and Parquet's rows `start` to `stop`.
+
+        `counts` says whether that file's index only counts its rows.
+        """
         size = FILES if kind != "tables" else TEXTS if self.texts else ROWS
-        rows = np.ones(len(files), np.int64)
+        found = [(1, False)] * len(files)
         if kind == "tables":
             with ThreadPoolExecutor(THREADS) as pool:
-                rows = np.array(list(pool.map(self._rows, files["input"], files["path"])), np.int64)
+                found = list(pool.map(self._rows, files["input"], files["path"]))
+        rows, counts = np.array(found, np.int64).reshape(-1, 2).T
+        files = files.assign(counts=counts > 0)
         # Other tables can't be cut, so each is a part.
         size = max(size, math.ceil(np.where(rows < 0, size, rows).sum() / PARTS))
         cuts = np.maximum(1, -(-rows // size))
@@ -133,12 +139,13 @@ class Request:
         pieces["part"] = pd.factorize((weights.cumsum() - weights) // size)[0]
         return pieces
 
-    def _rows(self, number: int, path: str) -> int:
+    def _rows(self, number: int, path: str) -> tuple[int, bool]:
         if PurePosixPath(path).suffix.lower() not in PARQUET:
-            return -1
+            return -1, False
         file = Folder(self.inputs[number].filesystem, path)
         try:
-            return int(pq.read_metadata(path, filesystem=file.filesystem).num_rows)
+            with pq.ParquetFile(path, filesystem=file.filesystem) as parquet:
+                return parquet.metadata.num_rows, counts_rows(parquet)
         except (OSError, ArrowException) as error:
             raise InputError(f"{file} can't be read as Parquet: {error}") from None
 

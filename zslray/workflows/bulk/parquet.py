@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,33 +18,38 @@ ROWS, BYTES = 50_000, 1 << 25
 def _index(parquet: pq.ParquetFile) -> Any:
     """The index that pandas saved: a column's name, or a range, which has no column."""
     schema, count = parquet.schema_arrow, parquet.metadata.num_rows
-    match (schema.pandas_metadata or {}).get("index_columns"):
-        case [str(name), *_] if name in schema.names:
-            return name
-        case [{"start": start, "stop": stop, "step": step, "name": name}]:
+    for saved in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(saved, dict):
+            rows = pd.RangeIndex(saved["start"], saved["stop"], saved["step"], name=saved["name"])
             # Other tools keep this note when they filter the rows.
-            if len(rows := pd.RangeIndex(start, stop, step, name=name)) == count:
-                return rows
+            return rows if len(rows) == count else pd.RangeIndex(count)
+        if saved in schema.names:
+            return saved
     return pd.RangeIndex(count)
 
 
-def may_count(parquet: pq.ParquetFile) -> bool:
-    """Whether the index ends as one that only counts the rows does. A filtered frame's does not."""
-    about, index = parquet.metadata, _index(parquet)
-    if not isinstance(index, str):
-        return bool(index.equals(pd.RangeIndex(about.num_rows)))
-    column = [parquet.schema.column(at).path for at in range(about.num_columns)].index(index)
-    last = about.row_group(about.num_row_groups - 1).column(column).statistics
-    return bool(last and last.max == about.num_rows - 1)
+def counts_rows(parquet: pq.ParquetFile) -> bool:
+    """Whether the index only counts from 0, and so names nothing. A filtered frame's does not."""
+    if not isinstance(index := _index(parquet), str):
+        return index.name is None and bool(index.equals(pd.RangeIndex(len(index))))
+    # pandas and Dask give an index without a name one such as __index_level_0__.
+    is_whole = pa.types.is_integer(parquet.schema_arrow.field(index).type)
+    if not (is_whole and index.startswith("__")):
+        return False
+    done = 0
+    for batch in parquet.iter_batches(columns=[index]):
+        if not np.array_equal(batch[index], np.arange(done, done := done + len(batch))):
+            return False
+    return True
 
 
 def unique_ids(parquet: pq.ParquetFile) -> list[str]:
     """Judged by the file's first rows, so that all its parts agree."""
-    if not (names := own_ids(parquet.schema_arrow.names)):
-        return []
-    batches = islice(parquet.iter_batches(ROWS, columns=names), 1)
+    names, index = own_ids(parquet.schema_arrow.names), _index(parquet)
+    batches = islice(parquet.iter_batches(ROWS, columns=names), 1 if names else 0)
     first = (batch.to_pandas(integer_object_nulls=True, ignore_metadata=True) for batch in batches)
-    return [name for frame in first for name in names if frame[name].astype(str).is_unique]
+    unique = [name for frame in first for name in names if frame[name].map(str).is_unique]
+    return unique if isinstance(index, str) else [*unique, str(index.name)]
 
 
 def frames(parquet: pq.ParquetFile, start: int, stop: int) -> Iterator[tuple[int, pd.DataFrame]]:

@@ -19,7 +19,7 @@ from zslray.data.samples.reader import SampleTable, read_documents, read_samples
 from zslray.errors import InputError
 from zslray.storage import Folder
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
-from zslray.workflows.bulk.parquet import frames, may_count, unique_ids
+from zslray.workflows.bulk.parquet import frames, unique_ids
 
 FILES = 64
 """The most that are held at once."""
@@ -44,7 +44,8 @@ class PartReader:
             for file in (file for file in files if file.is_local and not Path(file.path).exists()):
                 raise InputError(f"A node can't see {file}. Use a URI or a shared path.")
             if self.kind == "tables":
-                yield from self._tables(files[0], few["start"].item(), few["stop"].item())
+                piece = (few[key].item() for key in ("start", "stop", "counts"))
+                yield from self._tables(files[0], *piece)
             elif self.kind == "pictures":
                 with ThreadPoolExecutor(THREADS) as pool:
                     yield SampleTable("", names, pictures=list(pool.map(_picture, files)))
@@ -52,7 +53,7 @@ class PartReader:
                 with _here(files) as paths:
                     yield replace(read_documents("", paths), names=names)
 
-    def _tables(self, file: Folder, start: int, stop: int) -> Iterator[SampleTable]:
+    def _tables(self, file: Folder, start: int, stop: int, counts: bool) -> Iterator[SampleTable]:
         if stop < 0:
             with _here([file]) as (path,):
                 table = self._read(file, path, Whole())
@@ -63,10 +64,8 @@ class PartReader:
         options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
         with pq.ParquetFile(file.path, filesystem=file.filesystem, **options) as parquet:
             home = Path(file.path).parent if file.is_local else Path()
-            unique, ends_counted = unique_ids(parquet), may_count(parquet)
+            unique = unique_ids(parquet)
             for first, frame in frames(parquet, start, stop):
-                rows = pd.RangeIndex(first, first + len(frame))
-                counts = ends_counted and frame.index.name is None and frame.index.equals(rows)
                 frame = frame.reset_index(drop=True) if counts else frame
                 table = self._read(file, frame, Whole(first, home, unique))
                 yield self._numbered(file, table, first) if counts and table.numbered else table

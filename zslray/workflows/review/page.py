@@ -7,12 +7,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, request, send_file
 from pydantic import BaseModel, ValidationError
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -202,10 +203,9 @@ def build_app(page: _Page, token: str) -> Flask:
         session.refresh()
         with TemporaryDirectory() as folder:
             write_table(session.table(session.fitted(), True), file := Path(folder, f"a.{suffix}"))
-            disposition = {"Content-Disposition": f"attachment; filename=labels.{suffix}"}
-            return Response(
-                file.read_bytes(), mimetype="application/octet-stream", headers=disposition
-            )
+            content = BytesIO(file.read_bytes())
+        # It is sent in pieces, so the socket's timeout never cuts a slow download off.
+        return send_file(content, "application/octet-stream", True, f"labels.{suffix}")
 
     app.wsgi_app = _behind(token, app.wsgi_app)  # type: ignore[method-assign]
     return app
