@@ -158,7 +158,6 @@ def _agree(one: RunSpec, other: RunSpec) -> bool:
     """A later zslray may record more settings for a seed that it adds."""
     shared = one.settings.keys() & other.settings.keys()
     apart = {"name", "seed", "refit_of", "settings", "source"} | ({"fold"} if one.study else set())
-    same = one.model_dump(exclude=apart) == other.model_dump(exclude=apart) and one.has_code_of(
-        other
-    )
+    same = one.model_dump(exclude=apart) == other.model_dump(exclude=apart)
+    same = same and one.has_code_of(other)
     return same and all(one.settings[key] == other.settings[key] for key in shared)
