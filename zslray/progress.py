@@ -2,10 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import (
@@ -18,6 +19,8 @@ from rich.progress import (
 )
 
 LOG_SECONDS = 30
+
+BatchT = TypeVar("BatchT", bound=Sized)
 
 
 @contextmanager
@@ -64,3 +67,12 @@ def muted() -> Iterator[None]:
             yield
         finally:
             os.dup2(original.fileno(), 2)
+
+
+def with_progress(description: str, total: int, batches: Iterable[BatchT]) -> Iterator[BatchT]:
+    """The batches, under a bar that counts their rows."""
+    with progress(description, total) as update:
+        done = 0
+        for batch in batches:
+            yield batch
+            update(done := done + len(batch))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.data.classes.matching import NameIndex, fold
+from zslray.data.classes.matching import NameIndex, speller
 from zslray.data.dataset import Floats
 from zslray.data.samples.reader import read_features
 from zslray.data.tables.cells import text_of
@@ -163,9 +163,9 @@ class Model(ABC, Generic[ConfigT]):
         if not (finite := np.isfinite(array).reshape(len(array), -1).all(1)).all():
             raise InputError(f"Row {finite.argmin()} of the examples has a non-finite value.")
 
-        index, new = NameIndex(self.schema.classes), dict[str, str]()
-        names = [n if index.find(n) is not None else new.setdefault(fold(n), n) for n in names]
-        model = self._extended(list(new.values()), self.calibration.blank_vectors(len(new)))
+        names, known = list(map(speller(self.schema.classes), names)), set(self.schema.classes)
+        new = [name for name in dict.fromkeys(names) if name not in known]
+        model = self._extended(new, self.calibration.blank_vectors(len(new)))
         assert model.calibration is not None
         rows = distinct(array, found := list(map(NameIndex(model.schema.classes).find, names)))
         classes = torch.tensor(found)[rows]

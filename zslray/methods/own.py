@@ -74,8 +74,8 @@ def _imported(files: Iterable[Path]) -> set[Path]:
     while waiting:
         if (path := waiting.pop()) not in met and path.is_file():
             met.add(path)
-            lines = IMPORT.findall(_normalised(path.read_bytes()))
-            waiting += [path.with_name(f"{name}.py") for name in re.findall(r"\w+", str(lines))]
+            lines = " ".join(IMPORT.findall(_normalised(path.read_bytes())))
+            waiting += [path.with_name(f"{name}.py") for name in re.findall(r"\w+", lines)]
     return met
 
 

@@ -1,7 +1,7 @@
 """Count the samples of each class."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from zslray.data.dataset import Floats, Indices
+from zslray.data.dataset import Indices
 from zslray.data.reading import Reading
 from zslray.data.samples.reader import Given, read_samples
 from zslray.errors import InputError
@@ -17,7 +17,7 @@ from zslray.experiment.answers import AnswerLog
 from zslray.experiment.given import GivenSamples, digests, recorded_reject
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import UNCALIBRATED, Among, Model
-from zslray.progress import progress
+from zslray.progress import with_progress
 from zslray.reports.counts import count_table, stored_counts
 from zslray.reports.predictions import check_rejects, check_request
 from zslray.reports.tables import write_table
@@ -28,7 +28,7 @@ from zslray.uncertainty.labelling import STRANGE, Labelling, Sums, with_none
 from zslray.uncertainty.notes import UNCHECKED
 from zslray.workflows import bulk
 from zslray.workflows.count_by import Key, groups_of
-from zslray.workflows.inputs import Inputs, read_inputs
+from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import find_run, load_model
 from zslray.workflows.predict import check_out
 from zslray.workflows.review.pool import ReviewedPool, is_review
@@ -96,7 +96,8 @@ def count(
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
             table = _of_rows(labelling, {key: rows[at] for key, at in groups.items()}, by)
         else:
-            labelling = Labelling.of(model, _counting(read), among, reject)
+            batches = with_progress("Counting", len(read.kept), read.batches)
+            labelling = Labelling.of(model, batches, among, reject)
             sums = {key: labelling.sums(at) for key, at in groups.items()}
             table = _of_sums(model, among, sums, by)
     is_exact = (table["low"] == table["high"]).all()
@@ -151,14 +152,6 @@ def _of_rows(
 ) -> pd.DataFrame:
     counts = {key: labelling.counts(rows) for key, rows in groups.items()}
     return _joined(labelling.classes, counts, by)
-
-
-def _counting(inputs: Inputs) -> Iterator[Floats]:
-    with progress("Counting", len(inputs.kept)) as update:
-        done = 0
-        for features in inputs.batches:
-            yield features
-            update(done := done + len(features))
 
 
 def _of_sums(

@@ -14,7 +14,7 @@ from zslray.data import store
 from zslray.data.classes.matching import NameIndex
 from zslray.data.classes.table import ClassTable
 from zslray.data.classes.wording import Worded, read_wording
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
+from zslray.data.dataset import UNLABELLED, Dataset, Source
 from zslray.data.encoders.captions import (
     IMAGE_TEXT_MODEL,
     attribute_names,
@@ -40,7 +40,7 @@ from zslray.experiment.given import GivenSamples, recorded_reject
 from zslray.experiment.record import RUN, RunRecord
 from zslray.methods.names.config import NamesConfig
 from zslray.methods.precision import product_dtype
-from zslray.progress import progress
+from zslray.progress import with_progress
 from zslray.reports.contact_sheet import MARK, contact_sheet
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
@@ -291,7 +291,8 @@ def _encoded(
     if files:
         dtype = product_dtype("auto", torch.device("cpu"))
         vectors, source = embed_classes(described, source, templates, dtype)
-        features = _image_features(inputs, len(files))
+        batches = (batch for each in inputs for batch in each.batches)
+        features = np.concatenate(list(with_progress("Encoding pictures", len(files), batches)))
     else:
         texts = [each.samples.texts[row] for each in inputs for row in each.kept]
         features, source = embed_samples(texts, recorded, given.columns, backbone)
@@ -313,12 +314,3 @@ def _encoded(
         origin={"reader": "label", "semantics": Path(described.file).name},
     )
     return dataset, kept
-
-
-def _image_features(inputs: Sequence[Inputs], total: int) -> Floats:
-    parts, done = [], 0
-    with progress("Encoding pictures", total) as update:
-        for batch in (batch for each in inputs for batch in each.batches):
-            parts.append(batch)
-            update(done := done + len(batch))
-    return np.concatenate(parts)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.data.classes.matching import NameIndex, fold
+from zslray.data.classes.matching import speller
 from zslray.data.dataset import Floats, chunks
 from zslray.data.samples.examples import NONE, read_examples
 from zslray.data.samples.reader import SampleTable
@@ -43,12 +43,8 @@ def score_against(
     at_hand = SampleTable(spec.name, list(table["sample"]), pictures=pictures, texts=texts)
     found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
 
-    index = NameIndex(classes := list(dict.fromkeys([*schema.classes, NONE])))
-    new = dict[str, str]()
-    labels = [
-        new.setdefault(fold(name), name) if (at := index.find(name)) is None else classes[at]
-        for name in found.labels
-    ]
+    classes = dict.fromkeys([*schema.classes, NONE])
+    labels = list(map(speller(classes), found.labels))
     frame = pd.DataFrame({"class": labels, "row": pd.array(found.rows, "Int64")})
     inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
     known = table.iloc[inside["row"].to_numpy(int)]
@@ -81,7 +77,7 @@ def score_against(
         notes.append(f"{skipped:,} are of samples that are skipped, and are left out.")
     if len(inside) and not {"path", "text"}.intersection(table):
         notes.append("The run recorded no ids, so yours were taken for row numbers from 1.")
-    if strange := [name for name in scored["class"].unique() if index.find(name) is None]:
+    if strange := [name for name in scored["class"].unique() if name not in classes]:
         hint = suggest(strange[0], schema.classes)
         notes.append(
             f"The run lacks {len(strange):,} of the labels' classes, such as {strange[0]!r}, so "

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 
 def fold(name: str) -> str:
@@ -34,6 +34,15 @@ def count_among(names: Collection[str], wanted: Collection[str]) -> int:
     """How many of the wanted names are there, however they are spelt."""
     index = NameIndex(list(set(map(fold, names))))
     return sum(index.find(fold(name)) is not None for name in wanted)
+
+
+def speller(classes: Iterable[str]) -> Callable[[str], str]:
+    """Gives each name one spelling: that of its class, or else the first that it was given."""
+    known, new = tuple(dict.fromkeys(classes)), dict[str, str]()
+    index = NameIndex(known)
+    return lambda name: (
+        new.setdefault(fold(name), name) if (at := index.find(name)) is None else known[at]
+    )
 
 
 def repeat(rests: Sequence[str]) -> bool:

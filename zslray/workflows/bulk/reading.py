@@ -59,8 +59,6 @@ class PartReader:
                 table = self._read(file, path, Whole())
                 yield self._numbered(file, table, 0) if table.numbered else table
             return
-        if start == stop:
-            return
         options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
         with pq.ParquetFile(file.path, filesystem=file.filesystem, **options) as parquet:
             home = Path(file.path).parent if file.is_local else Path()

@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from zslray.data.classes.matching import NameIndex, fold
+from zslray.data.classes.matching import fold, speller
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
 from zslray.experiment.answers import Answer, AnswerLog, Entry
@@ -57,7 +56,7 @@ class Session:
         """Take in what any tab or process has answered."""
         with self._lock:
             if self._log.refresh():
-                said, spelt = self._log.said(), self._speller()
+                said, spelt = self._log.said(), speller([*self.pool.model.schema.classes, NONE])
                 self.answers = {
                     row: Answer(spelt(answer.name), answer.audited)
                     for digest, answer in said.answers.items()
@@ -152,11 +151,3 @@ class Session:
             name = self._log.add(entry)
             self.refresh()
         return name
-
-    def _speller(self) -> Any:
-        """One spelling for each class: the model's, or else the first that a person used."""
-        classes, new = (*self.pool.model.schema.classes, NONE), dict[str, str]()
-        index = NameIndex(tuple(dict.fromkeys(classes)))
-        return lambda name: (
-            new.setdefault(fold(name), name) if (at := index.find(name)) is None else classes[at]
-        )
