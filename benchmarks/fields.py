@@ -23,17 +23,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 import zslray
+from zslray.calibration.fitting import finished_model
+from zslray.calibration.scored_pool import Labelling
 from zslray.cli.options import parse_settings
 from zslray.data.dataset import Floats, Indices, Source, numbered
 from zslray.experiment.protocol import build_problem
+from zslray.labelling.names.config import NamesConfig
+from zslray.labelling.names.trainer import Names
 from zslray.methods import examples
 from zslray.methods.config import Config
 from zslray.methods.model import Model
-from zslray.methods.names.config import NamesConfig
-from zslray.methods.names.trainer import Names
 from zslray.methods.workers import Workers
-from zslray.uncertainty.fitting import finished_model
-from zslray.uncertainty.labelling import Labelling
 
 KINDS = ("all", "skewed", "third", "small")
 LESSONS = ("random", "meaningless names", "mistakes")

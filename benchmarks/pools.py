@@ -16,6 +16,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import zslray
+from zslray.calibration.fitting import finished_model
 from zslray.cli.options import parse_settings
 from zslray.data.dataset import Dataset, Floats, Indices
 from zslray.data.splits import places_in_class
@@ -23,7 +24,6 @@ from zslray.experiment.protocol import build_problem
 from zslray.methods.model import Group, Model
 from zslray.methods.registry import find_method
 from zslray.methods.workers import Workers
-from zslray.uncertainty.fitting import finished_model
 
 REJECT = 0.05
 

@@ -23,10 +23,10 @@ from tests.browser import browser
 from zslray.experiment.loop import Run
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
+from zslray.labelling import audit
+from zslray.labelling.review.page import serve
+from zslray.labelling.review.session import Session
 from zslray.storage import Workspace
-from zslray.uncertainty import audit
-from zslray.workflows.review.page import serve
-from zslray.workflows.review.session import Session
 
 ROUND, AUDIT = 25, 100
 

@@ -6,6 +6,10 @@ from .errors import InputError as InputError
 from .errors import TrainingError as TrainingError
 from .experiment.bench.timing import BenchResult as BenchResult
 from .experiment.estimator import ZeroShotClassifier as ZeroShotClassifier
+from .labelling.count import count as count
+from .labelling.label import LabelResult as LabelResult
+from .labelling.label import label as label
+from .labelling.review.public import Review as Review
 from .methods import priors as priors
 from .methods.bivaegan.trainer import BiVAEGAN as BiVAEGAN
 from .methods.composition.pursuit import matching_pursuit as matching_pursuit
@@ -20,7 +24,6 @@ from .workflows.backbones import list_backbones as list_backbones
 from .workflows.backbones import push_backbone as push_backbone
 from .workflows.backbones import remove_backbone as remove_backbone
 from .workflows.bench import bench as bench
-from .workflows.count import count as count
 from .workflows.data import DataInfo as DataInfo
 from .workflows.data import list_data as list_data
 from .workflows.data import load_data as load_data
@@ -44,8 +47,6 @@ from .workflows.jobs import job_logs as job_logs
 from .workflows.jobs import list_jobs as list_jobs
 from .workflows.jobs import stop_job as stop_job
 from .workflows.jobs import submit as submit
-from .workflows.label import LabelResult as LabelResult
-from .workflows.label import label as label
 from .workflows.load_model import load_model as load_model
 from .workflows.methods import list_methods as list_methods
 from .workflows.predict import predict as predict
@@ -54,7 +55,6 @@ from .workflows.report import report as report
 from .workflows.reproduce import reproduce as reproduce
 from .workflows.results import RunResult as RunResult
 from .workflows.results import StudyResult as StudyResult
-from .workflows.review.public import Review as Review
 from .workflows.runs import list_runs as list_runs
 from .workflows.runs import remove_run as remove_run
 from .workflows.sweep import sweep as sweep

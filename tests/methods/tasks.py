@@ -35,7 +35,7 @@ def worded_digits():
 
 def few_episodes():
     """Calibrating would else take most of a tiny run's time."""
-    return patch("zslray.uncertainty.episodes.MOST_EPISODES", 2)
+    return patch("zslray.calibration.episodes.MOST_EPISODES", 2)
 
 
 def make_trainer(method, settings=None, *, dataset=None, seed=0, fold=None, device="cpu", cls=None):

@@ -17,12 +17,12 @@ from tests.methods.tasks import (
     with_redrawn_test_labels,
     worded_digits,
 )
+from zslray.calibration.fitting import finished_model
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
 from zslray.methods.registry import BUILT_IN, METHODS, find_method
 from zslray.methods.trainer import OPTIMISER
 from zslray.storage import Folder
-from zslray.uncertainty.fitting import finished_model
 
 CASES = [(method, {}) for method in BUILT_IN] + [
     ("bivaegan", {"prior": "uniform", "whiten": False, "precision": "float32", "epoch_steps": 40}),

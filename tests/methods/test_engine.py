@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
+from zslray.calibration.examples import levelled
 from zslray.methods.assignments import Assignments
 from zslray.methods.engine import Head, Shares, Statistics
 from zslray.methods.examples import LEARNING, learn, raised
-from zslray.uncertainty.examples import levelled
 
 
 @pytest.fixture(autouse=True)

@@ -17,8 +17,8 @@ def review(
     ] = 0,
 ) -> None:
     """Look at a run's labels in the browser, correct them, and measure how good they are."""
-    from zslray.workflows.review.page import serve
-    from zslray.workflows.review.session import Session
+    from zslray.labelling.review.page import serve
+    from zslray.labelling.review.session import Session
 
     session = Session(run)
     with serve(session, port) as address, suppress(KeyboardInterrupt):

@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from zslray.calibration.fitting import finished_model
 from zslray.data.dataset import Dataset, Floats
 from zslray.data.samples.arrays import dataset_for_fitting
 from zslray.errors import InputError, unknown
@@ -22,7 +23,6 @@ from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import seeded
-from zslray.uncertainty.fitting import finished_model
 
 log = logging.getLogger(__name__)
 

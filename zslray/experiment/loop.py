@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zslray.calibration.fitting import finished_model
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
@@ -23,7 +24,6 @@ from zslray.methods.fitting import advance, start
 from zslray.methods.trainer import OPTIMISER, Trainer, seeded
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
-from zslray.uncertainty.fitting import finished_model
 
 
 class Run:

@@ -6,6 +6,8 @@ import safetensors.torch
 from pydantic import ValidationError
 from torch import Tensor
 
+from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.stored import drop_unmoved_means, from_tensors, to_tensors
 from zslray.data.dataset import Source
 from zslray.data.encoders import tuned
 from zslray.errors import InputError
@@ -13,8 +15,6 @@ from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.schema import Schema
 from zslray.storage import Folder, Format, Workspace
-from zslray.uncertainty.calibrated import calibration_of
-from zslray.uncertainty.stored import drop_unmoved_means, from_tensors, to_tensors
 
 MODEL = Format(
     "model", 2, {"method": str, "settings": dict, "schema": dict}, {1: drop_unmoved_means}

@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
+from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.counts import Counts
+from zslray.calibration.scored_pool import Labelling
 from zslray.data.dataset import Floats, Indices, chunks
 from zslray.errors import TrainingError
 from zslray.methods.model import Model
 from zslray.methods.task import Samples, Task
-from zslray.uncertainty.calibrated import calibration_of
-from zslray.uncertainty.counts import Counts
-from zslray.uncertainty.labelling import Labelling
 
 
 @dataclass(frozen=True, eq=False)

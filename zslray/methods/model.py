@@ -52,7 +52,7 @@ class Assessed(NamedTuple):
 
 
 class Calibrator(Protocol):
-    """What `zslray.uncertainty` adds to a model. Features are as the data set holds them."""
+    """What `zslray.calibration` adds to a model. Features are as the data set holds them."""
 
     def corrected(self, features: Floats, scores: Scores) -> Scores:
         """The method's scores, with what examples say."""

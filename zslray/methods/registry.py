@@ -20,7 +20,7 @@ METHODS = {
     "tf-vaegan": "zslray.methods.tfvaegan:TFVAEGAN",
 }
 """Those that learn from seen classes, and so take any imported data set."""
-BUILT_IN = METHODS | {"names": "zslray.methods.names.trainer:Names"}
+BUILT_IN = METHODS | {"names": "zslray.labelling.names.trainer:Names"}
 FINETUNING = "finetune"
 KNOWN = BUILT_IN | {FINETUNING: "zslray.methods.finetuning.trainer:Finetuning"}
 

@@ -8,11 +8,11 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from zslray.calibration.scored_pool import Labelling
 from zslray.data.dataset import Indices
 from zslray.data.samples.examples import NONE, SKIPPED
 from zslray.errors import InputError
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess
-from zslray.uncertainty.labelling import Labelling
 
 
 def check_request(top: int, reject: float | None) -> None:

@@ -13,13 +13,13 @@ from zslray.experiment.groups import all_groups, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
+from zslray.labelling.review.pool import is_review
 from zslray.methods.registry import FINETUNING
 from zslray.storage import Workspace
 from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import check_owner_name, check_request, run_all
 from zslray.workflows.results import RunResult, run_result
-from zslray.workflows.review.pool import is_review
 from zslray.workflows.truth import score_against
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zslray.calibration.notes import rejection_notes
 from zslray.data.classes.matching import fold
 from zslray.data.classes.vectors import read_new_classes
 from zslray.data.classes.wording import read_wording
@@ -22,7 +23,6 @@ from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
-from zslray.uncertainty.notes import rejection_notes
 from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
 from zslray.workflows.inputs import mention_added, read_inputs

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from zslray.calibration.calibrated import Calibration, calibration_of
+from zslray.calibration.examples import SAME, find_copies
 from zslray.data.classes.matching import speller
 from zslray.data.dataset import Floats, chunks
 from zslray.data.samples.examples import NONE, read_examples
@@ -21,8 +23,6 @@ from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
 from zslray.methods.task import Samples, Task
 from zslray.storage import Workspace
-from zslray.uncertainty.calibrated import Calibration, calibration_of
-from zslray.uncertainty.examples import SAME, find_copies
 from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import load_model
 

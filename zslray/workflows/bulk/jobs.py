@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from zslray.calibration.scored_pool import Sums
 from zslray.data.encoders.text import CUT_SHORT, text_columns
 from zslray.data.reading import Reading
 from zslray.data.samples.examples import SKIPPED
@@ -26,7 +27,6 @@ from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
 from zslray.storage import write_whole
-from zslray.uncertainty.labelling import Sums
 from zslray.workflows.bulk.listing import Kind, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader

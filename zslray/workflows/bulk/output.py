@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from zslray.calibration.calibrated import calibration_of
 from zslray.data.samples.examples import content_digest
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model, assess
 from zslray.storage import Folder, Format
-from zslray.uncertainty.calibrated import calibration_of
 from zslray.workflows.bulk import OWN
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
 

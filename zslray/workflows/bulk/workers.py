@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from zslray.calibration.scored_pool import Labelling, Sums
 from zslray.data.dataset import Floats
 from zslray.data.encoders import text, tuned
 from zslray.data.samples.reader import SampleTable
@@ -17,7 +18,6 @@ from zslray.experiment.hardware import best_device
 from zslray.methods.model import Among, Model
 from zslray.reports.predictions import every_row, prediction_table
 from zslray.storage import Folder
-from zslray.uncertainty.labelling import Labelling, Sums
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.count_by import Key, check_groups, groups_of

@@ -1,0 +1,102 @@
+"""What a random sample of answers says of the samples that nobody has answered.
+
+The true classes of the samples that are given one class are Dirichlet-multinomial about their mean
+probabilities, raised to some power. The power and the concentration are averaged over a grid, by
+how well they foretell the answers. A low concentration means that mistakes come in clumps.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zslray.calibration.counts import LEVEL, Counts, rounded
+from zslray.data.dataset import Floats, Indices, chunks
+from zslray.methods.assignments import Assignments
+
+# A saved review's posterior is over these, so a change needs a migration.
+POWERS = np.geomspace(0.25, 4, 13)
+CONCENTRATIONS = np.geomspace(1, 12, 7)
+STRAY = 0.03
+"""The chance that a sample is of any class at all, whatever its probabilities.
+
+`benchmarks/review.py` tries other values of this and of the concentrations.
+"""
+DRAWS = 600
+_KEYS = ("audit.given", "audit.true", "audit.posterior")
+
+
+@dataclass(frozen=True)
+class Audit:
+    given: Indices
+    """[m] the class that each audited sample got from a model that had not learnt it."""
+    true: Indices
+    posterior: Floats
+    """[POWERS, CONCENTRATIONS]"""
+
+    @classmethod
+    def of(cls, held_out: Assignments, true: Indices) -> Self:
+        classes, pairs = held_out.classes.numpy(), pd.DataFrame({"true": true})
+        pairs["given"] = classes[:, 0]
+        alike = pairs.groupby(["given", "true"]).cumcount().to_numpy()
+        earlier = pairs.groupby("given").cumcount().to_numpy()
+        chances = np.stack(
+            [(_raised(held_out, p) * (classes == true[:, None])).sum(1) for p in POWERS]
+        )
+        chances = (1 - STRAY) * chances[:, None] + STRAY / held_out.class_count
+        # Pólya's urn: each answer is foretold from its probability and the answers before it.
+        weight = CONCENTRATIONS[:, None]
+        fit = np.log((weight * chances + alike) / (weight + earlier)).sum(2)
+        fit -= np.log(POWERS)[:, None] ** 2
+        posterior = np.exp(fit - fit.max())
+        return cls(classes[:, 0], true, posterior / posterior.sum())
+
+    def named(self) -> dict[str, Any]:
+        return dict(zip(_KEYS, (self.given, self.true, self.posterior), strict=True))
+
+    @classmethod
+    def among(cls, arrays: Mapping[str, Any]) -> Self | None:
+        return cls(*(arrays[key] for key in _KEYS)) if _KEYS[0] in arrays else None
+
+    def counts(self, assigned: Assignments) -> Counts:
+        """Of some samples that have no answer."""
+        count, given = assigned.class_count, assigned.classes[:, 0].numpy()
+        random, sizes = np.random.default_rng(0), np.bincount(given, minlength=count)
+        # Only the pairs of a given and a true class that have any weight are drawn.
+        own = (given[:, None] * count + assigned.classes.numpy()).ravel()
+        heard = (self.given * count + self.true)[sizes[self.given] > 0]
+        pairs, places = np.unique(np.concatenate([own, heard]), return_inverse=True)
+        group, true = np.divmod(pairs, count)
+        means = [
+            np.bincount(places[: len(own)], _raised(assigned, p).ravel(), len(pairs))
+            for p in POWERS
+        ]
+        answers = np.bincount(places[len(own) :], minlength=len(pairs))
+        asked = np.bincount(self.given, minlength=count)[group]
+
+        power, concentration = np.unravel_index(
+            random.choice(self.posterior.size, DRAWS, p=self.posterior.ravel()),
+            self.posterior.shape,
+        )
+        shares = (1 - STRAY) * np.stack(means) / sizes[group]
+        shares += STRAY / np.bincount(group)[group]
+        weight = CONCENTRATIONS[concentration, None]
+        drawn, expected = np.zeros((count, DRAWS), np.int64), np.zeros(count)
+        for part in chunks((len(pairs), 4 * DRAWS)):
+            alpha, total = weight * shares[power, part] + answers[part], weight + asked[part]
+            rates = random.beta(alpha + 1e-9, (total - alpha).clip(1e-9))
+            found = random.binomial(sizes[group[part]], rates)
+            np.add.at(drawn, true[part], found.T)
+            np.add.at(expected, true[part], sizes[group[part]] * (alpha / total).mean(0))
+        tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        low, high = np.quantile(drawn, tails, axis=1, method="inverted_cdf")
+        whole = rounded(expected, len(given))
+        low, high = low.clip(0, whole), high.clip(whole, len(given))
+        return Counts(whole, low, high, (drawn > 0).mean(1))
+
+
+def _raised(assigned: Assignments, power: float) -> Floats:
+    return torch.softmax(power * assigned.weights.double().log(), 1).numpy()

@@ -1,0 +1,83 @@
+"""Samples and counts as HTML, for the contact sheet and the review's page alike."""
+
+from html import escape
+from importlib.resources import files
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from zslray.calibration.scored_pool import Labelling
+from zslray.data.encoders.pixels import ImageFile, Preprocessor
+from zslray.data.samples.examples import NONE
+
+STYLE = files("zslray.labelling").joinpath("cards.css").read_text("utf-8")
+DOUBT = 0.7
+LEGEND = (
+    f'<b>95%</b> is the model\'s probability, in <b class="doubt">red</b> below {DOUBT:.0%}. '
+    '"next" is its second choice. <b class="person">✓</b> marks a person\'s answer.'
+)
+
+
+def card(
+    labelling: Labelling, samples: pd.DataFrame, row: int, source: str | None, words: int = 240
+) -> str:
+    """One of the `samples`, with its picture at `source`, or so many characters of its text."""
+    name, place = str(samples["sample"].iat[row]), ""
+    if source is not None:
+        path = Path(samples["path"].iat[row] if "path" in samples else name)
+        view = f'<img alt="{escape(path.name)}" loading="lazy" src="{escape(source)}">'
+        place = str(Path(path.parent.name, path.name))
+    elif "text" in samples:
+        text = samples["text"].iat[row]
+        view = f"<blockquote>{escape(text[:words])}{'…' * (len(text) > words)}</blockquote>"
+    else:
+        view = '<blockquote class="absent">This sample\'s picture or text is not here.</blockquote>'
+    caption = (
+        f"<figcaption>{_verdict(labelling, row)}<span>{escape(place or name)}</span></figcaption>"
+    )
+    return f'<figure data-row="{row}" title="{escape(name)}">{view}{caption}</figure>'
+
+
+def _verdict(labelling: Labelling, row: int) -> str:
+    if labelling.answers[row] >= 0:
+        return '<span><b class="person">✓ answered</b></span>'
+    chance, best = labelling.chances[row], labelling.assigned.classes[row].tolist()
+    mark = f'<b class="{"doubt" * int(chance < DOUBT)}">{chance:.0%}</b>'
+    mark = '<b class="doubt">strange</b>' if labelling.rejected[row] else mark
+    others = [label for label in best if label != labelling.chosen[row]]
+    second = f" next: {escape(labelling.classes[others[0]])}" if others else ""
+    return f"<span>{mark}{second}</span>"
+
+
+def count_bars(counts: pd.DataFrame) -> dict[str, str]:
+    """By class, from `count_table`."""
+    rows, largest = counts[["class", "count", "low", "high"]].to_numpy(), counts["count"].max()
+    return {name: _bar(name, count, low, high, largest) for name, count, low, high in rows}
+
+
+def _bar(name: str, count: int, low: int, high: int, largest: int) -> str:
+    spread = f"{low:,} to {high:,}"
+    title = "None of these" if name == NONE else name
+    return (
+        f'<span class="name">{escape(title)}</span> <span class="count">{count:,}</span> '
+        f'<span class="spread">{spread}</span>'
+        f'<meter max="{max(1, largest)}" value="{count}"></meter>'
+    )
+
+
+def by_doubt(labelling: Labelling, label: int) -> list[int]:
+    """A class's rows, the least sure first, and the answered ones last."""
+    rows = np.flatnonzero(labelling.chosen == label)
+    keys = (-labelling.novelty[rows], labelling.chances[rows], labelling.answers[rows] >= 0)
+    ordered: list[int] = rows[np.lexsort(keys)].tolist()
+    return ordered
+
+
+def jpeg(file: ImageFile, side: int) -> bytes:
+    """The whole picture, upright, within a square."""
+    picture = Preprocessor(side, side).whole(file)
+    picture.thumbnail((side, side))
+    picture.save(content := BytesIO(), "JPEG", quality=82)
+    return content.getvalue()

@@ -1,0 +1,316 @@
+"""From a folder and a list of names to a table, a contact sheet, a data set and a run."""
+
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zslray.calibration.notes import rejection_notes
+from zslray.calibration.scored_pool import Labelling
+from zslray.data import store
+from zslray.data.classes.matching import NameIndex
+from zslray.data.classes.table import ClassTable
+from zslray.data.classes.wording import Worded, read_wording
+from zslray.data.dataset import UNLABELLED, Dataset, Source
+from zslray.data.encoders.captions import (
+    IMAGE_TEXT_MODEL,
+    attribute_names,
+    check_reads_text,
+    check_templates,
+    embed_classes,
+)
+from zslray.data.encoders.hub import locate
+from zslray.data.encoders.images import pin_backbone
+from zslray.data.encoders.text import TEXT_ENCODER, embed_samples
+from zslray.data.reading import Reading
+from zslray.data.samples.examples import (
+    NONE,
+    SKIPPED,
+    LabelledSamples,
+    read_examples,
+    without_copies,
+)
+from zslray.data.samples.reader import Given, SampleTable, read_samples
+from zslray.data.samples.tables import NO_LABEL
+from zslray.errors import InputError
+from zslray.experiment.given import GivenSamples, recorded_reject
+from zslray.experiment.record import RUN, RunRecord
+from zslray.labelling.contact_sheet import MARK, contact_sheet
+from zslray.labelling.names.config import NamesConfig
+from zslray.labelling.review.session import Session
+from zslray.methods.precision import product_dtype
+from zslray.progress import with_progress
+from zslray.reports.counts import count_table
+from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
+from zslray.reports.tables import check_fits, write_table
+from zslray.storage import Workspace, write_whole
+from zslray.workflows import bulk, execute
+from zslray.workflows.inputs import Inputs, encode_pictures, mention_added
+from zslray.workflows.predict import check_target, check_writable
+from zslray.workflows.results import run_result
+from zslray.workflows.train import plan_runs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelResult:
+    """What `label` found."""
+
+    name: str
+    """Of the run and its data set or, where a review has answers, of the run that has those."""
+    run_id: str | None
+    """MLflow's id; None if MLflow could not be reached."""
+    predictions: pd.DataFrame
+    """As from `predict`."""
+    counts: pd.DataFrame
+    """As from `count`, with any rejected samples as `(none)`."""
+    sheet: Path
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {key: getattr(self, key).to_dict("records") for key in ("predictions", "counts")}
+        run = {"name": self.name, "run_id": self.run_id}
+        return run | {"sheet": str(self.sheet), "notes": self.notes} | tables
+
+    def __repr__(self) -> str:
+        samples = (self.predictions["rank"] == 1).sum()
+        return f"LabelResult({self.name!r}, samples={samples}, classes={len(self.counts)})"
+
+
+def label(
+    samples: Given,
+    classes: Worded,
+    *,
+    backbone: str | None = None,
+    templates: Sequence[str] = (),
+    examples: str | Path | pd.DataFrame | None = None,
+    out: str | Path | None = None,
+    sheet: str | Path | None = None,
+    name: str | None = None,
+    top: int = 1,
+    reject: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    ignore: Collection[str] = (),
+    keep: Collection[str] = (),
+    gpus: float | None = None,
+    skip_bad: bool = False,
+    text: Collection[str] = (),
+    class_column: str | None = None,
+    sample: int = bulk.SAMPLE,
+) -> LabelResult:
+    """Sort pictures or texts into classes known by their words alone.
+
+    `out`, `top`, `reject`, `skip_bad` and `text` are as in `predict`, and `ignore` and `keep` as
+    in `import_table`.
+
+    Args:
+        samples: A folder of pictures or documents, a table or a file that lists texts or pictures'
+            paths, or a list of texts, paths or images.
+        classes: A file, a list of names, a dict of descriptions by name, or a table.
+        class_column: The column of that table, or the key of that file, that holds the names.
+        backbone: A SigLIP or CLIP model or, for texts, a sentence encoder.
+        templates: Captions with `{}` where the class goes. Their vectors are averaged.
+        examples: Labelled samples, in a folder for each class or in a table. They may add classes.
+        sheet: Where the contact sheet goes: by default beside `out`, or else in the home.
+        name: For the data set and the run.
+        settings: Of the method `names`.
+        gpus: Encode pictures on Ray, with this share of a GPU for each encoder.
+        sample: With a folder for `out`, so many samples are drawn at random to learn from. The
+            result describes those, and the folder holds the predictions for all.
+    """
+    workspace, reading = Workspace.from_environment(), Reading(ignore, keep, text, class_column)
+    check_request(top, reject)
+    execute.check_request(gpus)
+    NamesConfig.parse(settings or {})
+    templates = check_templates(templates)
+    target = check_target(out, samples, classes, examples)
+    described = read_wording(classes, reading)
+    if bulk.is_folder(out):
+        from zslray.workflows.bulk.jobs import predict_folder, random_sample
+
+        given, begun = random_sample(samples, str(out), reading, sample, workspace.home / "samples")
+        name, skip_bad = name or begun, True
+    else:
+        given = without_copies(read_samples(samples, reading), examples)
+        reading.finish()
+    if given.numbers is not None:
+        raise InputError("Words can't sort numbers. Give pictures or texts to label.")
+    shown = LabelledSamples(given.take([]), [], [])
+    if examples is not None:
+        shown = read_examples(examples, given, described.names)
+    described = _with_examples(described, shown.labels)
+    check_fits(target, len(given.names) * min(top, len(described.names)))
+    name = execute.new_name("label", given.title) if name is None else name
+    size = len(given.names) + len(shown.labels)
+    _check_name(workspace, name, described, range(0 if skip_bad else size, size + 1))
+    page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
+
+    recorded = _recorded_texts(workspace, name, given, backbone)
+    dataset, kept = _encoded(described, given, shown, backbone, templates, gpus, skip_bad, recorded)
+    dataset = store.save_dataset(workspace, name, dataset)
+    specs = plan_runs(workspace, "names", dataset, None, settings, [{"name": name}], data=name)
+    record = RunRecord.start(workspace, specs[0])
+    # A finished run's counts and scores rest on the rejection that it was first given.
+    first = recorded_reject(record.folder) if record.finished else reject
+    GivenSamples.of(given, kept, first).write(record.folder)
+    run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
+
+    session = Session(name)
+    labelling = replace(session.fitted(), reject=reject)
+    model, notes = labelling.model, (*run.notes, *rejection_notes(labelling.model, reject))
+    if session.answers:
+        run = session.save()
+        earlier = f"{len(session.answers):,} samples have answers from a review, so {run.name}"
+        notes = (f"{earlier} is the run {name} with those.", *run.notes)
+    if (first or 0) != (reject or 0):
+        notes += (f"For count and review, the run keeps --reject {first or 0:g}, as at first.",)
+    notes += _overruled(shown, given.names, kept, labelling)
+    if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
+        notes += (
+            f"{labelled:,} samples have a label, which was not used. To score the run by them: "
+            f"zslray evaluate {name} --truth FILE. To learn from them, add --examples FILE.",
+        )
+    assert dataset.pooled is not None
+    answers = prediction_table(model, dataset.pooled[: len(kept)], kept, "all", top, reject)
+    predictions = every_row([as_answered(answers, labelling, kept)], given.names, reject)
+    counts = count_table(labelling.classes, labelling.counts())
+    if target:
+        write_table(predictions, target)
+    pictures = [given.pictures[row] for row in kept if given.pictures]
+    drawn = contact_sheet(given.title, name, labelling, session.pool.samples, pictures, notes)
+    write_whole(page, drawn.encode())
+    if bulk.is_folder(out):
+        options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
+        runs = {"run": name, "predictor": run.name}
+        total = predict_folder(model, samples, str(out), runs=runs, **options)["samples"]
+        notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
+    return LabelResult(run.name, run.run_id, predictions, counts, page, notes)
+
+
+def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
+    described = listed.including(labels)
+    mention_added(described.names, listed.names)
+    if described.attributes and not labels:
+        log.warning("The attributes in %s count only with --examples to learn from.", listed.file)
+    if len(set(described.names) - {NONE}) < 2:
+        raise InputError(
+            f"{listed.file} lists one class, {listed.names[0]!r}. List two or more, one on each "
+            "line, such as the thing that you look for and the things that it comes among."
+        )
+    for name in {NONE, SKIPPED}.intersection(listed.names):
+        raise InputError(f"A class is named {name!r}, as samples without one are. Rename it.")
+    return described
+
+
+def _overruled(
+    shown: LabelledSamples, names: Sequence[str], kept: Sequence[int], labelling: Labelling
+) -> tuple[str, ...]:
+    """A note, if some examples among the samples have got another class."""
+    got, index = dict(zip(kept, labelling.chosen, strict=True)), NameIndex(labelling.classes)
+    last = dict(zip(shown.rows, shown.labels, strict=True))
+    if not (lost := [row for row in got if row in last and got[row] != index.find(last[row])]):
+        return ()
+    return (
+        f"{len(lost):,} examples did not keep their label, such as {names[lost[0]]}. A review "
+        "answered them otherwise, or the model can't tell them from an example with another label.",
+    )
+
+
+def _check_name(workspace: Workspace, name: str, described: ClassTable, sizes: range) -> None:
+    """A name may be given again for the same job. Most others are refused before any encoding."""
+    execute.check_owner_name(workspace, "run", name)
+    if name in store.dataset_names(workspace):
+        stored = store.open_dataset(workspace, name)
+        if stored.class_names == described.names and len(stored.labels) in sizes:
+            return
+    elif not RUN.exists(workspace.runs / name):
+        return
+    raise InputError(
+        f"{name!r} already names a data set or a run, of other samples or classes. Choose another "
+        "name, or give none. The pictures won't be encoded again."
+    )
+
+
+def _recorded_texts(
+    workspace: Workspace, name: str, given: SampleTable, encoder: str | None
+) -> Source:
+    """A job that is given again encodes its texts as it did, whatever today's steps are."""
+    if given.texts and name in store.dataset_names(workspace):
+        step = store.open_dataset(workspace, name).source.preprocessing.get("texts", {})
+        if step.get("encoder") == locate(encoder or TEXT_ENCODER)[0]:
+            return Source(columns=tuple(step["columns"]), preprocessing={"texts": step})
+    return Source()
+
+
+def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
+    if sheet is None and table is None:
+        return None
+    path = Path(sheet).expanduser() if sheet is not None else Path(str(table)).with_suffix(".html")
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"The contact sheet goes to an .html file, and {path} is none.")
+    if sheet is None and path.exists():
+        with path.open(errors="replace") as page:
+            if page.read(len(MARK)) != MARK:
+                raise InputError(f"{path} would be overwritten. Name another file with --sheet.")
+    return check_writable(path)
+
+
+def _encoded(
+    described: ClassTable,
+    given: SampleTable,
+    examples: LabelledSamples,
+    backbone: str | None,
+    templates: Sequence[str],
+    gpus: float | None,
+    skip_bad: bool,
+    recorded: Source,
+) -> tuple[Dataset, list[int]]:
+    """The data set, and the rows of the given samples that it holds.
+
+    Every class is unseen. The samples are the pool, and the examples follow them.
+    """
+    parts = (given, examples.samples)
+    if given.pictures:
+        check_reads_text(backbone or IMAGE_TEXT_MODEL)
+        source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
+        inputs = [encode_pictures(part, source, skip_bad, gpus=gpus) for part in parts]
+    else:
+        inputs = [Inputs(part, part.faults) for part in parts]
+    for each in inputs:
+        each.check(skip_bad)
+        each.warn()
+    if not (kept := inputs[0].kept):
+        raise InputError("No sample is left to label.")
+    files = [each.samples.pictures[row] for each in inputs for row in each.kept if given.pictures]
+    if files:
+        dtype = product_dtype("auto", torch.device("cpu"))
+        vectors, source = embed_classes(described, source, templates, dtype)
+        batches = (batch for each in inputs for batch in each.batches)
+        features = np.concatenate(list(with_progress("Encoding pictures", len(files), batches)))
+    else:
+        texts = [each.samples.texts[row] for each in inputs for row in each.kept]
+        features, source = embed_samples(texts, recorded, given.columns, backbone)
+        vectors, source = embed_classes(described, source, templates)
+    count, index = len(kept), NameIndex(described.names)
+    labels = [index.find(examples.labels[row]) for row in inputs[1].kept]
+    paths = tuple(str(file.absolute()) for file in files if isinstance(file, Path))
+    dataset = Dataset(
+        class_names=described.names,
+        class_vectors=vectors,
+        attribute_names=attribute_names(described, vectors),
+        unseen_classes=np.arange(len(vectors)),
+        labels=np.array([UNLABELLED] * count + labels),
+        splits={"unlabelled": np.arange(count)},
+        examples=np.arange(count, len(features)),
+        pooled=features,
+        image_paths=paths if len(paths) == len(features) else None,
+        source=source,
+        origin={"reader": "label", "semantics": Path(described.file).name},
+    )
+    return dataset, kept

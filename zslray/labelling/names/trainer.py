@@ -1,0 +1,148 @@
+"""The trainer of `names`: examples correct the words, and the pool engine refines the result.
+
+Words and pictures lie apart in an image-text model, so a class's text vector is no place from
+which to move a prototype. The words' logits stay as the base, and the means start from nothing.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslray.data.dataset import chunks
+from zslray.data.samples.examples import NONE
+from zslray.errors import InputError
+from zslray.labelling.names.config import NamesConfig
+from zslray.labelling.names.model import NamesModel, offset, parts
+from zslray.methods.assignments import Assignments
+from zslray.methods.config import Recipes
+from zslray.methods.engine import Head, Shares, Statistics, refine
+from zslray.methods.examples import learn
+from zslray.methods.logits import MOST_SCORES, spread_rows
+from zslray.methods.products import eigen
+from zslray.methods.prototypes.anchors import regress
+from zslray.methods.schema import Schema
+from zslray.methods.task import Task
+from zslray.methods.trainer import Trainer
+from zslray.methods.whitening import inverse_root
+from zslray.methods.workers import Workers
+
+
+class Names(Trainer[NamesConfig]):
+    """Classes known by their words alone, refined on the pool: what zslray label trains."""
+
+    config_type = NamesConfig
+    model_type = NamesModel
+    recipes: ClassVar[Recipes] = {"plain": {"iterations": 0}}
+    uses_examples = True
+
+    def __init__(
+        self, config: NamesConfig, task: Task, device: torch.device, workers: Workers, seed: int
+    ) -> None:
+        super().__init__(config, task, device, workers, seed)
+        vectors, (width,) = self.tensor(task.class_vectors), task.schema.feature_shape
+        raw = vectors[:, width:]
+        spread = (raw.amax(0) - raw.amin(0)).clamp(min=1e-12)
+        self.given = {"attribute_centre": raw.mean(0), "attribute_range": spread}
+        self.given["texts"], self.attributes = parts(vectors, task.schema, self.given)
+        if NONE in task.schema.classes:
+            # It has no words, and the mean of the classes' is never the best.
+            self.given["texts"][task.schema.classes.index(NONE)] = self.given["texts"].mean(0)
+        labelled = [self.tensor(each[:]) for each in (task.train, task.examples) if len(each)]
+        self.examples = torch.cat([vectors.new_zeros(0, width), *labelled])
+        self.labels = torch.cat([self.tensor(task.labels), self.tensor(task.example_labels)])
+        self.fitted: dict[str, Tensor] = {}
+
+    @classmethod
+    def check(cls, schema: Schema) -> None:
+        if "names" not in schema.source.preprocessing:
+            raise InputError(
+                "This method needs the classes' words as vectors, and the data set has none. "
+                "It takes the data sets that zslray label makes."
+            )
+
+    def train_round(self, index: int) -> dict[str, float]:
+        pool, (count, width) = self.task.pool, self.given["texts"].shape
+        some = self.tensor(pool[spread_rows(len(pool), 4 * width)])
+        some = torch.cat([some, self.examples])
+        self.fitted = {"centre": normalize(some).sum(0) / max(1, len(some))}
+        self._learn_examples()
+        spread = offset(some, self.fitted)
+        axes = eigen(spread.T @ spread)[1][:, -self.config.components :]
+        zeros = axes.new_zeros(count, axes.shape[1])
+        self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
+        self.fitted["prior"] = axes.new_ones(count)
+        if len(pool) and self.config.iterations:
+            self._refine(axes)
+        return {}
+
+    def _learn_examples(self) -> None:
+        z = offset(self.examples, self.fitted)
+        shown = Statistics.of(z, self.labels, len(self.attributes))
+        # From the other classes alone: a class's own examples count below.
+        regressed, weight = (
+            regress(self.attributes, shown.means, shown.sizes, 1.0),
+            self.config.attribute_weight,
+        )
+        self.fitted["weights"] = weight * regressed.left_out
+        self.fitted["regression"] = weight * regressed.weights
+        if len(z):
+            self.fitted |= learn(self.model().before_pool(self.examples), z, self.labels).named()
+
+    def _refine(self, axes: Tensor) -> None:
+        config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
+        z = torch.cat(
+            [normalize(offset(part, self.fitted) @ axes) for part in pool.batches(self.device)]
+        )
+        examples = normalize(offset(self.examples, self.fitted) @ axes)
+        scatter = z.T @ z
+
+        def read(start: int, stop: int) -> Tensor:
+            logits = z.new_empty(stop - start, count)
+            for rows in chunks((stop - start, len(axes))):
+                batch = pool[start + rows.start : start + rows.stop]
+                logits[rows] = model.before_pool(self.tensor(batch))
+            return logits
+
+        kept = cache(read) if len(pool) * count <= MOST_SCORES else read
+
+        def base(rows: slice) -> Tensor:
+            return kept(rows.start, rows.stop)
+
+        def update(assigned: Assignments) -> tuple[Tensor, Head]:
+            found = Statistics(assigned.counts(), assigned.sums(z))
+            # Rounding may leave a tiny pool's scatter within classes below zero.
+            turn = inverse_root(1.001 * scatter - found.means.T @ found.sums, config.shrinkage)
+            white, shares = normalize(z @ turn), Shares(found.sizes, config.empty_share)
+            self.fitted |= {"projection": axes @ turn, "prior": found.sizes + 1e-3}
+            shown = normalize(examples @ turn), self.labels, count, config.example_weight
+            sizes, sums = Statistics.of(*shown).including(white, assigned)
+            # With a sample or two of each class, the pool has nothing to teach.
+            weight = float(1 / (1 + (config.least_size / shares.typical).square()))
+            # A class with examples is not absent.
+            biases = shares._replace(counts=sizes).biases(
+                weight * config.prior_weight * shares.absent()
+            )
+            own = 1 / (sizes + config.anchor)
+            return white, Head(own[:, None] * sums, biases, weight * config.scale, False, own)
+
+        start = Assignments.of(map(base, chunks((len(pool), count))))
+        head, _ = refine(update, start, config.iterations, base)
+        self.fitted["means"], self.fitted["biases"] = head.linear()
+
+    def model(self) -> NamesModel:
+        return NamesModel(self.config, self.task.schema, self.given | self.fitted)
+
+    def prior(self) -> Tensor | None:
+        shares = self.fitted["prior"][self.task.pool_classes]
+        return shares / shares.sum() if len(self.task.pool) else None
+
+    def state(self) -> dict[str, Tensor]:
+        return self.fitted
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        """Its one round makes every tensor anew, so any release's will do."""
+        self.fitted = {name: tensor.to(self.device) for name, tensor in saved.items()}

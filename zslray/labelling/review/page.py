@@ -1,0 +1,266 @@
+"""The review's page, on loopback. Nothing is served without the token in its address."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from flask import Flask, Response, abort, request, send_file
+from pydantic import BaseModel, ValidationError
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from zslray.calibration.scored_pool import Labelling
+from zslray.data.samples.examples import NONE
+from zslray.errors import InputError
+from zslray.labelling import cards
+from zslray.labelling.review.session import Session
+from zslray.reports.counts import count_table
+from zslray.reports.predictions import labelling_notes
+from zslray.reports.tables import write_table
+
+HOST = "127.0.0.1"
+QUEUE, SCREEN, CHOICES = 40, 18, 5
+SIDES = {"small": 400, "large": 1600}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _Answers(BaseModel):
+    answers: dict[int, str | None]
+    audited: bool = False
+
+
+class _Undo(BaseModel):
+    entry: str
+
+
+class _Page:
+    """What the page shows. A thread refits after each answer, so that no request waits for it."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.samples = session, session.pool.samples
+        self.wanted, self.closed = threading.Event(), False
+        self.fault: str | None = None
+        self._prepare()
+
+    def keep_fitting(self) -> None:
+        while self.wanted.wait() and not self.closed:
+            self.wanted.clear()
+            try:
+                self._prepare()
+            except Exception as error:  # The answers are stored, and the page must go on.
+                self.fault = f"The model could not learn from the answers: {error}"
+
+    def _prepare(self) -> None:
+        answers, labelling = self.session.answers, self.session.fitted()
+        self.queue = self.session.to_suggest(labelling, QUEUE)
+        table, accuracy = count_table(labelling.classes, labelling.counts()), labelling.accuracy
+        self.summary = {
+            "counts": list(cards.count_bars(table).items()),
+            "accuracy": accuracy and accuracy._asdict(),
+            "notes": labelling_notes(labelling),
+        }
+        self.learnt, self.fault = answers, None
+
+    def state(self) -> dict[str, Any]:
+        self.session.refresh()
+        if fitting := self.learnt != self.session.answers and not self.fault:
+            self.wanted.set()
+        labelling = self.session.latest()
+        return self.summary | {
+            "title": self.session.pool.given.title,
+            "classes": [name for name in labelling.classes if name != NONE],
+            "samples": len(self.samples),
+            "answered": int((labelling.answers >= 0).sum()),
+            "audited": self.session.audited,
+            "fitting": fitting,
+            "fault": self.fault,
+            "legend": cards.LEGEND,
+        }
+
+    def questions(self, audit: bool, passed: set[int]) -> list[dict[str, Any]]:
+        labelling = self.session.latest()
+        rows = self.session.to_audit(labelling, len(passed) + 2) if audit else self.queue
+        rows = [row for row in rows if labelling.answers[row] < 0 and row not in passed]
+        if not (rows or audit):
+            rows = self.session.to_suggest(labelling, len(passed) + QUEUE)
+            self.queue = rows = [row for row in rows if row not in passed]
+        return [self.sample(labelling, row, "large") for row in rows[:2]]
+
+    def sample(self, labelling: Labelling, row: int, size: str) -> dict[str, Any]:
+        source = f"pictures/{size}/{row}" if "path" in self.samples else None
+        best = labelling.assigned.classes[row].tolist(), labelling.assigned.weights[row].tolist()
+        choices = [(labelling.classes[label], chance) for label, chance in zip(*best, strict=True)]
+        return {
+            "row": row,
+            "card": cards.card(
+                labelling, self.samples, row, source, 240 if size == "small" else 20_000
+            ),
+            "class": labelling.classes[labelling.chosen[row]],
+            "answered": bool(labelling.answers[row] >= 0),
+            "choices": [choice for choice in choices if choice[0] != NONE][:CHOICES],
+        }
+
+    def checked(self, row: int) -> int:
+        return row if 0 <= row < len(self.samples) else abort(404)
+
+
+def build_app(page: _Page, token: str) -> Flask:
+    app, session = Flask(__name__, static_url_path="/static"), page.session
+    app.config |= {"TRUSTED_HOSTS": [HOST, "localhost"], "MAX_CONTENT_LENGTH": 1 << 20}
+
+    @app.before_request
+    def check_origin() -> None:
+        own = request.host_url.rstrip("/")
+        if request.headers.get("Origin", own if request.method == "GET" else "") != own:
+            abort(403)
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(InputError)
+    @app.errorhandler(ValidationError)
+    @app.errorhandler(OSError)
+    def refuse(error: Exception) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, 507 if isinstance(error, OSError) else 400
+
+    @app.get("/")
+    def index() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/cards.css")
+    def style() -> Response:
+        return Response(cards.STYLE, mimetype="text/css")
+
+    @app.get("/state")
+    def state() -> dict[str, Any]:
+        return page.state()
+
+    @app.get("/questions/<any(suggest, audit):mode>")
+    def questions(mode: str) -> list[dict[str, Any]]:
+        session.refresh()
+        return page.questions(mode == "audit", set(request.args.getlist("passed", int)))
+
+    @app.get("/samples")
+    def samples() -> dict[str, Any]:
+        labelling, name = session.latest(), request.args.get("class")
+        rows = (
+            cards.by_doubt(labelling, labelling.classes.index(name))
+            if name in labelling.classes
+            else []
+        )
+        start = int(np.clip(request.args.get("start", 0, int), 0, max(0, len(rows) - 1)))
+        shown = [page.sample(labelling, row, "small") for row in rows[start : start + SCREEN]]
+        return {"start": start, "total": len(rows), "screen": SCREEN, "samples": shown}
+
+    @app.get("/samples/<int:row>")
+    def sample(row: int) -> dict[str, Any]:
+        size = "small" if request.args.get("size") == "small" else "large"
+        return page.sample(session.latest(), page.checked(row), size)
+
+    @app.get("/pictures/<any(small, large):size>/<int:row>")
+    def picture(size: str, row: int) -> Response:
+        if "path" not in page.samples:
+            abort(404)
+        content = _jpeg(page.samples["path"].iat[page.checked(row)], SIDES[size])
+        return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "max-age=3600"})
+
+    @app.post("/answers")
+    def answer() -> dict[str, str]:
+        given = _Answers.model_validate_json(request.get_data())
+        rows = list(map(page.checked, given.answers))
+        entry = session.answer(given.answers, rows if given.audited else ())
+        page.wanted.set()
+        return {"entry": entry}
+
+    @app.post("/undo")
+    def undo() -> dict[str, bool]:
+        done = session.undo(_Undo.model_validate_json(request.get_data()).entry)
+        page.wanted.set()
+        return {"undone": done}
+
+    @app.post("/save")
+    def save() -> dict[str, str]:
+        return {"run": session.save().name}
+
+    @app.get("/labels.<any(csv, xlsx):suffix>")
+    def export(suffix: str) -> Response:
+        session.refresh()
+        with TemporaryDirectory() as folder:
+            write_table(session.table(session.fitted(), True), file := Path(folder, f"a.{suffix}"))
+            content = BytesIO(file.read_bytes())
+        # It is sent in pieces, so the socket's timeout never cuts a slow download off.
+        return send_file(content, "application/octet-stream", True, f"labels.{suffix}")
+
+    app.wsgi_app = _behind(token, app.wsgi_app)  # type: ignore[method-assign]
+    return app
+
+
+def _behind(token: str, application: Any) -> Any:
+    """A cookie would be sent to every other server on this machine too, and a path is not."""
+
+    def guarded(environ: dict[str, Any], start: Any) -> Any:
+        first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
+        if not (slash and secrets.compare_digest(first.encode(), token.encode())):
+            refusal = Response("Open the whole address that zslray review printed.", 403)
+            return refusal(environ, start)
+        return application(environ | {"SCRIPT_NAME": f"/{token}", "PATH_INFO": f"/{rest}"}, start)
+
+    return guarded
+
+
+_jpeg = lru_cache(256)(cards.jpeg)
+
+
+class _Quiet(WSGIRequestHandler):
+    timeout = 5
+    """Seconds for which a browser's idle connection may delay the server's end."""
+
+    def log(self, *_: Any) -> None:
+        """A request's line holds the token."""
+
+
+@contextmanager
+def serve(session: Session, port: int = 0) -> Iterator[str]:
+    """Serve the page while the block lasts, and yield its address."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise InputError(
+            f"The port {port} can't be used: {cause}. Choose another with --port."
+        ) from None
+    with listener:
+        page, token = _Page(session), secrets.token_urlsafe(24)
+        app = build_app(page, token)
+        server = make_server(HOST, port, app, True, request_handler=_Quiet, fd=listener.fileno())
+        # The server's end then waits for a save that is under way.
+        server.daemon_threads = False  # type: ignore[attr-defined]
+        threads = [
+            threading.Thread(target=job) for job in (server.serve_forever, page.keep_fitting)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            yield f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
+        finally:
+            page.closed = True
+            page.wanted.set()
+            server.shutdown()
+            for thread in threads:
+                thread.join()

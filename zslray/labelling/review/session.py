@@ -1,0 +1,153 @@
+"""A review by the pool's rows: its stored answers, its latest fit, and what to ask next."""
+
+import threading
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.scored_pool import Labelling
+from zslray.data.classes.matching import fold, speller
+from zslray.data.samples.examples import NONE, SKIPPED
+from zslray.errors import InputError, unknown
+from zslray.experiment.record import RunRecord
+from zslray.labelling.answers import Answer, AnswerLog, Entry
+from zslray.labelling.asking import most_useful
+from zslray.labelling.review.fitting import Learner, audited_rows
+from zslray.labelling.review.pool import ReviewedPool, is_review
+from zslray.labelling.review.saving import save_state
+from zslray.methods.model import UNCALIBRATED
+from zslray.reports.predictions import every_row, labelled_rows
+from zslray.reports.result import RunResult
+from zslray.storage import Workspace
+from zslray.workflows.load_model import find_run
+
+LONGEST_NAME = 200
+
+
+class Session:
+    """The page uses it from several threads, and refits on one."""
+
+    def __init__(self, run: str) -> None:
+        self.workspace = workspace = Workspace.from_environment()
+        if (record := find_run(workspace, run)) is None:
+            raise unknown("run", run, workspace.runs.names())
+        if is_review(record):
+            record = RunRecord.open(workspace, str(record.spec.refit_of))
+        self.pool = ReviewedPool.of(workspace, record)
+        if self.pool.model.calibration is None:
+            raise InputError(f"A review needs a calibrated model. {UNCALIBRATED}")
+        self.digests = self.pool.digests
+        self._learner = Learner(self.pool)
+        self.answers: dict[int, Answer] = {}
+        self.drawn: set[int] = set()
+        self._rows: dict[str, list[int]] = {}
+        for row, digest in enumerate(self.digests):
+            self._rows.setdefault(digest, []).append(row)
+        self._log = AnswerLog(workspace, self.pool.model.schema.classes)
+        self._lock, self._fitting = threading.RLock(), threading.Lock()
+        self._fit: tuple[dict[int, Answer], Labelling] | None = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what any tab or process has answered."""
+        with self._lock:
+            if self._log.refresh():
+                said, spelt = self._log.said(), speller([*self.pool.model.schema.classes, NONE])
+                self.answers = {
+                    row: Answer(spelt(answer.name), answer.audited)
+                    for digest, answer in said.answers.items()
+                    for row in self._rows.get(digest, ())
+                }
+                self.drawn = {row for digest in said.drawn for row in self._rows.get(digest, ())}
+
+    def answer(self, names: Mapping[int, str | None], audited: Collection[int] = ()) -> str:
+        """Store these, and return what `undo` takes."""
+        for name in {n for n in names.values() if n is not None} - {
+            *self.pool.model.schema.classes
+        }:
+            if not fold(name) or name == SKIPPED or len(name) > LONGEST_NAME:
+                raise InputError(f"{name[:50]!r} can't name a class.")
+        answers = {self.digests[row]: name for row, name in names.items()}
+        return self._add(Entry(answers=answers, audited=[self.digests[row] for row in audited]))
+
+    def hand_out(self, rows: Collection[int]) -> None:
+        if new := set(rows) - self.drawn:
+            self._add(Entry(drawn=[self.digests[row] for row in new]))
+
+    def undo(self, entry: str | None = None) -> bool:
+        with self._lock:
+            self.refresh()
+            if entry := entry or self._log.latest(self._rows):
+                self._log.remove(entry)
+                self.refresh()
+        return entry is not None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._fit is not None and self._fit[0] == self.answers
+
+    def fitted(self) -> Labelling:
+        """With every answer learnt."""
+        with self._fitting:
+            if not self.is_fitted:
+                self._fit = (answers := self.answers), self._learner(answers)
+            assert self._fit is not None
+            return self._fit[1]
+
+    def latest(self) -> Labelling:
+        """At once: the last fit, with the answers that have come since."""
+        if (fit := self._fit) is None:
+            return self.fitted()
+        (learnt, labelling), answers = fit, self.answers
+        if learnt == answers:
+            return labelling
+        labelling = labelling.answered({row: answer.name for row, answer in answers.items()})
+        labelling.answers[list(learnt.keys() - answers.keys())] = -1
+        return labelling
+
+    @property
+    def audited(self) -> int:
+        return len(audited_rows(self._learner.order, self.answers))
+
+    def to_audit(self, labelling: Labelling, count: int) -> list[int]:
+        order = self._learner.order
+        rows: list[int] = order[labelling.answers[order] < 0][:count].tolist()
+        return rows
+
+    def to_suggest(self, labelling: Labelling, count: int) -> list[int]:
+        weights = torch.nn.functional.pad(labelling.assigned.weights, (0, 1))
+        closed = torch.tensor(labelling.answers >= 0)
+        closed[list(self.drawn)] = True
+        return most_useful(self._white, weights[:, 0] - weights[:, 1], closed, count)
+
+    def table(self, labelling: Labelling, decided: bool = False) -> pd.DataFrame:
+        """A row for every sample that was given. `decided` adds who decided each."""
+        given = self.pool.given
+        table = labelled_rows(labelling, np.arange(len(self.digests)), given.kept)
+        table = every_row([table], given.table["sample"].tolist(), given.reject)
+        if decided:
+            table["decided_by"] = ""
+            table.loc[given.kept, "decided_by"] = np.where(labelling.answers < 0, "model", "person")
+        return table
+
+    def save(self, name: str | None = None) -> RunResult:
+        self.fitted()
+        assert self._fit is not None
+        return save_state(self.workspace, self.pool, *self._fit, name)
+
+    @cached_property
+    def _white(self) -> torch.Tensor:
+        calibration = calibration_of(self.pool.model)
+        assert calibration is not None
+        prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
+        return torch.cat([calibration.space.white(calibration.reduced(each)) for each in prepared])
+
+    def _add(self, entry: Entry) -> str:
+        with self._lock:
+            name = self._log.add(entry)
+            self.refresh()
+        return name
