@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zslray.data.samples.arrays import make_dataset
 from zslray.data.store import save_dataset
+from zslray.readers.samples.arrays import make_dataset
 from zslray.storage import Workspace
 
 SAMPLES = 5

@@ -27,8 +27,8 @@ try:
     import torch
 
     from zslray.data.dataset import Dataset, Source, numbered
-    from zslray.data.encoders.images import ImageEncoder, pin_backbone
     from zslray.data.store import EMBEDDED, open_dataset
+    from zslray.encoders.images import ImageEncoder, pin_backbone
     from zslray.experiment.bench.timing import run_bench
     from zslray.experiment.finetuning import FinetuningRun
     from zslray.experiment.hardware import has_cuda, unusable_gpu

@@ -6,9 +6,9 @@ from PIL import Image
 
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Dataset, Source
-from zslray.data.encoders.images import ImageEncoder
-from zslray.data.samples.tables import read_table
 from zslray.data.store import save_dataset
+from zslray.encoders.images import ImageEncoder
+from zslray.readers.samples.tables import read_table
 
 NAMES = ["a", "b", "c", "d", "e", "f", "g", "h", "=cmd", "<b>", "late"]
 

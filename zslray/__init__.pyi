@@ -1,7 +1,6 @@
 """The public names. Type checkers read this list, and so does `__init__.py`."""
 
 from .data.dataset import Dataset as Dataset
-from .data.samples.arrays import make_dataset as make_dataset
 from .errors import InputError as InputError
 from .errors import TrainingError as TrainingError
 from .experiment.bench.timing import BenchResult as BenchResult
@@ -17,6 +16,7 @@ from .methods.config import Config as Config
 from .methods.model import Model as Model
 from .methods.model import Scores as Scores
 from .methods.trainer import Trainer as Trainer
+from .readers.samples.arrays import make_dataset as make_dataset
 from .reports.comparison import Comparison as Comparison
 from .reports.document import Report as Report
 from .reports.sweep import SweepResult as SweepResult

@@ -1,6 +1,6 @@
 import numpy as np
 
-from zslray.data.benchmarks.digit_sets import BLANK, digit_cells, digit_sets
+from zslray.data.digit_sets import BLANK, digit_cells, digit_sets
 from zslray.data.store import open_dataset
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from tests.methods.tasks import digits, with_redrawn_test_labels
 from zslray.data.dataset import UNLABELLED, Skew
-from zslray.data.samples.arrays import make_dataset
 from zslray.errors import InputError
 from zslray.experiment.protocol import build_problem, validation_classes
 from zslray.methods.prototypes.config import PrototypesConfig
+from zslray.readers.samples.arrays import make_dataset
 
 
 def numbered(**changes):

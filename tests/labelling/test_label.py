@@ -17,10 +17,10 @@ from tests.tiny_backbones import (
     tiny_image_text_model,
     tiny_text_encoder,
 )
-from zslray.data.classes.wording import read_wording
 from zslray.data.dataset import Source
-from zslray.data.encoders.captions import embed_classes
-from zslray.data.encoders.images import ImageEncoder
+from zslray.encoders.captions import embed_classes
+from zslray.encoders.images import ImageEncoder
+from zslray.readers.classes.wording import read_wording
 from zslray.reports.tables import write_table
 
 transformers = pytest.importorskip("transformers")

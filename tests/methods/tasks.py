@@ -7,8 +7,8 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from zslray.data.benchmarks.digit_sets import digit_sets
 from zslray.data.dataset import Dataset, Source
+from zslray.data.digit_sets import digit_sets
 from zslray.experiment.protocol import build_problem
 from zslray.experiment.scoring import predict, score
 from zslray.methods.registry import find_method

@@ -13,7 +13,7 @@ from tests.methods.tasks import assert_identical, snapshot
 from tests.processes import Process
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Source
-from zslray.data.encoders.images import load_backbone, pin_backbone
+from zslray.encoders.images import load_backbone, pin_backbone
 from zslray.errors import InputError
 from zslray.methods.finetuning.batches import Lanes
 from zslray.methods.finetuning.network import windows

@@ -12,9 +12,9 @@ from tests.finished_runs import finished_run
 from tests.processes import command, s3_server
 from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray import InputError
-from zslray.data.reading import Reading
-from zslray.data.samples.reader import read_samples
 from zslray.data.store import open_dataset
+from zslray.readers.reading import Reading
+from zslray.readers.samples.reader import read_samples
 from zslray.storage import Folder
 from zslray.workflows import bulk
 from zslray.workflows.bulk import listing, parquet, reading

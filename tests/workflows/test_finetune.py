@@ -12,7 +12,7 @@ import pytest
 import zslray
 from tests.finished_runs import finished_run
 from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_image_text_model
-from zslray.data.encoders import tuned
+from zslray.data import tuned
 from zslray.experiment.record import RunRecord
 from zslray.tracking.connection import connect
 

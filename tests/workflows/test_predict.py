@@ -9,8 +9,8 @@ from PIL import Image
 import zslray
 from tests.finished_runs import finished_run
 from tests.own_data import colours, sensors
-from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.store import open_dataset
+from zslray.encoders.pixels import Preprocessor
 from zslray.methods.registry import METHODS, find_method
 
 

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from zslray.data.classes.matching import fold
-from zslray.data.reading import Finding
+from zslray.data.names import fold
 from zslray.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
@@ -90,6 +89,24 @@ class Source(BaseModel):
 def _fit_float32(*arrays: Floats) -> bool:
     sizes = np.abs(np.concatenate(arrays))
     return bool(((sizes == 0) | (sizes > 1e-30)).all() and sizes.max() < 1e30)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How a column, a row or a whole file was taken, where it is not plain data."""
+
+    file: str
+    column: str | None
+    row: int | None
+    role: str
+    reason: str
+
+    def __str__(self) -> str:
+        column = None if self.column is None else f"column {self.column!r}"
+        place = ", ".join(
+            filter(None, (self.file, column, f"row {self.row}" if self.row else None))
+        )
+        return f"{place}: {self.role}" + (f" ({self.reason})." if self.reason else ".")
 
 
 class Prepared(NamedTuple):

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from zslray.data import tuned
 from zslray.data.dataset import Dataset, Source
-from zslray.data.encoders import tuned
 from zslray.data.files import DATASET, read_dataset, read_description, write_dataset
 from zslray.errors import InputError, unknown
 from zslray.storage import Folder, Workspace, check_name
@@ -80,7 +80,7 @@ def extraction_directory(workspace: Workspace, name: str) -> Path:
 def _find(workspace: Workspace, name: str) -> Folder:
     directory = DATASETS.home(workspace, name)
     if name == EMBEDDED and not _is_whole(directory):
-        from zslray.data.benchmarks.digit_sets import digit_sets
+        from zslray.data.digit_sets import digit_sets
 
         with lock(workspace, EMBEDDED):
             if not _is_whole(directory):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from zslray.data.dataset import Floats
-from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder
-from zslray.data.encoders.pixels import ImageFile
+from zslray.encoders.images import BATCH, Encoded, ImageEncoder
+from zslray.encoders.pixels import ImageFile
 from zslray.experiment.hardware import best_device
 from zslray.methods.precision import product_dtype
 from zslray.methods.schema import Schema

@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from zslray.calibration.fitting import finished_model
 from zslray.data.dataset import Dataset, Floats
-from zslray.data.samples.arrays import dataset_for_fitting
 from zslray.errors import InputError, unknown
 from zslray.experiment.planning import plan_run, problem_of
 from zslray.experiment.spec import RunSpec
@@ -23,6 +22,7 @@ from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import seeded
+from zslray.readers.samples.arrays import dataset_for_fitting
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from zslray.data import tuned
 from zslray.data.dataset import Source, chunks
-from zslray.data.encoders import tuned
-from zslray.data.encoders.images import save_backbone
+from zslray.encoders.images import save_backbone
 from zslray.errors import TrainingError
 from zslray.experiment.loop import Run
 from zslray.experiment.model_files import CARRIED

@@ -14,9 +14,9 @@ import pandas as pd
 from pyarrow import ArrowException
 
 from zslray.data.dataset import Dataset, Indices
-from zslray.data.encoders.pixels import ImageFile
-from zslray.data.samples.examples import content_digest
-from zslray.data.samples.reader import SampleTable
+from zslray.encoders.pixels import ImageFile
+from zslray.readers.samples.examples import content_digest
+from zslray.readers.samples.reader import SampleTable
 from zslray.storage import Folder, Format
 
 SAMPLES = Format("list of samples", 1, {"title": str})

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.stored import drop_unmoved_means, from_tensors, to_tensors
+from zslray.data import tuned
 from zslray.data.dataset import Source
-from zslray.data.encoders import tuned
 from zslray.errors import InputError
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method

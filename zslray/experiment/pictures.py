@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Dataset, Indices
-from zslray.data.encoders.pixels import Preprocessor
+from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem
 from zslray.methods.explaining import ExplainingModel

@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from zslray.data.classes.shares import GIVEN, given_shares, read_shares
 from zslray.data.dataset import Dataset
-from zslray.data.encoders.tuned import is_tuned
+from zslray.data.tuned import is_tuned
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem, build_problem, choose_pool
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudySpec
 from zslray.methods.own import source_digest
 from zslray.methods.registry import find_method
+from zslray.readers.classes.shares import GIVEN, given_shares, read_shares
 from zslray.storage import check_name
 
 

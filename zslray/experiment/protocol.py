@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from zslray.data.classes.matching import fold as fold_name
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
-from zslray.data.encoders.tuned import classes_seen
+from zslray.data.names import fold as fold_name
 from zslray.data.splits import hold_out, places_in_class, restandardised
+from zslray.data.tuned import classes_seen
 from zslray.errors import InputError
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema

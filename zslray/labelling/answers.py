@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from zslray.data.classes.matching import fold
+from zslray.data.names import fold
 from zslray.experiment.record import read_part
 from zslray.storage import Format, Workspace
 

@@ -14,8 +14,6 @@ from zslray.calibration.counts import Counts
 from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, Labelling, Sums, with_none
 from zslray.data.dataset import Indices
-from zslray.data.reading import Reading
-from zslray.data.samples.reader import Given, read_samples
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples, digests, recorded_reject
 from zslray.experiment.record import RunRecord
@@ -23,6 +21,8 @@ from zslray.labelling.answers import AnswerLog
 from zslray.labelling.review.pool import ReviewedPool, is_review
 from zslray.methods.model import UNCALIBRATED, Among, Model
 from zslray.progress import with_progress
+from zslray.readers.reading import Reading
+from zslray.readers.samples.reader import Given, read_samples
 from zslray.reports.counts import count_table, stored_counts
 from zslray.reports.predictions import check_rejects, check_request
 from zslray.reports.tables import write_table

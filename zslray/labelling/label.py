@@ -13,30 +13,19 @@ import torch
 from zslray.calibration.notes import rejection_notes
 from zslray.calibration.scored_pool import Labelling
 from zslray.data import store
-from zslray.data.classes.matching import NameIndex
-from zslray.data.classes.table import ClassTable
-from zslray.data.classes.wording import Worded, read_wording
+from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Source
-from zslray.data.encoders.captions import (
+from zslray.data.names import NameIndex
+from zslray.encoders.captions import (
     IMAGE_TEXT_MODEL,
     attribute_names,
     check_reads_text,
     check_templates,
     embed_classes,
 )
-from zslray.data.encoders.hub import locate
-from zslray.data.encoders.images import pin_backbone
-from zslray.data.encoders.text import TEXT_ENCODER, embed_samples
-from zslray.data.reading import Reading
-from zslray.data.samples.examples import (
-    NONE,
-    SKIPPED,
-    LabelledSamples,
-    read_examples,
-    without_copies,
-)
-from zslray.data.samples.reader import Given, SampleTable, read_samples
-from zslray.data.samples.tables import NO_LABEL
+from zslray.encoders.hub import locate
+from zslray.encoders.images import pin_backbone
+from zslray.encoders.text import TEXT_ENCODER, embed_samples
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples, recorded_reject
 from zslray.experiment.record import RUN, RunRecord
@@ -45,6 +34,17 @@ from zslray.labelling.names.config import NamesConfig
 from zslray.labelling.review.session import Session
 from zslray.methods.precision import product_dtype
 from zslray.progress import with_progress
+from zslray.readers.classes.wording import Worded, read_wording
+from zslray.readers.reading import Reading
+from zslray.readers.samples.examples import (
+    NONE,
+    SKIPPED,
+    LabelledSamples,
+    read_examples,
+    without_copies,
+)
+from zslray.readers.samples.reader import Given, SampleTable, read_samples
+from zslray.readers.samples.tables import NO_LABEL
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
 from zslray.reports.tables import check_fits, write_table

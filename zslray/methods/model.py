@@ -13,14 +13,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.data.classes.matching import NameIndex, speller
 from zslray.data.dataset import Floats
-from zslray.data.samples.reader import read_features
-from zslray.data.tables.cells import text_of
+from zslray.data.names import NameIndex, speller, text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema
 from zslray.methods.task import Samples, distinct
+from zslray.readers.samples.reader import read_features
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 Group = Literal["all", "unseen"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslray.data.classes.matching import fold
+from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.experiment.bootstrap import bootstrap, lined_up
 from zslray.experiment.truth import DRAWS, METRICS, scores

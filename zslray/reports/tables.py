@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from zslray.data.tables.cells import FORMULA
 from zslray.errors import InputError
+from zslray.readers.tables.cells import FORMULA
 from zslray.storage import write_whole
 
 SUFFIXES = (".csv", ".parquet", ".xlsx")

@@ -18,7 +18,7 @@ from mlflow.types import Schema as Columns
 from mlflow.types.schema import AnyType
 from PIL import Image
 
-from zslray.data.encoders.text import text_columns
+from zslray.encoders.text import text_columns
 from zslray.experiment.model_files import CARRIED, MODEL
 from zslray.experiment.record import RunRecord
 from zslray.methods.schema import Schema

@@ -7,12 +7,12 @@ import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
-from zslray.data.reading import Reading
-from zslray.data.samples.images import image_faults
-from zslray.data.samples.reader import read_samples
 from zslray.errors import InputError
 from zslray.experiment.encoding import image_batches
 from zslray.experiment.model_files import read_model
+from zslray.readers.reading import Reading
+from zslray.readers.samples.images import image_faults
+from zslray.readers.samples.reader import read_samples
 from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
 from zslray.tracking.pyfunc import IDS

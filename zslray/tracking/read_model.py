@@ -8,7 +8,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
-from zslray.data.encoders import tuned
+from zslray.data import tuned
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model
 from zslray.methods.model import Model

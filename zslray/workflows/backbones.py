@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zslray.data.encoders.tuned import BACKBONE, BACKBONES
+from zslray.data.tuned import BACKBONE, BACKBONES
 from zslray.storage import Workspace
 
 

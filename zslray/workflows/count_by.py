@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
 
-from zslray.data.classes.matching import NameIndex
 from zslray.data.dataset import Indices
-from zslray.data.encoders.pixels import DAMAGED, ImageFile
-from zslray.data.samples.images import is_document
-from zslray.data.samples.reader import SampleTable
+from zslray.data.names import NameIndex
+from zslray.encoders.pixels import DAMAGED, ImageFile
 from zslray.errors import InputError, suggest
+from zslray.readers.samples.images import is_document
+from zslray.readers.samples.reader import SampleTable
 
 Key = tuple[str, ...]
 

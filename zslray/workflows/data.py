@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from zslray.data import store
-from zslray.data.dataset import Dataset, Skew, Source
-from zslray.data.reading import Finding
+from zslray.data.dataset import Dataset, Finding, Skew, Source
 from zslray.errors import InputError
 from zslray.storage import Workspace
 

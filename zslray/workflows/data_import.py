@@ -3,14 +3,19 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from zslray.data.benchmarks.download import BENCHMARKS, XLSA17_URL, fetch_archive, unpack_benchmark
-from zslray.data.classes.lists import ClassNames
-from zslray.data.reading import Reading
-from zslray.data.samples.tables import read_table
-from zslray.data.splits import Unseen
 from zslray.data.store import check_free
-from zslray.data.tables import TableLike
 from zslray.errors import unknown
+from zslray.readers.arranging import Unseen
+from zslray.readers.benchmarks.download import (
+    BENCHMARKS,
+    XLSA17_URL,
+    fetch_archive,
+    unpack_benchmark,
+)
+from zslray.readers.classes.lists import ClassNames
+from zslray.readers.reading import Reading
+from zslray.readers.samples.tables import read_table
+from zslray.readers.tables import TableLike
 from zslray.storage import Workspace, check_name
 from zslray.storage.shelf import scratch
 from zslray.workflows.data import DataInfo, save_data
@@ -25,7 +30,7 @@ def import_xlsa17(
     attribute_names: str | Path | None = None,
 ) -> DataInfo:
     """Import FEATURES.mat and SEMANTICS_splits.mat from one of the benchmark's folders."""
-    from zslray.data.benchmarks.xlsa17 import read_xlsa17
+    from zslray.readers.benchmarks.xlsa17 import read_xlsa17
 
     check_name("data set", name)
     return save_data(read_xlsa17(directory, features, semantics, attribute_names), name=name)
@@ -58,7 +63,7 @@ def import_table(
 
 def import_dazle(file: str | Path, *, name: str) -> DataInfo:
     """Import the region features in one of DAZLE's HDF5 files."""
-    from zslray.data.benchmarks.dazle import read_dazle
+    from zslray.readers.benchmarks.dazle import read_dazle
 
     workspace = Workspace.from_environment()
     check_free(workspace, name)

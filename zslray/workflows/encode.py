@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from zslray.data.dataset import Source
-from zslray.data.encoders.cache import FeatureCache, Kind
-from zslray.data.encoders.images import BATCH, Encoded, ImageEncoder, load_encoder
-from zslray.data.encoders.pixels import ImageFile
-from zslray.data.samples.images import check_images
+from zslray.encoders.cache import FeatureCache, Kind
+from zslray.encoders.images import BATCH, Encoded, ImageEncoder, load_encoder
+from zslray.encoders.pixels import ImageFile
 from zslray.experiment.encoding import encode_batch
+from zslray.readers.samples.images import check_images
 from zslray.storage import Workspace
 
 FOR_CLUSTER = 500

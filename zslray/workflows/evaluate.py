@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zslray.data.store import open_dataset
-from zslray.data.tables import TableLike
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples
 from zslray.experiment.groups import all_groups, resolve, seed_place
@@ -15,6 +14,7 @@ from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.labelling.review.pool import is_review
 from zslray.methods.registry import FINETUNING
+from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
 from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
-from zslray.data.encoders.pixels import ImageFile, Preprocessor
+from zslray.encoders.pixels import ImageFile, Preprocessor
 from zslray.errors import InputError
 from zslray.methods.explaining import ExplainingModel, Explanation
 from zslray.methods.model import Model

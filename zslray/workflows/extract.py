@@ -12,26 +12,26 @@ import numpy as np
 from filelock import Timeout
 
 from zslray.data import BACKBONE, store
-from zslray.data.benchmarks.deepfashion import read_deepfashion
-from zslray.data.classes.lists import ClassNames
-from zslray.data.classes.matching import fold
 from zslray.data.dataset import Dataset, Floats, Source, numbered
-from zslray.data.encoders.cache import CacheInfo, FeatureCache, describe_cache
-from zslray.data.encoders.text import TEXT_ENCODER, embed_texts
-from zslray.data.reading import Reading
-from zslray.data.samples.folders import match_images, read_images
-from zslray.data.samples.images import check_images
-from zslray.data.samples.tables import read_npy
-from zslray.data.splits import Unseen
-from zslray.data.tables import TableLike
+from zslray.data.names import fold
+from zslray.encoders.cache import CacheInfo, FeatureCache, describe_cache
+from zslray.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError
 from zslray.progress import progress
+from zslray.readers.arranging import Unseen
+from zslray.readers.benchmarks.deepfashion import read_deepfashion
+from zslray.readers.classes.lists import ClassNames
+from zslray.readers.reading import Reading
+from zslray.readers.samples.folders import match_images, read_images
+from zslray.readers.samples.images import check_images
+from zslray.readers.samples.tables import read_npy
+from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
 from zslray.storage.shelf import lock
 from zslray.workflows.data import DataInfo, load_data, save_data
 
 if TYPE_CHECKING:
-    from zslray.data.encoders.extraction import Extraction
+    from zslray.encoders.extraction import Extraction
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +121,8 @@ def _extract(
     dataset: Dataset, name: str, backbone: str, text_encoder: str | None, gpus: float | None
 ) -> DataInfo:
     workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
-    from zslray.data.encoders.extraction import Extraction
-    from zslray.data.encoders.images import load_encoder, with_backbone
+    from zslray.encoders.extraction import Extraction
+    from zslray.encoders.images import load_encoder, with_backbone
 
     encoder = load_encoder(source := with_backbone(dataset.source, backbone))
     check_images(FeatureCache(workspace.home, source).missing(paths, "pooled"))

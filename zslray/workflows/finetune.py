@@ -9,13 +9,11 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from zslray.background import ahead
-from zslray.data import BACKBONE, store
+from zslray.data import BACKBONE, store, tuned
 from zslray.data.dataset import Dataset, Source
-from zslray.data.encoders import tuned
-from zslray.data.encoders.images import ImageEncoder, with_backbone
-from zslray.data.encoders.pixels import Preprocessor
 from zslray.data.files import check_room
-from zslray.data.samples.folders import match_images
+from zslray.encoders.images import ImageEncoder, with_backbone
+from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.experiment.groups import seed_places
 from zslray.experiment.hardware import usable_cpus
@@ -25,6 +23,7 @@ from zslray.methods.finetuning.config import FinetuningConfig
 from zslray.methods.finetuning.trainer import parted
 from zslray.methods.registry import FINETUNING
 from zslray.progress import progress
+from zslray.readers.samples.folders import match_images
 from zslray.storage import Folder, Workspace
 from zslray.storage.records import refuse_differences
 from zslray.storage.shelf import scratch

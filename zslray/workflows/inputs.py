@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zslray.data.dataset import Floats, Source, chunks
-from zslray.data.encoders.pixels import ImageFile
-from zslray.data.reading import Reading
-from zslray.data.samples.examples import NONE, SKIPPED
-from zslray.data.samples.images import image_faults
-from zslray.data.samples.reader import Given, SampleTable, read_samples
+from zslray.encoders.pixels import ImageFile
 from zslray.errors import InputError, suggest
 from zslray.methods.schema import Schema
+from zslray.readers.reading import Reading
+from zslray.readers.samples.examples import NONE, SKIPPED
+from zslray.readers.samples.images import image_faults
+from zslray.readers.samples.reader import Given, SampleTable, read_samples
 from zslray.workflows.encode import encode
 
 NAMED = 10

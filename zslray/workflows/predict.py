@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.notes import rejection_notes
-from zslray.data.classes.matching import fold
-from zslray.data.classes.vectors import read_new_classes
-from zslray.data.classes.wording import read_wording
-from zslray.data.encoders.captions import embed_classes
-from zslray.data.reading import Reading
-from zslray.data.samples.examples import read_examples, without_copies
-from zslray.data.samples.reader import Given, SampleTable, read_samples
-from zslray.data.tables import TableLike
+from zslray.data.names import fold
+from zslray.encoders.captions import embed_classes
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import progress
+from zslray.readers.classes.vectors import read_new_classes
+from zslray.readers.classes.wording import read_wording
+from zslray.readers.reading import Reading
+from zslray.readers.samples.examples import read_examples, without_copies
+from zslray.readers.samples.reader import Given, SampleTable, read_samples
+from zslray.readers.tables import TableLike
 from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
 from zslray.workflows import bulk

@@ -9,12 +9,9 @@ import torch
 
 from zslray.calibration.calibrated import Calibration, calibration_of
 from zslray.calibration.examples import SAME, find_copies
-from zslray.data.classes.matching import speller
 from zslray.data.dataset import Floats, chunks
-from zslray.data.samples.examples import NONE, read_examples
-from zslray.data.samples.reader import SampleTable
+from zslray.data.names import speller
 from zslray.data.store import open_dataset
-from zslray.data.tables import TableLike
 from zslray.errors import InputError, suggest
 from zslray.experiment.given import GivenSamples, digests
 from zslray.experiment.planning import problem_of
@@ -22,6 +19,9 @@ from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
 from zslray.methods.task import Samples, Task
+from zslray.readers.samples.examples import NONE, read_examples
+from zslray.readers.samples.reader import SampleTable
+from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
 from zslray.workflows.inputs import read_inputs
 from zslray.workflows.load_model import load_model

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.methods.tasks import assert_identical, digits, make_trainer, metrics, snapshot, train
-from zslray.data.benchmarks.digit_sets import digit_cells
+from zslray.data.digit_sets import digit_cells
 from zslray.errors import InputError
 from zslray.methods.composition import projection
 from zslray.methods.composition.attention import attend

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import Accuracy, Labelling
-from zslray.data.classes.matching import fold
-from zslray.data.samples.examples import NONE
-from zslray.data.tables.cells import text_of
+from zslray.data.names import fold, text_of
 from zslray.errors import InputError, suggest
 from zslray.labelling.label import LabelResult
 from zslray.labelling.review.session import Session
+from zslray.readers.samples.examples import NONE
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import labelled_rows
 from zslray.reports.result import RunResult

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zslray.data.encoders.images import ImageEncoder
+from zslray.encoders.images import ImageEncoder
 from zslray.errors import InputError
 
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize, pad
 
-from zslray.data.encoders.images import ImageEncoder, load_backbone
 from zslray.data.splits import places_in_class
+from zslray.encoders.images import ImageEncoder, load_backbone
 from zslray.methods.finetuning.batches import Activations, Lanes, Pixels
 from zslray.methods.finetuning.config import RECIPES, FinetuningConfig
 from zslray.methods.finetuning.network import Parted

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zslray.data.suffixes import PARQUET
+from zslray.readers.suffixes import PARQUET
 
 OWN = "_zslray"
 """What a folder of predictions keeps for itself. Readers of Parquet pass over such a name."""

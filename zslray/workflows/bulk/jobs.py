@@ -16,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 
 from zslray.calibration.scored_pool import Sums
-from zslray.data.encoders.text import CUT_SHORT, text_columns
-from zslray.data.reading import Reading
-from zslray.data.samples.examples import SKIPPED
-from zslray.data.samples.reader import SampleTable
+from zslray.encoders.text import CUT_SHORT, text_columns
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import progress
+from zslray.readers.reading import Reading
+from zslray.readers.samples.examples import SKIPPED
+from zslray.readers.samples.reader import SampleTable
 from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session

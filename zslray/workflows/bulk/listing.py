@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 from pyarrow import ArrowException, fs
 
 from zslray.data.limits import check_limit
-from zslray.data.samples.images import DOCUMENTS, are_documents, is_hidden
-from zslray.data.samples.images import SUFFIXES as PICTURES
-from zslray.data.suffixes import PARQUET, TABLES
 from zslray.errors import InputError
+from zslray.readers.samples.images import DOCUMENTS, are_documents, is_hidden
+from zslray.readers.samples.images import SUFFIXES as PICTURES
+from zslray.readers.suffixes import PARQUET, TABLES
 from zslray.storage import Folder
 from zslray.workflows.bulk import OWN, places
 from zslray.workflows.bulk.parquet import counts_rows

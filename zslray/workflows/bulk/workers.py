@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from zslray.calibration.scored_pool import Labelling, Sums
+from zslray.data import tuned
 from zslray.data.dataset import Floats
-from zslray.data.encoders import text, tuned
-from zslray.data.samples.reader import SampleTable
+from zslray.encoders import text
 from zslray.experiment.hardware import best_device
 from zslray.methods.model import Among, Model
+from zslray.readers.samples.reader import SampleTable
 from zslray.reports.predictions import every_row, prediction_table
 from zslray.storage import Folder
 from zslray.workflows.bulk.output import Output, Written

@@ -1,1 +1,0 @@
-"""The published benchmarks, each in its own format, and the built-in demo."""

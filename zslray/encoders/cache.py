@@ -1,0 +1,140 @@
+"""The features of images that were encoded before, by the image's content and the backbone."""
+
+import hashlib
+import json
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from zslray.data.dataset import Floats, Source
+from zslray.encoders.hub import describe_files
+from zslray.encoders.pixels import ImageFile
+from zslray.errors import InputError
+
+Kind = Literal["pooled", "regions"]
+File = TypeVar("File", bound=ImageFile)
+
+GIGABYTES = 5
+_TABLE = """
+PRAGMA auto_vacuum = FULL;
+CREATE TABLE IF NOT EXISTS features (id INTEGER PRIMARY KEY, array BLOB);
+CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, image BLOB, kind TEXT, used REAL,
+    UNIQUE (image, kind));
+CREATE INDEX IF NOT EXISTS by_age ON entries (kind DESC, used);
+CREATE TRIGGER IF NOT EXISTS forget AFTER DELETE ON entries
+    BEGIN DELETE FROM features WHERE id = old.id; END;
+"""
+_SIZE = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+_EVICT = "DELETE FROM entries WHERE id = (SELECT id FROM entries ORDER BY kind DESC, used LIMIT 1)"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    """The file of image features that were computed before."""
+
+    path: Path
+    size: int
+    """In bytes, as is the limit."""
+    limit: int
+
+
+def describe_cache(home: Path) -> CacheInfo:
+    path, text = home / "cache" / "features.sqlite", os.environ.get("ZSLRAY_CACHE_GB")
+    try:
+        limit = max(0, int(float(text or GIGABYTES) * 1e9))
+    except (ValueError, OverflowError):
+        raise InputError(f"ZSLRAY_CACHE_GB is a number of gigabytes, not {text!r}.") from None
+    return CacheInfo(path, path.stat().st_size if path.exists() else 0, limit)
+
+
+class FeatureCache:
+    """When it is full, regions go before pooled features, and the longest unused first.
+
+    It only saves time, so if it fails the work goes on without it.
+    """
+
+    def __init__(self, home: Path, source: Source) -> None:
+        self._info, self._keys = describe_cache(home), dict[ImageFile, bytes]()
+        self._works = self._info.limit > 0
+        step, files = source.preprocessing.get("images"), describe_files(str(source.backbone))
+        self._encoder = json.dumps(
+            [source.backbone, source.revision, files, step], sort_keys=True
+        ).encode()
+
+    def missing(self, files: Sequence[File], *kinds: Kind) -> list[File]:
+        """The files that lack any of these kinds of features."""
+        if self._works and self._info.path.exists():
+            with self._guard(), self._open() as database:
+                query = "SELECT kind FROM entries WHERE image = ?"
+                held = (database.execute(query, [self._key(file)]).fetchall() for file in files)
+                pairs = zip(files, held, strict=True)
+                return [file for file, rows in pairs if set(kinds) - {kind for (kind,) in rows}]
+        return list(files)
+
+    def get(self, files: Sequence[File], kind: Kind) -> dict[int, Floats]:
+        """The features that are there, by the files' positions."""
+        found, which = {}, "WHERE image = ? AND kind = ?"
+        if self._works and self._info.path.exists():
+            with self._guard(), self._open() as database:
+                for at, key in enumerate([self._key(file) for file in files]):
+                    query = f"SELECT array FROM entries JOIN features USING (id) {which}"
+                    for (content,) in database.execute(query, [key, kind]).fetchall():
+                        found[at] = np.load(BytesIO(content))
+                        database.execute(
+                            f"UPDATE entries SET used = ? {which}", [time.time(), key, kind]
+                        )
+        return found
+
+    def put(self, files: Sequence[File], kind: Kind, features: Floats) -> None:
+        if not self._works:
+            return
+        with self._guard(), self._open() as database:
+            for key, array in zip([self._key(file) for file in files], features, strict=True):
+                np.save(content := BytesIO(), array)
+                insert = "INSERT OR IGNORE INTO entries VALUES (NULL, ?, ?, ?)"
+                if (entry := database.execute(insert, [key, kind, time.time()])).rowcount:
+                    row = entry.lastrowid, content.getvalue()
+                    database.execute("INSERT INTO features VALUES (?, ?)", row)
+            while database.execute(_SIZE).fetchone()[0] > self._info.limit:
+                if not database.execute(_EVICT).rowcount:
+                    break
+
+    def _key(self, file: ImageFile) -> bytes:
+        if file not in self._keys:
+            try:
+                with BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as stream:
+                    digest = hashlib.file_digest(stream, lambda: hashlib.sha256(self._encoder))
+            except OSError:
+                return b""  # Whoever decodes it will say what is wrong.
+            self._keys[file] = digest.digest()
+        return self._keys[file]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        self._info.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self._info.path, timeout=60)) as database, database:
+            database.executescript(_TABLE)
+            yield database
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, ValueError, EOFError) as error:
+            self._works = False
+            log.warning(
+                f"The cache {self._info.path} fails ({error}), and is passed over. "
+                "To start it anew: zslray data cache --clear"
+            )

@@ -1,0 +1,189 @@
+"""Sentence embeddings, for samples, class descriptions and attribute names."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib import import_module
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from zslray.data.dataset import Floats, Source
+from zslray.encoders.hub import (
+    describe_files,
+    load_pretrained,
+    loading,
+    locate,
+    model_file,
+    model_json,
+)
+from zslray.errors import InputError
+from zslray.progress import progress
+
+TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MAX_TOKENS, BATCH = 512, 32
+PLAIN = {"pooling": ["mean"], "dense": [], "length": MAX_TOKENS, "lower": False}
+"""What is done where a source records nothing else."""
+E5 = r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?"
+"""These need "query: " before each text, and only their model cards say so."""
+CUT_SHORT = "%d texts are longer than the model reads, and are cut short."
+
+log = logging.getLogger(__name__)
+
+
+def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
+    """[texts, e] vectors of length 1 from the source's text encoder, and the source, pinned."""
+    steps = source.preprocessing
+    name, revision = locate(str(source.text_encoder), steps.get("text_revision"))
+    own = steps.get("text", {}) if "text_revision" in steps else _own_steps(name, revision)
+    rows, longest = _embed(texts, sorted(set(texts)), name, revision, PLAIN | own)
+    pinned: dict[str, Any] = {"text_revision": revision}
+    # A limit that cut nothing is left out, so that it alone changes no data set's fingerprint.
+    if changed := {
+        key: own[key]
+        for key in own
+        if own[key] != PLAIN.get(key) and (key != "length" or longest >= own[key])
+    }:
+        pinned["text"] = changed
+    return rows, source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
+
+
+def embed_samples(
+    texts: Sequence[str], source: Source, columns: Sequence[str] = (), encoder: str | None = None
+) -> tuple[Floats, Source]:
+    """The same for samples. A source that has encoded none yet records `columns` and `encoder`."""
+    if (step := source.preprocessing.get("texts")) is None:
+        name, revision = locate(encoder or TEXT_ENCODER)
+        step = {"columns": list(columns), "encoder": name, "revision": revision}
+        step |= PLAIN | _own_steps(name, revision)
+        steps = source.preprocessing | {"texts": step}
+        source = source.model_copy(update={"preprocessing": steps, "columns": tuple(columns)})
+    by_length = sorted(set(texts), key=lambda text: (len(text), text))
+    rows, _ = _embed(texts, by_length, step["encoder"], step["revision"], step)
+    return rows.astype(np.float32, copy=False), source
+
+
+def text_columns(source: Source) -> list[str]:
+    """The columns of a table of samples that are read as text."""
+    return list(source.preprocessing.get("texts", {}).get("columns", ()))
+
+
+def load_text_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
+    """The model and its tokenizer. The last one is kept, on the device that it was moved to."""
+    return _kept(name, revision, *describe_files(name))
+
+
+@lru_cache(maxsize=1)
+def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
+    model = load_pretrained(name, revision).model
+    with loading(name) as transformers:
+        return model, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+
+
+def _embed(
+    texts: Sequence[str], distinct: list[str], name: str, revision: str | None, step: dict[str, Any]
+) -> tuple[Floats, int]:
+    """Equal texts get equal vectors, whatever their batches. Also returns the most tokens."""
+    model, tokenizer = load_text_encoder(name, revision)
+    length = min(step["length"], tokenizer.model_max_length)
+    vectors: dict[str, Floats] = {}
+    longest, cut = 0, set[str]()
+
+    def tokenize(batch: Sequence[str], most: int, **options: bool) -> Any:
+        prompted = [step.get("prompt", "") + text for text in batch]
+        cased = [text.lower() for text in prompted] if step["lower"] else prompted
+        options |= {"padding": True, "truncation": True}
+        return tokenizer(cased, max_length=most, return_tensors="pt", **options)
+
+    with loading(name), progress("Embedding text", len(distinct)) as update:
+        head = _head(name, revision, step, tokenize)
+        for start in range(0, len(distinct), BATCH):
+            tokens = tokenize(batch := distinct[start : start + BATCH], length).to(model.device)
+            words, mask = model(**tokens).last_hidden_state, tokens["attention_mask"]
+            vectors |= dict(zip(batch, head(words, mask).cpu().numpy(), strict=True))
+            longest = max(longest, mask.shape[1])
+            if mask.shape[1] == length:
+                sizes = tokenize(batch, length + 1)["attention_mask"].sum(1)
+                cut.update(compress(batch, sizes > length))
+            update(len(vectors))
+    if count := sum(text in cut for text in texts):
+        log.warning(CUT_SHORT, count, extra={"cut": count})
+    rows = np.array([vectors[text] for text in texts])
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), longest
+
+
+def _own_steps(name: str, revision: str | None) -> dict[str, Any]:
+    """What a sentence-transformers model asks for. Any other model's tokens are averaged.
+
+    That library's own loader would take a file that it can't reach for one that isn't there.
+    """
+    settings = model_json(name, revision, "sentence_bert_config.json") or {}
+    step: dict[str, Any] = {"lower": bool(settings.get("do_lower_case")), "dense": []}
+    step["length"] = settings.get("max_seq_length") or MAX_TOKENS
+    modules = model_json(name, revision, "modules.json") or []
+    if prompt := _prompt(name, revision) if modules else None:
+        step["prompt"] = prompt
+    for module in modules:
+        kind = module["type"].rpartition(".")[2]
+        if kind == "Pooling":
+            with loading(name):
+                config = _modules(name).Pooling.load_config(_folder(name, revision, module["path"]))
+            modes = config.get("pooling_mode", "mean")
+            step["pooling"] = [modes] if isinstance(modes, str) else list(modes)
+            if prompt and not config.get("include_prompt", True):
+                step["include_prompt"] = False
+        elif kind == "Dense":
+            step["dense"].append(module["path"])
+        elif not (kind == "Transformer" or (kind == "Normalize" and module is modules[-1])):
+            raise InputError(
+                f"{name!r} has a {kind} module, which zslray can't run. Choose another."
+            )
+    return step
+
+
+def _prompt(name: str, revision: str | None) -> str | None:
+    """Samples and classes' words are compared as equals, so both get a query's prompt."""
+    if re.fullmatch(E5, name):
+        return "query: "
+    config = model_json(name, revision, "config_sentence_transformers.json") or {}
+    prompts: dict[str, str] = config.get("prompts") or {}
+    return prompts.get(config.get("default_prompt_name") or "query")
+
+
+def _head(
+    name: str, revision: str | None, step: dict[str, Any], tokenize: Callable[..., Any]
+) -> Callable[[Any, Any], Any]:
+    """From [texts, tokens, e] and their mask to [texts, e], at any length."""
+    with_prompt = step.get("include_prompt", True)
+    if step["pooling"] == ["mean"] and not step["dense"] and with_prompt:
+        # A mean would differ in its last bits, and so change data sets' fingerprints.
+        return lambda words, mask: (words * mask[..., None]).sum(1)
+    layers = [_modules(name).Pooling(1, step["pooling"], with_prompt)]
+    for path in step["dense"]:
+        layers.append(_modules(name).Dense.load(_folder(name, revision, path, "model.safetensors")))
+    prompt = tokenize([""], step["length"], return_special_tokens_mask=True)["special_tokens_mask"]
+
+    def head(words: Any, mask: Any) -> Any:
+        features = {"token_embeddings": words, "attention_mask": mask}
+        features["prompt_length"] = prompt.shape[1] - prompt[0, -1:].sum(0, keepdim=True)
+        for layer in layers:
+            features = layer.to(words.device)(features)
+        return features["sentence_embedding"].detach()
+
+    return head
+
+
+def _modules(name: str) -> Any:
+    with loading(name, "sentence_transformers"):
+        return import_module("sentence_transformers.sentence_transformer.modules")
+
+
+def _folder(name: str, revision: str | None, path: str, *weights: str) -> str:
+    """A module's folder on this machine. Without safetensors, pickled weights would be loaded."""
+    for file in (*weights, "config.json"):
+        if (found := model_file(name, revision, f"{path}/{file}")) is None:
+            raise InputError(f"The model {name!r} lacks {path}/{file}. Choose another.")
+    assert found is not None
+    return str(found.parent)

@@ -1,0 +1,1 @@
+"""Users' files and the benchmarks', read into tables of samples and of classes."""

@@ -1,0 +1,125 @@
+"""What users' tables, arrays and image folders share: labels and classes become splits."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from zslray.data.classes import ClassTable
+from zslray.data.dataset import UNLABELLED, Floats, Indices
+from zslray.data.names import text_of
+from zslray.data.splits import hold_out, rescaling
+from zslray.errors import InputError
+from zslray.readers.tables.textfiles import read_lines
+
+Unseen: TypeAlias = str | Path | Collection[str] | None
+
+MIXED_SCALES = 50
+
+log = logging.getLogger(__name__)
+
+
+def arrange(
+    classes: ClassTable,
+    labels: Indices,
+    unseen: Unseen,
+    tested: Indices | None = None,
+    whole: bool = False,
+) -> dict[str, Any]:
+    """A Dataset's fields, but for its features. Classes without a training sample are unseen.
+
+    `tested` are the rows that the user has set apart for testing, if any. If `whole`, nothing is
+    tested, so no class need be unseen.
+    """
+    everything, rows = np.arange(len(classes.names)), np.arange(len(labels))
+    trained = labels if tested is None else np.delete(labels, tested)
+    listed = np.array([classes.find(*entry) for entry in listed_unseen(unseen)], np.int64)
+    seen = np.setdiff1d(np.intersect1d(everything, trained), listed)
+    if len(seen) < 2:
+        raise InputError(
+            f"Training needs labelled samples of two seen classes or more, and has {len(seen)}."
+        )
+    if len(seen) == len(everything) and not whole:
+        raise InputError(
+            f"Every class in {classes.file} has samples, so none is unseen. Add rows for the "
+            "classes to recognise, or set some apart for testing with --unseen FILE."
+        )
+    is_seen = np.isin(labels, seen)
+    train, test_seen = hold_out(rows[is_seen], labels, seed=0)
+    if whole:
+        train, test_seen = rows[is_seen], rows[:0]
+    elif tested is not None and is_seen[tested].any():
+        train, test_seen = np.setdiff1d(rows[is_seen], tested), tested[is_seen[tested]]
+
+    source = classes.source
+    if source.text_encoder is None and _has_mixed_units(classes.vectors):
+        log.info(f"The attributes in {classes.file} differ in scale. Each now runs from 0 to 1.")
+        source = rescaling(source, "attributes", classes.vectors.min(0), np.ptp(classes.vectors, 0))
+    _warn(classes, seen)
+    return {
+        "class_names": classes.names,
+        "class_vectors": source.prepare_attributes(classes.vectors).astype(np.float32),
+        "attribute_names": classes.attributes,
+        "unseen_classes": np.setdiff1d(everything, seen),
+        "labels": labels,
+        "splits": {
+            "train": train,
+            "test_seen": test_seen,
+            "test_unseen": rows[~is_seen & (labels != UNLABELLED)],
+            "unlabelled": rows[labels == UNLABELLED],
+        },
+        "source": source,
+    }
+
+
+def listed_unseen(unseen: Unseen) -> list[tuple[str, str]]:
+    """Each name, and where it stands."""
+    if isinstance(unseen, str | Path):
+        entries = [(name, f"{unseen}, row {number}") for number, name in read_lines(unseen)]
+        if not entries:
+            raise InputError(f"{unseen} is empty. It needs one class name on each line.")
+    else:
+        entries = [(text_of(name), "unseen") for name in (() if unseen is None else unseen)]
+    return entries
+
+
+def _has_mixed_units(vectors: Floats) -> bool:
+    """Whether a few columns would drown the rest, as grams do beside yes-or-no attributes.
+
+    Columns in one unit are left alone: there a small column is a rare attribute, and noisy.
+    """
+    vectors = vectors[:, vectors.any(0)]
+    if not vectors.size:
+        return False
+    peaks, binary = np.abs(vectors).max(0), np.isin(vectors, (0, 1)).all(0)
+    beside_binary = binary.mean() >= 0.1 and peaks.max() > 2
+    return bool(
+        beside_binary or peaks.max() > MIXED_SCALES * np.quantile(peaks, 0.25, method="lower")
+    )
+
+
+def _warn(classes: ClassTable, seen: Indices) -> None:
+    names, present = classes.names, classes.vectors != 0
+    first: dict[bytes, str] = {}
+    owners = [
+        first.setdefault((vector + 0.0).tobytes(), name)
+        for name, vector in zip(names, classes.vectors, strict=True)
+    ]
+    twins = [f"{a!r} and {b!r}" for a, b in zip(owners, names, strict=True) if a != b]
+    untaught = [
+        f"{classes.attributes[column]!r} (of {names[present[:, column].argmax()]!r})"
+        for column in np.flatnonzero(present.any(0) & ~present[seen].any(0))
+    ]
+    warnings = {
+        "These classes have the same vector, so no method can tell them apart": twins,
+        "Unseen classes rely on attributes that no seen class has, which can't be learnt": untaught,
+        "These classes have no attribute at all": [
+            repr(names[label]) for label in np.flatnonzero(~present.any(1))
+        ],
+    }
+    for warning, cases in warnings.items():
+        if cases:
+            more = f" and {len(cases) - 5} more" if cases[5:] else ""
+            log.warning(f"{warning}: {', '.join(cases[:5])}{more}.")

@@ -1,0 +1,1 @@
+"""The published benchmarks, each in its own format."""

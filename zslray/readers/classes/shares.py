@@ -1,0 +1,81 @@
+"""Class shares that the user gives as the prior: a file, a dict or a Series."""
+
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslray.data.classes import ClassTable
+from zslray.data.dataset import Dataset
+from zslray.data.names import NameIndex, text_of
+from zslray.errors import InputError, suggest
+from zslray.readers.classes.vectors import CLASS_HEADINGS, check_names, key_of
+from zslray.readers.reading import Reading
+from zslray.readers.tables import drop_summaries, open_table
+from zslray.readers.tables.records import read_document
+
+PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")
+GIVEN = "given"
+"""What a run records as its setting `prior`, where the shares came from Python."""
+
+
+def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
+    """Shares that sum to 1, by the data set's class names. Counts and percentages will do."""
+    if not Path(path).expanduser().is_file():
+        raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
+    if path.lower().endswith(".json"):
+        return given_shares(read_document(path), dataset, path)
+    table = open_table(path, "classes", CLASS_HEADINGS, Reading(), header_optional=True)
+    drop_summaries(table)
+    key = key_of(table, ()) or next(iter(table.columns))
+    columns = tuple(heading for heading in table.columns if heading not in (key, table.index))
+    if len(columns) != 1:
+        raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
+    check_names(table, key)
+    return _checked(
+        ClassTable(path, tuple(table.texts(key)), columns, table.numbers(columns)), dataset
+    )
+
+
+def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dict[str, float]:
+    """The same, from a dict or a Series of numbers by class name."""
+    if not isinstance(shares, Mapping | pd.Series):
+        raise InputError(f'{where} must hold one object of numbers, like {{"zebra": 0.2, …}}.')
+    for name, share in shares.items():
+        if not isinstance(share, Real) or isinstance(share, bool):
+            raise InputError(f"{where}: the share of {name!r} must be a number, not {share!r}.")
+    numbers = np.array([[share] for _, share in shares.items()], np.float64)
+    return _checked(
+        ClassTable(where, tuple(text_of(name) for name, _ in shares.items()), ("share",), numbers),
+        dataset,
+    )
+
+
+def _checked(given: ClassTable, dataset: Dataset) -> dict[str, float]:
+    path = given.file
+    index, shares = NameIndex(dataset.class_names), np.full(len(dataset.class_names), np.nan)
+    for name, share in zip(given.names, given.vectors.ravel(), strict=True):
+        if (label := index.find(name)) is None:
+            nearest = suggest(name, dataset.class_names)
+            raise InputError(f"{path}: the data set has no class {name!r}. {nearest}")
+        if not np.isnan(shares[label]):
+            raise InputError(f"{path} lists {name!r} twice.")
+        if not 0 <= share < np.inf:
+            raise InputError(f"{path}: the share of {name!r} must be 0 or more, not {share:g}.")
+        shares[label] = share
+
+    listed = ~np.isnan(shares)
+    lists_seen = listed[dataset.seen_classes].any()
+    needed = np.arange(len(shares)) if lists_seen else dataset.unseen_classes
+    if len(missing := needed[~listed[needed]]):
+        raise InputError(
+            f"{path} lacks {dataset.class_names[missing[0]]!r} ({len(missing)} classes in all). "
+            "List every unseen class, and either all the seen ones or none."
+        )
+    if not shares[dataset.unseen_classes].any():
+        raise InputError(f"{path} gives every unseen class a share of 0.")
+    total = shares[needed].sum()
+    return {dataset.class_names[label]: float(shares[label] / total) for label in needed}

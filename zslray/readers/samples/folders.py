@@ -1,0 +1,192 @@
+"""Users' images: in a folder for each class, listed in a table, or named by a data set's paths."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zslray.data.dataset import UNLABELLED, Dataset, Finding
+from zslray.data.names import fold
+from zslray.errors import InputError
+from zslray.readers.arranging import Unseen, arrange
+from zslray.readers.classes.lists import ClassNames
+from zslray.readers.classes.vectors import open_classes, read_classes
+from zslray.readers.reading import Reading
+from zslray.readers.samples.images import (
+    describe_skipped,
+    is_document,
+    is_hidden,
+    is_image,
+    list_files,
+    list_images,
+)
+from zslray.readers.samples.tables import (
+    cited,
+    find_labels,
+    listed_pictures,
+    open_samples,
+    read_labels,
+)
+from zslray.readers.tables import TableLike
+
+PARTS = {"train": "train", "training": "train", "trainval": "train"}
+PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+PARTS |= dict.fromkeys(("test", "testing"), "test")
+
+
+class _Image(NamedTuple):
+    file: Path
+    label: str
+    place: str
+    """Where its label stands."""
+    part: str = "train"
+
+
+def read_images(
+    images: Path,
+    attributes: TableLike,
+    unseen: Unseen = None,
+    pool: Path | None = None,
+    label_column: str = "label",
+    text_encoder: str | None = None,
+    class_names: ClassNames = None,
+    reading: Reading | None = None,
+) -> Dataset:
+    """Labelled images, and perhaps a folder of unlabelled ones."""
+    reading = reading or Reading()
+    described = open_classes(attributes, reading)
+    if not images.exists():
+        raise InputError(f"{images} does not exist. Give a folder with a folder for each class.")
+    found = (
+        _listed(images, label_column, reading) if images.is_file() else filed(images, pool, reading)
+    )
+    if pool is not None:
+        if not (unlabelled := list_images(pool)):
+            raise InputError(f"The pool {pool} holds no images.")
+        found += [_Image(file, "", "") for file in unlabelled]
+    names = [image.label for image in found]
+    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
+    labels = find_labels(classes, names, lambda at: found[at].place)
+    if images.is_dir():
+        spellings: dict[tuple[int, str], _Image] = {}
+        for label, image in zip(labels.tolist(), found, strict=True):
+            first = spellings.setdefault((label, image.part), image)
+            if first.label != image.label and label != UNLABELLED:
+                raise InputError(f"{first.place} and {image.place} are the same class. Merge them.")
+        order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
+        found, labels = [found[at] for at in order], labels[order]
+
+    # zslray validates on training classes, so `val` is needed only in place of `test`.
+    parts = np.array([image.part for image in found])
+    held = "test" if "test" in parts[labels != UNLABELLED] else "val"
+    if len(tested := np.flatnonzero(parts == held)):
+        why = f"{held!r} is for testing, and a class with no other images is unseen"
+        reading.add(Finding(str(images), None, None, "split", why))
+    fields = arrange(classes, labels, unseen, tested)
+    fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
+    return awaiting_features([image.file for image in found], understood=reading.finish(), **fields)
+
+
+def filed(
+    directory: Path, pool: Path | None, reading: Reading, documents: bool = False
+) -> list[_Image]:
+    """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
+
+    def folders(parent: Path) -> list[Path]:
+        inside = (each for each in parent.iterdir() if each.is_dir() and not is_hidden(each.name))
+        return sorted(each for each in inside if pool is None or each.resolve() != pool.resolve())
+
+    def say(place: Path, role: str, why: str) -> None:
+        reading.add(Finding(str(place), None, None, role, why))
+
+    if not (top := folders(directory)):
+        raise InputError(f"{directory} holds no folders. It needs one for each class.")
+    parts = {folder: PARTS[fold(folder.name)] for folder in top if fold(folder.name) in PARTS}
+    is_split = any(folders(folder) for folder in parts if parts[folder] == "train")
+    if not is_split or (len(parts) == 1 and len(top) > 1):
+        parts = {directory: "train"}
+    found, met, fits = [], [], is_document if documents else is_image
+    for parent, part in parts.items():
+        for folder in folders(parent) or [parent]:
+            met += (files := list_files(folder))
+            label, place = folder.name * (folder != parent), f"The folder {folder}"
+            found += (own := [_Image(file, label, place, part) for file in files if fits(file)])
+            if not own or not label:
+                say(
+                    folder,
+                    *(("pool", "it has no folders") if own else ("skipped", "it has no images")),
+                )
+    inside = {*met, *(list_files(pool) if pool else ())}
+    loose = [file for file in list_files(directory) if file not in inside]
+    if strays := list(filter(fits, loose)):
+        say(directory, "skipped", f"{len(strays):,} images in no class's folder, like {strays[0]}")
+    if skipped := describe_skipped(met + loose, documents):
+        say(directory, "skipped", skipped)
+    return found
+
+
+def _listed(file: Path, label_column: str, reading: Reading) -> list[_Image]:
+    """A table of path and label."""
+    table = open_samples(file, reading, label_column)
+    label, names = read_labels(table, label_column)
+    if (listed := listed_pictures(table)) is None:
+        raise InputError(f"{file} needs a column of image paths.")
+    heading, written, files = listed
+    columns = {name: list(map(fold, table.texts(name))) for name in table.columns if name != label}
+    splits = [name for name, texts in columns.items() if set(texts) <= {"", *PARTS}]
+    split = next((name for name in splits if "train" in map(PARTS.get, columns[name])), None)
+    for name in (name for name in table.columns if name != heading):
+        table.say({label: "label", split: "split"}.get(name, "note"), "", name)
+    found: dict[Path, _Image] = {}
+    for at, image in enumerate(files):
+        if not image.is_file():
+            raise InputError(f"{table.place(at, heading)}: there is no file {image}.")
+        if image in found:
+            raise InputError(
+                f"{table.place(at, heading)}: {written[at]} is listed twice. Keep one."
+            )
+        part = PARTS.get(columns[split][at], "train") if split else "train"
+        found[image] = _Image(image, names[at], table.place(at, label), part)
+    return list(found.values())
+
+
+def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:
+    """A data set with blank features, so that it is checked before its images are encoded."""
+    paths = tuple(str(image.absolute()) for image in images)
+    return Dataset(pooled=np.zeros((len(paths), 1), np.float32), image_paths=paths, **fields)
+
+
+def match_images(recorded: Sequence[str], directory: Path) -> list[Path]:
+    """The files under `directory` whose paths end as the recorded ones do."""
+    if len(set(recorded)) < len(recorded):
+        raise InputError(
+            "Several samples share one image. They are boxes within photographs, as aPY's are, and "
+            "the boxes aren't recorded. Crop them, and use: zslray data import images"
+        )
+    files = list(filter(is_image, list_files(directory)))
+    # A name alone could be another class's image, unless all are in one folder.
+    rows = by_endings([str(file.relative_to(directory)) for file in files], recorded, shortest=2)
+    found = [files[row].absolute() for row in rows if row is not None]
+    if missing := [path for path, row in zip(recorded, rows, strict=True) if row is None]:
+        raise InputError(
+            f"{directory} has no single match for {len(missing):,} of the data set's "
+            f"{len(recorded):,} images, such as {missing[0]}. Paths are matched by their ends."
+        )
+    if len(set(found)) < len(recorded):
+        raise InputError(f"Different images have one file name: {directory} needs their folders.")
+    return found
+
+
+def by_endings(known: Sequence[str], wanted: Sequence[str], shortest: int) -> list[int | None]:
+    """For each wanted path, the one known path that shares its longest ending with it, if any."""
+
+    def endings(path: str, least: int) -> list[tuple[str, ...]]:
+        parts = tuple(filter(None, path.replace("\\", "/").split("/")))
+        return [parts[start:] for start in range(max(1, len(parts) - least + 1))]
+
+    rows: dict[tuple[str, ...], int | None] = {}
+    for row, path in enumerate(known):
+        for ending in endings(path, shortest):
+            rows[ending] = None if ending in rows else row
+    return [next((rows[end] for end in endings(path, 1) if end in rows), None) for path in wanted]

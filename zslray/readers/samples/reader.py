@@ -1,0 +1,261 @@
+"""The one reader of samples to classify: pictures, texts or rows of numbers."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from zslray.data.dataset import Floats, Source, chunks
+from zslray.data.limits import check_limit
+from zslray.data.names import fold
+from zslray.encoders.pixels import ImageFile
+from zslray.encoders.text import embed_samples, text_columns
+from zslray.errors import InputError
+from zslray.readers.reading import Reading
+from zslray.readers.samples.images import (
+    are_documents,
+    content_of,
+    is_document,
+    is_image,
+    list_files,
+    of_kind,
+    path_in,
+)
+from zslray.readers.samples.tables import (
+    columns_of_model,
+    columns_of_text,
+    id_columns,
+    joined,
+    listed_pictures,
+    open_samples,
+    read_npy,
+)
+from zslray.readers.suffixes import TABLES
+from zslray.readers.tables import Table, TableLike, open_texts
+from zslray.readers.tables.headings import IDS
+from zslray.readers.tables.sheets import open_sheets
+from zslray.readers.tables.table import INDEX
+from zslray.readers.tables.textfiles import read_text
+
+Given: TypeAlias = TableLike | Collection[str | Path | Image.Image] | Image.Image | Floats
+
+
+@dataclass(frozen=True, eq=False)
+class SampleTable:
+    """A row for every sample given, even one that is empty. What no sample has is left empty."""
+
+    title: str
+    names: Sequence[str]
+    numbered: bool = False
+    """Whether the names are the rows' numbers, for want of ids."""
+    pictures: Sequence[ImageFile] = ()
+    texts: Sequence[str] = ()
+    numbers: Floats | None = None
+    columns: Sequence[str] = ("text",)
+    """Those that the texts come from."""
+    labels: Sequence[str] = ()
+    """The cells of a column `label`."""
+    cells: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
+    """By heading, what reads each of a table's columns that is no feature."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """By row: the place and the cause. Pictures are not opened yet."""
+
+    def take(self, rows: Sequence[int]) -> Self:
+        lists = {key: getattr(self, key) for key in ("names", "pictures", "texts", "labels")}
+        taken: dict[str, Any] = {
+            key: [own[row] for row in rows if own] for key, own in lists.items()
+        }
+        numbers = None if self.numbers is None else self.numbers[rows]
+        faults = {at: self.faults[row] for at, row in enumerate(rows) if row in self.faults}
+        return replace(self, numbers=numbers, cells={}, faults=faults, **taken)
+
+    def features(self, source: Source) -> Floats:
+        """The texts' vectors and the numbers, side by side."""
+        if self.numbers is not None and not self.texts:
+            return self.numbers
+        vectors = embed_samples(self.texts, source)[0]
+        return vectors if self.numbers is None else np.hstack([vectors, self.numbers])
+
+
+def read_samples(
+    given: Given, reading: Reading, source: Source | None = None, width: int = 0
+) -> SampleTable:
+    """Pictures or texts or, given a model's `source` and `width`, what that model takes."""
+    if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":
+        return _of_array("The array", given)
+    if isinstance(given, pd.DataFrame):
+        return _of_file(given, reading, source, width)
+    listed = [given] if isinstance(given, str | os.PathLike | Image.Image) else given
+    if not isinstance(listed, Sequence | pd.Series | np.ndarray) or not len(listed):
+        raise InputError("Give a path, a DataFrame, an array, or a list of texts, paths or images.")
+    items: list[Any] = list(listed)
+    check_limit("The list", "samples", len(items))
+    takes_texts = source is None or bool(text_columns(source))
+    if any(isinstance(item, Image.Image) for item in items):
+        return _of_images(items)
+    if listed is given and takes_texts and not all(map(_is_path, items)):
+        return _of_strings(given)
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise InputError("This model takes no texts. Give paths, a DataFrame or a NumPy array.")
+    paths = [Path(item).expanduser() for item in items]
+    if paths[1:] or paths[0].is_dir() or is_image(paths[0]):
+        return read_files(paths, source)
+    return _of_file(paths[0], reading, source, width)
+
+
+def read_files(paths: Sequence[Path], source: Source | None = None) -> SampleTable:
+    """A sample for each picture or document, among these paths and below those that are folders."""
+    takes_texts = bool(source and text_columns(source))
+    if source and not (source.backbone or takes_texts):
+        raise InputError(
+            "This model was trained on imported features, so it has no backbone for images. "
+            "Give one file: a feature table or a .npy array."
+        )
+    found = [(path, list_files(path) if path.is_dir() else [path]) for path in paths]
+    met = [file for _, files in found for file in files]
+    if source is None:
+        takes_texts = are_documents(sum(map(is_document, met)), sum(map(is_image, met)))
+    files = [file for path, own in found for file in of_kind(path, own, takes_texts)]
+    if not files:
+        kind = "documents" if takes_texts else "pictures" if source else "pictures or documents"
+        raise InputError(f"There are no {kind} in {', '.join(map(str, paths))}.")
+    title, names = paths[0].resolve().name, list(map(str, files))
+    for name in (str(file.absolute()) for file in files):
+        if (plain := name.encode(errors="replace").decode()) != name:
+            raise InputError(f"{plain} has a name that isn't Unicode. Rename it.")
+    if not takes_texts:
+        return SampleTable(title, names, pictures=files)
+    return read_documents(title, files)
+
+
+def read_documents(title: str, files: Sequence[Path]) -> SampleTable:
+    texts, faults = [""] * len(files), {}
+    for at, file in enumerate(files):
+        try:
+            texts[at] = " ".join(read_text(file).split())
+            check_limit(file, "characters in a text", len(texts[at]))
+            if not (texts[at] and is_document(file)) or "\0" in texts[at]:
+                faults[at] = f"{file} is empty, or is no plain document"
+        except InputError as error:
+            faults[at] = str(error)
+    return SampleTable(title, list(map(str, files)), texts=texts, faults=faults)
+
+
+def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
+    """The samples of an open table."""
+    faults: dict[int, str] = {}
+    worded, asked = text_columns(source) if source else [], table.reading.text
+    may_list = source.backbone and len(table.columns) < width if source else not asked
+    if listed := may_list and listed_pictures(table, source is None):
+        heading, written, files = listed
+        for at in (at for at, file in enumerate(files) if not os.path.isfile(file)):  # noqa: PTH113
+            faults[at] = f"{table.place(at, heading)}: there is no file {written[at]!r}"
+        key = table.find("sample", "sample id", "id")
+        return _named(
+            table, table.texts(key) if key else written, [heading], pictures=files, faults=faults
+        )
+    numeric = list(columns_of_model(table, source, width)[len(worded) :]) if source else []
+    numbers = table.numbers(numeric, faults) if numeric else None
+    if source is None or worded:
+        worded = columns_of_text(table, worded)
+    texts = joined(table, worded, faults)
+    # Texts also go by a column such as `ticket_id`.
+    own, unique = own_ids(table.columns) if worded else [], table.reading.whole.unique
+    if unique is None:
+        unique = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
+    own = [name for name in own if fold(name) in map(fold, unique)]
+    used, ids = set(map(table.source, worded + numeric)), id_columns(table)
+    key = next((n for n in (ids if table.find(*IDS) else own + ids) if n not in used), None)
+    names = table.texts(key) if key else []
+    counts = key == INDEX and 0 in table.sheet.head and names == [*map(str, range(len(names)))]
+    # In a file, an index that only counts from 0 was put there by the library that read it.
+    names = [] if counts and table.name != "The DataFrame" else names
+    columns = ["text"] if table.bare else worded
+    fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
+    return _named(table, names, used, numbered=counts or not names, **fields)
+
+
+def own_ids(headings: Iterable[str]) -> list[str]:
+    return [name for name in headings if fold(name).endswith(" id")]
+
+
+def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence[str], Floats]:
+    """The names and raw features of a table in which no row may be bad."""
+    samples = _of_file(file, Reading(), source, width)
+    if samples.faults:
+        raise InputError(f"{samples.faults[min(samples.faults)]}.")
+    return samples.names, samples.features(source)
+
+
+def _of_file(file: TableLike, reading: Reading, source: Source | None, width: int) -> SampleTable:
+    if isinstance(file, Path) and file.suffix.lower() == ".npy":
+        return _of_array(str(file), read_npy(file))
+    columns = source.columns or () if source else ()
+    is_worded = source is None or bool(text_columns(source))
+    if source and source.backbone:
+        # Its features may be given too, and a table of those is far wider than one of paths.
+        sheets = open_sheets(file, "samples", (), of_texts=True)
+        rows = (row for sheet in sheets for row in sheet.head.values() if len(row) < width)
+        is_worded = any(path_in(cell) for row in rows for cell in row)
+    if is_worded:
+        return of_table(open_texts(file, reading, [*reading.text, *columns]), source, width)
+    return of_table(open_samples(file, reading, features=columns, every_row=True), source, width)
+
+
+def _named(
+    table: Table, ids: Sequence[str], used: Collection[object], **fields: Any
+) -> SampleTable:
+    names = table.ordinals()
+    if ids:
+        names = [own or f"row {number}" for own, number in zip(ids, names, strict=True)]
+    labels = table.texts(label) if (label := table.find("label")) else ()
+    title = "texts" if table.name == "The DataFrame" else Path(table.name).name
+    others = (name for name in table.columns if name not in used)
+    cells = {name: partial(table.texts, name) for name in others}
+    return SampleTable(title, names, labels=labels, cells=cells, **fields)
+
+
+def _of_array(title: str, array: Floats) -> SampleTable:
+    if array.ndim < 2 or not array.size:
+        raise InputError(f"{title} has the shape {array.shape}, and needs a row for each sample.")
+    finite = [
+        np.isfinite(array[rows]).all(tuple(range(1, array.ndim))) for rows in chunks(array.shape)
+    ]
+    bad = np.flatnonzero(~np.concatenate(finite)).tolist()
+    faults = {row: f"Sample {row + 1} has a non-finite value" for row in bad}
+    return SampleTable(title, _counted(array), True, numbers=array, faults=faults)
+
+
+def _of_images(items: list[Any]) -> SampleTable:
+    if not all(isinstance(item, str | os.PathLike | Image.Image) for item in items):
+        raise InputError("A list of images holds only images and their paths.")
+    files = [content_of(i) if isinstance(i, Image.Image) else Path(i).expanduser() for i in items]
+    return SampleTable("images", _counted(items), True, pictures=files)
+
+
+def _of_strings(given: Any) -> SampleTable:
+    for at, item in enumerate(given):
+        if not isinstance(item, str) and pd.isna(item) is not True:
+            raise InputError(f"Item {at + 1} of the list is a {type(item).__name__}, not a text.")
+    index = given.index if isinstance(given, pd.Series) else _counted(given)
+    frame = pd.DataFrame({"text": list(given)}, index, dtype=object)
+    (table := open_texts(frame, Reading())).name = "The list"
+    return replace(of_table(table, None, 0), title="texts")
+
+
+def _counted(items: Collection[Any]) -> list[str]:
+    return [str(row + 1) for row in range(len(items))]
+
+
+def _is_path(item: object) -> bool:
+    """Whether an item of a list names a file, or plainly means to."""
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    means = is_image(path := Path(item)) or is_document(path) or path.suffix.lower() in TABLES
+    return (means and " " not in path.name) or os.path.exists(os.path.expanduser(item))  # noqa: PTH110, PTH111

@@ -1,0 +1,299 @@
+"""Feature rows, from a table or from arrays."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zslray.data.classes import ClassTable
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
+from zslray.data.limits import check_limit
+from zslray.data.names import count_among, fold, text_of
+from zslray.data.splits import moments, rescaling
+from zslray.encoders.text import embed_samples, text_columns
+from zslray.errors import InputError
+from zslray.readers.arranging import Unseen, arrange, listed_unseen
+from zslray.readers.classes.lists import ClassNames
+from zslray.readers.classes.vectors import open_classes, read_classes
+from zslray.readers.reading import Reading
+from zslray.readers.samples.images import path_in
+from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
+from zslray.readers.tables.cells import is_prose
+from zslray.readers.tables.headings import IDS, TEXT
+from zslray.readers.tables.roles import (
+    assign_roles,
+    data_columns,
+    holds_dates,
+    holds_text,
+    is_text_of_samples,
+    is_worded,
+)
+
+NO_LABEL = ("", "-1", "NA")
+"""As spreadsheets, scikit-learn and R write it, unless a class is named so."""
+SLAB_COLUMNS = 16
+
+
+def read_table(
+    samples: TableLike,
+    attributes: TableLike,
+    unseen: Unseen = None,
+    label_column: str = "label",
+    text_encoder: str | None = None,
+    class_names: ClassNames = None,
+    reading: Reading | None = None,
+) -> Dataset:
+    """A table with a row for each sample. Rows without a label are the pool."""
+    reading = reading or Reading()
+    described = open_classes(attributes, reading)
+    table = open_samples(samples, reading, label_column)
+    label, names = read_labels(table, label_column)
+    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
+    labels = find_labels(classes, names, lambda sample: table.place(sample, label))
+    origin = {
+        "reader": "table",
+        "features": Path(table.name).name,
+        "semantics": Path(classes.file).name,
+    }
+    fields = arrange(classes, labels, unseen) | {"origin": origin}
+    return with_features(fields, table, label, text_encoder)
+
+
+def with_features(
+    fields: dict[str, Any], table: Table, label: str | None, text_encoder: str | None
+) -> Dataset:
+    """The data set of a table's numbers, of its text, or of both side by side."""
+    # A column's role may rest on the labels, so on those of the training split alone.
+    labels, train = np.full_like(fields["labels"], UNLABELLED), fields["splits"]["train"]
+    labels[train] = fields["labels"][train]
+    columns, texts = feature_columns(table, label, labels)
+    fields = fields | {"understood": table.reading.finish()}
+    if not texts:
+        return standardised(fields, table, columns)
+    numbers = table.numbers(columns)
+    faults: dict[int, str] = {}
+    written = joined(table, texts, faults)
+    if faults:
+        raise InputError(f"{faults[min(faults)]}. Give the sample a text, or remove the row.")
+    vectors, source = embed_samples(written, fields["source"], texts, text_encoder)
+    fields["source"] = source
+    if not columns:
+        return Dataset(**fields, pooled=vectors)
+    data = standardised(fields, np.hstack([vectors, numbers]))
+    source = data.source.model_copy(update={"columns": (*texts, *columns)})
+    return replace(data, source=source, pooled=data.prepared)
+
+
+def open_samples(
+    file: TableLike,
+    reading: Reading,
+    label: str = "label",
+    features: Collection[str] = (),
+    every_row: bool = False,
+) -> Table:
+    """The table with a row for each sample. With `every_row`, a frame loses none of its rows."""
+    table = open_table(file, "samples", (label, *IDS), reading, features, keep_empty=every_row)
+    if not any(map(table.source, wanted := features or [label])):
+        first = next(filter(partial(is_worded, table), list(table.columns)[:2]), None)
+        if first and count_among(table.texts(first), wanted) and not holds_text(table, first):
+            table = turn(table, first, [fold(label)])
+    if (key := table.find(*IDS)) and not any(map(table.source, features)):
+        table = widen(table, key, table.find(label), of_samples=True)
+    if not (every_row and 0 in table.sheet.head):
+        drop_summaries(table)
+    return table
+
+
+def read_labels(table: Table, heading: str) -> tuple[str, list[str]]:
+    """The labels' column, and each sample's label."""
+    table.require([heading], "Name the labels' column with --label-column.")
+    names = table.texts(label := str(table.find(heading)))
+    rows = [at for at, name in enumerate(names) if name]
+    once_each = rows[:1] == [0] and len(rows) == len({names[at] for at in rows})
+    if (
+        once_each
+        and 2 * np.sum(np.diff(rows) > 1) >= len(rows)
+        and not table.reading.asks("keep", label)
+    ):
+        raise InputError(
+            f"{table.name}, column {label!r}: each label stands once, above empty cells. If it "
+            f"holds for those rows, fill it down. If they are unlabelled, say --keep {label!r}."
+        )
+    return label, names
+
+
+def cited(labels: Collection[str], unseen: Unseen) -> set[str]:
+    """All that the user calls classes, outside their table."""
+    return {*labels, *(name for name, _ in listed_unseen(unseen))}.difference(NO_LABEL)
+
+
+def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
+    """A model's columns, texts first. They are matched by name, where the model has names."""
+    label, texts = table.find("label"), text_columns(source)
+    plain = [name for name in table.columns if name not in (label, *id_columns(table))]
+    if table.bare and len(plain) == width and not texts:
+        table.say("features", "there is no header, so they are taken in the model's order")
+        return plain
+    if source.columns is not None:
+        table.require(source.columns[len(texts) :])
+        return source.columns
+    if len(plain) != width:
+        groups = set(map(table.find, table.reading.by))
+        plain = [name for name in plain if name not in groups]
+    if len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width:
+        raise InputError(
+            f"{table.name} has {len(columns)} feature columns; the model takes {width}."
+        )
+    return columns
+
+
+def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
+    """Those that --text names, or else a model's own, or else those of the first kind found."""
+    if table.bare and len(table.columns) == 1:
+        return list(table.columns)
+    if named := table.reading.text or (expected if any(map(table.find, expected)) else ()):
+        table.require(named, "Name the columns of text with --text.")
+        return list(named)
+    if table.bare:
+        raise InputError(
+            f"{table.name} has no header. Start it with a row that heads the texts 'text', or name "
+            "their column with --text: by its heading if it has one, or else by its number."
+        )
+    if texts := _texts_in(table):
+        for name in texts:
+            sure = name == table.find("text") or holds_text(table, name)
+            table.say("text", "" if sure else "no other column can be; --text confirms it", name)
+        for name in (n for n in table.columns if n not in texts and holds_text(table, n)):
+            table.say("note", "--text names the columns to read", name)
+        return texts
+    raise InputError(f"{table.name} has no column of text. Head it 'text', or name it with --text.")
+
+
+def _texts_in(table: Table) -> list[str]:
+    taken = (table.find("label"), *id_columns(table))
+    if not (free := [name for name in table.columns if name not in taken])[1:]:
+        return [n for n in free if n == table.find("text") or is_worded(table, n)]
+    kinds: tuple[Callable[[str], object], ...] = (
+        lambda name: name == table.find("text") or is_text_of_samples(table, name),
+        lambda name: TEXT.fullmatch(fold(name)) and table.is_text(name) and is_worded(table, name),
+        lambda name: holds_text(table, name) and not holds_dates(table, name),
+    )
+    return next(filter(None, (list(filter(kind, free)) for kind in kinds)), [])
+
+
+def joined(table: Table, columns: Sequence[str], faults: dict[int, str]) -> list[str]:
+    """Each sample's text, from a subject and a body, say. An empty one goes into `faults`."""
+    headings = [str(table.find(name)) for name in columns]
+    texts = ["\n".join(cells).strip() for cells in zip(*map(table.texts, headings), strict=True)]
+    check_limit(table.name, "characters in a text", max(map(len, texts), default=0))
+    faults |= {
+        at: f"{table.place(at, headings[0])}: the cell is empty"
+        for at, text in enumerate(texts)
+        if not text
+    }
+    return texts
+
+
+def listed_pictures(
+    table: Table, or_texts: bool = False
+) -> tuple[str, list[str], list[Path]] | None:
+    """The column of pictures' paths, those paths as written, and the files that they mean.
+
+    Paths start from the table's folder, from any one below that, or from the working directory.
+    If the table may be one of texts, it lists pictures only where some of those are there.
+    """
+    cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
+    paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
+    # Empty cells count against a column of attachments beside the texts.
+    beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
+    least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
+    if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
+        return None
+    home = table.reading.whole.home if table.name == "The DataFrame" else Path(table.name).parent
+    roots = [home, *sorted(filter(Path.is_dir, home.iterdir())), Path()]
+    heading = found[0]
+    some = [Path(path).expanduser() for path in filter(None, paths[heading])][:20]
+    held = [sum(os.path.isfile(root / path) for path in some) for root in roots]  # noqa: PTH113
+    if or_texts and not any(held) and (beside or is_prose(list(filter(None, paths[heading])))):
+        table.say("skipped", "its pictures are not there, so the texts are read", heading)
+        return None
+    if found[1:]:
+        raise InputError(
+            f"{table.name} lists pictures twice. --ignore all but one of {', '.join(found)}."
+        )
+    table.say("path", "--text reads the texts instead" * beside, heading)
+    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
+    return heading, written, [roots[held.index(max(held))] / Path(p).expanduser() for p in written]
+
+
+def read_npy(file: str | Path) -> Floats:
+    """An array of numbers with two dimensions or more, memory-mapped."""
+    try:
+        array: Floats = np.lib.format.open_memmap(Path(file).expanduser(), mode="c")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} can't be read as a .npy array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf" or array.ndim < 2:
+        raise InputError(f"{file} must hold rows of numbers, not {array.dtype} {array.shape}.")
+    return array
+
+
+def id_columns(table: Table) -> list[str]:
+    """The columns that name the samples."""
+    return [name for name in (*map(table.find, IDS), table.index) if name is not None]
+
+
+def feature_columns(
+    table: Table, label: str | None, labels: Indices | None = None
+) -> tuple[tuple[str, ...], list[str]]:
+    """The features' names, and the columns of text."""
+    ids = (name for name in id_columns(table) if name != table.index)
+    given = {name: "name" for name in ids if not table.reading.asks("keep", name)}
+    roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), labels)
+    columns, texts = data_columns(table, roles), [name for name in roles if roles[name] == "text"]
+    if not (columns or texts):
+        raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
+    return columns, texts
+
+
+def find_labels(classes: ClassTable, names: Sequence[str], place: Callable[[int], str]) -> Indices:
+    """Class numbers. `place` says where the sample at a position is, for a message."""
+    numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
+    for sample, name in enumerate(names):
+        if name not in numbers:
+            remedy = " An unlabelled sample's label is left empty."
+            numbers[name] = classes.find(name, place(sample), remedy)
+    return np.array([numbers[name] for name in names], np.int64)
+
+
+def standardised(
+    fields: dict[str, Any], raw: Table | Floats, columns: tuple[str, ...] | None = None
+) -> Dataset:
+    """The data set whose columns have mean 0 and variance 1 over the training split.
+
+    Methods scale each row to length 1, which would leave nothing of a column in small units.
+    """
+    names, train = columns or (), fields["splits"]["train"]
+    width = len(names) if isinstance(raw, Table) else raw.shape[1]
+    pooled = np.empty((len(fields["labels"]), width), np.float32)
+    means, spreads = np.empty((2, width))
+    # A few columns at a time, so that a table is never in memory twice.
+    for slab in np.array_split(np.arange(width), max(1, width // SLAB_COLUMNS)):
+        at = slice(slab[0], slab[-1] + 1)
+        block = np.ascontiguousarray(
+            raw.numbers(names[at]) if isinstance(raw, Table) else raw[:, at]
+        )
+        means[at], spreads[at] = moments(block, train, width)
+        if not np.isfinite(spreads[at]).all():
+            column = int(slab[np.isfinite(spreads[at]).argmin()])
+            name = repr(names[column]) if names else column + 1
+            raise InputError(
+                f"The features' column {name} holds numbers too large to compute with."
+            )
+        pooled[:, at] = rescaling(Source(), "features", means[at], spreads[at]).prepare(block)
+    source = rescaling(fields["source"], "features", means, spreads)
+    fields = fields | {"source": source.model_copy(update={"columns": columns})}
+    return Dataset(**fields, pooled=Prepared(pooled))

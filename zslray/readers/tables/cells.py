@@ -1,0 +1,84 @@
+"""A cell's text and its number."""
+
+import math
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from zslray.data.dataset import Floats
+from zslray.data.names import fold, text_of
+
+TICKS = {*"✓✔☑✅√•●■*vü"}  # ü is a tick in the font Wingdings.
+CROSSES = {*"x×✗✘✕✖❌☒"}
+DASHES = {*"-–—"}
+YES = {"true", "yes", "t", "y", "+", "present", "wahr", "ja", "j", "vrai", "oui", "sí", "si"}
+YES |= {"sim", "да", "是"}
+NO = {"false", "no", "f", "n", *DASHES, "absent", "falsch", "nein", "faux", "non", "☐"}
+NO |= {"não", "нет", "否"}
+TRUTHS = dict.fromkeys(TICKS | CROSSES | YES, 1.0) | dict.fromkeys(NO, 0.0)
+OTHER_MARK = {".": ",", ",": "."}
+
+# 1,234 and 1.234 may be a thousand or one; any other number shows which its decimal mark is.
+UNCLEAR = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+LAST_MARK = re.compile(r"[-+−]?[\d\s'’.,]*([.,])\d+(?:[eE][-+]?\d+)?\s*%?")
+# What a spreadsheet would run as a formula. A plain signed number is harmless.
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
+
+
+def unescaped(text: str) -> str:
+    """Without the apostrophe that zslray's CSV puts before what looks like a formula."""
+    return text[1:] if text[:1] == "'" and FORMULA.match(text[1:]) else text
+
+
+def is_prose(texts: Collection[str]) -> bool:
+    """Whether these are sentences, and not names or codes: four words on average."""
+    return sum(len(text.split()) for text in texts) >= 4 * len(texts) > 0
+
+
+def decimal_mark(text: str) -> str | None:
+    """The decimal mark that this number shows its table to have, if it shows one."""
+    if UNCLEAR.fullmatch(text) or not (match := LAST_MARK.fullmatch(text)):
+        return None
+    return match[1] if text.count(match[1]) == 1 else OTHER_MARK[match[1]]
+
+
+def number_of(text: str, mark: str) -> float:
+    """The number, or NaN. Thousands may be grouped, where that leaves no doubt."""
+    digits = text.replace("−", "-").removesuffix("%").rstrip()
+    separator = rf"[\s'’{OTHER_MARK[mark]}]"
+    grouped = re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d+)?", digits)
+    if grouped and not UNCLEAR.fullmatch(digits):
+        digits = re.sub(separator, "", digits)
+    if not re.fullmatch(rf"[-+]?(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", digits):
+        return math.nan
+    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+
+
+def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
+    """A column's numbers, with NaN for a cell that is none. `cross` is what an x stands for."""
+    with suppress(TypeError, ValueError):
+        # Python would read 1_000 and, among decimal commas, 1.234. Spoil both.
+        line = "\0".join(cells).replace("_", "?").replace(OTHER_MARK[mark], "?")
+        return np.array(line.replace(",", ".").split("\0"), np.float64).reshape(len(cells))
+    texts = [cell if isinstance(cell, int | float) else text_of(cell).casefold() for cell in cells]
+    read = {text: number_of(text, mark) if isinstance(text, str) else text for text in set(texts)}
+    numbers = {number for number in read.values() if not math.isnan(number)}
+    for text in read.keys() & TRUTHS.keys():
+        truth = cross if text in CROSSES else TRUTHS[text]
+        # Among numbers, or beside another no, a dash or a letter marks what is missing.
+        doubtful = numbers - {1 - truth} or (text in DASHES and read.keys() & NO - DASHES)
+        if text in ("true", "false", "yes", "no") or not doubtful:
+            read[text] = truth
+    return np.array([read[text] for text in texts], float)
+
+
+def is_number(text: str) -> bool:
+    return any(not math.isnan(number_of(text, mark)) for mark in OTHER_MARK)
+
+
+def word_of(text: str) -> str:
+    """A value in words, however it is typed."""
+    return fold(text).rstrip(".") or text

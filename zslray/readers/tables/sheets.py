@@ -1,0 +1,188 @@
+"""Each file format as cells, with no meaning attached."""
+
+import re
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from io import BytesIO
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from zslray.data.limits import check_limit
+from zslray.data.names import fold, text_of
+from zslray.errors import InputError
+from zslray.readers.suffixes import JSON_LINES, PARQUET, WORKBOOKS
+from zslray.readers.tables import delimited
+from zslray.readers.tables.cells import decimal_mark
+from zslray.readers.tables.headings import OF_SAMPLES, TEXT
+from zslray.readers.tables.records import DOCUMENTS, frame_of, read_document
+from zslray.readers.tables.textfiles import reading, survey
+
+TableLike: TypeAlias = str | Path | pd.DataFrame
+Row = tuple[int, Sequence[Any]]
+Body = tuple[Sequence[int], list[Any]]
+"""The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
+
+HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
+UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz")
+BINARY = (".npy", *WORKBOOKS, *PARQUET, *UNREAD)
+NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
+PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
+
+
+class Sheet(NamedTuple):
+    name: str
+    head: dict[int, list[str]]
+    """The first rows that hold anything, by number. A data frame has only its header, as row 0."""
+    body: Callable[[int], Body]
+    """All from a row on."""
+    mark: str = "."
+    """The decimal mark, unless a number shows another."""
+    encoding: str = ""
+    is_list: bool = False
+    """Whether these are a plain file's lines."""
+    step: int = 1
+    """2 where each line ends twice, as Python's csv module leaves it on Windows."""
+    nested: Sequence[str] = ()
+    """The columns that were left out, since they hold lists."""
+
+
+def open_sheets(
+    table: TableLike, rows_are: str, known: Collection[str], of_texts: bool = False
+) -> list[Sheet]:
+    """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
+    if isinstance(table, pd.DataFrame):
+        return [frame_sheet("The DataFrame", table, rows_are, known)]
+    if not isinstance(table, str | Path):
+        raise InputError(f"A table is a path or a DataFrame, not {type(table).__name__}.")
+    file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
+    with reading(file) as path:
+        match path.suffix.lower():
+            case suffix if suffix in UNREAD:
+                raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
+            case suffix if suffix in WORKBOOKS:
+                return list(_workbook(path, title))
+            case suffix if suffix in PARQUET:
+                _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
+                frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
+                return [frame_sheet(path, frame, rows_are, known)]
+            case suffix if suffix in DOCUMENTS:
+                frame = frame_of(path, data := read_document(path), rows_are, known)
+                if suffix in JSON_LINES and None in data:
+                    frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
+                return [frame_sheet(path, frame, rows_are, known)]
+            case ".npy":
+                _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
+                head = _head([(1, (array[0] + 0.0).tolist())])
+                return [Sheet(str(path), head, partial(_array_body, array))]
+        return [_delimited(path, rows_are, known, of_texts)]
+
+
+def is_heading(known: Collection[str], cell: str) -> bool:
+    return len(cell) < 1000 and (fold(cell) in known or bool(OF_SAMPLES.fullmatch(fold(cell))))
+
+
+def grid(name: str, rows: list[Row]) -> Sheet:
+    return Sheet(name, _head(rows), partial(_body, rows))
+
+
+def _head(rows: Iterable[Row]) -> dict[int, list[str]]:
+    texts = ((number, list(map(text_of, cells))) for number, cells in rows)
+    return dict(islice((row for row in texts if any(row[1])), HEAD_ROWS))
+
+
+def _body(rows: Iterable[Row], start: int) -> Body:
+    kept = {number: cells or [""] for number, cells in rows if number >= start}
+    return list(kept), [np.fromiter(cells, object) for cells in zip_longest(*kept.values())]
+
+
+def _array_body(array: Any, start: int) -> Body:
+    return range(start, len(array) + 1), [*(array[start - 1 :] + 0.0).T]
+
+
+def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> None:
+    check_limit(name, rows_are, rows - HEAD_ROWS)
+    check_limit(name, "columns", columns)
+    check_limit(name, "cells", rows * columns)
+
+
+def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool) -> Sheet:
+    encoding, length = survey(path)
+    blocks = partial(delimited.blocks, path, encoding)
+    written = (line.strip() for _, (line,) in delimited.rows_of(blocks(delimited.LINES)))
+    lines = list(islice(filter(None, written), HEAD_ROWS))
+    if of_texts:
+        is_csv = path.suffix.lower() in (".csv", ".tsv")
+        delimiter = delimited.delimiter_of_texts(lines, partial(is_heading, known), is_csv)
+    elif lines and fold(lines[0].strip('"')) in known:
+        delimiter = delimited.GAP
+    else:
+        delimiter = delimited.delimiter_of_numbers(lines)
+    head = _head(delimited.rows_of(blocks(delimiter)))
+    _check_size(path, rows_are, length, max(map(len, head.values()), default=0))
+    usual = "," if delimiter == ";" else "."
+
+    def body(start: int) -> Body:
+        last, above = head[max(head)], [head[number] for number in head if number < start]
+        named = {at for row in above for at, text in enumerate(row) if fold(text) in known}
+        # Numbers take a tenth of the memory of their text.
+        large = not of_texts and path.stat().st_size > LARGE_BYTES
+        numeric = [
+            large and n not in named and bool(PLAIN.fullmatch(c)) for n, c in enumerate(last)
+        ]
+        mark = next(filter(None, map(decimal_mark, last)), usual)
+        return delimited.columns_of(path, blocks(delimiter, start), length, numeric, mark)
+
+    with path.open("rb") as raw:
+        step = 1 + raw.readline(1 << 24).endswith(b"\r\r\n")
+    return Sheet(str(path), head, body, usual, encoding, delimiter == delimited.LINES, step)
+
+
+def _workbook(path: Path, title: str) -> Iterator[Sheet]:
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        check_limit(path, "bytes of unpacked workbook", size)
+        # openpyxl's lean mode can't see merged cells.
+        merged = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
+    content = BytesIO(path.read_bytes())  # Or the lean mode would leave the file open.
+    for sheet in load_workbook(content, read_only=not merged, data_only=True).worksheets:
+        if sheet.title == title if title else sheet.sheet_state == "visible":
+            if not merged:
+                sheet.reset_dimensions()  # The size that a sheet states for itself is often wrong.
+            rows = list(map(list, sheet.values))
+            for left, top, _, bottom in (
+                (each.bounds for each in sheet.merged_cells) if merged else ()
+            ):
+                for row in rows[top:bottom]:
+                    row[left - 1] = rows[top - 1][left - 1]
+            yield grid(f"{path}#{sheet.title}", list(enumerate(rows, 1)))
+
+
+def frame_sheet(name: object, frame: pd.DataFrame, rows_are: str, known: Collection[str]) -> Sheet:
+    _check_size(name, rows_are, *frame.shape)
+    header, body, nested = list[str](), [], []
+    for title, column in ((frame.index.name, frame.index.to_series()), *frame.items()):
+        heading, kind = text_of(title), column.dtype.kind
+        is_plain = isinstance(column.dtype, np.dtype) and kind in "biuf"
+        cells = column.to_numpy() if is_plain else column.astype(object).to_numpy(na_value=None)
+        kinds = set(map(type, cells)) if header and not is_plain else ()
+        if not any(issubclass(kind, NESTED) for kind in kinds):
+            header.append(heading)
+            body.append(cells)
+        elif fold(heading) in known or TEXT.fullmatch(fold(heading)):
+            row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, NESTED))
+            raise InputError(
+                f"{name}, row {row}, column {heading!r} holds a {type(cells[row - 1]).__name__}. "
+                "Give it one text or number."
+            )
+        else:
+            nested.append(heading)
+    rows = range(1, len(frame) + 1)
+    return Sheet(str(name), {0: header}, lambda _: (rows, body), nested=nested)
