@@ -18,7 +18,7 @@ from torch.nn.functional import cross_entropy
 from zslray.data.dataset import Source
 from zslray.encoders.images import load_backbone, pin_backbone
 from zslray.encoders.pixels import Preprocessor
-from zslray.experiment.hardware import best_device, describe_hardware
+from zslray.hardware import best_device, describe_hardware
 from zslray.methods.finetuning.trainer import Finetuning
 from zslray.methods.fitting import advance, start
 from zslray.methods.schema import Schema

@@ -31,12 +31,12 @@ try:
     from zslray.encoders.images import ImageEncoder, pin_backbone
     from zslray.experiment.bench.timing import run_bench
     from zslray.experiment.finetuning import FinetuningRun
-    from zslray.experiment.hardware import has_cuda, unusable_gpu
     from zslray.experiment.loop import Run
     from zslray.experiment.model_files import read_model
     from zslray.experiment.planning import plan_run
     from zslray.experiment.record import RunRecord
     from zslray.experiment.scoring import predict, score
+    from zslray.hardware import has_cuda, unusable_gpu
     from zslray.methods.composition import batches
     from zslray.methods.precision import product_dtype
     from zslray.methods.registry import BUILT_IN, FINETUNING, find_method

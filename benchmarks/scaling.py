@@ -16,10 +16,10 @@ import torch
 
 from zslray.background import every
 from zslray.data.dataset import Dataset, unit_regions
-from zslray.experiment.hardware import memory_gb
 from zslray.experiment.loop import Run
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
+from zslray.hardware import memory_gb
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 

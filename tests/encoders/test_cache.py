@@ -5,15 +5,20 @@ import pytest
 
 from tests.tiny_backbones import colour_folders, tiny_backbone
 from zslray.data.dataset import Source
+from zslray.data.samples import SampleTable
 from zslray.encoders.cache import FeatureCache
+from zslray.encoders.encode import encode
 from zslray.encoders.images import ImageEncoder
-from zslray.workflows.encode import encode
 from zslray.workflows.extract import image_cache
 
 
 @pytest.fixture
 def files(tmp_path):
     return sorted(colour_folders(tmp_path / "images", 2).glob("*/*"))
+
+
+def parts(source, files, **options):
+    return encode(SampleTable("", files, pictures=files), source, **options).parts
 
 
 def test_only_new_content_or_a_new_backbone_is_encoded(
@@ -27,7 +32,7 @@ def test_only_new_content_or_a_new_backbone_is_encoded(
 
     def features(files):
         encoded.clear()
-        return np.concatenate([batch.pooled for batch in encode(source, files)])
+        return np.concatenate([batch.pooled for batch in parts(source, files)])
 
     first = features(files[:4])
     shutil.copy(files[0], files[3])
@@ -41,7 +46,7 @@ def test_only_new_content_or_a_new_backbone_is_encoded(
 def test_a_full_cache_drops_regions_and_then_the_longest_unused(files, workspace, monkeypatch):
     monkeypatch.setenv("ZSLRAY_CACHE_GB", "0.00035")
     cache, rows = (
-        FeatureCache(workspace.home, Source(backbone="b")),
+        FeatureCache(Source(backbone="b")),
         np.ones((2, 25_000), np.float32),
     )
     cache.put(files[:2], "pooled", rows)
@@ -54,7 +59,7 @@ def test_a_full_cache_drops_regions_and_then_the_longest_unused(files, workspace
 
 
 def test_a_damaged_cache_is_passed_over(files, workspace, caplog):
-    cache = FeatureCache(workspace.home, Source(backbone="b"))
+    cache = FeatureCache(Source(backbone="b"))
     cache.put(files, "pooled", np.ones((6, 2)))
     image_cache().path.write_text("oops" * 999)
     assert (cache.missing(files, "pooled"), cache.get(files, "pooled")) == (files, {})
@@ -63,15 +68,15 @@ def test_a_damaged_cache_is_passed_over(files, workspace, caplog):
 
 def test_regions_come_only_when_asked_for_and_bytes_are_as_their_file(tmp_path, files):
     source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
-    (plain,), (whole,) = encode(source, files), encode(source, files, regions=True)
+    (plain,), (whole,) = parts(source, files), parts(source, files, regions=True)
     assert (plain.regions, whole.regions.shape) == (None, (6, 49, 16))
-    (sent,) = encode(source, [file.read_bytes() for file in files], screen=lambda new: new)
+    (sent,) = parts(source, [file.read_bytes() for file in files])
     np.testing.assert_equal(sent.pooled, plain.pooled)
 
 
-def test_what_is_screened_out_is_left_out_and_what_the_cache_lost_is_encoded(tmp_path, files):
+def test_what_is_damaged_is_left_out_and_what_the_cache_lost_is_encoded(tmp_path, files):
     source = ImageEncoder(Source(backbone=tiny_backbone(tmp_path / "model"))).source
-    (first,) = encode(source, files[:5])
-    batches = encode(source, files, screen=lambda new: new)
+    (first,) = parts(source, files[:5])
+    batches = parts(source, [*files[:5], b"oops"], skip_bad=True)
     image_cache(clear=True)
     np.testing.assert_equal(next(batches).pooled, first.pooled)

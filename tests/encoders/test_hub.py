@@ -11,7 +11,9 @@ import pytest
 
 from tests.tiny_backbones import tiny_text_encoder
 from zslray.data.dataset import Source
-from zslray.encoders.text import embed_samples
+from zslray.data.samples import SampleTable
+from zslray.encoders.encode import encode
+from zslray.encoders.text import embed_samples, pin_text_encoder
 
 library = pytest.importorskip("sentence_transformers")
 modules = library.sentence_transformer.modules
@@ -35,7 +37,7 @@ def test_a_prompt_is_used_as_by_sentence_transformers(tmp_path, default, include
     model, name = sentence_model(
         tmp_path, "mean", include_prompt, prompts=prompts, default_prompt_name=default
     )
-    vectors, source = embed_samples(TEXTS, Source(), ["text"], name)
+    vectors, _ = embed_samples(TEXTS, source := pin_text_encoder(Source(), ["text"], name))
     expected = model.encode(TEXTS, prompt_name=default or "query", normalize_embeddings=True)
     np.testing.assert_allclose(vectors, expected, atol=1e-5)
 
@@ -47,11 +49,10 @@ def test_a_prompt_is_used_as_by_sentence_transformers(tmp_path, default, include
 
 
 def test_texts_that_are_cut_short_are_counted(text_encoder, caplog):
-    step = embed_samples(["a"], Source(), ["text"], text_encoder)[1].preprocessing["texts"]
+    step = pin_text_encoder(Source(), ["text"], text_encoder).preprocessing["texts"]
     source = Source(preprocessing={"texts": step | {"length": 5}})
-    embed_samples(["a b c", "a b"], source)
-    assert not caplog.text
-    embed_samples(["a b c", "a b c d", "a b c d", "a b c d e f"], source)
+    texts = ["a b c", "a b", "a b c d", "a b c d", "a b c d e f"]
+    assert encode(SampleTable("", texts, texts=texts), source).warn().cut == 3
     assert "3 texts are longer" in caplog.text
 
 
@@ -59,10 +60,11 @@ SCRIPT = """
 import os, sys
 from zslray import InputError
 from zslray.data.dataset import Source
-from zslray.encoders.text import embed_samples
+from zslray.encoders.text import embed_samples, pin_text_encoder
 for name in sys.argv[1:]:
     try:
-        print(name, embed_samples(["ox"], Source(), ["text"], name)[1].preprocessing["texts"])
+        embed_samples(["ox"], source := pin_text_encoder(Source(), ["text"], name))
+        print(name, source.preprocessing["texts"])
     except InputError as error:
         print(name, repr(error))
 """

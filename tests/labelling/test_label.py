@@ -201,8 +201,8 @@ def test_a_mistake_is_named_and_stores_nothing(cli, siglip, photos, tmp_path, ar
 def test_many_pictures_are_encoded_on_ray(private_ray, siglip, photos, mlflow_db, monkeypatch):
     monkeypatch.setenv("ZSLRAY_CACHE_GB", "0")
     here = zslray.label("photos", "names.txt", backbone=siglip)
-    monkeypatch.setattr("zslray.workflows.encode.FOR_RAY", 24)
-    monkeypatch.setattr("zslray.workflows.encode.load_encoder", None)
+    monkeypatch.setattr("zslray.workflows.inputs.FOR_RAY", 24)
+    monkeypatch.setattr("zslray.workflows.inputs.run_here", None)
     there = zslray.label("photos", "names.txt", backbone=siglip)
     features = [zslray.load_data(result.name).pooled for result in (here, there)]
     np.testing.assert_allclose(*features, atol=1e-2)

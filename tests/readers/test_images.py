@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from zslray import InputError
-from zslray.encoders.pixels import Preprocessor
-from zslray.readers.samples.images import check_images, list_images
+from zslray.encoders.pixels import Preprocessor, image_faults
+from zslray.readers.samples.images import list_images
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,9 @@ def test_every_unreadable_image_is_named(tmp_path, write):
     write("", "empty.png")
     write("<html>", "page.JPG")
     (tmp_path / "link.jpg").symlink_to("gone.jpg")
-    with pytest.raises(InputError, match=r"(?s)4 of 5 .*cut.jpg.*empty.png.*link.jpg.*page.JPG"):
-        check_images(list_images(tmp_path))
+    faults = image_faults(list_images(tmp_path))
+    assert [file.name for file in faults] == ["cut.jpg", "empty.png", "link.jpg", "page.JPG"]
+    assert all(file.name in fault for file, fault in faults.items())
 
 
 def test_listing_skips_what_is_not_the_users_images(tmp_path, caplog):
@@ -119,5 +120,4 @@ def test_a_phones_heic_opens_upright_and_a_cut_one_is_named(tmp_path):
     pixels = Preprocessor(8, 8).load(file)
     assert (pixels[0].argmax(1).tolist(), pixels[-1].argmax(1).tolist()) == ([0] * 8, [2] * 8)
     file.write_bytes(file.read_bytes()[:-120])
-    with pytest.raises(InputError, match="IMG_1"):
-        check_images([file])
+    assert "IMG_1" in image_faults([file])[file]

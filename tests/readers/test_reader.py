@@ -177,12 +177,12 @@ def test_an_edited_output_gives_examples_by_its_ids(tmp_path, name):
     output = pd.DataFrame({"sample": ids, "rank": [1, 2, 1, 1, 1], "class": classes})
     write_table(output, tmp_path / name)
     examples = read_examples(tmp_path / name, read(FRAME))
-    assert (examples.labels, examples.rows) == (["=sum", "lamp", "(none)"], [1, 0, 2])
-    assert examples.samples.texts == [TEXTS[1], TEXTS[0], TEXTS[2]]
+    assert (examples.labels, examples.matches) == (["=sum", "lamp", "(none)"], [1, 0, 2])
+    assert examples.texts == [TEXTS[1], TEXTS[0], TEXTS[2]]
 
 
 def test_ids_are_found_as_a_spreadsheet_leaves_them_or_refused(write):
-    assert read_examples(write("sample,class\n7,lamp"), read(FRAME)).rows == [0]
+    assert read_examples(write("sample,class\n7,lamp"), read(FRAME)).matches == [0]
     with pytest.raises(InputError, match="no samples have the id 'z'"):
         read_examples(write("sample,class\nz,lamp"), read(FRAME))
     with pytest.raises(InputError, match="4 samples have the id 'a'"):
@@ -192,13 +192,13 @@ def test_ids_are_found_as_a_spreadsheet_leaves_them_or_refused(write):
 def test_pictures_are_found_from_any_folder_and_a_moved_one_stays(write, tmp_path):
     shots = colour_folders(tmp_path / "shots", 2)
     edited = write("sample,rank,class\nelsewhere/shots/red/01.png,1,rose")
-    assert read_examples(edited, read(shots)).samples.pictures == [shots / "red/01.png"]
+    assert read_examples(edited, read(shots)).pictures == [shots / "red/01.png"]
     (right := shots / "right/rose").mkdir(parents=True)
     shutil.copy(shots / "red/00.png", right)
     shutil.move(shots / "red/01.png", right)
     samples = without_copies(read(shots), right.parent)
     assert samples.pictures[4:] == [shots / "red/00.png", right / "01.png"]
-    assert read_examples(right.parent, samples).rows == [4, 5]
+    assert read_examples(right.parent, samples).matches == [4, 5]
 
 
 WORDS = ["label", "text", "id", "Total", "class", "7", "3.5", "no", "yes", "a", "lamp", "né", "NA"]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.processes import Cluster, Process
 from zslray.errors import InputError
-from zslray.experiment.hardware import usable_cpus
+from zslray.hardware import usable_cpus
 from zslray.runtime.cluster import Demand, may_grow, plan_demand
 
 CHECK = """

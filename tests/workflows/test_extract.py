@@ -10,6 +10,7 @@ from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encode
 from zslray.data.dataset import Source
 from zslray.encoders.extraction import Extraction
 from zslray.encoders.images import ImageEncoder
+from zslray.encoders.pixels import Features
 
 
 @pytest.fixture
@@ -38,11 +39,11 @@ def test_an_interrupted_import_resumes(tmp_path, options, workspace, monkeypatch
     options["gpus"] = gpus
     added, add = [], Extraction.add
 
-    def interrupt_the_second(self, row, *features):
-        added.append(row)
+    def interrupt_the_second(self, features):
+        added.append(self.done)
         if len(added) == 2:
             raise KeyboardInterrupt
-        add(self, row, *features)
+        add(self, features)
 
     monkeypatch.setattr(Extraction, "add", interrupt_the_second)
     with pytest.raises(KeyboardInterrupt):
@@ -82,7 +83,7 @@ def test_extract_keeps_the_sources_classes_and_splits(tmp_path, cli):
 def test_an_image_is_encoded_once(tmp_path, options, monkeypatch):
     first = zslray.import_images(tmp_path / "images", name="c", **options)
     moved = shutil.move(tmp_path / "images", tmp_path / "moved")
-    monkeypatch.delattr("zslray.workflows.encode.encode_batch")
+    monkeypatch.delattr(ImageEncoder, "run")
     assert zslray.import_images(moved, name="again", **options).fingerprint == first.fingerprint
 
 
@@ -97,16 +98,17 @@ def test_unreadable_images_stop_an_import_before_it_starts(tmp_path, options, wo
 def test_earlier_work_is_dropped_when_an_image_or_the_backbone_changes(tmp_path):
     files = sorted(map(str, colour_folders(tmp_path / "images", 11).glob("*/*")))
 
-    def remaining(backbone):
-        extraction = Extraction(tmp_path / "work", files, Source(backbone=backbone), (1, 1))
-        before = list(extraction.remaining())
-        extraction.add(0, 1, 1)
+    def done(backbone):
+        extraction = Extraction(tmp_path / "work", files, Source(backbone=backbone))
+        before = extraction.done
+        if not before:
+            extraction.add(Features(np.ones((32, 1)), np.ones((32, 1, 1))))
         extraction.save()
         return before
 
-    assert [remaining("a"), remaining("a"), remaining("b")] == [[0, 32], [32], [0, 32]]
+    assert [done("a"), done("a"), done("b")] == [0, 32, 0]
     shutil.copy(files[0], files[1])
-    assert remaining("b") == [0, 32]
+    assert done("b") == 0
 
 
 @pytest.mark.slow

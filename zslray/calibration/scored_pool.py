@@ -14,10 +14,10 @@ from scipy import sparse
 from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.counts import LEVEL, USUAL_ERRORS, Counts, count_classes, sums_of, tally
 from zslray.data.dataset import Floats, Indices
+from zslray.data.samples import NONE
 from zslray.labelling.audit import Audit
 from zslray.methods.assignments import KEPT, Assignments
 from zslray.methods.model import Among, Model, assess, candidates
-from zslray.readers.samples.examples import NONE
 
 STRANGE = 0.05
 """A sample is strange if it is stranger than all but this share of the listed classes'."""

@@ -11,17 +11,17 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
 from zslray.data.dataset import Floats, Source
+from zslray.data.samples import ImageFile
 from zslray.encoders.hub import describe_files
-from zslray.encoders.pixels import ImageFile
 from zslray.errors import InputError
+from zslray.storage import Workspace
 
 Kind = Literal["pooled", "regions"]
-File = TypeVar("File", bound=ImageFile)
 
 GIGABYTES = 5
 _TABLE = """
@@ -50,8 +50,9 @@ class CacheInfo:
     limit: int
 
 
-def describe_cache(home: Path) -> CacheInfo:
-    path, text = home / "cache" / "features.sqlite", os.environ.get("ZSLRAY_CACHE_GB")
+def describe_cache() -> CacheInfo:
+    path = Workspace.from_environment().home / "cache" / "features.sqlite"
+    text = os.environ.get("ZSLRAY_CACHE_GB")
     try:
         limit = max(0, int(float(text or GIGABYTES) * 1e9))
     except (ValueError, OverflowError):
@@ -65,15 +66,15 @@ class FeatureCache:
     It only saves time, so if it fails the work goes on without it.
     """
 
-    def __init__(self, home: Path, source: Source) -> None:
-        self._info, self._keys = describe_cache(home), dict[ImageFile, bytes]()
-        self._works = self._info.limit > 0
+    def __init__(self, source: Source, enabled: bool = True) -> None:
+        self.source, self._info, self._keys = source, describe_cache(), dict[ImageFile, bytes]()
+        self._works = enabled and self._info.limit > 0
         step, files = source.preprocessing.get("images"), describe_files(str(source.backbone))
         self._encoder = json.dumps(
             [source.backbone, source.revision, files, step], sort_keys=True
         ).encode()
 
-    def missing(self, files: Sequence[File], *kinds: Kind) -> list[File]:
+    def missing(self, files: Sequence[ImageFile], *kinds: Kind) -> list[ImageFile]:
         """The files that lack any of these kinds of features."""
         if self._works and self._info.path.exists():
             with self._guard(), self._open() as database:
@@ -83,21 +84,21 @@ class FeatureCache:
                 return [file for file, rows in pairs if set(kinds) - {kind for (kind,) in rows}]
         return list(files)
 
-    def get(self, files: Sequence[File], kind: Kind) -> dict[int, Floats]:
-        """The features that are there, by the files' positions."""
+    def get(self, files: Sequence[ImageFile], kind: Kind) -> dict[ImageFile, Floats]:
+        """The features that are there."""
         found, which = {}, "WHERE image = ? AND kind = ?"
         if self._works and self._info.path.exists():
             with self._guard(), self._open() as database:
-                for at, key in enumerate([self._key(file) for file in files]):
+                for file, key in [(file, self._key(file)) for file in files]:
                     query = f"SELECT array FROM entries JOIN features USING (id) {which}"
                     for (content,) in database.execute(query, [key, kind]).fetchall():
-                        found[at] = np.load(BytesIO(content))
+                        found[file] = np.load(BytesIO(content))
                         database.execute(
                             f"UPDATE entries SET used = ? {which}", [time.time(), key, kind]
                         )
         return found
 
-    def put(self, files: Sequence[File], kind: Kind, features: Floats) -> None:
+    def put(self, files: Sequence[ImageFile], kind: Kind, features: Floats) -> None:
         if not self._works:
             return
         with self._guard(), self._open() as database:

@@ -9,8 +9,9 @@ import torch
 
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import Floats, Source, numbered
+from zslray.data.samples import SampleTable
+from zslray.encoders.encode import encode
 from zslray.encoders.hub import files_of, load_pretrained, loading, locate, model_json
-from zslray.encoders.text import embed_samples
 from zslray.errors import InputError
 from zslray.progress import progress
 
@@ -65,7 +66,8 @@ def embed_classes(
     if source.backbone:
         rows, scale = _text_tower(distinct, source, dtype)
     else:
-        rows, scale = embed_samples(distinct, source)[0], SENTENCE_SCALE
+        texts = SampleTable("captions", distinct, texts=distinct)
+        rows, scale = encode(texts, source).warn().array(), SENTENCE_SCALE
     row_of = {caption: row for row, caption in enumerate(distinct)}
     vectors = np.stack([rows[[row_of[caption] for caption in own]].sum(0) for own in captions])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from math import isqrt
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from torch.nn import Identity, ModuleList
 
 from zslray.data import tuned
-from zslray.data.dataset import Floats, Source, unit_regions
+from zslray.data.dataset import Source, unit_regions
+from zslray.data.samples import ImageFile
 from zslray.encoders.backbones import check_family, describe_input
 from zslray.encoders.hub import (
     describe_files,
@@ -24,23 +25,12 @@ from zslray.encoders.hub import (
     locate,
     model_json,
 )
-from zslray.encoders.pixels import ImageFile, Preprocessor
+from zslray.encoders.pixels import BATCH, Features, Preprocessor
+from zslray.hardware import best_device, has_bfloat16
 from zslray.storage.formats import MANIFEST
 
-BATCH = 32
 CPU_BATCH = 4
 """Images in one pass on a CPU, where larger activations cost a third more in page faults."""
-
-
-class Encoded(NamedTuple):
-    pooled: Floats
-    """[n, d] float32: the model's own embedding of the whole image."""
-    regions: Floats | None = None
-    """[n, r, d] float16, each of length 1: a square grid, row by row. Only where asked for."""
-
-    @property
-    def finest(self) -> Floats:
-        return self.pooled if self.regions is None else self.regions
 
 
 def pin_backbone(source: Source) -> Source:
@@ -112,7 +102,6 @@ class ImageEncoder:
         with loading(name):
             blank = self.encode_pixels(np.zeros((1, step["size"], step["size"], 3), np.uint8))
         self.width: int = blank.pooled.shape[1]
-        self.region_shape: tuple[int, ...] = blank.finest.shape[1:]
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         if self._placed != (device, dtype):
@@ -120,18 +109,24 @@ class ImageEncoder:
             self._device, self._dtype = self._placed = device, dtype
         return self
 
-    def encode(self, files: Sequence[ImageFile], regions: bool = True) -> Encoded:
+    def run(self, files: Sequence[ImageFile], regions: bool) -> Features:
+        """`encode` on this process's best device, in bfloat16 where that is quick."""
+        device = best_device()
+        dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        return self.to(device, dtype).encode(files, regions)
+
+    def encode(self, files: Sequence[ImageFile], regions: bool = True) -> Features:
         """The features of one batch of images, which all of PyTorch's threads decode."""
         with ThreadPoolExecutor(torch.get_num_threads()) as decoders:
             pixels = np.stack(list(decoders.map(self.preprocess.load, files)))
         return self.encode_pixels(pixels, regions)
 
     @torch.inference_mode()
-    def encode_pixels(self, images: NDArray[np.uint8], regions: bool = True) -> Encoded:
+    def encode_pixels(self, images: NDArray[np.uint8], regions: bool = True) -> Features:
         parts = self.normalised(torch.tensor(images)).split(self.batch_size)
         pooled, grids = zip(*map(self.forward, parts), strict=True)
         unit = unit_regions(torch.cat(grids).cpu().numpy()) if regions else None
-        return Encoded(torch.cat(pooled).cpu().numpy(), unit)
+        return Features(torch.cat(pooled).cpu().numpy(), unit)
 
     @property
     def batch_size(self) -> int:

@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,28 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from zslray.data.dataset import Floats, Source
+from zslray.data.samples import ImageFile
 from zslray.errors import InputError
+from zslray.progress import progress
 
-ImageFile = str | Path | bytes
-"""A path, or a file's content."""
+BATCH, CHECKED_AT_ONCE = 32, 256
 
 # The last two are how libheif reports a file that is cut off or garbled.
 DAMAGED = (OSError, ValueError, SyntaxError, Image.DecompressionBombError, EOFError, RuntimeError)
 WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 
 register_heif_opener()
+
+
+class Features(NamedTuple):
+    pooled: Floats
+    """[n, d]: each sample as a whole."""
+    regions: Floats | None = None
+    """[n, r, d] float16, each of length 1: a square grid, row by row. Only where asked for."""
+
+    @property
+    def finest(self) -> Floats:
+        return self.pooled if self.regions is None else self.regions
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,24 @@ class Preprocessor:
             white_paper = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white_paper, image.convert("RGBA"))
         return image.convert("RGB")
+
+
+def image_faults(files: Sequence[ImageFile]) -> dict[ImageFile, str]:
+    """Decode every image, at the smallest size, and say what is wrong with those that fail."""
+    faults: list[str] = []
+    with ThreadPoolExecutor() as pool, progress("Checking images", len(files)) as update:
+        for start in range(0, len(files), CHECKED_AT_ONCE):
+            faults += pool.map(_fault, files[start : start + CHECKED_AT_ONCE])
+            update(len(faults))
+    return {file: fault for file, fault in zip(files, faults, strict=True) if fault}
+
+
+def _fault(file: ImageFile) -> str:
+    try:
+        Preprocessor(1, 1).load(file)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _brightness(values: NDArray[Any], bits: int, tags: dict[int, Any]) -> Floats:

@@ -38,7 +38,9 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     steps = source.preprocessing
     name, revision = locate(str(source.text_encoder), steps.get("text_revision"))
     own = steps.get("text", {}) if "text_revision" in steps else _own_steps(name, revision)
-    rows, longest = _embed(texts, sorted(set(texts)), name, revision, PLAIN | own)
+    rows, longest, cut = _embed(texts, sorted(set(texts)), name, revision, PLAIN | own)
+    if cut:
+        log.warning(CUT_SHORT, cut)
     pinned: dict[str, Any] = {"text_revision": revision}
     # A limit that cut nothing is left out, so that it alone changes no data set's fingerprint.
     if changed := {
@@ -50,19 +52,22 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     return rows, source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
 
 
-def embed_samples(
-    texts: Sequence[str], source: Source, columns: Sequence[str] = (), encoder: str | None = None
-) -> tuple[Floats, Source]:
-    """The same for samples. A source that has encoded none yet records `columns` and `encoder`."""
-    if (step := source.preprocessing.get("texts")) is None:
-        name, revision = locate(encoder or TEXT_ENCODER)
-        step = {"columns": list(columns), "encoder": name, "revision": revision}
-        step |= PLAIN | _own_steps(name, revision)
-        steps = source.preprocessing | {"texts": step}
-        source = source.model_copy(update={"preprocessing": steps, "columns": tuple(columns)})
+def pin_text_encoder(source: Source, columns: Sequence[str], encoder: str | None) -> Source:
+    """The source with the encoder of these columns of text, unless it has recorded one."""
+    if "texts" in source.preprocessing:
+        return source
+    name, revision = locate(encoder or TEXT_ENCODER)
+    step = {"columns": list(columns), "encoder": name, "revision": revision}
+    steps = source.preprocessing | {"texts": step | PLAIN | _own_steps(name, revision)}
+    return source.model_copy(update={"preprocessing": steps, "columns": tuple(columns)})
+
+
+def embed_samples(texts: Sequence[str], source: Source) -> tuple[Floats, int]:
+    """[texts, e] vectors by the pinned encoder of samples, and how many texts it cut short."""
+    step = source.preprocessing["texts"]
     by_length = sorted(set(texts), key=lambda text: (len(text), text))
-    rows, _ = _embed(texts, by_length, step["encoder"], step["revision"], step)
-    return rows.astype(np.float32, copy=False), source
+    rows, _, cut = _embed(texts, by_length, step["encoder"], step["revision"], step)
+    return rows.astype(np.float32, copy=False), cut
 
 
 def text_columns(source: Source) -> list[str]:
@@ -84,8 +89,11 @@ def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
 
 def _embed(
     texts: Sequence[str], distinct: list[str], name: str, revision: str | None, step: dict[str, Any]
-) -> tuple[Floats, int]:
-    """Equal texts get equal vectors, whatever their batches. Also returns the most tokens."""
+) -> tuple[Floats, int, int]:
+    """The vectors, the most tokens in a text, and how many texts were cut.
+
+    Equal texts get equal vectors, whatever their batches.
+    """
     model, tokenizer = load_text_encoder(name, revision)
     length = min(step["length"], tokenizer.model_max_length)
     vectors: dict[str, Floats] = {}
@@ -108,10 +116,9 @@ def _embed(
                 sizes = tokenize(batch, length + 1)["attention_mask"].sum(1)
                 cut.update(compress(batch, sizes > length))
             update(len(vectors))
-    if count := sum(text in cut for text in texts):
-        log.warning(CUT_SHORT, count, extra={"cut": count})
     rows = np.array([vectors[text] for text in texts])
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True), longest
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows, longest, sum(text in cut for text in texts)
 
 
 def _own_steps(name: str, revision: str | None) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """What a run's pool was given as: each sample's name, its picture or text, and other columns."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -14,9 +12,7 @@ import pandas as pd
 from pyarrow import ArrowException
 
 from zslray.data.dataset import Dataset, Indices
-from zslray.encoders.pixels import ImageFile
-from zslray.readers.samples.examples import content_digest
-from zslray.readers.samples.reader import SampleTable
+from zslray.data.samples import SampleTable, content_digest
 from zslray.storage import Folder, Format
 
 SAMPLES = Format("list of samples", 1, {"title": str})
@@ -36,7 +32,7 @@ class GivenSamples:
     @classmethod
     def of(cls, samples: SampleTable, kept: Sequence[int], reject: float | None = None) -> Self:
         table = pd.DataFrame({"sample": samples.names, "digest": ""})
-        table.loc[kept, "digest"] = digests(samples.take(kept))
+        table.loc[kept, "digest"] = samples.take(kept).digests
         if samples.texts:
             table["text"] = samples.texts
         elif samples.pictures and not any(isinstance(each, bytes) for each in samples.pictures):
@@ -64,7 +60,7 @@ class GivenSamples:
         table, found = pd.DataFrame({"sample": (rows + 1).astype(str)}), [""] * len(rows)
         if dataset.image_paths:
             table["sample"] = table["path"] = [dataset.image_paths[row] for row in rows]
-            found = digests(SampleTable("", [], pictures=list(table["path"])))
+            found = SampleTable("", list(table["path"]), pictures=list(table["path"])).digests
         features = dataset.regions if dataset.pooled is None else dataset.pooled
         assert features is not None
         table["digest"] = [
@@ -96,22 +92,3 @@ class GivenSamples:
 
 def recorded_reject(run: Folder) -> float | None:
     return SAMPLES.read(run / FOLDER).get("reject") if SAMPLES.exists(run / FOLDER) else None
-
-
-def digests(samples: SampleTable) -> list[str]:
-    """Of each sample's content, whatever its name. A file that can't be read has an empty one."""
-    if samples.pictures:
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(_of_picture, samples.pictures))
-    if samples.texts:
-        return [content_digest(text.encode(errors="replace")) for text in samples.texts]
-    return [
-        content_digest(row.tobytes())
-        for row in ([] if samples.numbers is None else samples.numbers)
-    ]
-
-
-def _of_picture(file: ImageFile) -> str:
-    with suppress(OSError):
-        return content_digest(file)
-    return ""

@@ -11,10 +11,10 @@ import torch
 from zslray.background import every
 from zslray.data.store import open_dataset
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.loop import Run
 from zslray.experiment.outcomes import end_open, has_ended
 from zslray.experiment.record import Round, RunRecord, WorkerInfo
+from zslray.hardware import missing_cuda
 from zslray.methods.registry import FINETUNING
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace

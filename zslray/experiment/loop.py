@@ -12,7 +12,6 @@ from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.given import recorded_reject
-from zslray.experiment.hardware import describe_hardware, memory_gb
 from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.planning import problem_of
@@ -20,6 +19,7 @@ from zslray.experiment.protocol import Problem, leak_notes
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import count_arrays, pool_counts, predict, score, score_arrays
 from zslray.experiment.spec import METRICS
+from zslray.hardware import describe_hardware, memory_gb
 from zslray.methods.fitting import advance, start
 from zslray.methods.trainer import OPTIMISER, Trainer, seeded
 from zslray.methods.workers import Workers

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import Labelling
-from zslray.encoders.pixels import ImageFile, Preprocessor
-from zslray.readers.samples.examples import NONE
+from zslray.data.samples import NONE, ImageFile
+from zslray.encoders.pixels import Preprocessor
 
 STYLE = files("zslray.labelling").joinpath("cards.css").read_text("utf-8")
 DOUBT = 0.7

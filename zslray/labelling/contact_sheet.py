@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import Labelling
-from zslray.encoders.pixels import ImageFile
+from zslray.data.samples import ImageFile
 from zslray.errors import InputError
 from zslray.labelling import cards
 from zslray.reports.counts import count_table

@@ -15,7 +15,7 @@ from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, Labelling, Sums, with_none
 from zslray.data.dataset import Indices
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples, digests, recorded_reject
+from zslray.experiment.given import GivenSamples, recorded_reject
 from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import AnswerLog
 from zslray.labelling.review.pool import ReviewedPool, is_review
@@ -86,17 +86,17 @@ def count(
         schema, reading = model.schema, Reading(text=text, by=by)
         samples = read_samples(inputs, reading, schema.source, schema.feature_shape[-1])
         (read := read_inputs(samples, schema, skip_bad, text)).warn()
-        if not read.kept:
+        if not (kept := read.samples.kept):
             raise InputError("No sample is left to count.")
-        groups = groups_of(samples, read.kept, by)
+        groups = groups_of(samples, kept, by)
         given = GivenSamples.stored(record.folder) if record and knows else None
-        rows = given.find(digests(samples.take(read.kept))) if given else None
+        rows = given.find(samples.take(kept).digests) if given else None
         if record and rows is not None:
             pool = ReviewedPool.of(workspace, record)
             labelling = pool.labelling(among, pool.given.reject if reject is None else reject)
             table = _of_rows(labelling, {key: rows[at] for key, at in groups.items()}, by)
         else:
-            batches = with_progress("Counting", len(read.kept), read.batches)
+            batches = with_progress("Counting", len(kept), read.batches)
             labelling = Labelling.of(model, batches, among, reject)
             sums = {key: labelling.sums(at) for key, at in groups.items()}
             table = _of_sums(model, among, sums, by)

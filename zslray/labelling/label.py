@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from zslray.data import store
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Source
 from zslray.data.names import NameIndex
+from zslray.data.samples import NONE, SKIPPED, SampleTable
 from zslray.encoders.captions import (
     IMAGE_TEXT_MODEL,
     attribute_names,
@@ -23,9 +25,10 @@ from zslray.encoders.captions import (
     check_templates,
     embed_classes,
 )
+from zslray.encoders.encode import encode
 from zslray.encoders.hub import locate
 from zslray.encoders.images import pin_backbone
-from zslray.encoders.text import TEXT_ENCODER, embed_samples
+from zslray.encoders.text import TEXT_ENCODER, pin_text_encoder
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples, recorded_reject
 from zslray.experiment.record import RUN, RunRecord
@@ -36,21 +39,15 @@ from zslray.methods.precision import product_dtype
 from zslray.progress import with_progress
 from zslray.readers.classes.wording import Worded, read_wording
 from zslray.readers.reading import Reading
-from zslray.readers.samples.examples import (
-    NONE,
-    SKIPPED,
-    LabelledSamples,
-    read_examples,
-    without_copies,
-)
-from zslray.readers.samples.reader import Given, SampleTable, read_samples
+from zslray.readers.samples.examples import read_examples, without_copies
+from zslray.readers.samples.reader import Given, read_samples
 from zslray.readers.samples.tables import NO_LABEL
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
 from zslray.workflows import bulk, execute
-from zslray.workflows.inputs import Inputs, encode_pictures, mention_added
+from zslray.workflows.inputs import mention_added, run_anywhere
 from zslray.workflows.predict import check_target, check_writable
 from zslray.workflows.results import run_result
 from zslray.workflows.train import plan_runs
@@ -141,7 +138,7 @@ def label(
         reading.finish()
     if given.numbers is not None:
         raise InputError("Words can't sort numbers. Give pictures or texts to label.")
-    shown = LabelledSamples(given.take([]), [], [])
+    shown = given.take([])
     if examples is not None:
         shown = read_examples(examples, given, described.names)
     described = _with_examples(described, shown.labels)
@@ -209,11 +206,11 @@ def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
 
 
 def _overruled(
-    shown: LabelledSamples, names: Sequence[str], kept: Sequence[int], labelling: Labelling
+    shown: SampleTable, names: Sequence[str], kept: Sequence[int], labelling: Labelling
 ) -> tuple[str, ...]:
     """A note, if some examples among the samples have got another class."""
     got, index = dict(zip(kept, labelling.chosen, strict=True)), NameIndex(labelling.classes)
-    last = dict(zip(shown.rows, shown.labels, strict=True))
+    last = dict(zip(shown.matches, shown.labels, strict=True))
     if not (lost := [row for row in got if row in last and got[row] != index.find(last[row])]):
         return ()
     return (
@@ -264,7 +261,7 @@ def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
 def _encoded(
     described: ClassTable,
     given: SampleTable,
-    examples: LabelledSamples,
+    examples: SampleTable,
     backbone: str | None,
     templates: Sequence[str],
     gpus: float | None,
@@ -275,30 +272,24 @@ def _encoded(
 
     Every class is unseen. The samples are the pool, and the examples follow them.
     """
-    parts = (given, examples.samples)
     if given.pictures:
         check_reads_text(backbone or IMAGE_TEXT_MODEL)
         source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
-        inputs = [encode_pictures(part, source, skip_bad, gpus=gpus) for part in parts]
+        parts, dtype = [given, examples], product_dtype("auto", torch.device("cpu"))
     else:
-        inputs = [Inputs(part, part.faults) for part in parts]
-    for each in inputs:
-        each.check(skip_bad)
-        each.warn()
-    if not (kept := inputs[0].kept):
+        source = pin_text_encoder(recorded, given.columns, backbone)
+        # A text's batch decides its vector's last bits, and so the data set's fingerprint.
+        parts, dtype = [SampleTable.joined(given.title, [given, examples])], torch.float32
+    run = partial(run_anywhere, gpus=gpus)
+    encoded = [encode(part, source, skip_bad=skip_bad, run=run).warn() for part in parts]
+    both = SampleTable.joined(given.title, [each.samples for each in encoded])
+    if not (kept := [row for row in both.kept if row < len(given)]):
         raise InputError("No sample is left to label.")
-    files = [each.samples.pictures[row] for each in inputs for row in each.kept if given.pictures]
-    if files:
-        dtype = product_dtype("auto", torch.device("cpu"))
-        vectors, source = embed_classes(described, source, templates, dtype)
-        batches = (batch for each in inputs for batch in each.batches)
-        features = np.concatenate(list(with_progress("Encoding pictures", len(files), batches)))
-    else:
-        texts = [each.samples.texts[row] for each in inputs for row in each.kept]
-        features, source = embed_samples(texts, recorded, given.columns, backbone)
-        vectors, source = embed_classes(described, source, templates)
-    count, index = len(kept), NameIndex(described.names)
-    labels = [index.find(examples.labels[row]) for row in inputs[1].kept]
+    vectors, source = embed_classes(described, source, templates, dtype)
+    batches = (batch for each in encoded for batch in each.batches)
+    features = np.concatenate(list(with_progress("Encoding", len(both.kept), batches)))
+    count, index, files = len(kept), NameIndex(described.names), both.take(both.kept).pictures
+    labels = [index.find(examples.labels[row - len(given)]) for row in both.kept[count:]]
     paths = tuple(str(file.absolute()) for file in files if isinstance(file, Path))
     dataset = Dataset(
         class_names=described.names,

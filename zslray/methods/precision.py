@@ -4,6 +4,7 @@ from typing import Literal
 
 import torch
 
+from zslray.hardware import has_bfloat16
 from zslray.methods.workers import Workers
 
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -21,9 +22,3 @@ def product_dtype(
     lacking = torch.tensor([float(not has_bfloat16(device))], device=device)
     (workers or Workers()).average(lacking)
     return torch.float32 if lacking.item() else torch.bfloat16
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

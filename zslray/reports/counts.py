@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from zslray.data.samples import NONE
 from zslray.experiment.record import RunRecord
-from zslray.readers.samples.examples import NONE
 
 COLUMNS = ("count", "low", "high", "present")
 

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from zslray.calibration.scored_pool import Labelling
 from zslray.data.dataset import Indices
+from zslray.data.samples import NONE, SKIPPED
 from zslray.errors import InputError
 from zslray.methods.model import UNCALIBRATED, Among, Model, assess
-from zslray.readers.samples.examples import NONE, SKIPPED
 
 
 def check_request(top: int, reject: float | None) -> None:

@@ -16,7 +16,7 @@ import ray.data
 import torch
 
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.hardware import missing_cuda
+from zslray.hardware import missing_cuda
 from zslray.progress import muted
 from zslray.runtime.cluster import may_grow, plan_demand, variable
 from zslray.runtime.session import ray_session

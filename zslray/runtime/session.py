@@ -22,7 +22,7 @@ import ray
 import torch
 
 from zslray.errors import InputError, TrainingError
-from zslray.experiment.hardware import best_device, usable_cpus
+from zslray.hardware import best_device, usable_cpus
 from zslray.runtime import internals
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from zslray.background import in_thread
 from zslray.errors import InputError
-from zslray.experiment.hardware import missing_cuda
 from zslray.experiment.outcomes import RetryPolicy, await_unless_stopped, has_ended, is_stopped
 from zslray.experiment.record import RunRecord
+from zslray.hardware import missing_cuda
 from zslray.methods.workers import DistributedWorkers
 from zslray.runtime.session import is_private
 from zslray.runtime.worker import WorkerConfig

@@ -1,17 +1,19 @@
 """The model from code that MLflow copies beside each model's files, and runs to load it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
+from zslray.data.dataset import Source
+from zslray.data.samples import ImageFile, SampleTable
+from zslray.encoders.encode import Batches, encode
+from zslray.encoders.images import ImageEncoder
 from zslray.errors import InputError
-from zslray.experiment.encoding import image_batches
 from zslray.experiment.model_files import read_model
 from zslray.readers.reading import Reading
-from zslray.readers.samples.images import image_faults
 from zslray.readers.samples.reader import read_samples
 from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
@@ -23,8 +25,8 @@ class Classifier(PythonModel):
 
     def load_context(self, context: PythonModelContext) -> None:
         self.model = read_model(Folder.at(context.artifacts["model"]))
-        schema = self.model.schema
-        self.encode = image_batches(schema) if schema.source.backbone else None
+        if self.model.schema.source.backbone:
+            self.encoder = ImageEncoder(self.model.schema.source)
 
     def predict(
         self,
@@ -40,28 +42,32 @@ class Classifier(PythonModel):
             if ids := [name for name in IDS if name in model_input and name not in taken]:
                 samples = model_input[ids[0]].tolist()
         among, top, reject = params["among"], params["top"], params["reject"] or None
-        batches: Iterable[Any] = [model_input]
-        if self.encode is not None:
-            model_input = pd.DataFrame({"image": [file or b"" for file in model_input["image"]]})
-            batches = self.encode(list(model_input["image"]))
-        tables, done = [], 0
-        try:
-            for batch in batches:
-                names = samples[done : (done := done + len(batch))]
-                tables.append(prediction_table(self.model, batch, names, among, top, reject))
-        except InputError:
-            for row, fault in sorted(self._faults(model_input).items()):
-                raise InputError(f"Row {row + 1}, sample {samples[row]!r}: {fault}.") from None
-            raise
+        source, shape = self.model.schema.source, self.model.schema.feature_shape
+        if not source.backbone:
+            try:
+                return prediction_table(self.model, model_input, samples, among, top, reject)
+            except InputError:
+                _refuse(read_samples(model_input, Reading(), source, shape[-1]), samples)
+                raise
+        files = [file or b"" for file in model_input["image"]]
+        given = SampleTable("images", list(map(str, samples)), pictures=files)
+        encoded = encode(
+            given, source, regions=len(shape) > 1, skip_bad=True, run=self._run, cached=False
+        )
+        _refuse(encoded.samples, samples)
+        tables = [
+            prediction_table(self.model, batch, [samples[row] for row in rows], among, top, reject)
+            for rows, batch in encoded.numbered()
+        ]
         return pd.concat(tables, ignore_index=True)
 
-    def _faults(self, request: Any) -> dict[int, str]:
-        """What is wrong with each bad row. It is looked for only once a request has failed."""
-        if self.encode is None:
-            schema = self.model.schema
-            return read_samples(request, Reading(), schema.source, schema.feature_shape[-1]).faults
-        faults = image_faults(files := list(request["image"]))
-        return {row: faults[file] for row, file in enumerate(files) if file in faults}
+    def _run(self, _: Source, batches: Sequence[Sequence[ImageFile]], regions: bool) -> Batches:
+        return (self.encoder.run(batch, regions) for batch in batches)
+
+
+def _refuse(given: SampleTable, ids: Sequence[object]) -> None:
+    for row, fault in sorted(given.faults.items()):
+        raise InputError(f"Row {row + 1}, sample {ids[row]!r}: {fault}.") from None
 
 
 set_model(Classifier())

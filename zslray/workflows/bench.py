@@ -6,7 +6,7 @@ import torch
 
 from zslray.errors import InputError, unknown
 from zslray.experiment.bench.timing import BenchResult, run_bench
-from zslray.experiment.hardware import require_cuda
+from zslray.hardware import require_cuda
 from zslray.methods.precision import Precision
 
 

@@ -13,10 +13,10 @@ from PIL import ExifTags, Image
 
 from zslray.data.dataset import Indices
 from zslray.data.names import NameIndex
-from zslray.encoders.pixels import DAMAGED, ImageFile
+from zslray.data.samples import ImageFile, SampleTable
+from zslray.encoders.pixels import DAMAGED
 from zslray.errors import InputError, suggest
 from zslray.readers.samples.images import is_document
-from zslray.readers.samples.reader import SampleTable
 
 Key = tuple[str, ...]
 

@@ -16,13 +16,13 @@ from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.groups import RunGroup
-from zslray.experiment.hardware import best_device, require_cuda, usable_cpus
 from zslray.experiment.lockstep import train_in_lockstep
 from zslray.experiment.outcomes import end_open, failure
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import leak_notes
 from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
 from zslray.experiment.spec import RunSpec
+from zslray.hardware import best_device, require_cuda, usable_cpus
 from zslray.methods.workers import Workers
 from zslray.progress import progress
 from zslray.storage import Folder, Workspace, check_name

@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
-from zslray.encoders.pixels import ImageFile, Preprocessor
+from zslray.data.samples import ImageFile
+from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.methods.explaining import ExplainingModel, Explanation
 from zslray.methods.model import Model

@@ -2,11 +2,11 @@
 
 import logging
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import Timeout
@@ -14,7 +14,11 @@ from filelock import Timeout
 from zslray.data import BACKBONE, store
 from zslray.data.dataset import Dataset, Floats, Source, numbered
 from zslray.data.names import fold
+from zslray.data.samples import SampleTable
 from zslray.encoders.cache import CacheInfo, FeatureCache, describe_cache
+from zslray.encoders.encode import encode
+from zslray.encoders.extraction import Extraction
+from zslray.encoders.pixels import image_faults
 from zslray.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError
 from zslray.progress import progress
@@ -23,15 +27,12 @@ from zslray.readers.benchmarks.deepfashion import read_deepfashion
 from zslray.readers.classes.lists import ClassNames
 from zslray.readers.reading import Reading
 from zslray.readers.samples.folders import match_images, read_images
-from zslray.readers.samples.images import check_images
 from zslray.readers.samples.tables import read_npy
 from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
 from zslray.storage.shelf import lock
 from zslray.workflows.data import DataInfo, load_data, save_data
-
-if TYPE_CHECKING:
-    from zslray.encoders.extraction import Extraction
+from zslray.workflows.inputs import run_anywhere
 
 log = logging.getLogger(__name__)
 
@@ -105,10 +106,9 @@ def import_deepfashion(
 
 def image_cache(*, clear: bool = False) -> CacheInfo:
     """Describe the cache of images' features, after emptying it if `clear`."""
-    home = Workspace.from_environment().home
-    if clear and (folder := describe_cache(home).path.parent).exists():
+    if clear and (folder := describe_cache().path.parent).exists():
         shutil.rmtree(folder)
-    return describe_cache(home)
+    return describe_cache()
 
 
 def _check_request(name: str, gpus: float | None) -> None:
@@ -120,18 +120,19 @@ def _check_request(name: str, gpus: float | None) -> None:
 def _extract(
     dataset: Dataset, name: str, backbone: str, text_encoder: str | None, gpus: float | None
 ) -> DataInfo:
-    workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
-    from zslray.encoders.extraction import Extraction
-    from zslray.encoders.images import load_encoder, with_backbone
+    from zslray.encoders.images import with_backbone
 
-    encoder = load_encoder(source := with_backbone(dataset.source, backbone))
-    check_images(FeatureCache(workspace.home, source).missing(paths, "pooled"))
+    workspace, paths = Workspace.from_environment(), dataset.image_paths or ()
+    source = with_backbone(dataset.source, backbone)
+    if faults := image_faults(FeatureCache(source).missing(paths, "pooled")):
+        heading = f"{len(faults)} of {len(paths)} images can't be read. Replace or remove them:"
+        raise InputError("\n  ".join([heading, *faults.values()]))
     embeddings = _embed_attributes(dataset, text_encoder)
     directory = store.extraction_directory(workspace, name)
     try:
         with lock(workspace, f"extracting-{name}").acquire(blocking=False):
-            extraction = Extraction(directory, paths, source, encoder.region_shape, encoder.width)
-            _fill(extraction, source, gpus)
+            extraction = Extraction(directory, paths, source)
+            _fill(extraction, paths, source, gpus)
             finished = replace(
                 dataset,
                 pooled=extraction.pooled,
@@ -147,19 +148,17 @@ def _extract(
     return info
 
 
-def _fill(extraction: "Extraction", source: Source, gpus: float | None) -> None:
-    from zslray.workflows.encode import encode
-
-    total, remaining = len(extraction.pooled), extraction.remaining()
+def _fill(extraction: Extraction, paths: Sequence[str], source: Source, gpus: float | None) -> None:
+    total, rest = len(paths), paths[extraction.done :]
     if extraction.done:
         log.info(f"Resuming after {extraction.done:,} of {total:,} images.")
-    files = [file for batch in remaining.values() for file in batch]
-    batches = encode(source, files, regions=True, gpus=gpus, screen=lambda checked: None)
+    samples, run = SampleTable("images", rest, pictures=rest), partial(run_anywhere, gpus=gpus)
+    batches = encode(samples, source, regions=True, run=run, checked=True).parts
     with progress("Extracting features", total) as update, closing(batches):
         try:
             update(extraction.done)
-            for row, encoded in zip(remaining, batches, strict=True):
-                extraction.add(row, encoded.pooled, encoded.finest)
+            for features in batches:
+                extraction.add(features)
                 update(extraction.done)
         finally:
             extraction.save()

@@ -16,9 +16,9 @@ from zslray.encoders.images import ImageEncoder, with_backbone
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.experiment.groups import seed_places
-from zslray.experiment.hardware import usable_cpus
 from zslray.experiment.model_files import CARRIED
 from zslray.experiment.record import RunRecord
+from zslray.hardware import usable_cpus
 from zslray.methods.finetuning.config import FinetuningConfig
 from zslray.methods.finetuning.trainer import parted
 from zslray.methods.registry import FINETUNING

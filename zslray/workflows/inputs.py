@@ -1,66 +1,37 @@
-"""From a user's samples to features, past those that are empty or can't be read."""
+"""A user's samples as a model takes them. Many pictures are encoded on Ray."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from zslray.data.dataset import Floats, Source, chunks
-from zslray.encoders.pixels import ImageFile
+from zslray.data.dataset import Source, chunks
+from zslray.data.samples import NONE, ImageFile, SampleTable
+from zslray.encoders.encode import Batches, Encoded, encode, run_here
+from zslray.encoders.pixels import Features
 from zslray.errors import InputError, suggest
 from zslray.methods.schema import Schema
 from zslray.readers.reading import Reading
-from zslray.readers.samples.examples import NONE, SKIPPED
-from zslray.readers.samples.images import image_faults
-from zslray.readers.samples.reader import Given, SampleTable, read_samples
-from zslray.workflows.encode import encode
+from zslray.readers.samples.reader import Given, read_samples
 
-NAMED = 10
+FOR_CLUSTER = 500
+"""New pictures from which they are sent to the cluster at RAY_ADDRESS."""
+FOR_RAY = 5000
+"""New pictures from which it pays to start a Ray on this machine."""
+BATCHES_PER_ENCODER = 16
+"""Fewer would not repay the seconds that an encoder takes to start."""
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    samples: SampleTable
-    """All that were given."""
-    skipped: dict[int, str]
-    """The place and the cause, by row."""
-    batches: Iterable[Floats] = ()
-    """The features of the rows that are kept."""
-
-    @property
-    def kept(self) -> list[int]:
-        return [row for row in range(len(self.samples.names)) if row not in self.skipped]
-
-    def numbered(self) -> Iterator[tuple[list[int], Floats]]:
-        """Each batch, after the rows that it holds."""
-        kept, done = self.kept, 0
-        for features in self.batches:
-            yield kept[done : (done := done + len(features))], features
-
-    def warn(self) -> None:
-        if self.skipped:
-            log.warning("%s", self._listing(f"They are {SKIPPED}:"))
-
-    def check(self, skip_bad: bool) -> None:
-        if self.skipped and not skip_bad:
-            raise InputError(self._listing("Mend or remove them, or go on with --skip-bad:"))
-
-    def _listing(self, verdict: str) -> str:
-        causes = [self.skipped[row] for row in sorted(self.skipped)]
-        count = f"{len(causes):,} of {len(self.samples.names):,} samples"
-        more = [f"… and {len(causes) - NAMED:,} more"] if causes[NAMED:] else []
-        return "\n  ".join(
-            [f"{count} are empty or can't be read. {verdict}", *causes[:NAMED], *more]
-        )
-
-
 def read_inputs(
     given: Given | SampleTable, schema: Schema, skip_bad: bool = False, text: Collection[str] = ()
-) -> Inputs:
-    """The samples as this model takes them. Whoever reports on the whole job calls `warn`."""
+) -> Encoded:
+    """Read, check against the model, and encode. Whoever reports on the whole job calls `warn`."""
     source, shape = schema.source, schema.feature_shape
     samples = given
     if not isinstance(samples, SampleTable):
@@ -68,40 +39,36 @@ def read_inputs(
     if text and not samples.texts:
         raise InputError("--text names columns of text, and this model takes none.")
     if samples.pictures and source.backbone:
-        return encode_pictures(samples, source, skip_bad, regions=len(shape) > 1)
+        return encode(samples, source, regions=len(shape) > 1, skip_bad=skip_bad, run=run_anywhere)
     if not samples.texts and np.shape(samples.numbers)[1:] != shape:  # type: ignore[arg-type]
         held = "pictures" if samples.numbers is None else f"the shape {samples.numbers.shape}"
         raise InputError(f"{samples.title} has {held}. Give {_takes(schema)}.")
-    (inputs := Inputs(samples, samples.faults)).check(skip_bad)
-    if not (kept := inputs.kept):
-        return inputs
-    features = (samples.take(kept) if samples.faults else samples).features(source)
-    # Sized by the scores too: a model may have far more classes than features.
-    parts = chunks((*features.shape[:-1], max(features.shape[-1], len(schema.classes))))
-    return Inputs(samples, samples.faults, (features[rows] for rows in parts))
+    encoded = encode(samples, source, skip_bad=skip_bad)
+    # Batches are sized by their scores too: a model may have far more classes than features.
+    size = (*shape[:-1], max(shape[-1], len(schema.classes)))
+    parts = (Features(rows[at]) for rows in encoded.batches for at in chunks((len(rows), *size)))
+    return replace(encoded, parts=parts)
 
 
-def encode_pictures(
-    samples: SampleTable,
-    source: Source,
-    skip_bad: bool,
-    regions: bool = False,
-    gpus: float | None = None,
-) -> Inputs:
-    """Every picture that the cache lacks is opened before any is encoded."""
-    skipped = dict(samples.faults)
+def run_anywhere(
+    source: Source, batches: Sequence[Sequence[ImageFile]], regions: bool, gpus: float | None = None
+) -> Batches:
+    """For `encode`: in this process or on Ray, whichever is quicker. `gpus` insists on Ray.
 
-    def screen(files: Sequence[ImageFile]) -> Collection[ImageFile]:
-        faults = image_faults(files)
-        for row, file in enumerate(samples.pictures):
-            if file in faults:
-                skipped.setdefault(row, faults[file])
-        Inputs(samples, skipped).check(skip_bad)
-        return faults.keys()
+    The pictures and the model are sent along, so the nodes need neither on disk.
+    """
+    least = 1 if gpus is not None else FOR_CLUSTER if os.environ.get("RAY_ADDRESS") else FOR_RAY
+    if sum(map(len, batches)) < least:
+        return run_here(source, batches, regions)
+    from zslray.encoders.images import ImageEncoder
+    from zslray.runtime.data_jobs import map_on_ray
 
-    files = [file for row, file in enumerate(samples.pictures) if row not in skipped]
-    encoded = encode(source, files, regions=regions, gpus=gpus, screen=screen)
-    return Inputs(samples, skipped, (batch.finest for batch in encoded))
+    def read(batch: Sequence[ImageFile]) -> list[bytes]:
+        return [file if isinstance(file, bytes) else Path(file).read_bytes() for file in batch]
+
+    work = partial(ImageEncoder.run, ImageEncoder(source), regions=regions)
+    items = [[f if isinstance(f, bytes) else Path(f).absolute() for f in b] for b in batches]
+    return map_on_ray(work, items, gpus=gpus, least=BATCHES_PER_ENCODER, fetch=read, in_order=True)
 
 
 def mention_added(classes: Sequence[str], listed: Sequence[str]) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from zslray.calibration.notes import rejection_notes
 from zslray.data.names import fold
+from zslray.data.samples import SampleTable
 from zslray.encoders.captions import embed_classes
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
@@ -19,7 +19,7 @@ from zslray.readers.classes.vectors import read_new_classes
 from zslray.readers.classes.wording import read_wording
 from zslray.readers.reading import Reading
 from zslray.readers.samples.examples import read_examples, without_copies
-from zslray.readers.samples.reader import Given, SampleTable, read_samples
+from zslray.readers.samples.reader import Given, read_samples
 from zslray.readers.tables import TableLike
 from zslray.reports.predictions import check_request, every_row, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
@@ -88,7 +88,7 @@ def predict(
     check_fits(target, len(samples.names) * min(top, len(model.classes(among))))
     (read := read_inputs(samples, schema, skip_bad, text)).warn()
 
-    tables, kept, done = [], read.kept, 0
+    tables, kept, done = [], read.samples.kept, 0
     with progress("Predicting", len(kept)) as update:
         for rows, features in read.numbered():
             tables.append(prediction_table(model, features, rows, among, top, reject))
@@ -162,9 +162,9 @@ def _with_examples(
 ) -> Model[Any]:
     schema, known = model.schema, model.schema.classes
     examples = read_examples(given, at_hand, known, schema.source, schema.feature_shape[-1])
-    (inputs := read_inputs(examples.samples, schema, skip_bad)).warn()
-    if not (labels := [examples.labels[row] for row in inputs.kept]):
+    (inputs := read_inputs(examples, schema, skip_bad)).warn()
+    if not (labels := [examples.labels[row] for row in inputs.samples.kept]):
         raise InputError("None of the examples can be read.")
-    taught = model.with_examples(np.concatenate(list(inputs.batches)), labels)
+    taught = model.with_examples(inputs.array(), labels)
     mention_added(taught.schema.classes, known)
     return taught

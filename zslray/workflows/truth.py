@@ -11,16 +11,16 @@ from zslray.calibration.calibrated import Calibration, calibration_of
 from zslray.calibration.examples import SAME, find_copies
 from zslray.data.dataset import Floats, chunks
 from zslray.data.names import speller
+from zslray.data.samples import NONE, SampleTable
 from zslray.data.store import open_dataset
 from zslray.errors import InputError, suggest
-from zslray.experiment.given import GivenSamples, digests
+from zslray.experiment.given import GivenSamples
 from zslray.experiment.planning import problem_of
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
 from zslray.methods.task import Samples, Task
-from zslray.readers.samples.examples import NONE, read_examples
-from zslray.readers.samples.reader import SampleTable
+from zslray.readers.samples.examples import read_examples
 from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
 from zslray.workflows.inputs import read_inputs
@@ -45,7 +45,7 @@ def score_against(
 
     classes = dict.fromkeys([*schema.classes, NONE])
     labels = list(map(speller(classes), found.labels))
-    frame = pd.DataFrame({"class": labels, "row": pd.array(found.rows, "Int64")})
+    frame = pd.DataFrame({"class": labels, "row": pd.array(found.matches, "Int64")})
     inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
     known = table.iloc[inside["row"].to_numpy(int)]
     parts = [inside.assign(sample=list(known["sample"]), digest=list(known["digest"]))]
@@ -55,10 +55,10 @@ def score_against(
     judge = _Judge(model, calibration, problem.task, given.reject)
     answers = list(map(judge, batches))
     if len(outside):
-        (read := read_inputs(found.samples.take(list(outside.index)), schema, True)).warn()
+        (read := read_inputs(found.take(list(outside.index)), schema, True)).warn()
         answers += map(judge, map(schema.source.prepare, read.batches))
-        outside, others = outside.iloc[read.kept], read.samples.take(read.kept)
-        parts.append(outside.assign(sample=list(others.names), digest=digests(others)))
+        outside, others = outside.iloc[read.samples.kept], read.samples.take(read.samples.kept)
+        parts.append(outside.assign(sample=list(others.names), digest=others.digests))
     if not answers:
         raise InputError(f"The run {spec.name!r} skipped every sample that has a label.")
     scored = pd.concat(parts, ignore_index=True).join(pd.concat(answers, ignore_index=True))

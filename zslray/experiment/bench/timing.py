@@ -9,7 +9,7 @@ from functools import partial
 import torch
 
 from zslray.experiment.bench.probes import Floor, PeakMemory
-from zslray.experiment.hardware import describe_hardware
+from zslray.hardware import describe_hardware
 from zslray.methods.graphs import WARM_UP_CALLS, replayed
 from zslray.methods.precision import Precision, product_dtype
 from zslray.methods.timed_steps import SUBJECTS, Size, Subject

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.data.dataset import chunks
+from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling.names.config import NamesConfig
 from zslray.labelling.names.model import NamesModel, offset, parts
@@ -28,7 +29,6 @@ from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import inverse_root
 from zslray.methods.workers import Workers
-from zslray.readers.samples.examples import NONE
 
 
 class Names(Trainer[NamesConfig]):

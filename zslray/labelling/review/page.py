@@ -18,10 +18,10 @@ from pydantic import BaseModel, ValidationError
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from zslray.calibration.scored_pool import Labelling
+from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling import cards
 from zslray.labelling.review.session import Session
-from zslray.readers.samples.examples import NONE
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import labelling_notes
 from zslray.reports.tables import write_table

@@ -11,10 +11,10 @@ import pandas as pd
 
 from zslray.calibration.scored_pool import Accuracy, Labelling
 from zslray.data.names import fold, text_of
+from zslray.data.samples import NONE
 from zslray.errors import InputError, suggest
 from zslray.labelling.label import LabelResult
 from zslray.labelling.review.session import Session
-from zslray.readers.samples.examples import NONE
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import labelled_rows
 from zslray.reports.result import RunResult

@@ -11,6 +11,7 @@ import torch
 from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.scored_pool import Labelling
 from zslray.data.names import fold, speller
+from zslray.data.samples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
 from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import Answer, AnswerLog, Entry
@@ -19,7 +20,6 @@ from zslray.labelling.review.fitting import Learner, audited_rows
 from zslray.labelling.review.pool import ReviewedPool, is_review
 from zslray.labelling.review.saving import save_state
 from zslray.methods.model import UNCALIBRATED
-from zslray.readers.samples.examples import NONE, SKIPPED
 from zslray.reports.predictions import every_row, labelled_rows
 from zslray.reports.result import RunResult
 from zslray.storage import Workspace

@@ -12,7 +12,7 @@ from torch import Tensor
 from zslray.background import ahead
 from zslray.data.dataset import Indices
 from zslray.data.files import check_room
-from zslray.encoders.images import BATCH
+from zslray.encoders.pixels import BATCH
 from zslray.methods.finetuning.network import Parted, windows
 from zslray.methods.task import Samples
 from zslray.methods.workers import Workers

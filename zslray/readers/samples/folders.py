@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from zslray.data.dataset import UNLABELLED, Dataset, Finding
+from zslray.data.dataset import UNLABELLED, Dataset, Finding, Indices
 from zslray.data.names import fold
+from zslray.data.samples import SampleTable
 from zslray.errors import InputError
 from zslray.readers.arranging import Unseen, arrange
 from zslray.readers.classes.lists import ClassNames
@@ -35,14 +36,6 @@ PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
 PARTS |= dict.fromkeys(("test", "testing"), "test")
 
 
-class _Image(NamedTuple):
-    file: Path
-    label: str
-    place: str
-    """Where its label stands."""
-    part: str = "train"
-
-
 def read_images(
     images: Path,
     attributes: TableLike,
@@ -64,33 +57,44 @@ def read_images(
     if pool is not None:
         if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
-        found += [_Image(file, "", "") for file in unlabelled]
-    names = [image.label for image in found]
-    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
-    labels = find_labels(classes, names, lambda at: found[at].place)
+        found = SampleTable.joined(found.title, [found, _in_folder(pool, unlabelled, "", "train")])
+    classes = read_classes(described, text_encoder, cited(found.labels, unseen), class_names)
+    labels = find_labels(classes, found.labels, found.places.__getitem__)
     if images.is_dir():
-        spellings: dict[tuple[int, str], _Image] = {}
-        for label, image in zip(labels.tolist(), found, strict=True):
-            first = spellings.setdefault((label, image.part), image)
-            if first.label != image.label and label != UNLABELLED:
-                raise InputError(f"{first.place} and {image.place} are the same class. Merge them.")
+        _check_spellings(found, labels)
         order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
-        found, labels = [found[at] for at in order], labels[order]
+        found, labels = found.take(order.tolist()), labels[order]
 
     # zslray validates on training classes, so `val` is needed only in place of `test`.
-    parts = np.array([image.part for image in found])
+    parts = np.array(found.parts)
     held = "test" if "test" in parts[labels != UNLABELLED] else "val"
     if len(tested := np.flatnonzero(parts == held)):
         why = f"{held!r} is for testing, and a class with no other images is unseen"
         reading.add(Finding(str(images), None, None, "split", why))
     fields = arrange(classes, labels, unseen, tested)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
-    return awaiting_features([image.file for image in found], understood=reading.finish(), **fields)
+    return awaiting_features(list(map(Path, found.names)), understood=reading.finish(), **fields)
+
+
+def _check_spellings(found: SampleTable, labels: Indices) -> None:
+    rows: dict[tuple[int, str], int] = {}
+    for row in np.flatnonzero(labels != UNLABELLED).tolist():
+        first = rows.setdefault((labels[row], found.parts[row]), row)
+        if found.labels[first] != found.labels[row]:
+            both = f"{found.places[first]} and {found.places[row]}"
+            raise InputError(f"{both} are the same class. Merge them.")
+
+
+def _in_folder(folder: Path, files: Sequence[Path], label: str, part: str) -> SampleTable:
+    names, place, count = list(map(str, files)), f"The folder {folder}", len(files)
+    return SampleTable(
+        "", names, labels=[label] * count, parts=[part] * count, places=[place] * count
+    )
 
 
 def filed(
     directory: Path, pool: Path | None, reading: Reading, documents: bool = False
-) -> list[_Image]:
+) -> SampleTable:
     """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
 
     def folders(parent: Path) -> list[Path]:
@@ -110,23 +114,22 @@ def filed(
     for parent, part in parts.items():
         for folder in folders(parent) or [parent]:
             met += (files := list_files(folder))
-            label, place = folder.name * (folder != parent), f"The folder {folder}"
-            found += (own := [_Image(file, label, place, part) for file in files if fits(file)])
-            if not own or not label:
-                say(
-                    folder,
-                    *(("pool", "it has no folders") if own else ("skipped", "it has no images")),
-                )
+            label, own = folder.name * (folder != parent), list(filter(fits, files))
+            found.append(_in_folder(folder, own, label, part))
+            if not own:
+                say(folder, "skipped", "it has no images")
+            elif not label:
+                say(folder, "pool", "it has no folders")
     inside = {*met, *(list_files(pool) if pool else ())}
     loose = [file for file in list_files(directory) if file not in inside]
     if strays := list(filter(fits, loose)):
         say(directory, "skipped", f"{len(strays):,} images in no class's folder, like {strays[0]}")
     if skipped := describe_skipped(met + loose, documents):
         say(directory, "skipped", skipped)
-    return found
+    return SampleTable.joined(str(directory), found)
 
 
-def _listed(file: Path, label_column: str, reading: Reading) -> list[_Image]:
+def _listed(file: Path, label_column: str, reading: Reading) -> SampleTable:
     """A table of path and label."""
     table = open_samples(file, reading, label_column)
     label, names = read_labels(table, label_column)
@@ -138,17 +141,20 @@ def _listed(file: Path, label_column: str, reading: Reading) -> list[_Image]:
     split = next((name for name in splits if "train" in map(PARTS.get, columns[name])), None)
     for name in (name for name in table.columns if name != heading):
         table.say({label: "label", split: "split"}.get(name, "note"), "", name)
-    found: dict[Path, _Image] = {}
+    met = set()
     for at, image in enumerate(files):
         if not image.is_file():
             raise InputError(f"{table.place(at, heading)}: there is no file {image}.")
-        if image in found:
+        if image in met:
             raise InputError(
                 f"{table.place(at, heading)}: {written[at]} is listed twice. Keep one."
             )
-        part = PARTS.get(columns[split][at], "train") if split else "train"
-        found[image] = _Image(image, names[at], table.place(at, label), part)
-    return list(found.values())
+        met.add(image)
+    parts = [
+        PARTS.get(columns[split][at], "train") if split else "train" for at in range(len(files))
+    ]
+    places = [table.place(at, label) for at in range(len(files))]
+    return SampleTable(str(file), list(map(str, files)), labels=names, parts=parts, places=places)
 
 
 def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:

@@ -1,27 +1,23 @@
-"""Finding pictures and documents, and checking that pictures can be read."""
+"""Finding pictures and documents."""
 
 import logging
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 
 from PIL import Image, ImageOps
 
 from zslray.data.limits import check_limit
-from zslray.encoders.pixels import ImageFile, Preprocessor
 from zslray.errors import InputError
-from zslray.progress import progress
 
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
 }
 DOCUMENTS = (".txt", ".text", ".md", ".rst")
-CHECK_BATCH = 256
 
 log = logging.getLogger(__name__)
 
@@ -97,27 +93,3 @@ def list_files(path: Path) -> list[Path]:
         found += [Path(parent, name) for name in files if not is_hidden(name)]
         check_limit(path, "samples", len(found))
     return sorted(found)
-
-
-def image_faults(files: Sequence[ImageFile]) -> dict[ImageFile, str]:
-    """Decode every image, at the smallest size, and say what is wrong with those that fail."""
-    faults: list[str] = []
-    with ThreadPoolExecutor() as pool, progress("Checking images", len(files)) as update:
-        for start in range(0, len(files), CHECK_BATCH):
-            faults += pool.map(_fault, files[start : start + CHECK_BATCH])
-            update(len(faults))
-    return {file: fault for file, fault in zip(files, faults, strict=True) if fault}
-
-
-def check_images(paths: Sequence[str | Path]) -> None:
-    if faults := image_faults(paths):
-        heading = f"{len(faults)} of {len(paths)} images can't be read. Replace or remove them:"
-        raise InputError("\n  ".join([heading, *faults.values()]))
-
-
-def _fault(file: ImageFile) -> str:
-    try:
-        Preprocessor(1, 1).load(file)
-    except InputError as error:
-        return str(error)
-    return ""

@@ -1,11 +1,11 @@
 """The one reader of samples to classify: pictures, texts or rows of numbers."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from PIL import Image
 from zslray.data.dataset import Floats, Source, chunks
 from zslray.data.limits import check_limit
 from zslray.data.names import fold
-from zslray.encoders.pixels import ImageFile
-from zslray.encoders.text import embed_samples, text_columns
+from zslray.data.samples import SampleTable, counted
+from zslray.encoders.encode import encode
+from zslray.encoders.text import text_columns
 from zslray.errors import InputError
 from zslray.readers.reading import Reading
 from zslray.readers.samples.images import (
@@ -44,43 +45,6 @@ from zslray.readers.tables.table import INDEX
 from zslray.readers.tables.textfiles import read_text
 
 Given: TypeAlias = TableLike | Collection[str | Path | Image.Image] | Image.Image | Floats
-
-
-@dataclass(frozen=True, eq=False)
-class SampleTable:
-    """A row for every sample given, even one that is empty. What no sample has is left empty."""
-
-    title: str
-    names: Sequence[str]
-    numbered: bool = False
-    """Whether the names are the rows' numbers, for want of ids."""
-    pictures: Sequence[ImageFile] = ()
-    texts: Sequence[str] = ()
-    numbers: Floats | None = None
-    columns: Sequence[str] = ("text",)
-    """Those that the texts come from."""
-    labels: Sequence[str] = ()
-    """The cells of a column `label`."""
-    cells: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
-    """By heading, what reads each of a table's columns that is no feature."""
-    faults: dict[int, str] = field(default_factory=dict)
-    """By row: the place and the cause. Pictures are not opened yet."""
-
-    def take(self, rows: Sequence[int]) -> Self:
-        lists = {key: getattr(self, key) for key in ("names", "pictures", "texts", "labels")}
-        taken: dict[str, Any] = {
-            key: [own[row] for row in rows if own] for key, own in lists.items()
-        }
-        numbers = None if self.numbers is None else self.numbers[rows]
-        faults = {at: self.faults[row] for at, row in enumerate(rows) if row in self.faults}
-        return replace(self, numbers=numbers, cells={}, faults=faults, **taken)
-
-    def features(self, source: Source) -> Floats:
-        """The texts' vectors and the numbers, side by side."""
-        if self.numbers is not None and not self.texts:
-            return self.numbers
-        vectors = embed_samples(self.texts, source)[0]
-        return vectors if self.numbers is None else np.hstack([vectors, self.numbers])
 
 
 def read_samples(
@@ -190,7 +154,7 @@ def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence
     samples = _of_file(file, Reading(), source, width)
     if samples.faults:
         raise InputError(f"{samples.faults[min(samples.faults)]}.")
-    return samples.names, samples.features(source)
+    return samples.names, encode(samples, source).warn().array()
 
 
 def _of_file(file: TableLike, reading: Reading, source: Source | None, width: int) -> SampleTable:
@@ -229,28 +193,24 @@ def _of_array(title: str, array: Floats) -> SampleTable:
     ]
     bad = np.flatnonzero(~np.concatenate(finite)).tolist()
     faults = {row: f"Sample {row + 1} has a non-finite value" for row in bad}
-    return SampleTable(title, _counted(array), True, numbers=array, faults=faults)
+    return SampleTable(title, counted(len(array)), True, numbers=array, faults=faults)
 
 
 def _of_images(items: list[Any]) -> SampleTable:
     if not all(isinstance(item, str | os.PathLike | Image.Image) for item in items):
         raise InputError("A list of images holds only images and their paths.")
     files = [content_of(i) if isinstance(i, Image.Image) else Path(i).expanduser() for i in items]
-    return SampleTable("images", _counted(items), True, pictures=files)
+    return SampleTable("images", counted(len(items)), True, pictures=files)
 
 
 def _of_strings(given: Any) -> SampleTable:
     for at, item in enumerate(given):
         if not isinstance(item, str) and pd.isna(item) is not True:
             raise InputError(f"Item {at + 1} of the list is a {type(item).__name__}, not a text.")
-    index = given.index if isinstance(given, pd.Series) else _counted(given)
+    index = given.index if isinstance(given, pd.Series) else counted(len(given))
     frame = pd.DataFrame({"text": list(given)}, index, dtype=object)
     (table := open_texts(frame, Reading())).name = "The list"
     return replace(of_table(table, None, 0), title="texts")
-
-
-def _counted(items: Collection[Any]) -> list[str]:
-    return [str(row + 1) for row in range(len(items))]
 
 
 def _is_path(item: object) -> bool:

@@ -13,8 +13,10 @@ from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.limits import check_limit
 from zslray.data.names import count_among, fold, text_of
+from zslray.data.samples import SampleTable
 from zslray.data.splits import moments, rescaling
-from zslray.encoders.text import embed_samples, text_columns
+from zslray.encoders.encode import encode
+from zslray.encoders.text import pin_text_encoder, text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import Unseen, arrange, listed_unseen
 from zslray.readers.classes.lists import ClassNames
@@ -74,16 +76,17 @@ def with_features(
     fields = fields | {"understood": table.reading.finish()}
     if not texts:
         return standardised(fields, table, columns)
-    numbers = table.numbers(columns)
+    numbers = table.numbers(columns) if columns else None
     faults: dict[int, str] = {}
     written = joined(table, texts, faults)
     if faults:
         raise InputError(f"{faults[min(faults)]}. Give the sample a text, or remove the row.")
-    vectors, source = embed_samples(written, fields["source"], texts, text_encoder)
-    fields["source"] = source
+    samples = SampleTable(table.name, table.ordinals(), texts=written, numbers=numbers)
+    fields["source"] = pin_text_encoder(fields["source"], texts, text_encoder)
+    features = encode(samples, fields["source"]).warn().array()
     if not columns:
-        return Dataset(**fields, pooled=vectors)
-    data = standardised(fields, np.hstack([vectors, numbers]))
+        return Dataset(**fields, pooled=features)
+    data = standardised(fields, features)
     source = data.source.model_copy(update={"columns": (*texts, *columns)})
     return replace(data, source=source, pooled=data.prepared)
 

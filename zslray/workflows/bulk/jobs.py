@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,13 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 from zslray.calibration.scored_pool import Sums
+from zslray.data.samples import SKIPPED, SampleTable
 from zslray.encoders.text import CUT_SHORT, text_columns
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.readers.reading import Reading
-from zslray.readers.samples.examples import SKIPPED
-from zslray.readers.samples.reader import SampleTable
 from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
@@ -154,18 +152,7 @@ def _joined(tables: Sequence[SampleTable], request: Request) -> SampleTable:
         raise InputError(f"There are no samples in {request.inputs[0]}.")
     if len(columns := {tuple(table.columns) for table in tables}) > 1:
         raise InputError(f"The texts seem to be in {sorted(columns)}. Name theirs with --text.")
-    lists: dict[str, Any] = {
-        key: list(chain(*(getattr(table, key) for table in tables)))
-        for key in ("names", "pictures", "texts")
-    }
-    starts = np.cumsum([0, *(len(table.names) for table in tables)]).tolist()
-    faults = {
-        start + row: fault
-        for start, table in zip(starts, tables, strict=False)
-        for row, fault in table.faults.items()
-    }
-    title = PurePosixPath(request.inputs[0].path).name
-    return SampleTable(title, columns=columns.pop(), faults=faults, **lists)
+    return SampleTable.joined(PurePosixPath(request.inputs[0].path).name, tables)
 
 
 def _on_disk(table: SampleTable, copies: Path) -> SampleTable:

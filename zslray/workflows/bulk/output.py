@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from zslray.calibration.calibrated import calibration_of
+from zslray.data.samples import content_digest
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model, assess
-from zslray.readers.samples.examples import content_digest
 from zslray.storage import Folder, Format
 from zslray.workflows.bulk import OWN
 from zslray.workflows.bulk.listing import THREADS, Kind, Request

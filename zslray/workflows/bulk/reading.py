@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from zslray.data.dataset import Source
+from zslray.data.samples import SampleTable
 from zslray.errors import InputError
 from zslray.readers.reading import Reading, Whole
-from zslray.readers.samples.reader import SampleTable, read_documents, read_samples
+from zslray.readers.samples.reader import read_documents, read_samples
 from zslray.storage import Folder
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
 from zslray.workflows.bulk.parquet import frames, unique_ids

@@ -1,9 +1,7 @@
 """What a worker does with one part. It sends back a few numbers, and never the predictions."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +11,17 @@ import pyarrow as pa
 from zslray.calibration.scored_pool import Labelling, Sums
 from zslray.data import tuned
 from zslray.data.dataset import Floats
+from zslray.data.samples import SampleTable
 from zslray.encoders import text
-from zslray.experiment.hardware import best_device
+from zslray.encoders.encode import Encoded
+from zslray.hardware import best_device
 from zslray.methods.model import Among, Model
-from zslray.readers.samples.reader import SampleTable
 from zslray.reports.predictions import every_row, prediction_table
 from zslray.storage import Folder
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.count_by import Key, check_groups, groups_of
-from zslray.workflows.inputs import Inputs, read_inputs
+from zslray.workflows.inputs import read_inputs
 
 COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}
 """The others are doubles. Every file has the same types, even one whose samples were all bad."""
@@ -76,21 +75,20 @@ class PartClassifier:
         self, reject: float | None, by: Sequence[str], part: int, pieces: pd.DataFrame
     ) -> tuple[dict[Key, Sums], Totals]:
         total, totals = dict[Key, Sums](), Totals()
-        for inputs in (inputs for inputs in self._inputs(pieces, totals) if inputs.kept):
-            groups = groups_of(inputs.samples, inputs.kept, by)
+        for inputs in (inputs for inputs in self._inputs(pieces, totals) if inputs.samples.kept):
+            groups = groups_of(inputs.samples, inputs.samples.kept, by)
             labelling = Labelling.of(self.model, inputs.batches, self.among, reject)
             add_sums(total, {key: labelling.sums(rows) for key, rows in groups.items()})
         return total, totals
 
-    def _inputs(self, pieces: pd.DataFrame, totals: Totals) -> Iterator[Inputs]:
+    def _inputs(self, pieces: pd.DataFrame, totals: Totals) -> Iterator[Encoded]:
         tuned.CARRIED.update(self.backbones)
         if step := self.model.schema.source.preprocessing.get("texts"):
             text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
         for samples in self.read(pieces):
-            with _counting_cuts(totals):
-                inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
-            faults = (samples.names[row] for row in inputs.skipped)
-            totals.add(Totals(len(samples.names), len(inputs.skipped), 0, next(faults, "")))
+            inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
+            skipped = [samples.names[row] for row in inputs.samples.faults]
+            totals.add(Totals(len(samples), len(skipped), inputs.cut, next(iter(skipped), "")))
             yield inputs
 
 
@@ -106,18 +104,5 @@ def draw(read: PartReader, size: int, share: float, part: int, pieces: pd.DataFr
         keys = random.random(len(samples.names))
         keys[list(samples.faults)] = 1
         rows = np.argsort(keys)[: min(size, int((keys < share).sum()))]
-        drawn.append(Drawn(keys[rows], samples.take(rows.tolist())))
+        drawn.append(Drawn(keys[rows], replace(samples, cells={}).take(rows.tolist())))
     return drawn
-
-
-@contextmanager
-def _counting_cuts(totals: Totals) -> Iterator[None]:
-    def count(record: logging.LogRecord) -> bool:
-        totals.cut += getattr(record, "cut", 0)
-        return False
-
-    text.log.addFilter(count)
-    try:
-        yield
-    finally:
-        text.log.removeFilter(count)

@@ -37,6 +37,12 @@ def best_device() -> torch.device:
     return torch.device("cpu")
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def require_cuda(remedy: str) -> None:
     if not has_cuda():
         cause = unusable_gpu() or "PyTorch finds no GPU on this machine."

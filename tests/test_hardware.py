@@ -6,7 +6,7 @@ import torch
 
 import zslray
 from tests.processes import Process
-from zslray.experiment import hardware
+from zslray import hardware
 
 
 @pytest.fixture
