@@ -52,6 +52,12 @@ def parse(words, whole=True):
     return command.make_context(command.name, rest).params
 
 
+def values(given, *keys):
+    """Those of these parameters, each of which may take one value or several."""
+    found = [given.get(key) or () for key in keys]
+    return {value for each in found for value in ([each] if isinstance(each, str) else each)}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_name_what_exists(page):
     for quoted in re.findall(r"`(zslray [^`]*)`", page.read_text()):
@@ -66,11 +72,14 @@ def test_commands_parse_and_name_what_exists(page):
         if words[0] != "zslray":
             continue
         given = parse(words)
-        if (name := given.get("method") or given.get("space")) in METHODS:
-            method, searches = find_method(name), re.findall(r"--name (\S+)", page.read_text())
-            assert given["recipe"] in (None, "1", *method.recipes, *searches), words
-            keys = {pair.partition("=")[0] for pair in given["settings"] or ()}
-            assert keys <= {"1", *method.config_type.model_fields}, words
+        names = values(given, "method", "space")
+        if methods := [find_method(name) for name in names if name in METHODS]:
+            recipes = {recipe for method in methods for recipe in method.recipes}
+            searches = re.findall(r"--name (\S+)", page.read_text())
+            assert values(given, "recipe") <= {"1", *recipes, *searches}, words
+            keys = {pair.partition("=")[0].rpartition(".")[2] for pair in values(given, "settings")}
+            fields = {key for method in methods for key in method.config_type.model_fields}
+            assert keys <= {"1", *fields}, words
     if script := "".join(blocks(page, "sh")):
         subprocess.run(["bash", "-n"], input=script, text=True, check=True)
 
@@ -108,12 +117,12 @@ def can_run(words):
     if words[0] != "zslray" or words[1] in NOT_RUN or any(map(PLACEHOLDER.search, words)):
         return False
     given = parse(words)
-    known = {None, *(each.name for each in zslray.list_data())}
+    known = {each.name for each in zslray.list_data()}
     known |= set(Workspace.from_environment().runs.names())
     files = [
         given.get(key) for key in ("directory", "samples", "attributes", "classes", "examples")
     ]
-    return all(given.get(key) in known for key in ("data", "source", "run")) and all(
+    return values(given, "data", "source", "run") <= known and all(
         Path(file).exists() for file in filter(None, [*files, *given.get("inputs", ())])
     )
 

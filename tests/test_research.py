@@ -27,11 +27,14 @@ def test_a_changed_loss_ends_in_a_table_and_a_figure(
         command, _, file = line.partition(" > ")
         printed = cli(*shlex.split(command)[1:])
         assert printed.status == 0, printed.err
-        (tmp_path / (file or command.split()[1])).write_text(printed.out)
+        with (tmp_path / (file or command.split()[1])).open("a") as out:
+            out.write(printed.out)
 
     assert "A is cosine: 3 seeds" in (tmp_path / "compare").read_text()
     assert (tmp_path / "sensitivity.pdf").read_bytes().startswith(b"%PDF")
     cells = [row for row in (tmp_path / "sensitivity.tex").read_text().splitlines() if " & " in row]
     assert [r"$\pm$" in row for row in cells] == [False] + [True] * 4
     assert r"cosine\_gan:CosineGAN" in (tmp_path / "results.tex").read_text()
+    assert "digit-sets & skewed & mean & mean rank" in (tmp_path / "main.tex").read_text()
+    assert "The mean of 2 data sets" in (tmp_path / "compare").read_text()
     exec(tiny(notebook), {})

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from zslray.experiment.bootstrap import bootstrap
+from zslray.experiment.bootstrap import Interval, bootstrap, mean_interval
 from zslray.experiment.scoring import Predictions, score
 
 
@@ -76,3 +76,15 @@ def test_shared_seeds_are_paired_which_keeps_the_coverage_and_gains_power():
     assert np.mean([interval.low > 0 for interval in found[False]]) < 0.2
     assert not any(interval.seeds_needed for interval in found[True] if interval.low > 0)
     assert 8 < np.median([interval.seeds_needed or 31 for interval in found[False]]) < 25
+
+
+@pytest.mark.parametrize(("count", "between"), [(2, 0), (3, 5), (7, 0), (7, 5)])
+def test_the_mean_over_data_sets_covers_the_truth(count, between):
+    random = np.random.default_rng(0)
+    values = 3 + random.normal(0, between, (1000, count)) + random.normal(0, 1, (1000, count))
+    found = [mean_interval([Interval(v, v - 1.96, v + 1.96) for v in row]) for row in values]
+    assert np.mean([each.low <= 3 <= each.high for each in found]) > 0.93
+
+
+def test_data_sets_that_agree_exactly_keep_their_own_errors():
+    assert mean_interval([Interval(3, 1, 5)] * 4) == Interval(3, 2, 4)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from zslray.experiment.sweep import Cell
 from zslray.reports.result import RunResult
 from zslray.reports.results import results_report
 from zslray.reports.sweep import sweep_result
@@ -93,7 +94,13 @@ def test_a_groups_seeds_stay_in_one_row():
 
 def test_a_sweep_sets_a_cell_that_was_given_labels_in_bold_only_among_its_like():
     def bold(*cells):
-        cells = [({"shots": shots}, result("cell", zsl, shots=shots)) for shots, zsl in cells]
+        cells = [
+            (
+                Cell(method="m", data="d", settings={"shots": shots}),
+                result("cell", zsl, shots=shots),
+            )
+            for shots, zsl in cells
+        ]
         return re.findall(r"textbf{(.*?)}", sweep_result("s", None, cells).render("latex"))
 
     assert (bold((0, 50), (0, 60), (5, 90)), bold((1, 70), (5, 90))) == (["60.0"], ["90.0"])

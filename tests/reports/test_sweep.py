@@ -1,5 +1,6 @@
 from itertools import product
 
+from zslray.experiment.sweep import Cell
 from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import sweep_result
 
@@ -10,7 +11,8 @@ def swept(scored_on="validation, fold 0", **vary):
     about = {"settings": {"pool": "none"}, "scored_on": scored_on}
     for place, values in enumerate(product(*vary.values())):
         runs = [RunResult("run", None, {metric: place + more}, None, **about) for more in (0, 2)]
-        cells.append((dict(zip(vary, values, strict=True)), mean_result("cell", runs)))
+        cell = Cell(method="m", data="d", settings=dict(zip(vary, values, strict=True)))
+        cells.append((cell, mean_result("cell", runs)))
     return sweep_result("grid", None, cells)
 
 

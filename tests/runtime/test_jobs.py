@@ -29,7 +29,9 @@ from zslray.methods.registry import METHODS
 slow = pytest.mark.slow
 
 
-@pytest.mark.parametrize("name", ["demo", "extract", "finetune", "train-{}", "tune-{}"])
+@pytest.mark.parametrize(
+    "name", ["demo", "extract", "finetune", "sweep-methods", "train-{}", "tune-{}"]
+)
 def test_the_shipped_jobs_parse(name):
     for job in {name.format(method) for method in METHODS}:
         check_job(ROOT / "jobs" / f"{job}.yaml")

@@ -10,6 +10,7 @@ import zslray
 from tests.finished_runs import finished_run
 from tests.methods.tasks import few_episodes
 from tests.processes import mlflow_runs, steps
+from zslray.methods.registry import find_method
 
 
 def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
@@ -128,3 +129,13 @@ def test_seeds_with_other_shots_get_intervals_around_their_means(mlflow_db):
     assert row["mean"] - 15 < row["low"] < row["mean"] < row["high"] < row["mean"] + 15
     same = zslray.compare("shots", "shots").metrics
     assert {bound for each in same.values() for bound in each.values()} == {0}
+
+
+def test_a_method_with_several_results_is_compared_once_one_is_chosen(workspace, mlflow_db, cli):
+    finished_run(workspace, name="ridge")
+    for pool in ("none", "mixed"):
+        finished_run(workspace, "prototypes", {"pool": pool}, name=pool)
+    assert "as in prototypes,pool=" in cli("compare", "prototypes", "eszsl").err
+    chosen = zslray.compare("prototypes,pool=none", find_method("eszsl"))
+    assert chosen.metrics == zslray.compare("none", "ridge").metrics
+    assert "no scored run of dazle" in cli("compare", "dazle", "eszsl").err

@@ -120,7 +120,13 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
         (600, 4096)
     }
     outcomes = {
-        spec.name: RunResult(spec.name, None, {"test/zsl": 70 + spec.seed, "oracle/zsl": 75}, None)
+        spec.name: RunResult(
+            spec.name,
+            None,
+            {"test/zsl": 70 + spec.seed, "oracle/zsl": 75},
+            None,
+            settings=spec.settings,
+        )
         for spec in grid.specs
     }
     report = reproduced_report(table, [grid], outcomes, None)
@@ -136,7 +142,13 @@ def test_the_priors_table_shows_each_seed(workspace):
     table = read_table("prior-estimation")
     _, grid = _plan(workspace, "prior-estimation", "digit-sets", "tiny", 2)
     outcomes = {
-        spec.name: RunResult(spec.name, None, {"test/zsl": 70 + spec.seed, "prior/tv": 0.1}, None)
+        spec.name: RunResult(
+            spec.name,
+            None,
+            {"test/zsl": 70 + spec.seed, "prior/tv": 0.1},
+            None,
+            settings=spec.settings,
+        )
         for spec in grid.specs
     }
     rounds = [Round(number=n, metrics={"oracle/zsl": n, "prior/tv": 1 / n}) for n in (1, 2)]

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -51,6 +52,40 @@ def test_a_sweep_shares_what_it_can_and_is_extended_and_removed(
     assert (list(mlflow_runs(mlflow_db)[0]), workspace.stages.names()) == ([alone.name], [])
 
 
+def test_a_matrix_leaves_gaps_is_extended_and_is_compared(private_ray, cli, mlflow_db, workspace):
+    zslray.save_data(replace(zslray.load_data("digit-sets"), regions=None), name="plain")
+    zslray.skew_data("plain", name="skewed", ratio=3)
+    command = ("sweep", "eszsl", TOY, "dazle", "--data", "plain", "skewed", "--name", "all")
+    printed = cli(*command, "--vary", "fault=none,bug", "--set", "margin=0.5")
+    assert printed.status == 0, printed.err
+    assert "dazle is empty on plain, skewed. This method needs region features" in printed.out
+    assert "fault=bug is empty on plain. The run all-cell004-seed0 failed. KeyError" in printed.out
+    assert (printed.out.count("| mean rank |"), "\x1b" in printed.out) == (2, False)
+
+    kept = RunRecord.open(workspace, "all-cell000-seed0").outcome()
+    more = zslray.sweep(["eszsl", "prototypes"], ["plain", "skewed"], name="all")
+    assert RunRecord.open(workspace, "all-cell000-seed0").outcome() == kept
+    assert {row.result.settings["margin"] for row in more.rows} == {0.5}
+    scores = more.table.pivot(index="method", columns="data", values="val/zsl")
+    standing = more.table.groupby("method")[["mean/val/zsl", "rank/val/zsl"]].first()
+    assert standing["mean/val/zsl"].tolist() == pytest.approx(scores.mean(axis=1).tolist())
+    assert standing["rank/val/zsl"].tolist() == scores.rank(ascending=False).mean(axis=1).tolist()
+
+    compared = cli("compare", "prototypes", "eszsl", "--json").json
+    gains = scores.loc["prototypes"] - scores.loc["eszsl"]
+    assert compared["metrics"]["val/zsl"]["difference"] == pytest.approx(gains.mean(), abs=1e-3)
+    assert {row["data"] for row in compared["by_data"]} == {"plain", "skewed"}
+    assert zslray.report("all", figures=False).render().count("| mean rank |") == 2
+    [listed] = [run for run in zslray.list_runs() if run.kind == "sweep"]
+    assert (listed.method, listed.data) == (f"eszsl, {TOY}, prototypes", "plain, skewed")
+    runs, client = mlflow_runs(mlflow_db)
+    assert {"method", "data"}.isdisjoint(runs["all"].data.params)
+    assert client.list_artifacts(more.run_id, "figures")
+
+    with pytest.raises(zslray.TrainingError, match="slip"):
+        zslray.sweep(TOY, ["plain", "skewed"], vary={"fault": ["bug"]}, name="all")
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -61,10 +96,14 @@ def test_a_sweep_shares_what_it_can_and_is_extended_and_removed(
         (("--vary", "margin=1", "--vary", "margin=2"), "once for each setting"),
         (("--vary", "margin=1", "--set", "margin=2"), "both set and varied"),
         (("--vary", "margin=1,2", "--seeds", 501), "up to 1,000 runs"),
+        (("--set", "prototypes.margin=1"), "no setting 'prototypes.margin'"),
+        (("prototypes", "--set", "margn=1"), "Did you mean 'margin'?"),
+        (("prototypes", "--recipe", "tiy"), "Did you mean 'tiny'?"),
+        (("--data", "digit-set"), "no data set"),
         (("--vary", "margin=1", "--figure", "grid.docx"), "--figure ends in"),
     ],
 )
 def test_mistakes_are_refused_and_leave_nothing(cli, workspace, arguments, words):
-    printed = cli("sweep", "eszsl", "--data", "digit-sets", *arguments)
+    printed = cli("sweep", "eszsl", *arguments, "--data", "digit-sets")
     assert (printed.status, printed.out, words in printed.err) == (2, "", True), printed.err
     assert workspace.sweeps.names() == []

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from zslray.cli.options import Command
 from zslray.errors import InputError, TrainingError
 
 # Each command's function, or its group's Typer, in the order that --help shows.
@@ -71,7 +72,7 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=Command)(command)
     return app
 
 

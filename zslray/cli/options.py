@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand
 
 from zslray.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Data = Annotated[str, Option("--data", metavar="NAME", help="The data set: see zslray data list.")]
+DataSets = Annotated[
+    list[str], Option("--data", metavar="NAME...", help="One or more: see zslray data list.")
+]
 Recipe = Annotated[
     str | None,
     Option(
@@ -105,6 +109,25 @@ Examples = Annotated[
     ),
 ]
 LISTS = ("by", "ignore", "keep", "templates", "text")
+
+
+class Command(TyperCommand):
+    """Reads `--data a b` as `--data a --data b`, where the option's metavar is `NAME...`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = {name for each in self.params if each.metavar == "NAME..." for name in each.opts}
+        words, option = list[str](), ""
+        for word in args:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+            elif option in lists and words[-1] != option:
+                words.append(option)
+            words.append(word)
+        try:
+            return super().parse_args(ctx, words)
+        except BadParameter:
+            # In `--data NAME METHOD`, the last word is the command's own argument.
+            return super().parse_args(ctx, args)
 
 
 def passed(given: Mapping[str, Any], *own: str) -> dict[str, Any]:

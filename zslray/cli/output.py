@@ -1,9 +1,11 @@
 """What commands print on standard output. Users' text is never read as markup."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -14,10 +16,23 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=1, allow_nan=False))
 
 
+def records(table: Any) -> Any:
+    """A data frame's rows for JSON, which has no NaN."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def print_csv(table: Any) -> None:
     from zslray.reports.tables import csv_text
 
     print(csv_text(table), end="")
+
+
+def print_report(report: Any, format: str) -> None:
+    """A terminal shows Markdown's bold cells in bold. Typer drops that style in a pipe."""
+    text = report.render(format)
+    if format == "markdown":
+        text = re.sub(r"\*\*\d[^*]*\*\*", lambda cell: typer.style(cell[0], bold=True), text)
+    typer.echo(text, nl=False)
 
 
 def print_table(

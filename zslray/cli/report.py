@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import zslray
 from zslray.cli import options
-from zslray.cli.output import print_json
+from zslray.cli.output import print_json, print_report, records
 from zslray.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,9 +61,7 @@ def reproduce(
             "composition-k or composition-cost.",
         ),
     ],
-    data: Annotated[list[str], Option("--data", metavar="NAME...", help="One or more data sets.")],
-    # An option takes one value, so the others in `--data a b c` arrive as arguments.
-    more_data: Annotated[list[str] | None, Argument(hidden=True, metavar="NAME")] = None,
+    data: options.DataSets,
     recipe: options.Recipe = None,
     seeds: options.Seeds = 3,
     gpus: options.Gpus = None,
@@ -72,14 +70,12 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Run one of the papers' tables, and print it beside the published figures."""
-    names = data + (more_data or [])
-    result = zslray.reproduce(table, names, recipe=recipe, seeds=seeds, gpus=gpus, dry_run=dry_run)
+    result = zslray.reproduce(table, data, recipe=recipe, seeds=seeds, gpus=gpus, dry_run=dry_run)
     _print(result, format, as_json)
 
 
 def _print(result: "Report", format: str, as_json: bool) -> None:
     if as_json:
-        rows = result.table.astype(object).where(result.table.notna(), None).to_dict("records")
-        print_json({"title": result.title, "runs": result.runs, "rows": rows})
+        print_json({"title": result.title, "runs": result.runs, "rows": records(result.table)})
     else:
-        print(result.render(format), end="")
+        print_report(result, format)

@@ -83,6 +83,18 @@ def bootstrap(
     return intervals
 
 
+def mean_interval(parts: Sequence[Interval]) -> Interval:
+    """The mean of differences on several data sets, which are taken as a sample of data sets.
+
+    A few differences can agree by chance, so it is at least as wide as their own errors make it.
+    """
+    count, values = len(parts), np.array([part.value for part in parts])
+    within = np.linalg.norm([(part.high - part.low) / 2 for part in parts]) / count
+    between = stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count) if count > 1 else 0
+    mean, half = float(values.mean()), float(max(within, between))
+    return Interval(mean, max(mean - half, -100), min(mean + half, 100))
+
+
 def lined_up(frames: Sequence[pd.DataFrame]) -> Sequence[pd.DataFrame]:
     """Each seed takes other samples as its shots, so that rows pair only within their class."""
     if all(frame["class"].equals(frames[0]["class"]) for frame in frames):

@@ -1,6 +1,7 @@
 title: "Bi-VAEGAN: ZSL and GZSL"
 source: Wang et al., CVPR 2023; its supplement's table 2 and section 4
 metrics: [zsl, unseen, seen, harmonic]
+settings: {pool: unseen, margin: 0}
 rows:
   - name: true prior
     method: bivaegan

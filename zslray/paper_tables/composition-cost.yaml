@@ -1,6 +1,7 @@
 title: "Dense feature composition: time and memory against a generative method"
 source: Huynh and Elhamifar, NeurIPS 2020; its supplement's figure 1
 metrics: [time/seconds, memory/peak_gb, zsl, harmonic]
+settings: {pool: unseen, margin: 1}
 # Scoring along the way would count towards the time.
 best_on_test: false
 note: >-
@@ -14,5 +15,6 @@ rows:
     full_size: {stage1_steps: 2000, stage2_steps: 4000}
   - name: f-Translator
     method: f-translator
+    settings: {margin: 0}
     # At this radius, 2,048 features vary about as much as sigma assumes.
     full_size: {hidden: 4096, whiten: false, radius: 12, epochs: 60, epoch_steps: 100}

@@ -1,6 +1,7 @@
 title: Dense feature composition against its baselines
 source: Huynh and Elhamifar, NeurIPS 2020; the authors' slides, and for SUN their notebook
 metrics: [zsl, unseen, seen, harmonic]
+settings: {pool: unseen, margin: 1}
 rows:
   - name: attention model
     method: composition

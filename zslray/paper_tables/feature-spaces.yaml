@@ -1,6 +1,7 @@
 title: "Bi-VAEGAN: the space in which it classifies"
 source: Wang et al., CVPR 2023; its supplement's table 3
 metrics: [zsl]
+settings: {pool: unseen, margin: 0}
 rows:
   - name: regressor alone
     method: bivaegan

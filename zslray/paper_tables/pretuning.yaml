@@ -1,6 +1,7 @@
 title: "Bi-VAEGAN: the effect of feature pre-tuning"
 source: Wang et al., CVPR 2023; its supplement's table 2
 metrics: [zsl]
+settings: {pool: unseen, margin: 0}
 rows:
   - name: Simple-GAN
     method: bivaegan

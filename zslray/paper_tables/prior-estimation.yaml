@@ -1,6 +1,7 @@
 title: "Bi-VAEGAN: CPE against BBSE across seeds"
 source: Wang et al., CVPR 2023; its supplement's figure 5 and section 4
 metrics: [zsl, prior/tv]
+settings: {pool: unseen, margin: 0}
 each_seed: true
 note: On AWA1 the paper finds that BBSE depends more on the seed than CPE does.
 rows:

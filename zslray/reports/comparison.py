@@ -9,14 +9,20 @@ import pandas as pd
 
 from zslray.data.names import fold
 from zslray.errors import InputError
-from zslray.experiment.bootstrap import bootstrap, lined_up
+from zslray.experiment.bootstrap import Interval, bootstrap, lined_up, mean_interval
 from zslray.experiment.truth import DRAWS, METRICS, scores
 from zslray.reports.document import Report, Section
+from zslray.reports.marks import legend, marks
+from zslray.reports.matrix import MAIN_METRICS
 from zslray.reports.result import RunResult
-from zslray.reports.results import legend, marks
 from zslray.reports.truth import has_truth
 
 SHOWN_CLASSES = 5
+ENDS = ("difference", "low", "high")
+OVER_DATA_NOTE = (
+    "The 95% interval is for other data sets like these: Student's t over their differences, "
+    "and never narrower than their own intervals allow."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +33,8 @@ class Comparison(Report):
     """Each metric's `difference`, with the `low` and `high` ends of its 95% interval."""
     classes: pd.DataFrame
     """Each class's accuracy under `a` and `b`, and the `difference`; the largest gain first."""
+    by_data: pd.DataFrame | None = None
+    """If it is over several data sets, each one's own `table`, with the column `data`."""
 
 
 def comparison(a: RunResult, b: RunResult) -> Comparison:
@@ -45,7 +53,7 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         raise InputError(
             f"{a.name} and {b.name} were scored on different splits: {a.scored_on}; {b.scored_on}."
         )
-    sides = [sorted(side.runs or [side], key=lambda run: run.seed) for side in (a, b)]
+    sides = [sorted(side.each_seed, key=lambda run: run.seed) for side in (a, b)]
     paired = [run.seed for run in sides[0]] == [run.seed for run in sides[1]]
     frames = lined_up([run.predictions() for side in sides for run in side])
     mine, theirs = frames[: len(sides[0])], frames[len(sides[0]) :]
@@ -54,20 +62,16 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     if mine[0].empty:
         raise InputError(f"{a.data} has no labelled test samples. Train both with --validate.")
 
-    split = "test" if a.scored_on == "test" else "val"
     intervals = bootstrap(mine, theirs, paired=paired)
     metrics = {
-        f"{split}/{name}": {"difference": found.value, "low": found.low, "high": found.high}
+        a.key(name): {"difference": found.value, "low": found.low, "high": found.high}
         for name, found in intervals.items()
     }
     rows = [{"metric": k, "a": a.metrics[k], "b": b.metrics[k]} | v for k, v in metrics.items()]
     classes = _ranked(pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index())
 
-    used = [mark for side in (a, b) for mark in marks(side.settings, side.refitted)]
     notes = [
-        f"{letter} is {side.name}: "
-        + ", ".join([_seeds(side), *marks(side.settings, side.refitted)])
-        + "."
+        f"{letter} is {side.name}: {', '.join([_seeds(side), *marks(side)])}."
         for letter, side in zip("AB", (a, b), strict=True)
     ]
     seeds = "classes, samples and seeds" if paired else "classes and samples. The seeds differ"
@@ -80,13 +84,51 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     if not (a.runs and b.runs):
         notes.append("One seed says nothing of the spread over seeds: train with --seeds 3.")
     sections = [
-        Section.of(f"{a.data}, {a.scored_on}", list(map(_line, rows)), notes + legend(used))
+        Section.of(f"{a.data}, {a.scored_on}", list(map(_line, rows)), notes + legend([a, b]))
     ]
     note = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
     sections += _class_sections(classes, [note])
-    names = tuple(run.name for side in (a, b) for run in side.runs or [side])
+    names = tuple(run.name for side in (a, b) for run in side.each_seed)
     title = f"{a.name} against {b.name}"
     return Comparison(title, pd.DataFrame(rows), names, sections, metrics, classes)
+
+
+def over_data(names: Sequence[str], pairs: Sequence[tuple[RunResult, RunResult]]) -> Comparison:
+    """The mean difference over several data sets, each of which counts alike."""
+    parts = [(a.data, comparison(a, b)) for a, b in pairs]
+    by_data, classes = (
+        pd.concat([getattr(part, key).assign(data=data) for data, part in parts], ignore_index=True)
+        for key in ("table", "classes")
+    )
+    rows, lines = [], []
+    for metric, own in by_data.groupby("metric", sort=False):
+        found = mean_interval([Interval(*ends) for ends in own[[*ENDS]].to_numpy()])
+        means = {"metric": metric, "a": own["a"].mean(), "b": own["b"].mean()}
+        rows.append(means | dict(zip(ENDS, (found.value, found.low, found.high), strict=True)))
+        ahead = f"{(own['difference'] > 0).sum()} of {len(own)}"
+        lines.append(_line(rows[-1]) | {"A is ahead on": ahead})
+    sides = list(zip(*pairs, strict=True))
+    notes = [
+        f"{letter} is {name}: {', '.join(_about(runs))}."
+        for letter, name, runs in zip("AB", names, sides, strict=True)
+    ]
+    notes += [OVER_DATA_NOTE, *legend([*sides[0], *sides[1]], without=["refit"])]
+    main = by_data[by_data["metric"].isin(map(pairs[0][0].key, MAIN_METRICS))]
+    each = [{"data": row["data"]} | _line(row) for row in main.to_dict("records")]
+    sections = [
+        Section.of(f"The mean of {len(pairs)} data sets, {pairs[0][0].scored_on}", lines, notes),
+        Section.of("Each data set", each, ["Each interval is from a paired bootstrap."]),
+    ]
+    table = pd.DataFrame(rows)
+    metrics = table.set_index("metric")[[*ENDS]].to_dict("index")
+    runs = tuple(name for _, part in parts for name in part.runs)
+    title = " against ".join(names)
+    return Comparison(title, table, runs, sections, metrics, _ranked(classes), by_data)
+
+
+def _about(runs: Sequence[RunResult]) -> list[str]:
+    marked = (mark for run in runs for mark in marks(run, without=["refit"]))
+    return [" or ".join(dict.fromkeys(map(_seeds, runs))), *dict.fromkeys(marked)]
 
 
 def _against_truth(a: RunResult, b: RunResult) -> Comparison:
@@ -114,7 +156,7 @@ def _against_truth(a: RunResult, b: RunResult) -> Comparison:
     notes = [f"A is {a.name}, and B is {b.name}.", "The 95% interval is from a paired bootstrap."]
     title = f"Against your labels, on the {len(mine):,} samples that neither learnt from"
     sections = [Section.of(title, list(map(_line, table.to_dict("records"))), notes)]
-    metrics = table.set_index("metric")[["difference", "low", "high"]].to_dict("index")
+    metrics = table.set_index("metric")[[*ENDS]].to_dict("index")
     sections += _class_sections(classes, [])
     title = f"{a.name} against {b.name}"
     return Comparison(title, table, (a.name, b.name), sections, metrics, classes)

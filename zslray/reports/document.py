@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
@@ -44,6 +44,10 @@ class Picture(bytes):
         return bytes(self)
 
 
+class Bold(str):
+    """A cell that holds its column's best score."""
+
+
 @dataclass(frozen=True)
 class Section:
     """One table of text, with what a reader of it should know."""
@@ -56,8 +60,6 @@ class Section:
     """PNG files, by run and then by name."""
     chart: Callable[[], bytes] | None = None
     """Draws the PNG file that compares the rows."""
-    best: Collection[tuple[int, str]] = ()
-    """The cells that a paper sets in bold, by row and column."""
 
     @classmethod
     def of(
@@ -70,7 +72,7 @@ class Section:
     ) -> "Section":
         """From rows with the same keys. Columns that are empty throughout are left out."""
         columns = [column for column in rows[0] if any(row[column] for row in rows)]
-        cells = [[" ".join(row[column].split()) for column in columns] for row in rows]
+        cells = [[row[column] for column in columns] for row in rows]
         return cls(title, columns, cells, list(dict.fromkeys(notes)), figures or {}, chart)
 
 
@@ -111,11 +113,15 @@ def check_format(format: str) -> str:
     return format
 
 
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _markdown(title: str, sections: Sequence[Section]) -> Iterator[str]:
     def text(words: str) -> str:
         # An underscore inside a word is no emphasis, and names are full of them.
-        marked = re.sub(r"[\\`*|\[\]$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
-        return escape(marked, quote=False)
+        marked = re.sub(r"[\\`*|\[\]$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(words))
+        return f"**{marked}**" if isinstance(words, Bold) else escape(marked, quote=False)
 
     yield f"# {text(title)}\n"
     for section in sections:
@@ -131,18 +137,20 @@ def _markdown(title: str, sections: Sequence[Section]) -> Iterator[str]:
 
 
 def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
-    def line(section: Section, row: int, cells: Sequence[str]) -> str:
-        texts = dict(zip(section.columns, (cell.translate(LATEX) for cell in cells), strict=True))
-        bold = {k: rf"\textbf{{{text}}}" for k, text in texts.items() if (row, k) in section.best}
-        return " & ".join((texts | bold).values()) + r" \\"
+    def text(words: str) -> str:
+        plain = _one_line(words).translate(LATEX)
+        return rf"\textbf{{{plain}}}" if isinstance(words, Bold) else plain
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(text, cells)) + r" \\"
 
     yield r"% Needs \usepackage{booktabs}."
     for section in sections:
-        caption = " ".join([f"{title}. {section.title}.", *section.notes]).translate(LATEX)
+        caption = text(" ".join([f"{title}. {section.title}.", *section.notes]))
         yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{caption}}}")
         yield rf"\begin{{tabular}}{{{'l' * len(section.columns)}}}"
-        yield from (r"\toprule", line(section, -1, section.columns), r"\midrule")
-        yield from (line(section, row, cells) for row, cells in enumerate(section.rows))
+        yield from (r"\toprule", line(section.columns), r"\midrule")
+        yield from map(line, section.rows)
         yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}", "")
 
 
@@ -156,7 +164,8 @@ def _html_table(section: Section) -> Iterator[str]:
         number = re.fullmatch(r"[-+\d.]+( ± [\d.]+| to [-+\d.]+)?( \[.*\])?", text)
         # A browser would break a name at its hyphens.
         kind = ' class="number"' if number else "" if " " in text else ' class="word"'
-        return f"<td{kind}>{escape(text)}</td>"
+        shown = f"<strong>{escape(text)}</strong>" if isinstance(text, Bold) else escape(text)
+        return f"<td{kind}>{shown}</td>"
 
     head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
     # The classes keep a notebook from reading a name with dollar signs as mathematics.

@@ -15,11 +15,14 @@ Cell = tuple[Mapping[str, Any], Mapping[str, float], Mapping[str, float]]
 
 MOST_PANELS = 12
 MOST_LABELS = 150
+MOST_LINES = 20
+"""A heat map grows with its rows and columns, up to so many."""
 
 
-def grid_chart(cells: Sequence[Cell], metrics: Sequence[str], title: str) -> Figure:
+def grid_chart(
+    cells: Sequence[Cell], varied: Sequence[str], metrics: Sequence[str], title: str
+) -> Figure:
     """Past two varied settings, there is a row of heat maps for each value of the others."""
-    varied = [key for key in cells[0][0] if len(_values(cells, key)) > 1] or list(cells[0][0])[:1]
     if len(varied) == 1:
         figure = canvas(7, 4.4, label(title, 70))
         _curve(figure.subplots(), cells, varied[0], metrics)
@@ -30,10 +33,13 @@ def grid_chart(cells: Sequence[Cell], metrics: Sequence[str], title: str) -> Fig
         panels.setdefault(rest, []).append(cell)
     shown = list(panels.items())[:MOST_PANELS]
     more = f", {MOST_PANELS} of {len(panels)} slices" if len(panels) > MOST_PANELS else ""
-    figure = canvas(5 * len(metrics), 0.5 + 3.7 * len(shown), label(title, 70) + more)
-    grid = figure.subplots(len(shown), len(metrics), squeeze=False)
+    rows, columns = (min(len(_values(cells, key)), MOST_LINES) for key in varied[:2])
+    width, height = max(5, 2.5 + 0.7 * columns), max(3.7, 1.5 + 0.4 * rows)
+    across = max(1, len(metrics))
+    figure = canvas(width * across, 0.5 + height * len(shown), label(title, 70) + more)
+    grid = figure.subplots(len(shown), across, squeeze=False)
     for row, (rest, panel) in zip(grid, shown, strict=True):
-        for axes, metric in zip(row, metrics, strict=True):
+        for axes, metric in zip(row, metrics, strict=False):
             every = [cell[1][metric] for cell in cells]
             _heat_map(axes, panel, varied[0], varied[1], metric, (min(every), max(every)))
             axes.set_title(label(", ".join(filter(None, [metric, rest])), 60), fontsize=10)
@@ -99,5 +105,7 @@ def _heat_map(
     if len(cells) > MOST_LABELS:
         axes.figure.colorbar(image, ax=axes)
     axes.set_xticks(range(len(columns)), [label(short(value), 14) for value in columns])
-    axes.set_yticks(range(len(rows)), [label(short(value), 14) for value in rows])
+    if not _are_numbers(columns):
+        axes.tick_params("x", labelrotation=30)
+    axes.set_yticks(range(len(rows)), [label(short(value), 40) for value in rows])
     axes.set(xlabel=label(across), ylabel=label(down))

@@ -31,6 +31,8 @@ class PaperTable(BaseModel):
     title: str
     source: str
     metrics: list[str]
+    settings: dict[str, Any]
+    """The paper's pool and margin, which no recipe changes. A row's own settings go on top."""
     rows: list[Row]
     best_on_test: bool = True
     each_seed: bool = False

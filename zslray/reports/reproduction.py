@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import pandas as pd
@@ -10,9 +11,9 @@ from zslray.experiment.record import Round
 from zslray.experiment.spec import RunSpec
 from zslray.reports.benchmarks import Benchmark
 from zslray.reports.document import Report, Section
+from zslray.reports.marks import ORACLE_NOTE, legend, marks
 from zslray.reports.papers import PaperTable
-from zslray.reports.result import RunResult, mean_text
-from zslray.reports.results import ORACLE_NOTE, legend, marks, spread
+from zslray.reports.result import RunResult, mean_result, mean_text
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ def reproduced_report(
 ) -> Report:
     sections, records = [], []
     for grid in grids:
-        numbers = _numbers(table, grid, results)
+        rows = [mean_result("", [results[spec.name] for spec in specs]) for specs in grid.scored]
+        numbers = _numbers(table, grid, rows)
         records += numbers
-        used = [mark for record in numbers for mark in record["marks"].split(", ")]
         seeds = len(grid.scored[0])
         hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
         notes = [
@@ -74,7 +75,7 @@ def reproduced_report(
             f"Trained on {'; '.join(hardware)}.",
             *_standing(table, grid),
             *(ORACLE_NOTE for record in numbers if pd.notna(record["best_on_test"])),
-            *legend(used),
+            *legend(rows),
             *([table.note] if table.note else []),
         ]
         lines = [_line(table, record) for record in numbers]
@@ -87,29 +88,28 @@ def reproduced_report(
 
 
 def _numbers(
-    table: PaperTable, grid: Reproduction, results: Mapping[str, RunResult]
+    table: PaperTable, grid: Reproduction, results: Sequence[RunResult]
 ) -> list[dict[str, Any]]:
     """A record for each row and metric."""
     records = []
     benchmark = grid.benchmark.name if grid.benchmark and grid.comparable else ""
-    for row, specs in zip(table.rows, grid.scored, strict=True):
-        runs = [results[spec.name].metrics for spec in specs]
+    for row, result in zip(table.rows, results, strict=True):
         for metric in table.metrics:
             key = metric if "/" in metric else f"test/{metric}"
-            last, best = spread(runs, key), spread(runs, f"oracle/{metric}")
             records.append(
                 {
                     "data": grid.data,
                     "row": row.name,
                     "metric": metric,
-                    "seeds": len(specs),
-                    "last_round": last[0],
-                    "last_round_std": last[1],
-                    "best_on_test": best[0],
-                    "best_on_test_std": best[1],
-                    "published": row.published.get(metric, {}).get(benchmark, float("nan")),
-                    "marks": ", ".join(marks(specs[0].settings, specs[0].refit_of is not None)),
-                    "each": [run[key] for run in runs if key in run],
+                    "seeds": len(result.each_seed),
+                    "pool": result.pool,
+                    "last_round": result.metrics.get(key, nan),
+                    "last_round_std": result.std.get(key, nan),
+                    "best_on_test": result.metrics.get(f"oracle/{metric}", nan),
+                    "best_on_test_std": result.std.get(f"oracle/{metric}", nan),
+                    "published": row.published.get(metric, {}).get(benchmark, nan),
+                    "marks": ", ".join(marks(result)),
+                    "each": [run.metrics[key] for run in result.each_seed if key in run.metrics],
                 }
             )
     return records
@@ -136,6 +136,7 @@ def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
     each = record["each"] if table.each_seed else []
     return {
         "row": record["row"] if leads else "",
+        "pool": record["pool"] if leads else "",
         "metric": metric,
         "last round": mean_text(metric, record["last_round"], record["last_round_std"]),
         "each seed": ", ".join(mean_text(metric, value) for value in each),

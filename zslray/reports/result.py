@@ -14,7 +14,7 @@ from zslray.experiment.record import RunRecord, mean_metrics
 from zslray.experiment.truth import Truth, summary
 from zslray.reports.document import Picture, Section, html_table
 
-DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2}
+DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2, "rank": 2}
 
 
 class Files(Protocol):
@@ -57,11 +57,26 @@ class RunResult:
     hardware: str | None = None
     group: str | None = field(default=None, kw_only=True)
     """The seeds, or the trial's folds, that it is one of."""
+    over_folds: bool = field(default=False, kw_only=True)
+    """Whether it is a trial's mean over folds, which were scored on different samples."""
     files: InitVar[Files | None] = None
 
     def __post_init__(self, files: Files | None) -> None:
         # Not a field, so that `asdict` gives plain data.
         object.__setattr__(self, "files", files)
+
+    @property
+    def each_seed(self) -> tuple["RunResult", ...]:
+        return self.runs or (self,)
+
+    @property
+    def pool(self) -> str:
+        """What its pool held: `none`, `unseen` or `mixed`."""
+        return str(self.settings["pool"])
+
+    def key(self, metric: str) -> str:
+        """A score's key in `metrics`, such as `test/zsl` for `zsl`."""
+        return f"{'test' if self.scored_on == 'test' else 'val'}/{metric}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Its tables by name, such as `accuracy` and `confusion-all`."""
@@ -149,6 +164,7 @@ def result_of(records: Sequence[RunRecord], name: str | None = None) -> RunResul
         refitted=spec.refit_of is not None,
         study=spec.study,
         group=spec.group if alone else None,
+        over_folds=not alone,
         hardware=outcome.hardware,
         files=RecordFiles(records[0]) if alone else None,
     )
@@ -188,6 +204,10 @@ def headline(metrics: Mapping[str, float]) -> list[str]:
     return [
         f"{name}={metrics[name]:.1f}" for name in (*wanted, "truth/accuracy") if name in metrics
     ]
+
+
+def settings_text(settings: Mapping[str, Any], without: Sequence[str] = ()) -> str:
+    return ", ".join(f"{k}={short(value)}" for k, value in settings.items() if k not in without)
 
 
 def short(value: object) -> str:

@@ -1,7 +1,7 @@
 """A sweep's cells as a table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,25 +9,40 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from zslray.experiment.spec import METRICS
+from zslray.experiment.sweep import Cell
+from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
-from zslray.reports.result import RunResult, mean_text, short
-from zslray.reports.results import ACCURACY_NOTE, best_cells, legend, marks, was_told
+from zslray.reports.marks import ACCURACY_NOTE, legend, marks
+from zslray.reports.matrix import MAIN_METRICS, Row, main_tables, standings
+from zslray.reports.result import RunResult, short
 from zslray.reports.tables import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TEST_NOTE = "Scored on the test set, for an ablation table. Do not choose settings by it."
+TEST_NOTE = "Scored on the test set. Do not choose settings by it."
+# A shared training is the cell's own, so it is not marked as a refit.
+UNMARKED = ["refit"]
 
 
 @dataclass(frozen=True)
 class SweepRow:
+    method: str
+    data: str
     settings: dict[str, Any]
-    """The cell's values of the varied settings."""
-    metrics: dict[str, float]
+    """The cell's values of the varied settings that its method has."""
+    metrics: dict[str, float] = field(default_factory=dict)
     """The means over its seeds."""
-    std: dict[str, float]
-    result: RunResult
+    std: dict[str, float] = field(default_factory=dict)
+    result: RunResult | None = None
+    reason: str | None = None
+    """Why an empty cell has no result."""
+    over_data: dict[str, float] = field(default_factory=dict)
+    """Its method and settings over several data sets, as `mean/test/zsl` and `rank/test/zsl`."""
+
+    @property
+    def label(self) -> str:
+        return Row(self.method, self.settings, {}).label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,41 +65,128 @@ class SweepResult(Report):
 
 
 def sweep_result(
-    name: str, run_id: str | None, cells: Sequence[tuple[dict[str, Any], RunResult]]
+    name: str,
+    run_id: str | None,
+    cells: Sequence[tuple[Cell, RunResult | str]],
+    recipes: Mapping[str, str] | None = None,
 ) -> SweepResult:
-    rows = [SweepRow(settings, run.metrics, run.std, run) for settings, run in cells]
-    first = rows[0].result
-    tested = first.scored_on == "test"
-    keys = {metric: f"{'test' if tested else 'val'}/{metric}" for metric in METRICS}
-    lines, records, used = [], [], []
+    """Each cell comes with its mean over the seeds, or with the reason why it has none."""
+    rows = [
+        SweepRow(cell.method, cell.data, cell.settings, reason=found)
+        if isinstance(found, str)
+        else SweepRow(cell.method, cell.data, cell.settings, found.metrics, found.std, found)
+        for cell, found in cells
+    ]
+    results = [row.result for row in rows if row.result]
+    notes = [f"test: {TEST_NOTE}"] * (results[0].scored_on == "test") + _reasons(rows)
+    if recipes:
+        methods = dict.fromkeys(row.method for row in rows)
+        starts = (f"{method} from {recipes.get(method, 'its defaults')}" for method in methods)
+        notes.append(f"Settings start for {'; '.join(starts)}.")
+    several = len({row.data for row in rows}) > 1
+    sections = _by_data(rows, results[0], notes) if several else [_by_metric(rows, results, notes)]
+    sections[0] = replace(sections[0], chart=partial(_png, rows))
+    names = tuple(run.name for result in results for run in result.each_seed)
+    return SweepResult(name, _numbers(rows), names, sections, name, run_id, rows)
+
+
+def _reasons(rows: Sequence[SweepRow]) -> list[str]:
+    places: dict[tuple[str, str], list[str]] = {}
     for row in rows:
-        # A shared training is the cell's own, so it is not marked as a refit.
-        used += (marked := marks(row.result.settings, False))
-        about = {"run": row.result.name, "marks": ", ".join(["test"] * tested + marked)}
-        scores = {k: (row.metrics.get(key), row.std.get(key)) for k, key in keys.items()}
-        texts = {k: short(value) for k, value in row.settings.items()}
-        lines.append(texts | {k: mean_text(k, *pair) for k, pair in scores.items()} | about)
-        numbers = row.metrics | {f"std/{key}": value for key, value in row.std.items()}
-        records.append(row.settings | numbers | about)
+        if row.reason is not None:
+            alone = all(o.reason == row.reason for o in rows if _place(o) == _place(row))
+            places.setdefault((row.method if alone else row.label, row.reason), []).append(row.data)
+    return [
+        f"{label} is empty on {', '.join(dict.fromkeys(data))}. {reason}"
+        for (label, reason), data in places.items()
+    ]
+
+
+def _place(row: SweepRow) -> tuple[str, str]:
+    return row.method, row.data
+
+
+def _by_data(rows: Sequence[SweepRow], first: RunResult, notes: list[str]) -> list[Section]:
+    """The main tables. Each cell also gets its line's mean and rank."""
+    lines: dict[tuple[str, str], list[SweepRow]] = {}
+    for row in rows:
+        lines.setdefault((row.method, repr(row.settings)), []).append(row)
+    main = [
+        Row(line[0].method, line[0].settings, {row.data: row.result for row in line if row.result})
+        for line in lines.values()
+    ]
+    data = list(dict.fromkeys(row.data for row in rows))
+    for metric in map(first.key, MAIN_METRICS):
+        found = standings(main, data, metric).add_suffix(f"/{metric}")
+        for line, (_, numbers) in zip(lines.values(), found.iterrows(), strict=True):
+            for row in line:
+                row.over_data.update(numbers.dropna().to_dict())
+    return main_tables(main, data, notes)
+
+
+def _by_metric(rows: Sequence[SweepRow], results: list[RunResult], notes: list[str]) -> Section:
+    """The cells of one data set, with every metric."""
+    first, runs = results[0], [row.result for row in rows]
+    competes = competing([[run] if run else [] for run in runs])
+    columns = {key: [_value(row, key) for row in rows] for row in rows for key in row.settings}
+    if len(methods := dict.fromkeys(row.method for row in rows)) > 1:
+        pools = [run.pool if run else "" for run in runs]
+        columns = {"method": [row.method for row in rows], "pool": pools} | columns
+    columns |= {name: score_column(runs, first.key(name), competes) for name in METRICS}
+    columns |= {"run": [run.name if run else "" for run in runs], "marks": list(map(_marks, runs))}
+    lines = [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
     seeds = f"{len(first.runs)} seeds." if first.runs else "One seed."
-    notes = [ACCURACY_NOTE, seeds, *[f"test: {TEST_NOTE}"] * tested, *legend(used)]
-    title = f"{first.method} on {first.data}, {first.scored_on}"
-    section = Section.of(title, lines, notes, chart=partial(_png, rows))
-    all_told = all(was_told(row.result) for row in rows)
-    fair = [[row.metrics if all_told or not was_told(row.result) else {}] for row in rows]
-    section = replace(section, best=best_cells(fair, "test" if tested else "val"))
-    names = tuple(run.name for row in rows for run in row.result.runs or [row.result])
-    return SweepResult(name, pd.DataFrame(records), names, [section], name, run_id, rows)
+    title = f"{', '.join(methods)} on {first.data}, {first.scored_on}"
+    return Section.of(title, lines, [ACCURACY_NOTE, seeds, *notes, *legend(results, UNMARKED)])
+
+
+def _value(row: SweepRow, key: str) -> str:
+    """A setting that was fitted, as margin=auto is, shows what came out."""
+    if row.settings.get(key) == "auto" and key in row.metrics:
+        return f"auto ({short(row.metrics[key])})"
+    return short(row.settings.get(key, ""))
+
+
+def _marks(run: RunResult | None) -> str:
+    return ", ".join(["test"] * (run.scored_on == "test") + marks(run, UNMARKED)) if run else ""
+
+
+def _numbers(rows: Sequence[SweepRow]) -> pd.DataFrame:
+    varied = list(dict.fromkeys(key for row in rows for key in row.settings))
+    scores = [
+        {f"fitted/{key}" if key in varied else key: value for key, value in row.metrics.items()}
+        | {f"std/{key}": value for key, value in row.std.items()}
+        | row.over_data
+        for row in rows
+    ]
+    cells = [
+        {"method": row.method, "data": row.data, "pool": row.result and row.result.pool}
+        | row.settings
+        for row in rows
+    ]
+    about = [
+        {"run": row.result and row.result.name, "marks": _marks(row.result), "reason": row.reason}
+        for row in rows
+    ]
+    return pd.concat(map(pd.DataFrame, (cells, scores, about)), axis="columns")
 
 
 def _figure(rows: Sequence[SweepRow]) -> "Figure":
     # Imported here, since matplotlib takes a second.
     from zslray.reports.grids import grid_chart
 
-    scores = [key for key in rows[0].metrics if key.startswith(("val/", "test/"))]
+    filled = [row for row in rows if row.result]
+    first = filled[0]
+    scores = [key for key in first.metrics if key.startswith(("val/", "test/"))]
+    scores = [key for key in scores if all(key in row.metrics for row in filled)]
     shown = [key for key in scores if key.endswith(("/zsl", "/harmonic"))] or scores[:1]
+    if len(set(map(_place, rows))) > 1 or not first.settings:
+        cells = [({"method": r.label, "data": r.data}, r.metrics, r.std) for r in filled]
+        return grid_chart(cells, ["method", "data"], shown, "Methods by data sets")
+    varied = [key for key in first.settings if len({row.settings[key] for row in rows}) > 1]
     cells = [(row.settings, row.metrics, row.std) for row in rows]
-    return grid_chart(cells, shown, f"{rows[0].result.method} on {rows[0].result.data}")
+    title = f"{first.method} on {first.data}"
+    return grid_chart(cells, varied or list(first.settings)[:1], shown, title)
 
 
 def _png(rows: Sequence[SweepRow]) -> bytes:

@@ -120,6 +120,7 @@ def _logged(client: MlflowClient, run: Run) -> Logged:
             refitted=marks[tags.REFIT] == "true",
             study=marks.get(tags.STUDY),
             group=marks.get(tags.GROUP, named) or None,
+            over_folds=marks[tags.SPLIT] == "val" and "fold" not in params,
             hardware=marks.get(tags.HARDWARE),
             files=_Artifacts(client, run_id, drawn),
         )

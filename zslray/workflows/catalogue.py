@@ -12,7 +12,7 @@ from zslray.experiment.study import StudyRecord
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.registry import FINETUNING
 from zslray.reports.result import RunResult, mean_result, result_of
-from zslray.reports.results import rows_of
+from zslray.reports.rows import over_seeds
 from zslray.reports.study import SearchFiles
 from zslray.storage import Workspace
 
@@ -95,11 +95,11 @@ class Catalogue:
             found = [result for result in found if result.name in final]
         elif name in self.objectives:
             found = [result for result in found if result.scored_on == "test"]
-        rows = rows_of([result for result in found if result.name == name] or found)
+        rows = over_seeds([result for result in found if result.name == name] or found)
         if len(rows) != 1:
-            example = f", such as {rows[0][0].name}" if rows else ""
+            example = f", such as {rows[0].each_seed[0].name}" if rows else ""
             raise InputError(f"{name!r} stands for {len(rows)} results. Name one{example}.")
-        return mean_result(name, rows[0])
+        return mean_result(name, rows[0].each_seed)
 
     def _read_storage(self) -> None:
         groups = list(all_groups(self.workspace))

@@ -111,6 +111,7 @@ def execute(
     gpus: float | None,
     in_process: bool = False,
     parents: Mapping[str, Tracked] | None = None,
+    may_fail: bool = False,
 ) -> list[TrackedRun]:
     """`run_all`, for runs whose names are claimed. `parents` are by the runs' names."""
     workspace = publisher.workspace
@@ -140,7 +141,8 @@ def execute(
                 with watching(todo, title, sum(record.spec.rounds for record in todo)):
                     (_train_here if in_process else train_on_ray)(workspace, todo, gpus)
                 report_workers(todo)
-            check_finished(todo)
+            if not may_fail:
+                check_finished(todo)
             if parent:
                 parent.ending = summary_of(uploads)
     return uploads

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from zslray.errors import InputError
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
+from zslray.experiment.sweep import Cell, SweepRecord
 from zslray.methods.registry import find_method
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.document import Report
@@ -20,8 +23,10 @@ from zslray.reports.papers import read_table
 from zslray.reports.reproduction import Reproduction, planned_report, reproduced_report
 from zslray.storage import Workspace
 from zslray.workflows.execute import check_request
+from zslray.workflows.grid import Grid
+from zslray.workflows.results import run_result
 from zslray.workflows.settings import resolve_settings
-from zslray.workflows.sweep import Grid, results_of, run_grids
+from zslray.workflows.sweep import run_grids
 
 
 def reproduce(
@@ -46,14 +51,13 @@ def reproduce(
     planned = [_plan(workspace, table, name, recipe, seeds) for name in names]
     grids, views = [grid for grid, _ in planned], [view for _, view in planned]
     if dry_run:
-        specs = (spec for grid in grids for spec in grid.specs)
+        specs = (spec for grid in grids for spec in grid.runs.values())
         records = filter(None, (RunRecord.whole(workspace.runs / spec.name) for spec in specs))
         return planned_report(paper, views, {r.spec.name for r in records if r.finished})
     with ExitStack() as stack:
         _, uploads = run_grids(stack, workspace, grids, gpus)
-    return reproduced_report(
-        paper, views, results_of(uploads), lambda n: RunRecord.open(workspace, n).rounds()
-    )
+    results = {upload.name: run_result([upload], upload.name) for upload in uploads}
+    return reproduced_report(paper, views, results, lambda n: RunRecord.open(workspace, n).rounds())
 
 
 def _plan(
@@ -64,34 +68,49 @@ def _plan(
     benchmark = find_benchmark(dataset)
     comparable = benchmark is not None
     scored: list[list[RunSpec]] = []
-    trainings = []
+    trainings: list[list[RunSpec]] = []
     for row in table.rows:
-        method, start, changes = find_method(row.method), recipe, row.settings
+        method, start, changes = find_method(row.method), recipe, table.settings | row.settings
         if benchmark is not None:
             comparable &= benchmark.has_features(dataset, method.features)
             if recipe is None:
                 start = benchmark.recipe if benchmark.recipe in method.recipes else None
                 changes = row.full_size | changes
         settings = resolve_settings(workspace, row.method, start, changes)
-        scored.append([])
-        for seed in range(seeds):
-            spec = _spec(row.method, dataset, data, settings, seed=seed, oracle=table.best_on_test)
-            trainings.append(spec)
-            if (refit := spec.settings | row.refit) != spec.settings:
-                spec = _spec(row.method, dataset, data, refit, seed=seed, refit_of=spec.name)
-            scored[-1].append(spec)
+        plan = partial(_spec, workspace, row.method, dataset, data)
+        specs = [plan(settings, seed=seed, oracle=table.best_on_test) for seed in range(seeds)]
+        trainings.append(specs)
+        if (refit := specs[0].settings | row.refit) != specs[0].settings:
+            specs = [plan(refit, seed=spec.seed, refit_of=spec.name) for spec in specs]
+        scored.append(specs)
     digest = hashlib.sha256(repr([specs[0].name for specs in scored]).encode()).hexdigest()[:6]
-    base = trainings[0].model_copy(update={"name": f"{name}-{data[:60]}-{digest}"})
-    cells = [({"row": row.name}, specs) for row, specs in zip(table.rows, scored, strict=True)]
-    grid = Grid(base, cells, trainings)
+    sweep = f"{name}-{data[:60]}-{digest}"
+    grid = Grid(sweep, None, SweepRecord.request(workspace, sweep))
+    grid.request.bases = [trainings[0][0].model_copy(update={"name": sweep})]
+    for row, specs, trained in zip(table.rows, scored, trainings, strict=True):
+        grid.add(Cell(method=row.method, data=data, settings={"row": row.name}), specs, trained)
+    every = sorted(grid.runs.values(), key=lambda spec: spec.refit_of is not None)
     named = str(recipe) if recipe else None
-    return grid, Reproduction(data, benchmark, comparable, named, scored, grid.specs)
+    return grid, Reproduction(data, benchmark, comparable, named, scored, every)
 
 
 def _spec(
-    method: str, dataset: Dataset, data: str, settings: Mapping[str, Any], **more: Any
+    workspace: Workspace,
+    method: str,
+    dataset: Dataset,
+    data: str,
+    settings: Mapping[str, Any],
+    **more: Any,
 ) -> RunSpec:
     """A run named after all that decides it, so that tables share their identical runs."""
     spec = plan_run(method, dataset, settings, name="unnamed", data=data, **more)
-    digest = hashlib.sha256(json.dumps(spec.deciding(), sort_keys=True).encode()).hexdigest()
-    return spec.model_copy(update={"name": f"{method}-{data[:60]}-{digest[:8]}-seed{spec.seed}"})
+    first, last = f"{method}-{data[:60]}-", f"-seed{spec.seed}"
+    # A release with other settings gave the same run another digest, so stored runs are compared.
+    for name in workspace.runs.names():
+        if re.fullmatch(f"{re.escape(first)}[0-9a-f]{{8}}{last}", name):
+            record = RunRecord.whole(workspace.runs / name)
+            same = spec.model_copy(update={"name": name})
+            if record and not record.spec.differences(same):
+                return same
+    digest = hashlib.sha256(json.dumps(spec.model_dump(), sort_keys=True).encode()).hexdigest()
+    return spec.model_copy(update={"name": f"{first}{digest[:8]}{last}"})

@@ -10,6 +10,7 @@ from zslray.experiment.groups import OWNERS, RunGroup, all_groups, damaged_membe
 from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import RUN
 from zslray.experiment.spec import RunSpec
+from zslray.experiment.sweep import SweepRecord
 from zslray.methods.registry import FINETUNING
 from zslray.storage import Workspace
 from zslray.storage.claims import claim, is_claimed
@@ -98,9 +99,10 @@ def _info(workspace: Workspace, group: RunGroup) -> RunInfo:
     if (group.owner or not state) and is_claimed(workspace, spec.study or group.name):
         state = "running"
     outcome = None if group.owner else joint_outcome(group.records)
+    subject = group.owner if isinstance(group.owner, SweepRecord) else spec
     about = (
-        spec.method,
-        spec.data,
+        subject.method,
+        subject.data,
         state or "interrupted",
         datetime.fromtimestamp(group.created, UTC),
     )
