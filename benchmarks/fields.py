@@ -24,7 +24,7 @@ from sklearn.preprocessing import normalize
 
 import zslray
 from zslray.calibration.fitting import finished_model
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.cli.options import parse_settings
 from zslray.data.dataset import Floats, Indices, Source, numbered
 from zslray.experiment.protocol import build_problem
@@ -112,7 +112,7 @@ def judge(job: Job, shown: Indices, settings: dict[str, Any], fully: bool) -> di
     right[shown] = True
     row = {"right": right.mean(), "gain": right.mean() - plainly.mean()}
     if fully:
-        counts = Labelling.of(model, [job.features], "all", None).counts()
+        counts = ScoredPool.of(model, [job.features], "all", None).counts()
         true = np.bincount(job.truth, minlength=len(counts.count))
         row |= {
             "confidence off": abs(chances.max(1).mean() - right.mean()),

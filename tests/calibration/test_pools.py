@@ -21,7 +21,7 @@ from zslray.calibration.counts import (
     negative_binomial,
 )
 from zslray.calibration.fitting import finished_model
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.planning import plan_run
@@ -36,7 +36,7 @@ FULL = {"iterations": 30}
 def survey():
     """A calibrated model of a pool with 4 of the 12 classes, the pool, its names, and strangers."""
     data = clusters(present=4, strangers=6)
-    model, notes = finished_model(train(make_trainer("prototypes", FULL, dataset=data)[0]))
+    model, notes, _ = finished_model(train(make_trainer("prototypes", FULL, dataset=data)[0]))
     assert not notes
     rows = data.splits["test_unseen"]
     names = np.array(data.class_names)[data.labels[rows]]
@@ -116,9 +116,9 @@ def test_counts_add_up_and_their_intervals_hold(again):
 
 def test_counts_of_parts_add_up_to_those_of_the_whole():
     model, pool, _, _ = survey()
-    a, b, c = (Labelling.of(model, [p], "unseen", 0.1).sums() for p in np.split(pool, [1, 30]))
-    whole = Labelling.of(model, [pool], "unseen", 0.1).counts()
-    np.testing.assert_allclose((a + b + c).counts(model, "unseen"), whole, atol=1e-4)
+    a, b, c = (ScoredPool.of(model, [p], "unseen", 0.1).sums() for p in np.split(pool, [1, 30]))
+    whole = ScoredPool.of(model, [pool], "unseen", 0.1).counts()
+    np.testing.assert_allclose((a + b + c).counts(), whole, atol=1e-4)
 
 
 def test_intervals_are_those_of_a_slow_simulation():

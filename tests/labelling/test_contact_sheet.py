@@ -5,12 +5,12 @@ import pandas as pd
 import torch
 
 from zslray.calibration.counts import Counts
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.labelling.contact_sheet import contact_sheet
 from zslray.methods.assignments import Assignments
 
 
-class Counted(Labelling):
+class Counted(ScoredPool):
     def counts(self):
         return Counts(*np.array([[13, 4, 0, 2], [0] * 4, [15] * 4, [1] * 4]))
 

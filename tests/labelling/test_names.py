@@ -54,7 +54,7 @@ def trained(pool, examples=(), labels=(), vectors=TEXTS, names=None, notes=None,
     task = build_problem(dataset, "pooled", config, 0).task
     trainer = Names(config, task, torch.device("cpu"), Workers(), 0)
     trainer.train_round(0)
-    model, said = finished_model(trainer)
+    model, said, _ = finished_model(trainer)
     (notes if notes is not None else []).extend(said)
     return model
 

@@ -12,6 +12,7 @@ from torch.nn.functional import one_hot, pad
 from zslray.calibration.class_space import LEAST_SEEN, ClassSpace, Covariates, reduced_rows
 from zslray.calibration.counts import Counts, Tally, count_classes
 from zslray.calibration.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, levelled
+from zslray.calibration.pretrained import PretrainedModel
 from zslray.data.dataset import Floats
 from zslray.methods.examples import Correction, learn
 from zslray.methods.model import Assessed, Model, Scores
@@ -81,7 +82,7 @@ class Calibration:
     def corrected(self, features: Floats, scores: Scores) -> Scores:
         if self.examples is None and self.means is None:
             return scores
-        white = self.space.white(self.reduced(features))
+        white = self.white(features)
         answers = self._answers(features, white)
         return Scores(*(self._final(t.cpu().float(), white, answers) for t in scores))
 
@@ -100,7 +101,7 @@ class Calibration:
 
         signs = self.space.signs(reduced, chosen + first, self.seen_count)
         if self.seen_count < LEAST_SEEN:
-            signs[:, 0] = -model.affinity(on_device(model, features)).cpu()
+            signs[:, 0] = -affinity(model, features)
             if examples and examples.correction:
                 signs[:, 0] -= examples.correction.residuals(white).amax(1)
         calibrations, unseen = self.unseen if first else self.all, chosen + first >= self.seen_count
@@ -109,11 +110,12 @@ class Calibration:
         novelty = torch.tensor(
             np.interp(novelty_score(signs, unseen, calibrations.usual), levels, shares)
         )
+        is_example = answers == chosen + first
         if examples:
-            chances, certain = examples.blended(chances, final, first), answers == chosen + first
-            chances[certain] = one_hot(chosen[certain], chances.shape[1]).float()
-            novelty[certain] = 0
-        return Assessed(chances[:, columns], novelty)
+            chances = examples.blended(chances, final, first)
+            chances[is_example] = one_hot(chosen[is_example], chances.shape[1]).float()
+            novelty[is_example] = 0
+        return Assessed(chances[:, columns], novelty, is_example)
 
     def _first(self, logits: Tensor) -> int:
         """Logits are always of the last classes."""
@@ -138,18 +140,24 @@ class Calibration:
         return logits.index_put((rows, answers[rows] - first), logits[rows].amax(1) + 1)
 
     def _chances(self, model: Model[Any], features: Floats, reduced: Tensor, own: Tensor) -> Tensor:
-        """The probabilities that owe nothing to examples: from episodes, or from the words."""
+        """The probabilities that owe nothing to examples: from episodes, or from the model."""
         first = self._first(own)
         if self.seen_count >= LEAST_SEEN:
             covariates = self.space.covariates(reduced, own.argmax(1) + first, self.seen_count)
             return probabilities(
                 own, covariates, (self.unseen if first else self.all).weights, first
             )
-        words = model.unrefined(on_device(model, features))
-        return (own if words is None else words.cpu()[:, first:].where(own > -1e3, own)).softmax(1)
+        if isinstance(model, PretrainedModel):
+            unrefined = model.unrefined(on_device(model, features))
+            # Classes that are barred, or that have no vector, stay so.
+            own = own if unrefined is None else unrefined.cpu()[:, first:].where(own > -1e3, own)
+        return own.softmax(1)
 
     def reduced(self, features: Samples | Floats) -> Tensor:
         return reduced_rows(features, np.arange(len(features)), self.reduction)
+
+    def white(self, features: Samples | Floats) -> Tensor:
+        return self.space.white(self.reduced(features))
 
     def pool_counts(self) -> Counts | None:
         """Of the pool that the model learnt from, which holds its last classes."""
@@ -177,7 +185,7 @@ class Calibration:
 
     def answered(self, features: Floats, labels: Tensor, learnt: bool, new: int = 0) -> Self:
         """With examples whose labels are final, and which teach nothing yet."""
-        white, count = self.space.white(self.reduced(features)), len(self.all.shares)
+        white, count = self.white(features), len(self.all.shares)
         parts = [torch.tensor(features), white, labels, torch.full(labels.shape, learnt)]
         parts.append(torch.arange(count - new, count))
         if old := self.examples:
@@ -250,6 +258,14 @@ def calibration_of(model: Model[Any]) -> Calibration | None:
 
 def on_device(model: Model[Any], features: Floats) -> Tensor:
     return torch.tensor(features).to(model.device).float()
+
+
+def affinity(model: Model[Any], features: Floats) -> Tensor:
+    """[n] how well each sample fits any class."""
+    batch = on_device(model, features)
+    if isinstance(model, PretrainedModel):
+        return model.affinity(batch).cpu()
+    return model.forward(batch).all.amax(1).cpu()
 
 
 def temperature(covariates: Covariates, weights: Tensor) -> Tensor:

@@ -5,14 +5,20 @@ simulated in its place, and then says how sure the method's model should be on a
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
-from zslray.calibration.calibrated import Calibration, GroupCalibration, on_device, probabilities
+from zslray.calibration.calibrated import (
+    Calibration,
+    GroupCalibration,
+    affinity,
+    on_device,
+    probabilities,
+)
 from zslray.calibration.class_space import (
     LEAST_SEEN,
     WIDTH,
@@ -24,11 +30,11 @@ from zslray.calibration.counts import sums_of, tally
 from zslray.calibration.episodes import Episode, Shape, draw_episodes
 from zslray.calibration.examples import HeldOut, fit_blend
 from zslray.calibration.from_episodes import EpisodeScores, guess, learn
-from zslray.calibration.notes import names_notes
+from zslray.calibration.notes import UNCHECKED
+from zslray.calibration.pretrained import PretrainedModel
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Floats, Indices
 from zslray.data.splits import places_in_class
-from zslray.labelling.names.model import NamesModel
-from zslray.labelling.names.trainer import Names
 from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
 from zslray.methods.fitting import fit
@@ -55,22 +61,37 @@ EMPTY = 0.1
 """A class with less than this part of the typical count is taken to be absent."""
 
 
-def finished_model(trainer: Trainer[Any], calibrated: bool = True) -> tuple[Model[Any], list[str]]:
-    """The trainer's model, with the task's examples and a calibration, and notes for its user."""
-    model, notes = trainer.model(), list[str]()
-    if calibrated or (len(trainer.task.examples) and not trainer.uses_examples):
-        model.calibration, notes = calibrate(trainer, model)
-    return model, notes
+class Finished(NamedTuple):
+    model: Model[Any]
+    notes: list[str]
+    """For the model's user."""
+    pool: ScoredPool | None = None
+    """The task's pool, in the task's order, if there is one and the model is calibrated."""
+
+
+def finished_model(
+    trainer: Trainer[Any], calibrated: bool = True, blended: bool = True
+) -> Finished:
+    """The trainer's model, with the task's examples and a calibration.
+
+    Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
+    """
+    model, task, pool = trainer.model(), trainer.task, None
+    if not (calibrated or (len(task.examples) and not trainer.uses_examples)):
+        return Finished(model, [])
+    calibration, notes = calibrate(trainer, model, blended)
+    model.calibration = calibration
+    if len(task.pool):
+        pool = ScoredPool.of(model, [task.pool], _pool_group(task))
+        model.calibration = _with_pool(calibration, pool)
+    return Finished(model, notes, pool)
 
 
 @torch.no_grad()
 def calibrate(
-    trainer: Trainer[Any], model: Model[Any], blended: bool = True
+    trainer: Trainer[Any], model: Model[Any], blended: bool
 ) -> tuple[Calibration, list[str]]:
-    """A calibration for the trainer's model, and notes for its user. It runs on the CPU.
-
-    Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
-    """
+    """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
     given, seed = trainer.task, trainer.seed_for("calibration")
     small, reduction = _reduced_task(given, seed)
     task = small if trainer.uses_examples else replace(small, examples=Samples.none())
@@ -79,7 +100,7 @@ def calibrate(
     features, notes = reduced_rows(probes, np.arange(len(probes)), reduction), []
     if task.schema.seen_count < LEAST_SEEN:
         signs = space.signs(features, torch.zeros(len(probes)).long(), 0)
-        signs[:, 0] = -model.affinity(on_device(model, probes)).cpu()
+        signs[:, 0] = -affinity(model, probes)
         calibrations = [guess(signs, len(model.classes(among))) for among in GROUPS]
         calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
     else:
@@ -97,10 +118,9 @@ def calibrate(
     if not calibration.checked:
         unchecked = (replace(each, errors=torch.zeros(0)) for each in calibrations)
         calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
-    if assigned is not None:
-        calibration = _with_pool(calibration, model, given)
-    if task.schema.seen_count < LEAST_SEEN:
-        notes = names_notes(calibration, model, probes)
+        if isinstance(model, PretrainedModel):
+            notes += model.doubts(on_device(model, probes))
+        notes.append(UNCHECKED)
     return calibration, notes
 
 
@@ -112,7 +132,7 @@ def _with_examples(
     if not trainer.uses_examples:
         return calibration.taught(model, features, labels, 0)
     calibration = calibration.answered(features, labels, learnt=True)
-    if type(trainer) is not Names or not blended:
+    if not (blended and isinstance(model, PretrainedModel)):
         return calibration
     pool = task.pool[_evenly(len(task.pool), MOST_REFINED)]
     smaller = replace(task, pool=Samples(pool, np.arange(len(pool))))
@@ -120,9 +140,12 @@ def _with_examples(
     def without(kept: Tensor, held: Tensor) -> HeldOut:
         shown = Samples(features, kept.numpy())
         fold = replace(smaller, examples=shown, example_labels=labels[kept].numpy())
-        other, asked = _trained(Names, trainer.config, fold), torch.tensor(features[held.numpy()])
-        assert isinstance(other, NamesModel)
-        return HeldOut(other.words(asked).softmax(1), other.forward(asked).all)
+        other = _trained(type(trainer), trainer.config, fold)
+        asked = torch.tensor(features[held.numpy()])
+        assert isinstance(other, PretrainedModel)
+        unrefined = other.unrefined(asked)
+        assert unrefined is not None
+        return HeldOut(unrefined.softmax(1), other.forward(asked).all)
 
     assert calibration.examples is not None
     blend = fit_blend(labels, len(task.schema.classes), without)
@@ -296,19 +319,11 @@ def _matched(
     return replace(calibration, all=matched("all", 0), unseen=matched("unseen", seen_count))
 
 
-def _with_pool(calibration: Calibration, model: Model[Any], task: Task) -> Calibration:
+def _with_pool(calibration: Calibration, pool: ScoredPool) -> Calibration:
     """With the shares that the probabilities give the pool, and its counts."""
-    among, seen_count = _pool_group(task), task.schema.seen_count
-
-    def logits() -> Any:
-        done = 0
-        for scores in model.stream(task.pool):
-            features = task.pool[done : (done := done + len(scores.all))]
-            own = getattr(scores, among).cpu().float()
-            yield calibration.assess(model, features, own, torch.arange(own.shape[1]))[0].log()
-
-    assigned = Assignments.of(logits())
-    shares = assigned.counts() / len(task.pool)
+    among, seen_count = pool.among, calibration.seen_count
+    assigned = replace(pool.assigned, weights=pool.assigned.weights.float().log().softmax(1))
+    shares = assigned.counts() / len(assigned.weights)
     unseen = shares[seen_count:] + 1e-9 if among == "all" else shares
     # Where the pool holds no seen class, episodes gave those half of the samples.
     halves = torch.cat([torch.ones(seen_count) / seen_count, unseen])

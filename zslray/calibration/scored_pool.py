@@ -1,110 +1,113 @@
-"""Some samples' classes as they stand, from a model and from people. All counts come from here."""
+"""Samples that a model has scored. Their labels, rejections and counts are all views of this."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import scipy
 import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from zslray.calibration.calibrated import calibration_of
-from zslray.calibration.counts import LEVEL, USUAL_ERRORS, Counts, count_classes, sums_of, tally
+from zslray.calibration.counts import USUAL_ERRORS, Counts, count_classes, sums_of, tally
 from zslray.data.dataset import Floats, Indices
 from zslray.data.samples import NONE
-from zslray.labelling.audit import Audit
+from zslray.errors import InputError
 from zslray.methods.assignments import KEPT, Assignments
-from zslray.methods.model import Among, Model, assess, candidates
+from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
+from zslray.methods.task import Samples
 
 STRANGE = 0.05
-"""A sample is strange if it is stranger than all but this share of the listed classes'."""
-
-
-class Accuracy(NamedTuple):
-    """The share of all samples whose class is right, with its 90% interval, in percent."""
-
-    value: float
-    low: float
-    high: float
+"""A sample is strange if it is more novel than all but this share of the listed classes'."""
 
 
 @dataclass(frozen=True)
 class Sums:
     """All that counts need of some samples. Those of several batches add up."""
 
+    classes: tuple[str, ...]
     doubtful: sparse.csr_array
+    """See `sums_of`."""
     certain: Indices
     """[classes] the samples that a person answered, or that are rejected."""
     strange: int
+    shares: Tensor
+    errors: Tensor
+    """Both as in the model's `GroupCalibration`."""
 
     def __add__(self, other: Self) -> Self:
-        doubtful, strange = self.doubtful + other.doubtful, self.strange + other.strange
-        return type(self)(doubtful, self.certain + other.certain, strange)
+        doubtful, certain = self.doubtful + other.doubtful, self.certain + other.certain
+        strange = self.strange + other.strange
+        return replace(self, doubtful=doubtful, certain=certain, strange=strange)
 
-    def counts(self, model: Model[Any], among: Among) -> Counts:
+    def counts(self) -> Counts:
         if not self.doubtful.nnz:
-            return _with_certain(None, self.certain)
-        group, columns = candidates(model.schema, among)
-        shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
-        if calibration := calibration_of(model):
-            calibrations = getattr(calibration, group)
-            shares, errors = calibrations.shares[columns] + 1e-9, calibrations.errors
-        counts = count_classes(tally(self.doubtful, shares / shares.sum()), errors)
-        return _with_certain(counts, self.certain)
+            return with_certain(None, self.certain)
+        counts = count_classes(tally(self.doubtful, self.shares), self.errors)
+        return with_certain(counts, self.certain)
 
 
 @dataclass(frozen=True, eq=False)
-class Labelling:
+class ScoredPool:
     model: Model[Any]
     among: Among
     classes: tuple[str, ...]
     """The model's candidates, then NONE and any other class that a person has named."""
     assigned: Assignments
+    """The model's likeliest classes, with their probabilities."""
     novelty: Floats
     answers: Indices
     """[n] the class that a person gave, or −1."""
     reject: float | None = None
-    audit: Audit | None = None
 
     @classmethod
     def of(
-        cls, model: Model[Any], batches: Iterable[ArrayLike], among: Among, reject: float | None
+        cls,
+        model: Model[Any],
+        batches: Iterable[ArrayLike | Samples],
+        among: Among = "all",
+        reject: float | None = None,
+        kept: int = KEPT,
     ) -> Self:
+        """Score some batches of features, and keep each sample's `kept` likeliest classes."""
+        check_reject(reject, model)
         classes = model.classes(among)
-        parts = [
-            (*_best(part.probabilities), part.novelty)
-            for batch in batches
-            for part in assess(model, batch, among)
-        ]
-        weights, best, novelty = (torch.cat(each) for each in zip(*parts, strict=True))
-        # So a model marks a sample that it was given as an example.
-        answers = best[:, 0].where((weights[:, 0] == 1) & (novelty == 0), -1).numpy()
+        nothing = torch.zeros(0, min(kept, len(classes)), dtype=torch.float64)
+        parts = [(nothing, nothing.long(), nothing[:, 0], nothing[:, 0].bool())]
+        for batch in batches:
+            for chances, novelty, is_example in assess(model, batch, among):
+                parts.append((*_likeliest(chances, kept), novelty, is_example))
+        weights, best, novelty, is_example = map(torch.cat, zip(*parts, strict=True))
         assigned = Assignments(best, weights, len(classes))
-        return cls(model, among, with_none(classes), assigned, novelty.numpy(), answers, reject)
+        answers = best[:, 0].where(is_example, -1)
+        classes = tuple(dict.fromkeys([*classes, NONE]))
+        return cls(model, among, classes, assigned, novelty.numpy(), answers.numpy(), reject)
+
+    def take(self, rows: Indices) -> Self:
+        assigned, novelty = self.assigned.take(rows), self.novelty[rows]
+        return replace(self, assigned=assigned, novelty=novelty, answers=self.answers[rows])
 
     def answered(self, answers: Mapping[int, str]) -> Self:
-        """With a person's classes for some rows, which the model need not have learnt."""
-        place = {
-            name: at for at, name in enumerate(dict.fromkeys([*self.classes, *answers.values()]))
-        }
-        labels = self.answers.copy()
-        labels[list(answers)] = [place[name] for name in answers.values()]
-        return replace(self, classes=tuple(place), answers=labels)
-
-    def unanswered(self) -> Self:
-        return replace(self, answers=np.full_like(self.answers, -1))
+        """With a person's classes for these rows and no others. The model need not know them."""
+        classes = tuple(dict.fromkeys([*self.classes, *answers.values()]))
+        label_of = {name: label for label, name in enumerate(classes)}
+        labels = np.full_like(self.answers, -1)
+        labels[list(answers)] = [label_of[name] for name in answers.values()]
+        return replace(self, classes=classes, answers=labels)
 
     @property
     def said(self) -> dict[int, str]:
-        return {
-            int(row): self.classes[self.answers[row]] for row in np.flatnonzero(self.answers >= 0)
-        }
+        """The answers, as `answered` takes them."""
+        rows: list[int] = np.flatnonzero(self.answers >= 0).tolist()
+        return {row: self.classes[self.answers[row]] for row in rows}
 
     @cached_property
     def rejected(self) -> NDArray[np.bool_]:
+        """The rule for rejecting, wherever samples are labelled, counted or scored."""
         return (self.answers < 0) & (self.novelty > 1 - (self.reject or 0))
 
     @cached_property
@@ -118,68 +121,50 @@ class Labelling:
 
     @cached_property
     def chances(self) -> Floats:
-        """[n] of the chosen class, as `predict` gives it."""
+        """[n] of the chosen class: 1 for an answer, and 0 for a rejection."""
         return np.where(self.certain < 0, self.assigned.weights[:, 0].numpy(), self.answers >= 0)
 
-    def sums(self, rows: Indices | slice = slice(None)) -> Sums:
-        certain = self.certain[rows]
-        strange = (certain < 0) & (self.novelty[rows] > 1 - STRANGE)
-        counted = np.bincount(certain[certain >= 0], minlength=len(self.classes))
-        return Sums(sums_of(self._doubtful(rows)), counted, int(strange.sum()))
+    def doubtful(self) -> Assignments:
+        """Of the samples that are neither answered nor rejected, with weights that sum to 1."""
+        own = self.assigned.take(np.flatnonzero(self.certain < 0))
+        return replace(own, weights=normalize(own.weights, p=1))
 
-    def counts(self, rows: Indices | slice = slice(None)) -> Counts:
-        """Of `classes`. With an audit, they rest on it, and else on the model's calibration."""
-        sums = self.sums(rows)
-        if self.audit is None or not sums.doubtful.nnz:
-            return sums.counts(self.model, self.among)
-        doubtful = replace(self._doubtful(rows), class_count=len(self.classes))
-        return _with_certain(self.audit.counts(doubtful), sums.certain)
+    def sums(self) -> Sums:
+        group, columns = candidates(self.model.schema, self.among)
+        shares, errors = torch.ones(len(columns)), torch.tensor(USUAL_ERRORS)
+        if calibration := calibration_of(self.model):
+            own = getattr(calibration, group)
+            shares, errors = own.shares[columns] + 1e-9, own.errors
+        certain = np.bincount(self.certain[self.certain >= 0], minlength=len(self.classes))
+        strange = int((self.novelty[self.certain < 0] > 1 - STRANGE).sum())
+        doubtful = sums_of(self.doubtful())
+        return Sums(self.classes, doubtful, certain, strange, shares / shares.sum(), errors)
 
-    @cached_property
-    def accuracy(self) -> Accuracy | None:
-        """The samples without an answer are taken to be right as often as the audit's were."""
-        if self.audit is None:
-            return None
-        total, unanswered = len(self.answers), int((self.answers < 0).sum())
-        wrong = int((self.audit.given != self.audit.true).sum())
-        # Jeffreys' prior. This held more often than an interval from the counts' own model.
-        errors = scipy.stats.betabinom(unanswered, wrong + 0.5, len(self.audit.true) - wrong + 0.5)
-        fewest, most = errors.interval(LEVEL)
-        mean = np.clip(errors.mean(), fewest, most)
-        return Accuracy(*(float(100 * (1 - each / total)) for each in (mean, most, fewest)))
-
-    def _doubtful(self, rows: Indices | slice) -> Assignments:
-        rows = np.arange(len(self.certain))[rows]
-        rows = rows[self.certain[rows] < 0]
-        weights = torch.nn.functional.normalize(self.assigned.weights[rows], p=1)
-        return Assignments(self.assigned.classes[rows], weights, self.assigned.class_count)
+    def counts(self) -> Counts:
+        """Of `classes`."""
+        return self.sums().counts()
 
 
-def with_none(classes: tuple[str, ...]) -> tuple[str, ...]:
-    return classes if NONE in classes else (*classes, NONE)
+def check_reject(reject: float | None, model: Model[Any] | None = None) -> None:
+    if reject is not None and not 0 <= reject < 1:
+        raise InputError(f"reject is a share from 0 to below 1, such as 0.05, not {reject}.")
+    if reject is not None and model and model.calibration is None:
+        raise InputError(f"Rejecting needs a calibrated model. {UNCALIBRATED}")
 
 
-def with_rejected(
-    assigned: Assignments, rejected: NDArray[np.bool_], classes: tuple[str, ...]
-) -> Assignments:
-    """A rejected sample's first class is NONE, at even odds with all the others."""
-    best, weights = assigned.classes.clone(), assigned.weights.clone()
-    rows = torch.tensor(rejected)
-    best[rows], weights[rows] = best[rows].roll(1, 1), weights[rows].roll(1, 1) / 2
-    best[rows, 0], weights[rows, 0] = classes.index(NONE), 0.5
-    return Assignments(best, weights, len(classes))
-
-
-def _best(chances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Ties for the first place fall as they do when a run is scored: to the first class."""
-    first = chances.argmax(1, keepdim=True)
-    best = chances.scatter(1, first, 2).topk(min(KEPT, chances.shape[1])).indices
-    return chances.gather(1, best), best
-
-
-def _with_certain(counts: Counts | None, certain: Indices) -> Counts:
+def with_certain(counts: Counts | None, certain: Indices) -> Counts:
+    """Estimated counts, plus the samples whose class is in no doubt."""
     table = np.zeros((4, len(certain)))
     if counts:
         table[:, : len(counts.count)] = np.stack(counts)
     count, low, high = table[:3].astype(np.int64) + certain
     return Counts(count, low, high, np.maximum(table[3], certain > 0))
+
+
+def _likeliest(chances: Tensor, kept: int) -> tuple[Tensor, Tensor]:
+    """Ties fall as they do when a run is scored: to the first class."""
+    values, best = chances.topk(min(kept + 1, chances.shape[1]))
+    # topk is quick, but puts equal values in any order.
+    tied = (values.diff(dim=1) == 0).any(1)
+    best[tied] = chances[tied].argsort(dim=1, descending=True, stable=True)[:, : best.shape[1]]
+    return values[:, :kept], best[:, :kept]

@@ -127,7 +127,7 @@ def _train(spec: RunSpec, dataset: Dataset, device: torch.device) -> Model[Any]:
     task = problem_of(spec, dataset).task
     trainer = fit(method, config, task, spec.seed, device)
     with seeded(spec.seed, "model"):
-        model, notes = finished_model(trainer)
+        model, notes, _ = finished_model(trainer)
     for note in notes:
         log.info(note)
     return model

@@ -13,11 +13,14 @@ from pyarrow import ArrowException
 
 from zslray.data.dataset import Dataset, Indices
 from zslray.data.samples import SampleTable, content_digest
+from zslray.experiment.record import RunRecord
 from zslray.storage import Folder, Format
 
 SAMPLES = Format("list of samples", 1, {"title": str})
 FOLDER, TABLE, COLUMN = "samples", "samples.parquet", "column."
 MOST_COLUMNS = 50
+ANSWERED = "review/answered"
+"""The metric of a run that a review saved."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +56,8 @@ class GivenSamples:
         return cls(manifest["title"], table, manifest.get("reject"))
 
     @classmethod
-    def read(cls, run: Folder, dataset: Dataset, rows: Indices, title: str) -> Self:
+    def of_rows(cls, dataset: Dataset, rows: Indices, title: str) -> Self:
         """A run that `label` did not make has only the data set, whose `rows` are its pool."""
-        if stored := cls.stored(run):
-            return stored
         table, found = pd.DataFrame({"sample": (rows + 1).astype(str)}), [""] * len(rows)
         if dataset.image_paths:
             table["sample"] = table["path"] = [dataset.image_paths[row] for row in rows]
@@ -88,6 +89,11 @@ class GivenSamples:
         own = self.table["digest"].iloc[self.kept].reset_index(drop=True).drop_duplicates()
         places = pd.Index(own).get_indexer(pd.Index(digests))
         return None if (places < 0).any() else own.index.to_numpy()[places]
+
+
+def is_review(record: RunRecord) -> bool:
+    outcome = record.outcome()
+    return outcome is not None and ANSWERED in outcome.metrics
 
 
 def recorded_reject(run: Folder) -> float | None:

@@ -15,12 +15,9 @@ from zslray.experiment.loop import Run
 from zslray.experiment.outcomes import end_open, has_ended
 from zslray.experiment.record import Round, RunRecord, WorkerInfo
 from zslray.hardware import missing_cuda
-from zslray.methods.registry import FINETUNING
+from zslray.methods.registry import RUNS
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
-
-RUNS = {FINETUNING: "zslray.experiment.finetuning:FinetuningRun"}
-"""Runs that end in a way of their own. Others are spared importing the image models."""
 
 
 def train_in_lockstep(

@@ -7,17 +7,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.counts import Counts
 from zslray.calibration.fitting import finished_model
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.given import recorded_reject
 from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import Problem, leak_notes
 from zslray.experiment.record import Outcome, Round, RunRecord
-from zslray.experiment.scoring import count_arrays, pool_counts, predict, score, score_arrays
+from zslray.experiment.scoring import count_arrays, predict, score, score_arrays
 from zslray.experiment.spec import METRICS
 from zslray.hardware import describe_hardware, memory_gb
 from zslray.methods.fitting import advance, start
@@ -116,7 +118,7 @@ class Run:
         split, metrics = self.spec.split, dict(losses)
         due = self.scores_midway and self.done % self.config.eval_every == 0
         if scores is None and due and (split == "val" or self.spec.oracle):
-            problem, (model, _) = self.problem, finished_model(self.trainer, calibrated=False)
+            problem, model = self.problem, finished_model(self.trainer, calibrated=False).model
             scores = score(predict(model, problem.held_out, problem.held_out_labels))
         for name, value in (scores or {}).items():
             if split == "val" or self.done == self.total:
@@ -142,6 +144,11 @@ class Run:
         """The method and the trainer that give the run's model, and what it is scored on."""
         return self.spec.method, self.trainer, self.problem
 
+    def _count(self, pool: ScoredPool) -> tuple[Counts | None, list[str] | None]:
+        """The counts to record, with their classes unless those are the model's last ones."""
+        calibration = calibration_of(pool.model)
+        return calibration.pool_counts() if calibration else None, None
+
     def _finish(self, losses: dict[str, float]) -> Round:
         record, state = self.record, self.trainer.state()
         weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
@@ -149,12 +156,12 @@ class Run:
             record.checkpoints.save(self.done, weights, keep=1)
         method, trainer, problem = self._finalist()
         with seeded(self.spec.seed, "model"):
-            model, doubts = finished_model(trainer, calibrated=not self.spec.is_trial)
+            model, doubts, pool = finished_model(trainer, calibrated=not self.spec.is_trial)
         predictions = predict(model, problem.held_out, problem.held_out_labels)
         arrays, counted = score_arrays(predictions), None
         # A trial keeps its weights, from which a refit makes the model and the figures.
         if not self.spec.is_trial:
-            counts, counted = pool_counts(model, problem.task, recorded_reject(record.folder))
+            counts, counted = self._count(pool.take(problem.pool_places)) if pool else (None, None)
             arrays |= count_arrays(counts)
             write_model(record.model_folder, method, model)
             doubts += carry_backbone(record.model_folder, model.schema.source, self.workspace)

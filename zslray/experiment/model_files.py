@@ -57,9 +57,10 @@ def offer_backbone(folder: Folder) -> None:
 def read_model(folder: Folder) -> Model[Any]:
     # The manifest first, so that a newer format is refused and not taken for damage.
     MODEL.read(folder)
-    tensors, calibrated = _read(folder, TENSORS), folder.has(CALIBRATION)
+    tensors, calibrated = read_tensors(folder, TENSORS), folder.has(CALIBRATION)
     if calibrated:
-        tensors |= {PREFIX + name: tensor for name, tensor in _read(folder, CALIBRATION).items()}
+        stored = read_tensors(folder, CALIBRATION)
+        tensors |= {PREFIX + name: tensor for name, tensor in stored.items()}
     manifest = MODEL.read(folder, tensors)
     theirs = [name for name in tensors if calibrated and name.startswith(PREFIX)]
     fitted = {name.removeprefix(PREFIX): tensors.pop(name) for name in theirs}
@@ -78,8 +79,8 @@ def read_model(folder: Folder) -> Model[Any]:
     return model
 
 
-def _read(folder: Folder, file: str) -> dict[str, Tensor]:
+def read_tensors(folder: Folder, file: str, kind: Format = MODEL) -> dict[str, Tensor]:
     try:
         return safetensors.torch.load(folder.read(file))
     except (FileNotFoundError, safetensors.SafetensorError):
-        raise MODEL.damaged(folder, file) from None
+        raise kind.damaged(folder, file) from None

@@ -31,6 +31,8 @@ class Problem:
     pool_rows: Indices
     held_out_rows: Indices
     """Where the samples are in the data set, to find their images."""
+    pool_places: Indices
+    """Where each of the `pool_rows` is in the task's pool, which is shuffled."""
 
 
 @dataclass(frozen=True)
@@ -131,21 +133,24 @@ def build_problem(
             )
 
     examples = roles.examples[distinct(features[roles.examples], dataset.labels[roles.examples])]
+    # Files are often sorted by class, which would give the labels away.
+    shuffled = np.random.default_rng(seed).permutation(np.sort(pool))
+    places = np.argsort(shuffled)[np.searchsorted(np.sort(pool), pool)]
     task = Task(
         schema=schema,
         train=samples(roles.train),
         labels=position[dataset.labels[roles.train]],
         class_vectors=dataset.class_vectors[classes],
         attribute_embeddings=dataset.attribute_embeddings,
-        # Files are often sorted by class, which would give the labels away.
-        pool=samples(np.random.default_rng(seed).permutation(np.sort(pool))),
+        pool=samples(shuffled),
         pool_kind=pool_kind,
         prior=prior,
         examples=samples(examples),
         example_labels=position[dataset.labels[examples]],
     )
     answers = position[dataset.labels[held_out]]
-    return Problem(task, samples(held_out), answers, true_prior, roles.train, pool, held_out)
+    rows = roles.train, pool, held_out
+    return Problem(task, samples(held_out), answers, true_prior, *rows, places)
 
 
 def leak_notes(schema: Schema, split: str) -> list[str]:

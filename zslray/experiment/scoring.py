@@ -8,13 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
-from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.counts import Counts
-from zslray.calibration.scored_pool import Labelling
-from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.dataset import Floats, Indices
 from zslray.errors import TrainingError
 from zslray.methods.model import Model
-from zslray.methods.task import Samples, Task
+from zslray.methods.task import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,24 +80,6 @@ def score_arrays(predictions: Predictions) -> dict[str, NDArray[Any]]:
         "scores.best_unseen": predictions.best_unseen,
         "scores.lead": predictions.lead,
     }
-
-
-def pool_counts(
-    model: Model[Any], task: Task, reject: float | None
-) -> tuple[Counts | None, list[str] | None]:
-    """Of the pool that a model learnt from, with their classes unless those are its last ones."""
-    if (calibration := calibration_of(model)) is None:
-        return None, None
-    # Only samples of a user's own are also examples, and their features need no preparing.
-    if (
-        len(task.pool)
-        and "names" in task.schema.source.preprocessing
-        and (reject or calibration.examples)
-    ):
-        batches = (task.pool[rows] for rows in chunks((len(task.pool), *task.schema.feature_shape)))
-        labelling = Labelling.of(model, batches, "all", reject)
-        return labelling.counts(), list(labelling.classes)
-    return calibration.pool_counts(), None
 
 
 def count_arrays(counts: Counts | None) -> dict[str, NDArray[Any]]:

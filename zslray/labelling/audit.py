@@ -6,14 +6,16 @@ how well they foretell the answers. A low concentration means that mistakes come
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 import torch
 
 from zslray.calibration.counts import LEVEL, Counts, rounded
+from zslray.calibration.scored_pool import ScoredPool, with_certain
 from zslray.data.dataset import Floats, Indices, chunks
 from zslray.methods.assignments import Assignments
 
@@ -27,6 +29,14 @@ STRAY = 0.03
 """
 DRAWS = 600
 _KEYS = ("audit.given", "audit.true", "audit.posterior")
+
+
+class Accuracy(NamedTuple):
+    """The share of all samples whose class is right, with its 90% interval, in percent."""
+
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,47 @@ class Audit:
         whole = rounded(expected, len(given))
         low, high = low.clip(0, whole), high.clip(whole, len(given))
         return Counts(whole, low, high, (drawn > 0).mean(1))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AuditedPool(ScoredPool):
+    """Its counts rest on an audit, and not on the model's calibration."""
+
+    audit: Audit
+
+    def counts(self) -> Counts:
+        if (self.certain >= 0).all():
+            return super().counts()
+        doubtful = replace(self.doubtful(), class_count=len(self.classes))
+        return with_certain(self.audit.counts(doubtful), self.sums().certain)
+
+
+def with_audit(pool: ScoredPool, audit: Audit) -> AuditedPool:
+    return AuditedPool(*(getattr(pool, field.name) for field in fields(ScoredPool)), audit=audit)
+
+
+def accuracy_of(pool: ScoredPool) -> Accuracy | None:
+    """The samples without an answer are taken to be right as often as the audit's were."""
+    if not isinstance(pool, AuditedPool):
+        return None
+    total, unanswered = len(pool.answers), int((pool.answers < 0).sum())
+    asked, wrong = len(pool.audit.true), int((pool.audit.given != pool.audit.true).sum())
+    # The halves are Jeffreys' prior.
+    errors = scipy.stats.betabinom(unanswered, wrong + 0.5, asked - wrong + 0.5)
+    fewest, most = errors.interval(LEVEL)
+    mean = np.clip(errors.mean(), fewest, most)
+    return Accuracy(*(float(100 * (1 - each / total)) for each in (mean, most, fewest)))
+
+
+def audit_notes(pool: ScoredPool) -> list[str]:
+    if (pool.answers >= 0).all():
+        return ["A person has answered every sample, so the counts are exact."]
+    if not isinstance(pool, AuditedPool):
+        return ["No audit has checked these counts, so their ranges may be too narrow."]
+    size = len(pool.audit.true)
+    return [
+        f"The accuracy and the counts rest on {size:,} random answers. Ranges are 90% intervals."
+    ]
 
 
 def _raised(assigned: Assignments, power: float) -> Floats:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.samples import NONE, ImageFile
 from zslray.encoders.pixels import Preprocessor
 
@@ -21,7 +21,7 @@ LEGEND = (
 
 
 def card(
-    labelling: Labelling, samples: pd.DataFrame, row: int, source: str | None, words: int = 240
+    scored: ScoredPool, samples: pd.DataFrame, row: int, source: str | None, words: int = 240
 ) -> str:
     """One of the `samples`, with its picture at `source`, or so many characters of its text."""
     name, place = str(samples["sample"].iat[row]), ""
@@ -35,19 +35,19 @@ def card(
     else:
         view = '<blockquote class="absent">This sample\'s picture or text is not here.</blockquote>'
     caption = (
-        f"<figcaption>{_verdict(labelling, row)}<span>{escape(place or name)}</span></figcaption>"
+        f"<figcaption>{_verdict(scored, row)}<span>{escape(place or name)}</span></figcaption>"
     )
     return f'<figure data-row="{row}" title="{escape(name)}">{view}{caption}</figure>'
 
 
-def _verdict(labelling: Labelling, row: int) -> str:
-    if labelling.answers[row] >= 0:
+def _verdict(scored: ScoredPool, row: int) -> str:
+    if scored.answers[row] >= 0:
         return '<span><b class="person">✓ answered</b></span>'
-    chance, best = labelling.chances[row], labelling.assigned.classes[row].tolist()
+    chance, best = scored.chances[row], scored.assigned.classes[row].tolist()
     mark = f'<b class="{"doubt" * int(chance < DOUBT)}">{chance:.0%}</b>'
-    mark = '<b class="doubt">strange</b>' if labelling.rejected[row] else mark
-    others = [label for label in best if label != labelling.chosen[row]]
-    second = f" next: {escape(labelling.classes[others[0]])}" if others else ""
+    mark = '<b class="doubt">strange</b>' if scored.rejected[row] else mark
+    others = [label for label in best if label != scored.chosen[row]]
+    second = f" next: {escape(scored.classes[others[0]])}" if others else ""
     return f"<span>{mark}{second}</span>"
 
 
@@ -67,10 +67,10 @@ def _bar(name: str, count: int, low: int, high: int, largest: int) -> str:
     )
 
 
-def by_doubt(labelling: Labelling, label: int) -> list[int]:
+def by_doubt(scored: ScoredPool, label: int) -> list[int]:
     """A class's rows, the least sure first, and the answered ones last."""
-    rows = np.flatnonzero(labelling.chosen == label)
-    keys = (-labelling.novelty[rows], labelling.chances[rows], labelling.answers[rows] >= 0)
+    rows = np.flatnonzero(scored.chosen == label)
+    keys = (-scored.novelty[rows], scored.chances[rows], scored.answers[rows] >= 0)
     ordered: list[int] = rows[np.lexsort(keys)].tolist()
     return ordered
 

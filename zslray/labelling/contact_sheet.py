@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.samples import ImageFile
 from zslray.errors import InputError
 from zslray.labelling import cards
@@ -33,16 +33,16 @@ h3 { font-size: 12px; font-weight: 500; color: var(--dim); margin: .6rem 0 .3rem
 def contact_sheet(
     title: str,
     run: str,
-    labelling: Labelling,
+    scored: ScoredPool,
     samples: pd.DataFrame,
     pictures: Sequence[ImageFile],
     notes: Sequence[str],
 ) -> str:
     """`samples` are as in GivenSamples. Texts have no `pictures`."""
-    counts = count_table(labelling.classes, labelling.counts())
-    given = {labelling.classes[label]: int(label) for label in np.unique(labelling.chosen)}
+    counts = count_table(scored.classes, scored.counts())
+    given = {scored.classes[label]: int(label) for label in np.unique(scored.chosen)}
     present = counts[counts["class"].isin(given)]
-    ends = {name: _ends(labelling, given[name]) for name in present["class"][:MOST_CLASSES]}
+    ends = {name: _ends(scored, given[name]) for name in present["class"][:MOST_CLASSES]}
     rows = [row for parts in ends.values() for part in parts.values() for row in part if pictures]
     with ThreadPoolExecutor() as pool:
         sources = dict(zip(rows, pool.map(_inline, [pictures[row] for row in rows]), strict=True))
@@ -63,7 +63,7 @@ def contact_sheet(
     for name, bar in cards.count_bars(present[:MOST_CLASSES]).items():
         lines.append(f'<section><h2 class="tally">{bar}</h2>')
         for heading, part in ends[name].items():
-            drawn = "".join(cards.card(labelling, samples, row, sources.get(row)) for row in part)
+            drawn = "".join(cards.card(scored, samples, row, sources.get(row)) for row in part)
             lines += [f'<h3>{heading}</h3><div class="cards">{drawn}</div>'] * bool(part)
         lines.append("</section>")
     others = present[MOST_CLASSES:]
@@ -74,9 +74,9 @@ def contact_sheet(
     return "\n".join([*lines, "</html>\n"])
 
 
-def _ends(labelling: Labelling, label: int) -> dict[str, list[int]]:
+def _ends(scored: ScoredPool, label: int) -> dict[str, list[int]]:
     """The surest samples, and the least sure. None is in both."""
-    rows = cards.by_doubt(labelling, label)
+    rows = cards.by_doubt(scored, label)
     if len(rows) <= SHOWN:
         return {"All of them": rows[::-1]}
     return {"The surest": rows[::-1][:SHOWN], "The least sure": rows[:-SHOWN][:SHOWN]}

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 
 from zslray.calibration.notes import rejection_notes
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data import store
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Source
@@ -35,6 +35,7 @@ from zslray.experiment.record import RUN, RunRecord
 from zslray.labelling.contact_sheet import MARK, contact_sheet
 from zslray.labelling.names.config import NamesConfig
 from zslray.labelling.review.session import Session
+from zslray.methods.assignments import KEPT
 from zslray.methods.precision import product_dtype
 from zslray.progress import with_progress
 from zslray.readers.classes.wording import Worded, read_wording
@@ -43,7 +44,7 @@ from zslray.readers.samples.examples import read_examples, without_copies
 from zslray.readers.samples.reader import Given, read_samples
 from zslray.readers.samples.tables import NO_LABEL
 from zslray.reports.counts import count_table
-from zslray.reports.predictions import as_answered, check_request, every_row, prediction_table
+from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import check_fits, write_table
 from zslray.storage import Workspace, write_whole
 from zslray.workflows import bulk, execute
@@ -159,28 +160,29 @@ def label(
     run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 
     session = Session(name)
-    labelling = replace(session.fitted(), reject=reject)
-    model, notes = labelling.model, (*run.notes, *rejection_notes(labelling.model, reject))
+    scored = replace(session.fitted(), reject=reject)
+    model, notes = scored.model, (*run.notes, *rejection_notes(scored.model, reject))
     if session.answers:
         run = session.save()
         earlier = f"{len(session.answers):,} samples have answers from a review, so {run.name}"
         notes = (f"{earlier} is the run {name} with those.", *run.notes)
     if (first or 0) != (reject or 0):
         notes += (f"For count and review, the run keeps --reject {first or 0:g}, as at first.",)
-    notes += _overruled(shown, given.names, kept, labelling)
+    notes += _overruled(shown, given.names, kept, scored)
     if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
         notes += (
             f"{labelled:,} samples have a label, which was not used. To score the run by them: "
             f"zslray evaluate {name} --truth FILE. To learn from them, add --examples FILE.",
         )
-    assert dataset.pooled is not None
-    answers = prediction_table(model, dataset.pooled[: len(kept)], kept, "all", top, reject)
-    predictions = every_row([as_answered(answers, labelling, kept)], given.names, reject)
-    counts = count_table(labelling.classes, labelling.counts())
+    ranked = scored
+    if top > KEPT:
+        ranked = ScoredPool.of(model, session.pool.batches(), "all", reject, top)
+    predictions = prediction_table(ranked.answered(scored.said), given.names, kept, top)
+    counts = count_table(scored.classes, scored.counts())
     if target:
         write_table(predictions, target)
     pictures = [given.pictures[row] for row in kept if given.pictures]
-    drawn = contact_sheet(given.title, name, labelling, session.pool.samples, pictures, notes)
+    drawn = contact_sheet(given.title, name, scored, session.pool.samples, pictures, notes)
     write_whole(page, drawn.encode())
     if bulk.is_folder(out):
         options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
@@ -206,10 +208,10 @@ def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
 
 
 def _overruled(
-    shown: SampleTable, names: Sequence[str], kept: Sequence[int], labelling: Labelling
+    shown: SampleTable, names: Sequence[str], kept: Sequence[int], scored: ScoredPool
 ) -> tuple[str, ...]:
     """A note, if some examples among the samples have got another class."""
-    got, index = dict(zip(kept, labelling.chosen, strict=True)), NameIndex(labelling.classes)
+    got, index = dict(zip(kept, scored.chosen, strict=True)), NameIndex(scored.classes)
     last = dict(zip(shown.matches, shown.labels, strict=True))
     if not (lost := [row for row in got if row in last and got[row] != index.find(last[row])]):
         return ()

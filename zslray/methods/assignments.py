@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from zslray.data.dataset import chunks
+from zslray.data.dataset import Indices, chunks
 
 KEPT = 12
 """The likeliest classes that are kept for each sample."""
@@ -28,6 +28,9 @@ class Assignments:
         """From batches of [rows, classes] logits."""
         values, classes, count = top_logits(logits)
         return cls(classes, values.softmax(1), count)
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(self.classes[rows], self.weights[rows], self.class_count)
 
     def counts(self) -> Tensor:
         """[classes] the expected number of samples."""

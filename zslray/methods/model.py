@@ -48,6 +48,8 @@ class Assessed(NamedTuple):
     """[n, candidates]"""
     novelty: Tensor
     """[n] the share of listed classes' samples that are less strange."""
+    is_example: Tensor
+    """[n] whether the model was given the sample with its label, which is then final."""
 
 
 class Calibrator(Protocol):
@@ -91,15 +93,6 @@ class Model(ABC, Generic[ConfigT]):
     @abstractmethod
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         """The tensors that change when these unseen classes are appended."""
-
-    def affinity(self, features: Tensor) -> Tensor:
-        """[n] how well each sample fits any class. Novelty rests on it without seen classes."""
-        return self.forward(features).all.amax(1)
-
-    def unrefined(self, features: Tensor) -> Tensor | None:
-        """[n, classes] logits that owe nothing to the pool. Without seen classes, they give the
-        probabilities: similar samples share their mistakes, so their agreement is no evidence."""
-        return None
 
     @property
     def device(self) -> torch.device:
@@ -199,10 +192,10 @@ class Model(ABC, Generic[ConfigT]):
             yield scores
 
     def _logits(
-        self, features: ArrayLike, group: Group, examples: bool = True
+        self, features: ArrayLike | Samples, group: Group, examples: bool = True
     ) -> Iterator[tuple[Floats, Tensor]]:
-        """Batches of a user's features, as a data set would hold them, with their logits."""
-        array, done = self._checked(features), 0
+        """Batches of features, as a data set holds them, with their logits."""
+        array, done = features if isinstance(features, Samples) else self._checked(features), 0
         for scores in self.stream(array, examples):
             logits = getattr(scores, group).cpu().float()
             if not (finite := logits.isfinite().all(1)).all():
@@ -242,15 +235,16 @@ def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:
     return "unseen" if first else "all", torch.tensor(labels) - first
 
 
-def assess(model: Model[Any], features: ArrayLike, among: Among) -> Iterator[Assessed]:
-    """Probabilities and novelty, in batches. Without a calibration, novelty is NaN."""
+def assess(model: Model[Any], features: ArrayLike | Samples, among: Among) -> Iterator[Assessed]:
+    """A user's features, or a task's samples, in batches. Without a calibration, novelty is NaN."""
     group, columns = candidates(model.schema, among)
     for batch, logits in model._logits(features, group, examples=False):
         if model.calibration is None:
-            chances, novelty = logits[:, columns].softmax(1), torch.full((len(logits),), torch.nan)
+            novelty, is_example = torch.full((len(batch),), torch.nan), torch.zeros(len(batch))
+            found = Assessed(logits[:, columns].softmax(1), novelty, is_example.bool())
         else:
-            chances, novelty = model.calibration.assess(model, batch, logits, columns)
-        yield Assessed(normalize(chances.double(), p=1), novelty)
+            found = model.calibration.assess(model, batch, logits, columns)
+        yield found._replace(probabilities=normalize(found.probabilities.double(), p=1))
 
 
 def _by_attribute(frame: pd.DataFrame, attributes: Sequence[str]) -> Floats:

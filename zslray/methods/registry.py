@@ -23,6 +23,11 @@ METHODS = {
 BUILT_IN = METHODS | {"names": "zslray.labelling.names.trainer:Names"}
 FINETUNING = "finetune"
 KNOWN = BUILT_IN | {FINETUNING: "zslray.methods.finetuning.trainer:Finetuning"}
+RUNS = {
+    FINETUNING: "zslray.experiment.finetuning:FinetuningRun",
+    "names": "zslray.labelling.names.run:NamesRun",
+}
+"""The methods whose runs end in a way of their own."""
 
 
 def find_method(name: str) -> "type[Trainer[Any]]":

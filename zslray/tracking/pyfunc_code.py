@@ -1,12 +1,13 @@
 """The model from code that MLflow copies beside each model's files, and runs to load it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Source
 from zslray.data.samples import ImageFile, SampleTable
 from zslray.encoders.encode import Batches, encode
@@ -15,7 +16,7 @@ from zslray.errors import InputError
 from zslray.experiment.model_files import read_model
 from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_samples
-from zslray.reports.predictions import prediction_table
+from zslray.reports.predictions import check_request, prediction_table
 from zslray.storage import Folder
 from zslray.tracking.pyfunc import IDS
 
@@ -41,25 +42,27 @@ class Classifier(PythonModel):
             taken = self.model.schema.source.columns or ()
             if ids := [name for name in IDS if name in model_input and name not in taken]:
                 samples = model_input[ids[0]].tolist()
+        if not samples:
+            raise InputError("There are no samples to classify.")
         among, top, reject = params["among"], params["top"], params["reject"] or None
+        check_request(top, reject)
         source, shape = self.model.schema.source, self.model.schema.feature_shape
-        if not source.backbone:
-            try:
-                return prediction_table(self.model, model_input, samples, among, top, reject)
-            except InputError:
+        batches: Iterable[Any] = [model_input]
+        if source.backbone:
+            files = [file or b"" for file in model_input["image"]]
+            given = SampleTable("images", list(map(str, samples)), pictures=files)
+            encoded = encode(
+                given, source, regions=len(shape) > 1, skip_bad=True, run=self._run, cached=False
+            )
+            _refuse(encoded.samples, samples)
+            batches = encoded.batches
+        try:
+            pool = ScoredPool.of(self.model, batches, among, reject, top)
+        except InputError:
+            if not source.backbone:
                 _refuse(read_samples(model_input, Reading(), source, shape[-1]), samples)
-                raise
-        files = [file or b"" for file in model_input["image"]]
-        given = SampleTable("images", list(map(str, samples)), pictures=files)
-        encoded = encode(
-            given, source, regions=len(shape) > 1, skip_bad=True, run=self._run, cached=False
-        )
-        _refuse(encoded.samples, samples)
-        tables = [
-            prediction_table(self.model, batch, [samples[row] for row in rows], among, top, reject)
-            for rows, batch in encoded.numbered()
-        ]
-        return pd.concat(tables, ignore_index=True)
+            raise
+        return prediction_table(pool, samples, top=top)
 
     def _run(self, _: Source, batches: Sequence[Sequence[ImageFile]], regions: bool) -> Batches:
         return (self.encoder.run(batch, regions) for batch in batches)

@@ -1,6 +1,6 @@
 """The groups that `count --by` counts apart: folders, dates, or a table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
@@ -25,7 +25,7 @@ DATE_LENGTHS = {"day": 10, "month": 7}
 MOST_GROUPS = 5000
 
 
-def groups_of(samples: SampleTable, rows: Sequence[int], by: Sequence[str]) -> dict[Key, Indices]:
+def groups_of(samples: SampleTable, rows: Sequence[int], by: Collection[str]) -> dict[Key, Indices]:
     """By group, its places among these `rows`."""
     if not by:
         return {(): np.arange(len(rows))}

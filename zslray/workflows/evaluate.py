@@ -7,12 +7,11 @@ from typing import Any
 
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples
+from zslray.experiment.given import GivenSamples, is_review
 from zslray.experiment.groups import all_groups, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
-from zslray.labelling.review.pool import is_review
 from zslray.methods.registry import FINETUNING
 from zslray.readers.tables import TableLike
 from zslray.storage import Workspace

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
 from zslray.data.samples import ImageFile
+from zslray.encoders.encode import Encoded
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.methods.explaining import ExplainingModel, Explanation
-from zslray.methods.model import Model
+from zslray.methods.model import Among, Model
 from zslray.methods.registry import METHODS, find_method
 from zslray.reports.tables import write_table
 
@@ -39,7 +40,21 @@ class Explainer:
         self.tables: list[pd.DataFrame] = []
         self.count = 0
 
-    def add(
+    def passing(self, inputs: Encoded, among: Among) -> Iterator[Floats]:
+        """The inputs' batches, each explained on its way. The table is written after the last."""
+        samples = inputs.samples
+        for rows, features in inputs.numbered():
+            yield features
+            # A rejected sample is explained as the class that it came closest to.
+            pictures = [samples.pictures[row] for row in rows if samples.pictures]
+            names = [samples.names[row] for row in rows]
+            self._add(names, features, self.model.predict(features, among), pictures)
+        if self.count:
+            write_table(pd.concat(self.tables), self.folder / "explanations.csv")
+            said = "%s holds explanations.csv, and pictures of the first %d."
+            log.info(said, self.folder, min(self.count, PICTURES))
+
+    def _add(
         self,
         samples: Sequence[str],
         features: Floats,
@@ -69,11 +84,6 @@ class Explainer:
                 stem = re.sub(r"\W+", "_", Path(name).stem)[:60]
                 save(figure, self.folder / f"{self.count + row + 1:02}-{stem}.png")
             self.count += len(names)
-
-    def finish(self) -> None:
-        write_table(pd.concat(self.tables), self.folder / "explanations.csv")
-        drawn = min(self.count, PICTURES)
-        log.info("%s holds explanations.csv, and pictures of the first %d.", self.folder, drawn)
 
 
 def _reasons(

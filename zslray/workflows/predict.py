@@ -9,19 +9,20 @@ from typing import Any
 import pandas as pd
 
 from zslray.calibration.notes import rejection_notes
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.encoders.captions import embed_classes
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
-from zslray.progress import progress
+from zslray.progress import with_progress
 from zslray.readers.classes.vectors import read_new_classes
 from zslray.readers.classes.wording import read_wording
 from zslray.readers.reading import Reading
 from zslray.readers.samples.examples import read_examples, without_copies
 from zslray.readers.samples.reader import Given, read_samples
 from zslray.readers.tables import TableLike
-from zslray.reports.predictions import check_request, every_row, prediction_table
+from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
 from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
@@ -88,19 +89,10 @@ def predict(
     check_fits(target, len(samples.names) * min(top, len(model.classes(among))))
     (read := read_inputs(samples, schema, skip_bad, text)).warn()
 
-    tables, kept, done = [], read.samples.kept, 0
-    with progress("Predicting", len(kept)) as update:
-        for rows, features in read.numbered():
-            tables.append(prediction_table(model, features, rows, among, top, reject))
-            if explainer:
-                # A rejected sample is explained as the class that it came closest to.
-                pictures = [samples.pictures[row] for row in rows if samples.pictures]
-                names = [samples.names[row] for row in rows]
-                explainer.add(names, features, model.predict(features, among), pictures)
-            update(done := done + len(rows))
-    predictions = every_row(tables, samples.names, reject)
-    if explainer and kept:
-        explainer.finish()
+    batches = explainer.passing(read, among) if explainer else read.batches
+    batches = with_progress("Predicting", len(read.samples.kept), batches)
+    pool = ScoredPool.of(model, batches, among, reject, top)
+    predictions = prediction_table(pool, samples.names, read.samples.kept, top)
     if target:
         write_table(predictions, target)
     return predictions

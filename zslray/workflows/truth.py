@@ -9,13 +9,12 @@ import torch
 
 from zslray.calibration.calibrated import Calibration, calibration_of
 from zslray.calibration.examples import SAME, find_copies
-from zslray.data.dataset import Floats, chunks
+from zslray.calibration.scored_pool import ScoredPool
+from zslray.data.dataset import Floats
 from zslray.data.names import speller
 from zslray.data.samples import NONE, SampleTable
-from zslray.data.store import open_dataset
 from zslray.errors import InputError, suggest
-from zslray.experiment.given import GivenSamples
-from zslray.experiment.planning import problem_of
+from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
 from zslray.methods.model import UNCALIBRATED, Model
@@ -34,10 +33,7 @@ def score_against(
     spec, model = record.spec, load_model(record.spec.name)
     if (calibration := calibration_of(model)) is None:
         raise InputError(f"Scoring against labels needs a calibrated model. {UNCALIBRATED}")
-    dataset, kind = open_dataset(workspace, spec.data, spec.fingerprint), spec.trainer_type.features
-    problem = problem_of(spec, dataset)
-    rows = dataset.splits["unlabelled"] if len(dataset.splits["unlabelled"]) else problem.pool_rows
-    given = GivenSamples.read(record.folder, dataset, rows, spec.data)
+    given = (run := RunPool(workspace, record)).given
     table, schema = given.table, model.schema
     pictures, texts = [Path(path) for path in table.get("path", ())], list(table.get("text", ()))
     at_hand = SampleTable(spec.name, list(table["sample"]), pictures=pictures, texts=texts)
@@ -49,14 +45,12 @@ def score_against(
     inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
     known = table.iloc[inside["row"].to_numpy(int)]
     parts = [inside.assign(sample=list(known["sample"]), digest=list(known["digest"]))]
-    places = rows[np.searchsorted(given.kept, inside["row"].to_numpy(int))]
-    stored = getattr(dataset, kind)
-    batches = (stored[places[part]] for part in chunks((len(places), *stored.shape[1:])))
-    judge = _Judge(model, calibration, problem.task, given.reject)
-    answers = list(map(judge, batches))
+    places = np.searchsorted(given.kept, inside["row"].to_numpy(int))
+    judge = _Judge(model, calibration, run.problem.task, given.reject)
+    answers = list(map(judge, run.batches(places)))
     if len(outside):
         (read := read_inputs(found.take(list(outside.index)), schema, True)).warn()
-        answers += map(judge, map(schema.source.prepare, read.batches))
+        answers += map(judge, read.batches)
         outside, others = outside.iloc[read.samples.kept], read.samples.take(read.samples.kept)
         parts.append(outside.assign(sample=list(others.names), digest=others.digests))
     if not answers:
@@ -88,7 +82,7 @@ def score_against(
 
 
 class _Judge:
-    """The run's answers for features as its data set holds them, and whether it learnt each."""
+    """The run's answers for some features, and whether it learnt from each sample."""
 
     def __init__(
         self, model: Model[Any], calibration: Calibration, task: Task, reject: float | None
@@ -96,7 +90,7 @@ class _Judge:
         self.model, self.calibration, self.reject = model, calibration, reject
         labelled = (each for each in (task.train, task.examples) if len(each))
         self.learnt: list[tuple[Samples | Floats, torch.Tensor]] = [
-            (each, calibration.space.white(calibration.reduced(each))) for each in labelled
+            (each, calibration.white(each)) for each in labelled
         ]
         # A saved review's answers are in no task.
         if taught := calibration.examples:
@@ -106,25 +100,10 @@ class _Judge:
         self.same = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4
 
     def __call__(self, features: Floats) -> pd.DataFrame:
-        model, calibration, done, parts = self.model, self.calibration, 0, []
-        for scores in model.stream(features, examples=False):
-            batch, logits = features[done : (done := done + len(scores.all))], scores.all.cpu()
-            chances, novelty = calibration.assess(
-                model, batch, logits, torch.arange(logits.shape[1])
-            )
-            white, (chance, best) = (
-                calibration.space.white(calibration.reduced(batch)),
-                chances.max(1),
-            )
-            learnt = torch.zeros(len(batch), dtype=torch.bool)
-            for others, whites in self.learnt:
-                learnt |= find_copies(batch, white, others, whites, self.same) >= 0
-            part = pd.DataFrame({"probability": chance.double(), "learnt": learnt})
-            part["predicted"] = pd.Index(model.schema.classes)[best.numpy()]
-            if self.reject is not None:
-                part.loc[novelty.numpy() > 1 - self.reject, ["predicted", "probability"]] = (
-                    NONE,
-                    0.0,
-                )
-            parts.append(part)
-        return pd.concat(parts)
+        pool = ScoredPool.of(self.model, [features], "all", self.reject, kept=1)
+        prepared = self.model.schema.source.prepare(features)
+        white, learnt = self.calibration.white(prepared), np.zeros(len(features), bool)
+        for others, whites in self.learnt:
+            learnt |= find_copies(prepared, white, others, whites, self.same).numpy() >= 0
+        predicted = pd.Index(pool.classes)[pool.chosen]
+        return pd.DataFrame({"probability": pool.chances, "learnt": learnt, "predicted": predicted})

@@ -6,13 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from zslray.calibration.pretrained import PretrainedModel
 from zslray.labelling.names.config import NamesConfig
 from zslray.methods.examples import Correction
-from zslray.methods.model import Model, Scores
+from zslray.methods.model import Scores
 from zslray.methods.schema import Schema
 
+LEAST_GROUP = 5
+"""Samples, for a note to mention their class."""
 
-class NamesModel(Model[NamesConfig]):
+
+class NamesModel(PretrainedModel[NamesConfig]):
     def forward(self, features: Tensor) -> Scores:
         tensors = self.tensors
         if "temperature" in tensors:
@@ -40,6 +44,27 @@ class NamesModel(Model[NamesConfig]):
         if "temperature" in self.tensors:
             return (self.words(features) + self.tensors["offsets"]).amax(1)
         return self.before_pool(features).amax(1)
+
+    def doubts(self, features: Tensor) -> list[str]:
+        """Names the classes whose samples fit another class's words a third as well, or better."""
+        if (words := self.unrefined(features)) is None or len(names := self.schema.classes) < 2:
+            return []
+        chosen, chances = self.forward(features).all.argmax(1).cpu(), words.cpu().softmax(1)
+        classes, groups, sizes = chosen.unique(return_inverse=True, return_counts=True)
+        sums = torch.zeros(len(classes), len(names)).index_add_(0, groups, chances)
+        own = sums[range(len(sums)), classes]
+        rival, rivals = sums.scatter(1, classes[:, None], 0).max(1)
+        doubtful = (3 * rival > own) & (sizes >= min(LEAST_GROUP, len(features)))
+        rows = [row for row in sizes.argsort(descending=True, stable=True) if doubtful[row]]
+        pairs = list(dict.fromkeys(tuple(sorted([int(classes[r]), int(rivals[r])])) for r in rows))
+        listed = ", ".join(f"{names[one]!r} from {names[other]!r}" for one, other in pairs[:3])
+        more = f", and {len(pairs) - 3} more pairs" * (len(pairs) > 3)
+        share = sizes[doubtful].sum() / len(features)
+        note = (
+            f"The words hardly tell {listed}{more}. That makes {share:.0%} of the samples "
+            "doubtful. Describe those classes, or give examples of them."
+        )
+        return [note] if pairs else []
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         tensors, count = self.tensors, len(class_vectors)

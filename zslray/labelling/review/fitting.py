@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from zslray.calibration.calibrated import calibration_of
-from zslray.calibration.fitting import calibrate
-from zslray.calibration.scored_pool import Labelling, with_rejected
+from zslray.calibration.fitting import finished_model
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Indices
+from zslray.data.samples import NONE
+from zslray.experiment.pool import RunPool
 from zslray.labelling.answers import Answer
-from zslray.labelling.audit import Audit
-from zslray.labelling.review.pool import ReviewedPool
+from zslray.labelling.audit import Audit, with_audit
 from zslray.methods.assignments import Assignments
 from zslray.methods.fitting import fit
 from zslray.methods.model import Model
@@ -49,88 +51,85 @@ def audited_rows(order: Indices, answers: Mapping[int, Answer]) -> Indices:
 
 
 class Learner:
-    """Makes the labelling that follows from some answers."""
+    """Makes the scored pool that follows from some answers."""
 
-    def __init__(self, pool: ReviewedPool) -> None:
-        self.pool = pool
-        self._retrained: tuple[dict[int, str], Model[Any]] = {}, pool.model
+    def __init__(self, run: RunPool) -> None:
+        self.run, self.first = run, run.scored()
+        self.digests: list[str] = run.samples["digest"].tolist()
+        self._retrained: tuple[dict[int, str], ScoredPool] = {}, self.first
         self._blended = True
 
     @cached_property
     def order(self) -> Indices:
-        return audit_order(self.pool.digests)
+        return audit_order(self.digests)
 
-    def __call__(self, answers: Mapping[int, Answer]) -> Labelling:
-        pool, names = self.pool, {row: answer.name for row, answer in answers.items()}
+    def __call__(self, answers: Mapping[int, Answer]) -> ScoredPool:
+        names, digests = {row: answer.name for row, answer in answers.items()}, self.digests
         # Copies are learnt once, or one would vouch for the other.
-        first = {pool.digests[row]: row for row in sorted(names, reverse=True)}
+        first = {digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
-        audited = sorted({first[pool.digests[row]] for row in random})
+        audited = sorted({first[digests[row]] for row in random})
         chosen = {row: names[row] for row in sorted({*first.values()}.difference(audited))}
         trained, base = self._retrain(chosen, len(audited) < LEAST_AUDITED)
-        taught, model = np.array(sorted({*first.values()} - trained.keys()), np.int64), base
-        if len(taught):
-            model = base.with_examples(pool.features[pool.rows[taught]], [names[r] for r in taught])
+        # A model also takes an example's near copies for answered, but nobody has seen those.
+        said = self.first.said | names
+        if not len(taught := np.array(sorted({*first.values()} - trained.keys()), np.int64)):
+            return base.answered(said)
+        model = base.model.with_examples(self.run.features(taught), [names[row] for row in taught])
         if len(audited) < LEAST_AUDITED:
-            return self._labelling(model, names)
+            return self._scored(model).answered(said)
 
-        calibration, untaught = calibration_of(model), calibration_of(base)
+        calibration, untaught = calibration_of(model), calibration_of(base.model)
         assert calibration and untaught
-        added = untaught.blank_vectors(len(model.schema.classes) - len(base.schema.classes))
+        added = untaught.blank_vectors(len(model.classes()) - len(base.model.classes()))
         places = torch.tensor(np.searchsorted(taught, audited) - len(taught))
         model.calibration, held, chances = calibration.audited(
             model, places, untaught.extended(added)
         )
-        labelling = self._labelling(model, names)
-        rows, candidates = taught[held.numpy()], labelling.assigned.class_count
-        held_out = Assignments.of([chances[:, -candidates:].clamp(min=1e-9).log()])
-        # An example is never strange to the model that has learnt it.
-        before = Labelling.of(base, [pool.features[pool.rows[rows]]], pool.among, pool.given.reject)
-        held_out = with_rejected(held_out, before.rejected, labelling.classes)
-        return replace(labelling, audit=Audit.of(held_out, labelling.answers[rows]))
+        scored, rows = self._scored(model).answered(said), taught[held.numpy()]
+        candidates = chances[:, -scored.assigned.class_count :]
+        held_out = Assignments.of([candidates.clamp(min=1e-9).log()])
+        # An example is never strange to the model that has learnt it, so the base is asked.
+        held_out = _with_rejected(held_out, base.rejected[rows], scored.classes)
+        return with_audit(scored, Audit.of(held_out, scored.answers[rows]))
 
-    def _labelling(self, model: Model[Any], names: Mapping[int, str]) -> Labelling:
-        """A model also takes an example's near copies for answered, but nobody has seen those."""
-        pool = self.pool
-        labelling = Labelling.of(model, pool.batches(), pool.among, pool.given.reject)
-        if model is pool.model:
-            return labelling.answered(names)
-        return labelling.unanswered().answered({**self._examples, **names})
-
-    @cached_property
-    def _examples(self) -> dict[int, str]:
-        """The samples that the run itself was given as examples."""
-        calibration = calibration_of(self.pool.model)
-        return (
-            self.pool.labelling(self.pool.among, None).said
-            if calibration and calibration.examples
-            else {}
-        )
+    def _scored(self, model: Model[Any]) -> ScoredPool:
+        return ScoredPool.of(model, self.run.batches(), self.first.among, self.first.reject)
 
     def _retrain(
         self, names: Mapping[int, str], blended: bool
-    ) -> tuple[dict[int, str], Model[Any]]:
+    ) -> tuple[dict[int, str], ScoredPool]:
         """A method that takes moments is trained again, so that answers move the pool's clusters.
 
         Also gives the answers that it took: those that name one of its own classes. With an audit,
         which calibrates it afterwards, it needn't be `blended`.
         """
-        pool, task, spec = self.pool, self.pool.task, self.pool.record.spec
-        if task.schema.seen_count or spec.rounds > 1 or not spec.trainer_type.uses_examples:
-            return {}, pool.model
-        label_of = {name: label for label, name in enumerate(task.schema.classes)}
+        spec, schema = self.run.spec, self.run.model.schema
+        label_of = {name: label for label, name in enumerate(schema.classes)}
         names = {row: name for row, name in names.items() if name in label_of}
-        if not names:
-            return {}, pool.model
+        if schema.seen_count or spec.rounds > 1 or not (spec.trainer_type.uses_examples and names):
+            return {}, self.first
         if names != self._retrained[0] or blended > self._blended:
-            more = task.schema.source.prepare(pool.features[pool.rows[list(names)]])
+            task = self.run.problem.task
+            more = schema.source.prepare(self.run.features(np.array(list(names))))
             features = np.concatenate([task.examples[:], more]) if len(task.examples) else more
             labels = np.array([*task.example_labels, *map(label_of.get, names.values())])
-            task = replace(
-                task, examples=Samples(features, np.arange(len(labels))), example_labels=labels
-            )
+            examples = Samples(features, np.arange(len(labels)))
+            task = replace(task, examples=examples, example_labels=labels)
             trainer = fit(spec.trainer_type, spec.config, task, spec.seed)
-            model = trainer.model()
-            model.calibration, _ = calibrate(trainer, model, blended)
-            self._retrained, self._blended = (names, model), blended
+            model, _, pool = finished_model(trainer, blended=blended)
+            pool = pool.take(self.run.problem.pool_places) if pool else self._scored(model)
+            self._retrained = names, replace(pool, reject=self.first.reject)
+            self._blended = blended
         return self._retrained
+
+
+def _with_rejected(
+    assigned: Assignments, rejected: NDArray[np.bool_], classes: tuple[str, ...]
+) -> Assignments:
+    """A rejected sample's first class is NONE, at even odds with all the others."""
+    best, weights = assigned.classes.clone(), assigned.weights.clone()
+    rows = torch.tensor(rejected)
+    best[rows], weights[rows] = best[rows].roll(1, 1), weights[rows].roll(1, 1) / 2
+    best[rows, 0], weights[rows, 0] = classes.index(NONE), 0.5
+    return Assignments(best, weights, len(classes))

@@ -17,13 +17,13 @@ from flask import Flask, Response, abort, request, send_file
 from pydantic import BaseModel, ValidationError
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling import cards
+from zslray.labelling.audit import accuracy_of, audit_notes
 from zslray.labelling.review.session import Session
 from zslray.reports.counts import count_table
-from zslray.reports.predictions import labelling_notes
 from zslray.reports.tables import write_table
 
 HOST = "127.0.0.1"
@@ -64,13 +64,13 @@ class _Page:
                 self.fault = f"The model could not learn from the answers: {error}"
 
     def _prepare(self) -> None:
-        answers, labelling = self.session.answers, self.session.fitted()
-        self.queue = self.session.to_suggest(labelling, QUEUE)
-        table, accuracy = count_table(labelling.classes, labelling.counts()), labelling.accuracy
+        answers, scored = self.session.answers, self.session.fitted()
+        self.queue = self.session.to_suggest(scored, QUEUE)
+        table, accuracy = count_table(scored.classes, scored.counts()), accuracy_of(scored)
         self.summary = {
             "counts": list(cards.count_bars(table).items()),
             "accuracy": accuracy and accuracy._asdict(),
-            "notes": labelling_notes(labelling),
+            "notes": audit_notes(scored),
         }
         self.learnt, self.fault = answers, None
 
@@ -78,12 +78,12 @@ class _Page:
         self.session.refresh()
         if fitting := self.learnt != self.session.answers and not self.fault:
             self.wanted.set()
-        labelling = self.session.latest()
+        scored = self.session.latest()
         return self.summary | {
             "title": self.session.pool.given.title,
-            "classes": [name for name in labelling.classes if name != NONE],
+            "classes": [name for name in scored.classes if name != NONE],
             "samples": len(self.samples),
-            "answered": int((labelling.answers >= 0).sum()),
+            "answered": int((scored.answers >= 0).sum()),
             "audited": self.session.audited,
             "fitting": fitting,
             "fault": self.fault,
@@ -91,25 +91,25 @@ class _Page:
         }
 
     def questions(self, audit: bool, passed: set[int]) -> list[dict[str, Any]]:
-        labelling = self.session.latest()
-        rows = self.session.to_audit(labelling, len(passed) + 2) if audit else self.queue
-        rows = [row for row in rows if labelling.answers[row] < 0 and row not in passed]
+        scored = self.session.latest()
+        rows = self.session.to_audit(scored, len(passed) + 2) if audit else self.queue
+        rows = [row for row in rows if scored.answers[row] < 0 and row not in passed]
         if not (rows or audit):
-            rows = self.session.to_suggest(labelling, len(passed) + QUEUE)
+            rows = self.session.to_suggest(scored, len(passed) + QUEUE)
             self.queue = rows = [row for row in rows if row not in passed]
-        return [self.sample(labelling, row, "large") for row in rows[:2]]
+        return [self.sample(scored, row, "large") for row in rows[:2]]
 
-    def sample(self, labelling: Labelling, row: int, size: str) -> dict[str, Any]:
+    def sample(self, scored: ScoredPool, row: int, size: str) -> dict[str, Any]:
         source = f"pictures/{size}/{row}" if "path" in self.samples else None
-        best = labelling.assigned.classes[row].tolist(), labelling.assigned.weights[row].tolist()
-        choices = [(labelling.classes[label], chance) for label, chance in zip(*best, strict=True)]
+        best = scored.assigned.classes[row].tolist(), scored.assigned.weights[row].tolist()
+        choices = [(scored.classes[label], chance) for label, chance in zip(*best, strict=True)]
         return {
             "row": row,
             "card": cards.card(
-                labelling, self.samples, row, source, 240 if size == "small" else 20_000
+                scored, self.samples, row, source, 240 if size == "small" else 20_000
             ),
-            "class": labelling.classes[labelling.chosen[row]],
-            "answered": bool(labelling.answers[row] >= 0),
+            "class": scored.classes[scored.chosen[row]],
+            "answered": bool(scored.answers[row] >= 0),
             "choices": [choice for choice in choices if choice[0] != NONE][:CHOICES],
         }
 
@@ -158,14 +158,10 @@ def build_app(page: _Page, token: str) -> Flask:
 
     @app.get("/samples")
     def samples() -> dict[str, Any]:
-        labelling, name = session.latest(), request.args.get("class")
-        rows = (
-            cards.by_doubt(labelling, labelling.classes.index(name))
-            if name in labelling.classes
-            else []
-        )
+        scored, name = session.latest(), request.args.get("class")
+        rows = cards.by_doubt(scored, scored.classes.index(name)) if name in scored.classes else []
         start = int(np.clip(request.args.get("start", 0, int), 0, max(0, len(rows) - 1)))
-        shown = [page.sample(labelling, row, "small") for row in rows[start : start + SCREEN]]
+        shown = [page.sample(scored, row, "small") for row in rows[start : start + SCREEN]]
         return {"start": start, "total": len(rows), "screen": SCREEN, "samples": shown}
 
     @app.get("/samples/<int:row>")

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslray.calibration.scored_pool import Accuracy, Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.names import fold, text_of
 from zslray.data.samples import NONE
 from zslray.errors import InputError, suggest
+from zslray.labelling.audit import Accuracy, accuracy_of
 from zslray.labelling.label import LabelResult
 from zslray.labelling.review.session import Session
 from zslray.reports.counts import count_table
-from zslray.reports.predictions import labelled_rows
+from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.reports.tables import write_table
 from zslray.workflows.predict import check_out
@@ -36,14 +37,14 @@ class Review:
 
     def suggest(self, n: int = 10) -> pd.DataFrame:
         """The samples whose answers would teach most, best first, in `predict`'s columns."""
-        labelling = self._fitted()
-        return self._table(labelling, self._session.to_suggest(labelling, _checked(n)))
+        scored = self._fitted()
+        return self._table(scored, self._session.to_suggest(scored, _checked(n)))
 
     def audit(self, n: int = 100) -> pd.DataFrame:
         """The next samples of a fixed random order. Answer all of them, the easy ones too."""
-        labelling = self._fitted()
-        self._session.hand_out(rows := self._session.to_audit(labelling, _checked(n)))
-        return self._table(labelling, rows)
+        scored = self._fitted()
+        self._session.hand_out(rows := self._session.to_audit(scored, _checked(n)))
+        return self._table(scored, rows)
 
     def answer(self, answers: Mapping[Any, Any]) -> None:
         """Give samples their classes, which may be new, or `(none)`. None takes an answer back."""
@@ -73,13 +74,13 @@ class Review:
     @property
     def counts(self) -> pd.DataFrame:
         """As from `count`. After an audit, the intervals rest on it."""
-        labelling = self._fitted()
-        return count_table(labelling.classes, labelling.counts())
+        scored = self._fitted()
+        return count_table(scored.classes, scored.counts())
 
     @property
     def accuracy(self) -> Accuracy | None:
         """Of `predictions`: `value`, `low` and `high`, in percent. None before an audit."""
-        return self._fitted().accuracy
+        return accuracy_of(self._fitted())
 
     def export(self, out: str | Path) -> None:
         """Write `predictions`, with the column `decided_by`, as CSV, xlsx or Parquet."""
@@ -96,13 +97,13 @@ class Review:
         sizes = f"samples={len(session.digests)}, answered={len(session.answers)}"
         return f"Review({session.pool.record.spec.name!r}, {sizes})"
 
-    def _fitted(self) -> Labelling:
+    def _fitted(self) -> ScoredPool:
         self._session.refresh()
         return self._session.fitted()
 
-    def _table(self, labelling: Labelling, rows: list[int]) -> pd.DataFrame:
+    def _table(self, scored: ScoredPool, rows: list[int]) -> pd.DataFrame:
         names = self._session.pool.samples["sample"].to_numpy()[rows]
-        return labelled_rows(labelling, np.array(rows, np.int64), names)
+        return prediction_table(scored.take(np.array(rows, np.int64)), names)
 
     @cached_property
     def _rows(self) -> dict[str, int | None]:

@@ -7,32 +7,31 @@ from dataclasses import replace
 
 import pandas as pd
 
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.errors import InputError
+from zslray.experiment.given import ANSWERED
 from zslray.experiment.model_files import carry_backbone, write_model
+from zslray.experiment.pool import RunPool, write_scores
 from zslray.experiment.record import RUN, Outcome, RunRecord
 from zslray.experiment.scoring import count_arrays
 from zslray.labelling.answers import Answer
-from zslray.labelling.review.pool import ANSWER, ANSWERED, ReviewedPool
-from zslray.reports.predictions import labelling_notes
+from zslray.labelling.audit import Audit, AuditedPool, accuracy_of, audit_notes, with_audit
+from zslray.methods.model import Among
 from zslray.reports.result import RunResult
-from zslray.storage import Workspace
 from zslray.storage.claims import claim
 from zslray.workflows.execute import check_owner_name, run_all
 from zslray.workflows.results import run_result
 
+ANSWER = "answer"
+"""The column of a saved review's samples that holds what people had said."""
 METRICS = ("review/accuracy", "review/accuracy_low", "review/accuracy_high")
 
 
 def save_state(
-    workspace: Workspace,
-    pool: ReviewedPool,
-    answers: Mapping[int, Answer],
-    labelling: Labelling,
-    name: str | None,
+    pool: RunPool, answers: Mapping[int, Answer], scored: ScoredPool, name: str | None
 ) -> RunResult:
     """The same answers get the same name, so saving again costs nothing."""
-    base, table = pool.record, pool.given.table.copy()
+    workspace, base = pool.workspace, pool.record
     state = json.dumps([base.id, pool.given.reject, sorted(answers.items())])
     digest = hashlib.sha256(state.encode()).hexdigest()[:6]
     if name is None:
@@ -45,26 +44,44 @@ def save_state(
     )
     with claim(workspace, [name]):
         if not (record := RunRecord.start(workspace, spec)).finished:
-            given = {pool.given.kept[row]: said for row, said in labelling.said.items()}
-            table[ANSWER] = pd.Series(given, dtype=object)
-            replace(pool.given, table=table).write(record.folder)
-            write_model(record.model_folder, spec.method, labelling.model)
-            carry_backbone(record.model_folder, labelling.model.schema.source, workspace)
-            audit = labelling.audit.named() if labelling.audit else {}
-            scores = {
-                key: own[:0] for key, own in base.arrays().items() if key.startswith("scores.")
-            }
-            record.write_arrays(scores | count_arrays(labelling.counts()) | audit)
-            metrics = {ANSWERED: float(len(answers))}
-            if (accuracy := labelling.accuracy) and labelling.audit:
-                metrics["review/audited"] = float(len(labelling.audit.true))
-                metrics |= dict(zip(METRICS, accuracy, strict=True))
-            outcome = Outcome(
-                state="finished",
-                metrics=metrics,
-                model_schema=labelling.model.schema,
-                counted=list(labelling.classes),
-                notes=labelling_notes(labelling),
-            )
-            record.end(outcome)
+            _write(record, pool, scored, len(answers))
     return run_result(run_all(workspace, [spec], gpus=0, in_process=True), name)
+
+
+def as_saved(run: RunPool, among: Among | None = None) -> ScoredPool:
+    """A run's scored pool. That of a saved review has its answers and its audit."""
+    scored = run.scored(among)
+    if ANSWER not in run.samples:
+        return scored
+    outcome, audit = run.record.outcome(), Audit.among(run.record.arrays())
+    assert outcome and outcome.counted
+    # The audit numbers the classes as the review did, so it is void among other candidates.
+    if scored.classes == tuple(outcome.counted[: len(scored.classes)]):
+        scored = replace(scored, classes=tuple(outcome.counted))
+        scored = with_audit(scored, audit) if audit else scored
+    return scored.answered(run.samples[ANSWER].dropna().to_dict())
+
+
+def _write(record: RunRecord, pool: RunPool, scored: ScoredPool, answered: int) -> None:
+    said = {pool.given.kept[row]: name for row, name in scored.said.items()}
+    table = pool.given.table.assign(**{ANSWER: pd.Series(said, dtype=object)})
+    replace(pool.given, table=table).write(record.folder)
+    write_scores(record.folder, scored)
+    write_model(record.model_folder, record.spec.method, scored.model)
+    carry_backbone(record.model_folder, scored.model.schema.source, pool.workspace)
+    before = pool.record.arrays()
+    arrays = {key: own[:0] for key, own in before.items() if key.startswith("scores.")}
+    metrics = {ANSWERED: float(answered)}
+    if isinstance(scored, AuditedPool):
+        arrays |= scored.audit.named()
+        metrics["review/audited"] = float(len(scored.audit.true))
+        metrics |= dict(zip(METRICS, accuracy_of(scored) or (), strict=True))
+    record.write_arrays(arrays | count_arrays(scored.counts()))
+    outcome = Outcome(
+        state="finished",
+        metrics=metrics,
+        model_schema=scored.model.schema,
+        counted=list(scored.classes),
+        notes=audit_notes(scored),
+    )
+    record.end(outcome)

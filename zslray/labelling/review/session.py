@@ -9,18 +9,19 @@ import pandas as pd
 import torch
 
 from zslray.calibration.calibrated import calibration_of
-from zslray.calibration.scored_pool import Labelling
+from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.names import fold, speller
 from zslray.data.samples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
+from zslray.experiment.given import is_review
+from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import Answer, AnswerLog, Entry
 from zslray.labelling.asking import most_useful
 from zslray.labelling.review.fitting import Learner, audited_rows
-from zslray.labelling.review.pool import ReviewedPool, is_review
 from zslray.labelling.review.saving import save_state
 from zslray.methods.model import UNCALIBRATED
-from zslray.reports.predictions import every_row, labelled_rows
+from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.storage import Workspace
 from zslray.workflows.load_model import find_run
@@ -32,16 +33,18 @@ class Session:
     """The page uses it from several threads, and refits on one."""
 
     def __init__(self, run: str) -> None:
-        self.workspace = workspace = Workspace.from_environment()
+        workspace = Workspace.from_environment()
         if (record := find_run(workspace, run)) is None:
             raise unknown("run", run, workspace.runs.names())
         if is_review(record):
             record = RunRecord.open(workspace, str(record.spec.refit_of))
-        self.pool = ReviewedPool.of(workspace, record)
+        if not record.finished or record.spec.fold is not None:
+            raise InputError(f"{run!r} is no finished run on all classes, so it has no pool.")
+        self.pool = RunPool(workspace, record)
         if self.pool.model.calibration is None:
             raise InputError(f"A review needs a calibrated model. {UNCALIBRATED}")
-        self.digests = self.pool.digests
         self._learner = Learner(self.pool)
+        self.digests = self._learner.digests
         self.answers: dict[int, Answer] = {}
         self.drawn: set[int] = set()
         self._rows: dict[str, list[int]] = {}
@@ -49,7 +52,7 @@ class Session:
             self._rows.setdefault(digest, []).append(row)
         self._log = AnswerLog(workspace, self.pool.model.schema.classes)
         self._lock, self._fitting = threading.RLock(), threading.Lock()
-        self._fit: tuple[dict[int, Answer], Labelling] | None = None
+        self._fit: tuple[dict[int, Answer], ScoredPool] | None = None
         self.refresh()
 
     def refresh(self) -> None:
@@ -90,7 +93,7 @@ class Session:
     def is_fitted(self) -> bool:
         return self._fit is not None and self._fit[0] == self.answers
 
-    def fitted(self) -> Labelling:
+    def fitted(self) -> ScoredPool:
         """With every answer learnt."""
         with self._fitting:
             if not self.is_fitted:
@@ -98,53 +101,51 @@ class Session:
             assert self._fit is not None
             return self._fit[1]
 
-    def latest(self) -> Labelling:
+    def latest(self) -> ScoredPool:
         """At once: the last fit, with the answers that have come since."""
         if (fit := self._fit) is None:
             return self.fitted()
-        (learnt, labelling), answers = fit, self.answers
+        (learnt, scored), answers = fit, self.answers
         if learnt == answers:
-            return labelling
-        labelling = labelling.answered({row: answer.name for row, answer in answers.items()})
-        labelling.answers[list(learnt.keys() - answers.keys())] = -1
-        return labelling
+            return scored
+        examples = {row: name for row, name in scored.said.items() if row not in learnt}
+        return scored.answered(examples | {row: answer.name for row, answer in answers.items()})
 
     @property
     def audited(self) -> int:
         return len(audited_rows(self._learner.order, self.answers))
 
-    def to_audit(self, labelling: Labelling, count: int) -> list[int]:
+    def to_audit(self, scored: ScoredPool, count: int) -> list[int]:
         order = self._learner.order
-        rows: list[int] = order[labelling.answers[order] < 0][:count].tolist()
+        rows: list[int] = order[scored.answers[order] < 0][:count].tolist()
         return rows
 
-    def to_suggest(self, labelling: Labelling, count: int) -> list[int]:
-        weights = torch.nn.functional.pad(labelling.assigned.weights, (0, 1))
-        closed = torch.tensor(labelling.answers >= 0)
+    def to_suggest(self, scored: ScoredPool, count: int) -> list[int]:
+        weights = torch.nn.functional.pad(scored.assigned.weights, (0, 1))
+        closed = torch.tensor(scored.answers >= 0)
         closed[list(self.drawn)] = True
         return most_useful(self._white, weights[:, 0] - weights[:, 1], closed, count)
 
-    def table(self, labelling: Labelling, decided: bool = False) -> pd.DataFrame:
+    def table(self, scored: ScoredPool, decided: bool = False) -> pd.DataFrame:
         """A row for every sample that was given. `decided` adds who decided each."""
         given = self.pool.given
-        table = labelled_rows(labelling, np.arange(len(self.digests)), given.kept)
-        table = every_row([table], given.table["sample"].tolist(), given.reject)
+        table = prediction_table(scored, given.table["sample"].tolist(), given.kept)
         if decided:
             table["decided_by"] = ""
-            table.loc[given.kept, "decided_by"] = np.where(labelling.answers < 0, "model", "person")
+            table.loc[given.kept, "decided_by"] = np.where(scored.answers < 0, "model", "person")
         return table
 
     def save(self, name: str | None = None) -> RunResult:
         self.fitted()
         assert self._fit is not None
-        return save_state(self.workspace, self.pool, *self._fit, name)
+        return save_state(self.pool, *self._fit, name)
 
     @cached_property
     def _white(self) -> torch.Tensor:
         calibration = calibration_of(self.pool.model)
         assert calibration is not None
         prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
-        return torch.cat([calibration.space.white(calibration.reduced(each)) for each in prepared])
+        return torch.cat([calibration.white(each) for each in prepared])
 
     def _add(self, entry: Entry) -> str:
         with self._lock:

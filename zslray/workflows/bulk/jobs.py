@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from zslray.calibration.scored_pool import Sums
+from zslray.calibration.scored_pool import Sums, check_reject
 from zslray.data.samples import SKIPPED, SampleTable
 from zslray.encoders.text import CUT_SHORT, text_columns
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import progress
 from zslray.readers.reading import Reading
-from zslray.reports.predictions import check_rejects
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
 from zslray.storage import write_whole
@@ -65,8 +64,7 @@ def predict_folder(
     """
     check_request(gpus)
     request = _request(model, inputs, output := Output(locate(out)))
-    if reject is not None:
-        check_rejects(model)
+    check_reject(reject, model)
     options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
     manifest = {**(runs or {}), **output.check(model, among, options)}
     with _session(model):
@@ -93,18 +91,17 @@ def predict_folder(
 def summed_counts(
     model: Model[Any],
     inputs: object,
+    reading: Reading,
     among: Among,
-    text: Collection[str],
-    gpus: float | None,
     reject: float | None,
-    by: Sequence[str],
+    gpus: float | None,
 ) -> dict[Key, Sums]:
     check_request(gpus)
     request, total, totals = _request(model, inputs), dict[Key, Sums](), Totals()
     with _session(model):
         plan, pieces = _planned(request)
-        classifier = _classifier(request, plan, model, among, Reading(text=text, by=by))
-        work, parts = partial(classifier.count, reject, by), range(plan.parts)
+        classifier = _classifier(request, plan, model, among, reading)
+        work, parts = partial(classifier.count, reject), range(plan.parts)
         for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
             add_sums(total, sums)
             totals.add(more)

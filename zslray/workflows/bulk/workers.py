@@ -1,6 +1,6 @@
 """What a worker does with one part. It sends back a few numbers, and never the predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from zslray.calibration.scored_pool import Labelling, Sums
+from zslray.calibration.scored_pool import ScoredPool, Sums
 from zslray.data import tuned
 from zslray.data.dataset import Floats
 from zslray.data.samples import SampleTable
@@ -16,7 +16,7 @@ from zslray.encoders import text
 from zslray.encoders.encode import Encoded
 from zslray.hardware import best_device
 from zslray.methods.model import Among, Model
-from zslray.reports.predictions import every_row, prediction_table
+from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
 from zslray.workflows.bulk.output import Output, Written
 from zslray.workflows.bulk.reading import PartReader
@@ -63,22 +63,19 @@ class PartClassifier:
         schema = pa.schema({name: kind or pa.float64() for name, kind in types.items()})
         tables, totals = [schema.empty_table()], Totals()
         for inputs in self._inputs(pieces, totals):
-            answers = [
-                prediction_table(self.model, features, rows, self.among, top, reject)
-                for rows, features in inputs.numbered()
-            ]
-            table = every_row(answers, inputs.samples.names, reject)
+            pool = ScoredPool.of(self.model, inputs.batches, self.among, reject, top)
+            table = prediction_table(pool, inputs.samples.names, inputs.samples.kept, top)
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
         return output.write(part, pa.concat_tables(tables), totals.samples, totals.skipped), totals
 
     def count(
-        self, reject: float | None, by: Sequence[str], part: int, pieces: pd.DataFrame
+        self, reject: float | None, part: int, pieces: pd.DataFrame
     ) -> tuple[dict[Key, Sums], Totals]:
         total, totals = dict[Key, Sums](), Totals()
         for inputs in (inputs for inputs in self._inputs(pieces, totals) if inputs.samples.kept):
-            groups = groups_of(inputs.samples, inputs.samples.kept, by)
-            labelling = Labelling.of(self.model, inputs.batches, self.among, reject)
-            add_sums(total, {key: labelling.sums(rows) for key, rows in groups.items()})
+            groups = groups_of(inputs.samples, inputs.samples.kept, self.read.reading.by)
+            pool = ScoredPool.of(self.model, inputs.batches, self.among, reject)
+            add_sums(total, {key: pool.take(rows).sums() for key, rows in groups.items()})
         return total, totals
 
     def _inputs(self, pieces: pd.DataFrame, totals: Totals) -> Iterator[Encoded]:
