@@ -8,6 +8,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+__version__ = "0.4.0"
+
 # Read as PyTorch loads. Threads that spin while they wait starve a second command on the machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 

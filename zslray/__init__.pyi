@@ -61,3 +61,5 @@ from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train
 from .workflows.tune import tune as tune
 from .workflows.ui import ui as ui
+
+__version__: str

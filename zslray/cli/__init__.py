@@ -6,12 +6,12 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
+from zslray import __version__
 from zslray.cli.options import Command
 from zslray.errors import InputError, TrainingError
 
@@ -51,7 +51,7 @@ class _StandardError(logging.Handler):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"zslray {metadata.version('zslray')}")
+        print(f"zslray {__version__}")
         raise typer.Exit
 
 

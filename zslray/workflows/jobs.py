@@ -6,7 +6,6 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Mapping
-from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -145,10 +144,4 @@ def _pack(job: Job, folder: Path) -> list[Path]:
             shutil.copytree(path, files / path.name, ignore=compiled)
         else:
             shutil.copy(path, files)
-    # So that runs record the version that was sent, not the cluster's own.
-    version = metadata.version("zslray")
-    (described := folder / f"zslray-{version}.dist-info").mkdir()
-    (described / "METADATA").write_text(
-        f"Metadata-Version: 2.1\nName: zslray\nVersion: {version}\n"
-    )
-    return [package, described, files]
+    return [package, files]
