@@ -44,10 +44,3 @@ def test_a_study_opens_whole():
     study = zslray.tune("eszsl", "small", trials=2, name="search")
     assert list(study.trials["state"]) == ["finished"] * 2
     assert zslray.load_model("search").config.feature_ridge == study.best["feature_ridge"]
-
-
-@pytest.mark.parametrize("name", ["bivaegan-refit-c48734", "bivaegan-refit-abc474"])
-def test_a_refit_is_found_under_the_name_that_a_release_gave_it(name):
-    earlier = zslray.evaluate("bivaegan", settings={"margin": 0.5}, name=name)
-    assert zslray.evaluate("bivaegan", settings={"margin": 0.5}).run_id == earlier.run_id
-    assert zslray.evaluate("bivaegan", settings={"margin": 0.25}).name != name

@@ -26,8 +26,8 @@ def finetune(
     backbone: options.Backbone = BACKBONE,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
     gpus: options.Gpus = None,
     in_process: options.InProcess = False,
     validate: Annotated[

@@ -26,9 +26,12 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting: see zslray methods. Repeatable."),
 ]
-Seed = Annotated[int, Option("--seed", help="The first seed.")]
-Seeds = Annotated[int, Option("--seeds", help="How many seeds to train, for a mean and a spread.")]
-Workers = Annotated[int, Option("--workers", help="Data-parallel workers for each run.")]
+Seed = Annotated[int | None, Option("--seed", help="The first seed.", show_default="0")]
+SEEDS = Option("--seeds", help="How many seeds to train, for a mean and a spread.")
+Seeds = Annotated[int, SEEDS]
+Workers = Annotated[
+    int | None, Option("--workers", help="Data-parallel workers for each run.", show_default="1")
+]
 Gpus = Annotated[
     float | None,
     Option(

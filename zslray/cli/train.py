@@ -26,10 +26,10 @@ def train(
     data: options.Data,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
-    seed: options.Seed = 0,
-    seeds: options.Seeds = 1,
+    seed: options.Seed = None,
+    seeds: Annotated[int | None, options.SEEDS] = None,
     name: Name = None,
-    workers: options.Workers = 1,
+    workers: options.Workers = None,
     gpus: options.Gpus = None,
     in_process: options.InProcess = False,
     validate: Annotated[

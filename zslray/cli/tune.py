@@ -24,17 +24,19 @@ def tune(
     ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
-    seed: options.Seed = 0,
-    seeds: options.Seeds = 1,
+    seed: options.Seed = None,
+    seeds: Annotated[int | None, options.SEEDS] = None,
     name: Annotated[
         str | None, Option(metavar="STUDY", help="Give it again to resume or extend the study.")
     ] = None,
-    workers: options.Workers = 1,
+    workers: options.Workers = None,
     gpus: options.Gpus = None,
     objective: Annotated[
         str | None, Option(metavar="METRIC", help="What to maximise.", show_default="val/zsl")
     ] = None,
-    folds: Annotated[int, Option(help="Sets of validation classes to average over.")] = 1,
+    folds: Annotated[
+        int | None, Option(help="Sets of validation classes to average over.", show_default="1")
+    ] = None,
     time_budget: Annotated[
         str | None, Option(metavar="2h", help="Start no trial after this long.")
     ] = None,

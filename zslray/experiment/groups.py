@@ -55,6 +55,18 @@ class RunGroup:
         return self.owner.base if self.owner else self.records[0].spec
 
     @property
+    def request(self) -> RunSpec:
+        """What its name was first asked to do. A pool left to `auto` is the one its runs had."""
+        if self.error:
+            raise self.error
+        spec = self.spec
+        pools = (record.spec.settings["pool"] for record in self.records)
+        had = next((pool for pool in pools if pool != "none"), None)
+        if spec.settings["pool"] != "auto" or had is None:
+            return spec
+        return spec.model_copy(update={"settings": spec.settings | {"pool": had}})
+
+    @property
     def created(self) -> float:
         return min(record.created for record in [self.owner, *self.records] if record)
 

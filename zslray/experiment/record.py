@@ -16,6 +16,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
+from zslray import __version__
 from zslray.errors import InputError
 from zslray.experiment.spec import RunSpec
 from zslray.methods.schema import Schema
@@ -44,7 +45,7 @@ def _record_group(manifest: dict[str, Any], _: object) -> None:
 RUN = Format("run", 2, migrations={1: _record_group})
 OUTCOME = "outcome.json"
 ARRAYS = "arrays.safetensors"
-LIBRARIES = ("zslray", "torch", "numpy", "ray", "optuna", "mlflow")
+LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
 
 
 class Round(BaseModel):
@@ -106,11 +107,6 @@ class RunRecord(Record):
         if spec.group not in (None, record.spec.group):
             return record.stored(spec=record.spec.model_copy(update={"group": spec.group}))
         return record
-
-    @classmethod
-    def conflicts(cls, workspace: Workspace, spec: RunSpec) -> list[str]:
-        """How the stored run of this name, if there is one, differs from a request."""
-        return record.spec.differences(spec) if (record := cls.find(workspace, spec.name)) else []
 
     @property
     def checkpoints(self) -> "Checkpoints":
@@ -222,7 +218,7 @@ def _numbers(folder: Folder) -> list[int]:
 
 @cache
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "zslray": __version__}
     for library in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)

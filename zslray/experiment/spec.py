@@ -77,15 +77,9 @@ class RunSpec(BaseModel):
         return [f"{k} is {mine[k]!r}, not {theirs[k]!r}" for k in keys if mine[k] != theirs[k]]
 
     def has_code_of(self, other: "RunSpec") -> bool:
-        """As far as both recorded it: earlier releases digested less of it, or none."""
+        """As far as both recorded it: a stored digest may lack its second part, or be None."""
         shorter, longer = sorted([self.source or "", other.source or ""], key=len)
         return longer.startswith(shorter)
-
-    def deciding(self) -> dict[str, Any]:
-        """All that decides the result, as the first release would have given it."""
-        settings = self.trainer_type.config_type.without_added(self.settings)
-        absent = {"group"} | {key for key in ("source", "tuned") if getattr(self, key) is None}
-        return self.model_dump(exclude=absent) | {"settings": settings}
 
     def digests(self) -> dict[str, str]:
         """What tells two runs apart that their settings do not."""
@@ -99,9 +93,8 @@ class RunSpec(BaseModel):
         The fold is part of it: a final run has seen the validation classes.
         """
         ignored = self.trainer_type.late_settings | {"eval_every", "checkpoint_seconds"}
-        early = {
-            key: value for key, value in self.deciding()["settings"].items() if key not in ignored
-        }
-        apart = {"name", "settings", "data", "oracle", "study", "refit_of"}
-        task = {key: value for key, value in self.deciding().items() if key not in apart}
+        early = self.config.model_dump(mode="json", exclude=set(ignored))
+        task = self.model_dump(
+            exclude={"name", "settings", "data", "oracle", "group", "study", "refit_of"}
+        )
         return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from zslray.experiment.record import read_part
 from zslray.experiment.spec import RunSpec
-from zslray.storage import Format, Workspace
+from zslray.storage import Format
 from zslray.storage.records import Record
 
 log = logging.getLogger(__name__)
@@ -78,11 +78,6 @@ class StudyRecord(Record):
     @property
     def base(self) -> RunSpec:
         return self.spec.base
-
-    @classmethod
-    def conflicts(cls, workspace: Workspace, spec: StudySpec) -> list[str]:
-        """How the stored study of this name, if there is one, differs from a request."""
-        return record.spec.differences(spec) if (record := cls.find(workspace, spec.name)) else []
 
     def journal(self) -> bytes:
         """Optuna's journal up to its last whole save, so that damage leaves no trial half drawn."""

@@ -57,18 +57,8 @@ class Config(BaseModel):
 
     @classmethod
     def with_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {**cls._earlier(), **settings}
-
-    @classmethod
-    def without_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """As a release would have recorded them, so that what is named by digest is found again."""
-        earlier = cls._earlier()
-        return {k: v for k, v in settings.items() if k not in earlier or v != earlier[k]}
-
-    @classmethod
-    def _earlier(cls) -> dict[str, Any]:
         declared = (vars(base).get("before_added", {}) for base in reversed(cls.__mro__))
-        return {name: value for values in declared for name, value in values.items()}
+        return {name: value for values in (*declared, settings) for name, value in values.items()}
 
     @property
     def uses_pool(self) -> bool:

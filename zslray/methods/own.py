@@ -62,7 +62,7 @@ def source_digest(method: type[Trainer[Any]]) -> str | None:
     texts = sorted(_normalised(path.read_bytes()) for path in files)
     seen: set[int] = set()
     texts += [part for base in own if not any(_files(base)) for part in _parts(base, seen)]
-    # These are digested apart, since runs that were recorded without them must still open.
+    # Stored runs hold this digest, so its form is fixed: indirect imports are a second part.
     further = sorted(_normalised(path.read_bytes()) for path in _imported(files) - {*files})
     parts = [texts, further] if further else [texts]
     return "+".join(hashlib.sha256(repr(part).encode()).hexdigest()[:12] for part in parts)

@@ -8,7 +8,7 @@ from typing import Any
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
 from zslray.experiment.given import GivenSamples, is_review
-from zslray.experiment.groups import all_groups, resolve, seed_place
+from zslray.experiment.groups import find, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
@@ -19,6 +19,7 @@ from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import check_owner_name, check_request, run_all
 from zslray.workflows.results import RunResult, run_result
+from zslray.workflows.settings import starting_from
 from zslray.workflows.truth import score_against
 
 
@@ -58,6 +59,10 @@ def evaluate(
         with Publisher(workspace) as publisher:
             uploads = [publisher.follow(TrackedRun(record)) for record in records]
         return run_result(uploads, run)
+    first = records[0].spec
+    stored = named.request if name and (named := find(workspace, name)) else None
+    if stored and stored.refit_of == (first.refit_of or first.name):
+        settings = starting_from(stored, first.method, settings or {})
     specs = [_plan(workspace, record, settings) for record in records]
     name = _refit_name(workspace, specs) if name is None else name
     check_owner_name(workspace, "run", name)
@@ -72,18 +77,11 @@ def evaluate(
 
 
 def _refit_name(workspace: Workspace, specs: Sequence[RunSpec]) -> str:
-    """The same refit keeps its name, whichever release gave it, so asking again costs nothing."""
-    first, several = specs[0], len(specs) > 1
-    trained = RunRecord.open(workspace, str(first.refit_of))
-    stem = f"{((several and trained.spec.group) or trained.spec.name)[:100]}-refit-"
-    for record in (record for group in all_groups(workspace, stem) for record in group.records):
-        spec = record.spec
-        alike = not spec.differences(first.model_copy(update={"name": spec.name}))
-        # An older one is of a run that was removed, and trained again under its name.
-        if alike and bool(spec.group) == several and record.created > trained.created:
-            return spec.group or spec.name
-    asked = json.dumps([trained.id, first.settings], sort_keys=True)
-    return stem + hashlib.sha256(asked.encode()).hexdigest()[:6]
+    """The same refit gets the same name, so asking again costs nothing."""
+    trained = RunRecord.open(workspace, str(specs[0].refit_of))
+    stem = (len(specs) > 1 and trained.spec.group) or trained.spec.name
+    asked = json.dumps([trained.id, specs[0].settings], sort_keys=True)
+    return f"{stem[:100]}-refit-{hashlib.sha256(asked.encode()).hexdigest()[:6]}"
 
 
 def _plan(workspace: Workspace, record: RunRecord, settings: Mapping[str, Any] | None) -> RunSpec:

@@ -58,13 +58,15 @@ def check_owner_name(workspace: Workspace, kind: str, name: str) -> None:
             raise InputError(f"{name!r} names a {other}. Choose another name.")
 
 
-def check_request(gpus: float | None, **counts: int) -> None:
+def check_request(gpus: float | None, **counts: int | None) -> None:
     if gpus is not None and not (gpus == 0 or 0.01 <= gpus <= 1):
         raise InputError(
             f"--gpus is each worker's share: 0, or from 0.01 to 1, not {gpus:g}. "
             "For several GPUs, raise --workers."
         )
     for option, count in counts.items():
+        if count is None:
+            continue
         if count < 1:
             raise InputError(f"--{option} is 1 or more, not {count}.")
         if count > MOST:

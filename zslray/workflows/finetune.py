@@ -15,7 +15,6 @@ from zslray.data.files import check_room
 from zslray.encoders.images import ImageEncoder, with_backbone
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
-from zslray.experiment.groups import seed_places
 from zslray.experiment.model_files import CARRIED
 from zslray.experiment.record import RunRecord
 from zslray.hardware import usable_cpus
@@ -25,12 +24,11 @@ from zslray.methods.registry import FINETUNING
 from zslray.progress import progress
 from zslray.readers.samples.folders import match_images
 from zslray.storage import Folder, Workspace
-from zslray.storage.records import refuse_differences
 from zslray.storage.shelf import scratch
 from zslray.workflows import execute
 from zslray.workflows.results import RunResult, run_result
-from zslray.workflows.settings import resolve_settings
-from zslray.workflows.train import plan_runs
+from zslray.workflows.settings import resolve_settings, starting_from
+from zslray.workflows.train import places_of, plan_runs
 
 
 def finetune(
@@ -41,8 +39,8 @@ def finetune(
     backbone: str = BACKBONE,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    workers: int = 1,
+    seed: int | None = None,
+    workers: int | None = None,
     gpus: float | None = None,
     in_process: bool = False,
     validate: bool = False,
@@ -54,26 +52,29 @@ def finetune(
     them. The other arguments are as in `train` and `extract_features`.
     """
     workspace = Workspace.from_environment()
-    execute.check_placement(gpus, workers, in_process)
+    execute.check_request(gpus, workers=workers)
     execute.check_owner_name(workspace, "run", name)
     if len(name) > execute.NAME_LENGTH:
         raise InputError(f"A backbone's name has up to {execute.NAME_LENGTH} characters.")
-    config = FinetuningConfig.parse(resolve_settings(workspace, FINETUNING, recipe, settings))
+    stored = record.spec if (record := RunRecord.find(workspace, name)) else None
+    workers = workers or (stored.workers if stored else 1)
+    execute.check_placement(gpus, workers, in_process)
+    given = resolve_settings(workspace, FINETUNING, recipe, settings)
+    config = FinetuningConfig.parse(settings := starting_from(stored, FINETUNING, given))
     if config.shots:
         raise InputError("Fine-tuning reads no sample of an unseen class: drop shots.")
     dataset, packed = store.open_dataset(workspace, data), f"{name}-pixels"
     if dataset.image_paths is None:
         raise InputError(f"{data} doesn't record its images. Use: zslray data import images")
-    if not ((record := RunRecord.find(workspace, name)) and record.finished):
+    if not (record and record.finished):
         tuned.BACKBONES.check_free(workspace, name)
     source = with_backbone(dataset.source, backbone)
     parted(ImageEncoder(source), config)
     request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
     with scratch(workspace) as directory:
         pixels = _decoded(dataset, data, Path(images).expanduser(), source, directory)
-        places = seed_places(name, seed, 1)
-        specs = plan_runs(workspace, FINETUNING, pixels, recipe, settings, places, **request)
-        refuse_differences("run", name, RunRecord.conflicts(workspace, specs[0]))
+        places = places_of(workspace, name, seed, 1)
+        specs = plan_runs(workspace, FINETUNING, pixels, None, settings, places, **request)
         store.save_dataset(workspace, packed, pixels)
     uploads = execute.run_all(workspace, specs, gpus=gpus, in_process=in_process)
     _publish(workspace, name, uploads[0].record.model_folder / CARRIED)

@@ -18,7 +18,6 @@ from zslray.experiment.spec import METRICS
 from zslray.experiment.study import StudySpec
 from zslray.methods.own import method_name
 from zslray.methods.registry import find_method
-from zslray.methods.releases import Release
 from zslray.methods.trainer import Trainer
 from zslray.storage.documents import parse_document, read_yaml
 
@@ -34,15 +33,18 @@ SpaceLike = str | Path | Mapping[str, Any] | Suggest | type[Trainer[Any]]
 class SpaceFile(BaseModel):
     method: str
     space: dict[str, Any]
-    objective: str = "val/zsl"
+    objective: str | None = None
     recipe: str | None = None
     settings: dict[str, Any] | None = None
 
 
 def read_space(
-    given: SpaceLike, method: str | None, fixed: Mapping[str, Any], release: Release | None = None
+    given: SpaceLike, method: str | None, fixed: Mapping[str, Any], stored: StudySpec | None = None
 ) -> tuple[SpaceFile, Suggest]:
-    """A space's description, and the function that draws from it all but the `fixed` settings."""
+    """A space's description, and the function that draws from it all but the `fixed` settings.
+
+    A built-in space is a default, so a `stored` study of the same method keeps its own.
+    """
     if isinstance(given, type) or (isinstance(given, str) and OWN_METHOD.fullmatch(given)):
         given = _inherited_space(method := method or method_name(given))
     if callable(given):
@@ -53,8 +55,9 @@ def read_space(
         place, document = "The space", given if "space" in given else {"space": given}
     else:
         place, document = str(given), read_yaml(path := _find(given))
-        if release and path.parent.resolve() == BUILT_IN.resolve() and path.stem in release:
-            document = release[path.stem]["space"]
+        built_in = path.parent.resolve() == BUILT_IN.resolve()
+        if built_in and stored and stored.space:
+            document = {"method": document["method"], "space": stored.space}
     file = parse_document(SpaceFile, {**document, **({"method": method} if method else {})}, place)
     if not isinstance(given, Mapping) and file.recipe:
         beside = _find(given).parent / file.recipe
@@ -62,7 +65,7 @@ def read_space(
     entries = {name: entry for name, entry in file.space.items() if name not in fixed}
     if not entries:
         raise InputError(f"{place} leaves no setting to search.")
-    for name in () if release else file.space.keys() & fixed:
+    for name in file.space.keys() & fixed:
         log.info("%s is set to %s, so it is not searched.", name, fixed[name])
     return file, Space.parse(entries, find_method(file.method).config_type, place)
 

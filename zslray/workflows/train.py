@@ -6,13 +6,12 @@ from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
-from zslray.experiment.groups import seed_places
+from zslray.experiment.groups import find, seed_place, seed_places
 from zslray.experiment.planning import plan_run
-from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.methods.own import Method, method_name
-from zslray.methods.releases import Release, as_recorded
 from zslray.storage import Workspace
+from zslray.storage.records import refuse_differences
 from zslray.workflows.execute import (
     check_owner_name,
     check_placement,
@@ -21,7 +20,7 @@ from zslray.workflows.execute import (
     run_all,
 )
 from zslray.workflows.results import RunResult, run_result
-from zslray.workflows.settings import resolve_settings
+from zslray.workflows.settings import resolve_settings, starting_from
 
 
 def train(
@@ -30,10 +29,10 @@ def train(
     *,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    seeds: int = 1,
+    seed: int | None = None,
+    seeds: int | None = None,
     name: str | None = None,
-    workers: int = 1,
+    workers: int | None = None,
     gpus: float | None = None,
     in_process: bool = False,
     validate: bool = False,
@@ -47,10 +46,11 @@ def train(
         data: A stored data set's name, or a Dataset, which is stored under its fingerprint.
         recipe: A built-in recipe, a YAML file of settings, or a study whose best settings to use.
         settings: Changes to the recipe.
-        seed: The first seed.
-        seeds: How many seeds to train; the result holds their means.
-        name: Giving a name again resumes that run, or returns its result if it has finished.
-        workers: How many data-parallel workers train each run.
+        seed: The first seed; by default 0.
+        seeds: How many seeds to train, by default one; the result holds their means.
+        name: Giving a name again resumes that run, or returns its result if it has finished. What
+            is not given is then as it was, and what is given otherwise is refused.
+        workers: How many data-parallel workers train each run; by default one.
         gpus: Each worker's share of a GPU; by default 1 if there is any.
         in_process: Train here, without Ray.
         validate: Train and score on validation classes, and leave the test samples alone.
@@ -58,43 +58,55 @@ def train(
         shots: Give the method so many held-out samples of each unseen class, and score the others.
     """
     workspace, method = Workspace.from_environment(), method_name(method)
-    check_request(None, seeds=seeds)
-    check_placement(gpus, workers, in_process)
+    check_request(gpus, seeds=seeds, workers=workers)
     data, dataset = named_dataset(workspace, data)
     name = new_name(method, data) if name is None else name
     check_owner_name(workspace, "run", name)
-    request: dict[str, Any] = {
-        "data": data,
-        "workers": workers,
-        "fold": 0 if validate else None,
-        "oracle": oracle,
-    }
     if shots is not None:
         settings = {**(settings or {}), "shots": shots}
-
-    specs = plan_runs(
-        workspace, method, dataset, recipe, settings, seed_places(name, seed, seeds), **request
-    )
+    places = places_of(workspace, name, seed, seeds)
+    request = {"data": data, "workers": workers, "fold": 0 if validate else None, "oracle": oracle}
+    specs = plan_runs(workspace, method, dataset, recipe, settings, places, **request)
+    check_placement(gpus, specs[0].workers, in_process)
     uploads = run_all(workspace, specs, gpus=gpus, in_process=in_process)
     return run_result(uploads, name)
+
+
+def places_of(
+    workspace: Workspace, name: str, seed: int | None, seeds: int | None
+) -> list[dict[str, Any]]:
+    """Each seed's name. What is not given is as the name has it, or else the one seed 0."""
+    if (stored := find(workspace, name)) is None:
+        return seed_places(name, seed or 0, seeds or 1)
+    first = stored.request.seed if seed is None else seed
+    if stored.kind != "seeds":
+        return seed_places(name, first, seeds or 1)
+    return [seed_place(name, first + count) for count in range(seeds or len(stored.records))]
 
 
 def plan_runs(
     workspace: Workspace,
     method: str,
     dataset: Dataset,
-    recipe: Any,
+    recipe: str | Path | None,
     settings: Mapping[str, Any] | None,
     places: Sequence[Mapping[str, Any]],
     **request: Any,
 ) -> list[RunSpec]:
-    """A run for each seed in `places`. Runs that exist keep the defaults that they recorded."""
-
-    def plan(release: Release) -> list[RunSpec]:
-        chosen = resolve_settings(workspace, method, recipe, settings, release)
-        return [plan_run(method, dataset, chosen, **place, **request) for place in places]
-
-    return as_recorded(plan, lambda specs: any(RunRecord.conflicts(workspace, s) for s in specs))
+    """A run for each seed in `places`. `request` goes to RunSpec, and may leave `workers` None."""
+    name = places[0].get("group", places[0]["name"])
+    stored = group.request if (group := find(workspace, name)) else None
+    given = resolve_settings(workspace, method, recipe, settings, dataset)
+    request["workers"] = request.get("workers") or (stored.workers if stored else 1)
+    if stored and "prior" not in given:
+        request["shares"] = stored.shares
+    chosen = starting_from(stored, method, given)
+    specs = [plan_run(method, dataset, chosen, **place, **request) for place in places]
+    if stored:
+        # A seed that joins a group may differ from the others in nothing else.
+        joining = {"name": stored.name, "seed": stored.seed} if specs[0].group else {}
+        refuse_differences("run", name, stored.differences(specs[0].model_copy(update=joining)))
+    return specs
 
 
 def named_dataset(workspace: Workspace, data: str | Dataset) -> tuple[str, Dataset]:

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 from zslray.background import every
 from zslray.data.dataset import Dataset
 from zslray.errors import TrainingError
-from zslray.experiment.groups import seed_places
+from zslray.experiment.groups import resolve, seed_places
 from zslray.experiment.planning import plan_in_study, plan_run, plan_trial
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import Choice, StudyRecord, StudySpec
 from zslray.methods.own import Method, method_name
-from zslray.methods.releases import Release, as_recorded
 from zslray.progress import progress
 from zslray.storage import Workspace
 from zslray.storage.claims import claim
@@ -25,7 +24,7 @@ from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows import execute
 from zslray.workflows.results import StudyResult, run_result
-from zslray.workflows.settings import resolve_settings
+from zslray.workflows.settings import resolve_settings, starting_from
 from zslray.workflows.spaces import (
     SpaceLike,
     check_objective,
@@ -42,6 +41,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_TRIALS = 20
+DEFAULTS: Mapping[str, Any] = {"objective": "val/zsl", "folds": 1}
 
 
 def tune(
@@ -52,13 +52,13 @@ def tune(
     method: Method | None = None,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    seeds: int = 1,
+    seed: int | None = None,
+    seeds: int | None = None,
     name: str | None = None,
-    workers: int = 1,
+    workers: int | None = None,
     gpus: float | None = None,
     objective: str | None = None,
-    folds: int = 1,
+    folds: int | None = None,
     time_budget: str | float | timedelta | None = None,
     parallel: int | None = None,
 ) -> StudyResult:
@@ -73,13 +73,14 @@ def tune(
         method: The method, as in `train`, if the space does not name it.
         recipe: What trials start from, as in `train`.
         settings: Changes to the recipe. A setting given here is not searched.
-        seed: Seeds the search, its trials and the first final run.
-        seeds: How many final runs to train.
-        name: Giving a name again resumes or extends that study.
-        workers: How many data-parallel workers train each trial.
+        seed: Seeds the search, its trials and the first final run; by default 0.
+        seeds: How many final runs to train; by default one.
+        name: Giving a name again resumes or extends that study. What is not given is then as it
+            was, and what is given otherwise is refused.
+        workers: How many data-parallel workers train each trial; by default one.
         gpus: Each worker's share of a GPU; by default 1 if there is any.
         objective: The validation metric to maximise; by default the space's, or `val/zsl`.
-        folds: How many sets of validation classes a trial's scores are averaged over.
+        folds: Over how many sets of validation classes a trial is averaged; by default one.
         time_budget: No trial starts once the study has run this long: seconds, or such as "2h".
         parallel: The most trials at once, up to which a cluster grows: by default a quarter of
             the trials, at least 4, and every GPU that the cluster already has.
@@ -87,36 +88,25 @@ def tune(
     workspace = Workspace.from_environment()
     most = trials if trials is not None else math.inf if time_budget else DEFAULT_TRIALS
     execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
-    execute.check_request(None, parallel=1 if parallel is None else parallel)
+    execute.check_request(None, parallel=parallel)
     seconds = math.inf if time_budget is None else parse_duration(time_budget)
     named = None if method is None else method_name(method)
     data, dataset = named_dataset(workspace, data)
-
-    def plan(release: Release) -> tuple[StudySpec, Suggest]:
-        file, suggest = read_space(space, named, settings or {}, release)
-        changes = {**(file.settings or {}), **(settings or {})}
-        start = resolve_settings(workspace, file.method, recipe or file.recipe, changes, release)
-        study = execute.new_name("search") if name is None else name
-        execute.check_owner_name(workspace, "study", study)
-        request: dict[str, Any] = {"name": study, "data": data, "seed": seed, "workers": workers}
-        base = plan_run(file.method, dataset, start, **request)
-        # The pool is left open, since a drawn setting may decide it.
-        start = base.trainer_type.config_type.parse(start).model_dump(mode="json")
-        return StudySpec(
-            base=base.model_copy(update={"settings": start}),
-            space=suggest.describe() if isinstance(suggest, Space) else None,
-            objective=parse_objective(objective or file.objective),
-            folds=folds,
-        ), suggest
-
-    spec, suggest = as_recorded(plan, lambda found: StudyRecord.conflicts(workspace, found[0]))
-    name, base = spec.name, spec.base
-    check_objective(spec, dataset)
-    varied = check_space(spec, suggest, dataset)
+    name = execute.new_name("search") if name is None else name
+    execute.check_owner_name(workspace, "study", name)
 
     with claim(workspace, [name]), ExitStack() as outer:
-        refuse_differences("study", name, StudyRecord.conflicts(workspace, spec))
-        record = StudyRecord.find(workspace, name)
+        record = _stored(workspace, name)
+        stored = record.spec if record else None
+        file, suggest = read_space(space, named, settings or {}, stored)
+        changes = {**(file.settings or {}), **(settings or {})}
+        given = resolve_settings(workspace, file.method, recipe or file.recipe, changes, dataset)
+        options = {"seed": seed, "workers": workers, "folds": folds}
+        request = {"name": name, "data": data, "objective": objective or file.objective} | options
+        spec = _plan(file.method, dataset, given, suggest, request, stored)
+        refuse_differences("study", name, stored.differences(spec) if stored else [])
+        check_objective(spec, dataset)
+        varied, base = check_space(spec, suggest, dataset), spec.base
         from zslray.experiment.journal import open_journal
         from zslray.workflows.search import Search
 
@@ -153,6 +143,41 @@ def tune(
     )
 
 
+def _stored(workspace: Workspace, name: str) -> StudyRecord | None:
+    """The study of this name, with the pool that its runs had in place of `auto`."""
+    if (record := StudyRecord.find(workspace, name)) is None:
+        return None
+    spec = record.spec.model_copy(update={"base": resolve(workspace, name).request})
+    return record.model_copy(update={"spec": spec})
+
+
+def _plan(
+    method: str,
+    dataset: Dataset,
+    given: Mapping[str, Any],
+    suggest: Suggest,
+    request: Mapping[str, Any],
+    stored: StudySpec | None,
+) -> StudySpec:
+    """What `request` leaves None is as in the stored study, or else the default."""
+    options = dict(DEFAULTS)
+    if stored:
+        options |= stored.model_dump(include={"objective", "folds"})
+        options |= stored.base.model_dump(include={"seed", "workers"})
+    options |= {key: value for key, value in request.items() if value is not None}
+    objective, folds = parse_objective(options.pop("objective")), options.pop("folds")
+    settings = starting_from(stored.base if stored else None, method, given)
+    base = plan_run(method, dataset, settings, **options)
+    # The pool is left open, since a drawn setting may decide it.
+    settings = base.trainer_type.config_type.parse(settings).model_dump(mode="json")
+    return StudySpec(
+        base=base.model_copy(update={"settings": settings}),
+        space=suggest.describe() if isinstance(suggest, Space) else None,
+        objective=objective,
+        folds=folds,
+    )
+
+
 def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
     """Train once per fold the rounds that no searched setting affects."""
     if varied <= search.spec.base.trainer_type.late_settings:
@@ -174,7 +199,7 @@ def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: b
 
 
 def _test_best(
-    search: "Search", seeds: int, gpus: float | None
+    search: "Search", seeds: int | None, gpus: float | None
 ) -> tuple[Choice, dict[str, float], list[TrackedRun]]:
     """The choice, its validation scores, and its final runs."""
     spec, best = search.spec, search.best()
@@ -184,6 +209,8 @@ def _test_best(
         raise TrainingError(f"No trial of {spec.name} finished; {len(failed)} failed. {reason}")
     if failed:
         log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
+    if seeds is None:
+        seeds = len(earlier.runs) if (earlier := search.journal.record.choice()) else 1
     places = seed_places(_final_name(spec.name, best.number), spec.base.seed, seeds)
     specs = [plan_in_study(spec, search.dataset, best.settings, **place) for place in places]
     choice = Choice(trial=best.number, settings=best.settings, runs=[run.name for run in specs])

@@ -1,0 +1,73 @@
+"""An existing name starts from its stored request, after today's defaults have moved on."""
+
+import shutil
+
+import pytest
+
+import zslray
+from tests.processes import ROOT
+from zslray.experiment.record import RunRecord
+from zslray.methods.eszsl import ESZSL
+from zslray.workflows import spaces
+
+
+@pytest.fixture(autouse=True)
+def stored(workspace, mlflow_db):
+    shutil.unpack_archive(ROOT / "tests/stored/format-1.zip", workspace.home)
+
+
+@pytest.fixture
+def changed(monkeypatch):
+    class Config(ESZSL.config_type):
+        before_added = {"added": False}  # noqa: RUF012
+        feature_ridge: float = 7.0
+        added: bool = True
+
+    monkeypatch.setattr(ESZSL, "config_type", Config)
+    monkeypatch.setattr(ESZSL, "recipes", {"tiny": {"margin": 3}})
+
+
+def test_an_old_name_keeps_its_settings_and_a_new_one_gets_todays(changed, workspace, cli):
+    logged = RunRecord.open(workspace, "eszsl").outcome().metrics
+    printed = cli("train", "eszsl", "--data", "small", "--name", "eszsl", "--json")
+    assert (printed.json["metrics"], "feature_ridge=1.0" in printed.err) == (logged, True)
+    for explicit in ({"settings": {"margin": 3}}, {"recipe": "tiny"}):
+        with pytest.raises(zslray.InputError, match=r"margin is 0\.0, not 3\.0"):
+            zslray.train("eszsl", "small", name="eszsl", **explicit)
+    zslray.train("eszsl", "small", recipe="tiny", name="new", in_process=True)
+    configs = [RunRecord.open(workspace, name).spec.config for name in ("eszsl", "new")]
+    assert [(c.feature_ridge, c.margin, c.added) for c in configs] == [(1, 0, False), (7, 3, True)]
+
+
+def test_seeds_join_a_group_under_its_settings_and_its_shares(workspace, tmp_path):
+    def train(**more):
+        return zslray.train("prototypes", "small", name="group", in_process=True, **more)
+
+    data = zslray.load_data("small")
+    rows = [f"{data.class_names[label]},{label}" for label in data.unseen_classes]
+    (shares := tmp_path / "shares.csv").write_text("\n".join(["class,share", *rows]))
+    first = train(settings={"prior": str(shares), "ridge": 2}, seed=3, seeds=2)
+    shares.unlink()
+    assert train() == first
+    with pytest.raises(zslray.InputError, match=r"ridge is 2\.0, not 1\.0"):
+        train(settings={"ridge": 1}, seed=5)
+    assert [run.name for run in train(seeds=3).runs] == [f"group-seed{n}" for n in (3, 4, 5)]
+    added, before = (RunRecord.open(workspace, f"group-seed{n}").spec for n in (5, 3))
+    assert (added.settings, added.shares) == (before.settings, before.shares)
+
+
+def test_a_refits_name_keeps_its_settings():
+    refit = zslray.evaluate("eszsl", settings={"margin": 2}, name="refit")
+    assert zslray.evaluate("eszsl", name="refit") == refit
+    with pytest.raises(zslray.InputError, match=r"margin is 2\.0, not 1\.0"):
+        zslray.evaluate("eszsl", settings={"margin": 1}, name="refit")
+
+
+def test_an_old_study_keeps_its_space(changed, monkeypatch, tmp_path):
+    file = "method: eszsl\nobjective: seen\nspace: {margin: [0, 1]}"
+    (tmp_path / "eszsl.yaml").write_text(file)
+    with pytest.raises(zslray.InputError, match=r"exists, and its space is .* objective is"):
+        zslray.tune(tmp_path / "eszsl.yaml", "small", trials=2, name="search")
+    monkeypatch.setattr(spaces, "BUILT_IN", tmp_path)
+    study = zslray.tune("eszsl", "small", trials=2, name="search")
+    assert set(study.best) == {"feature_ridge", "attribute_ridge"}
