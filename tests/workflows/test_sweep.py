@@ -44,6 +44,9 @@ def test_a_sweep_shares_what_it_can_and_is_extended_and_removed(
     assert len(zslray.report("grid", figures=False).runs) == 10
     assert zslray.compare("grid-cell001", "grid-cell004").metrics["val/zsl"]["difference"] > 0
 
+    by_settings = zslray.compare("grid,margin=0,noise=0.5", "grid,margin=0,noise=2")
+    assert by_settings.metrics == zslray.compare("grid-cell001", "grid-cell004").metrics
+
     for change, words in ((("--test",), "fold is 0"), (("--set", "pause=1"), "pause is 0")):
         assert words in cli(*command, "--vary", "noise=2", *change).err
     assert "varies margin, noise" in cli(*command).err
@@ -75,6 +78,7 @@ def test_a_matrix_leaves_gaps_is_extended_and_is_compared(private_ray, cli, mlfl
     gains = scores.loc["prototypes"] - scores.loc["eszsl"]
     assert compared["metrics"]["val/zsl"]["difference"] == pytest.approx(gains.mean(), abs=1e-3)
     assert {row["data"] for row in compared["by_data"]} == {"plain", "skewed"}
+    assert "several methods" in cli("compare", "all", "eszsl").err
     assert zslray.report("all", figures=False).render().count("| mean rank |") == 2
     [listed] = [run for run in zslray.list_runs() if run.kind == "sweep"]
     assert (listed.method, listed.data) == (f"eszsl, {TOY}, prototypes", "plain, skewed")

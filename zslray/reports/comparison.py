@@ -38,7 +38,7 @@ class Comparison(Report):
 
 
 def comparison(a: RunResult, b: RunResult) -> Comparison:
-    tested = any(name.startswith(("test/", "val/")) for name in a.metrics.keys() & b.metrics.keys())
+    tested = a.is_scored and b.is_scored
     if has_truth(a) and has_truth(b) and not (tested and a.fingerprint == b.fingerprint):
         return _against_truth(a, b)
     if not tested and "names" in (a.method, b.method):

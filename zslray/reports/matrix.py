@@ -1,7 +1,7 @@
 """A paper's main table: methods by data sets, with each method's mean and mean rank."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -23,40 +23,38 @@ class Row:
     """Those that set it apart from the method's other rows."""
     results: dict[str, RunResult]
     """By data set."""
+    standing: dict[str, float] = field(default_factory=dict)
+    """Its means and mean ranks over the data sets, as `mean/test/zsl` and `rank/test/zsl`."""
 
     @property
     def label(self) -> str:
         return ", ".join(filter(None, [self.method, settings_text(self.settings)]))
 
 
-def standings(rows: Sequence[Row], data: Sequence[str], metric: str) -> pd.DataFrame:
-    """Each row's `mean` and mean `rank` over the data sets on which any row has the metric.
-
-    A row with a gap has neither, and takes no other's place: the data sets differ in difficulty.
-    """
-    table = pd.DataFrame({name: scores(_on(rows, name), metric) for name in data})
-    whole = table.dropna(axis="columns", how="all").dropna()
-    ranked = whole[pd.Series(_competing(rows))[whole.index]].rank(ascending=False)
-    return pd.DataFrame({"mean": whole.mean(axis=1), "rank": ranked.mean(axis=1)}, table.index)
-
-
 def main_tables(
     rows: Sequence[Row], data: Sequence[str], notes: Sequence[str] = ()
 ) -> list[Section]:
-    """One for each main metric that the rows have. The last carries the notes that they share."""
+    """One for each main metric that the rows have. It also fills in the rows' `standing`."""
     runs = [run for row in rows for run in row.results.values()]
     metrics = [name for name in MAIN_METRICS if any(r.key(name) in r.metrics for r in runs)]
     *sections, last = (_table(rows, data, runs[0], name) for name in metrics or MAIN_METRICS[:1])
-    counts = sorted({len(run.runs) or 1 for run in runs})
+    counts = sorted({len(run.each_seed) for run in runs})
     seeds = f"Seeds in a cell: {' or '.join(map(str, counts))}."
     shared = [ACCURACY_NOTE, seeds, RANK_NOTE, *notes, *legend(runs, without=["refit"])]
     return [*sections, replace(last, notes=[*last.notes, *shared])]
 
 
 def _table(rows: Sequence[Row], data: Sequence[str], first: RunResult, name: str) -> Section:
-    metric, competes = first.key(name), _competing(rows)
-    cells = {each: score_column(_on(rows, each), metric, competes) for each in data}
-    standing = standings(rows, data, metric)
+    metric, competes = first.key(name), competing([[*row.results.values()] for row in rows])
+    runs = {each: [row.results.get(each) for row in rows] for each in data}
+    cells = {each: score_column(runs[each], metric, competes) for each in data}
+    table = pd.DataFrame({each: scores(runs[each], metric) for each in data})
+    # Data sets differ in difficulty, so a row with a gap has no mean, and takes no other's rank.
+    whole = table.dropna(axis="columns", how="all").dropna()
+    ranked = whole[pd.Series(competes)[whole.index]].rank(ascending=False)
+    standing = pd.DataFrame({"mean": whole.mean(axis=1), "rank": ranked.mean(axis=1)}, table.index)
+    for row, (_, numbers) in zip(rows, standing.iterrows(), strict=True):
+        row.standing.update(numbers.dropna().add_suffix(f"/{metric}"))
     means = [mean_text(metric, mean) for mean in standing["mean"]]
     ranks = [mean_text("rank", rank) for rank in standing["rank"]]
     # A list, since a data set may have the name of another column.
@@ -103,11 +101,3 @@ def _where(facts: Mapping[str, Sequence[str]]) -> str:
         fact if len(names) == len(facts) else f"{fact} ({', '.join(names)})"
         for fact, names in places.items()
     )
-
-
-def _on(rows: Sequence[Row], data: str) -> list[RunResult | None]:
-    return [row.results.get(data) for row in rows]
-
-
-def _competing(rows: Sequence[Row]) -> list[bool]:
-    return competing([list(row.results.values()) for row in rows])

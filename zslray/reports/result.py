@@ -74,6 +74,16 @@ class RunResult:
         """What its pool held: `none`, `unseen` or `mixed`."""
         return str(self.settings["pool"])
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether its data set had labelled samples to score it on."""
+        return self.key("zsl") in self.metrics or self.key("seen") in self.metrics
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is a search's trial. A sweep's cells are groups of seeds, even of one."""
+        return self.scored_on != "test" and self.study is not None and self.group is None
+
     def key(self, metric: str) -> str:
         """A score's key in `metrics`, such as `test/zsl` for `zsl`."""
         return f"{'test' if self.scored_on == 'test' else 'val'}/{metric}"

@@ -12,7 +12,7 @@ from zslray.experiment.spec import METRICS
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ACCURACY_NOTE, MEANINGS, ORACLE_NOTE, legend, marks, was_told
-from zslray.reports.matrix import MAIN_METRICS, main_tables, standings
+from zslray.reports.matrix import MAIN_METRICS, Row, main_tables
 from zslray.reports.result import RunResult, settings_text
 from zslray.reports.rows import deciding, differing, over_data, over_seeds
 from zslray.reports.truth import has_truth, truth_sections
@@ -27,69 +27,55 @@ def results_report(
 ) -> Report:
     """The main tables, if there are several data sets, then a table for each data set and split."""
     # A run of `label` has no test split, so its labels are all that there is to show.
-    tested = [
-        r for r in results if not has_truth(r) or {r.key("zsl"), r.key("seen")} & {*r.metrics}
-    ]
+    tested = [r for r in results if r.is_scored or not has_truth(r)]
+    names: dict[str, str] = {}
     tables: dict[tuple[str, str, str], list[RunResult]] = {}
-    data: dict[str, str] = {}
     for row in over_seeds(tested):
-        name = data.setdefault(row.fingerprint, row.data)
+        name = names.setdefault(row.fingerprint, row.data)
         tables.setdefault((name, row.fingerprint, row.scored_on), []).append(row)
-    tables = dict(sorted(tables.items()))
-    sections, over_all = _main_tables(tables)
+    ordered = [tables[key] for key in sorted(tables)]
+    sections: list[Section] = []
+    standings: dict[int, dict[str, float]] = {}
+    for split in sorted({rows[0].scored_on for rows in ordered}):
+        more, main = _main_tables([rows for rows in ordered if rows[0].scored_on == split])
+        sections += more
+        standings |= {id(run): row.standing for row in main for run in row.results.values()}
     records: list[Record] = []
-    for rows in tables.values():
-        section, numbers = _section(rows, figures, intervals)
-        sections.append(section)
-        records += [
-            r | over_all.get((r["run"], r["fingerprint"], r["metric"]), {}) for r in numbers
-        ]
-    names = [run.name for rows in tables.values() for row in rows for run in row.each_seed]
+    for rows in ordered:
+        section, numbers = _section(rows, standings, figures, intervals)
+        sections, records = [*sections, section], records + numbers
+    runs = [run.name for rows in ordered for row in rows for run in row.each_seed]
     if scored := list(filter(has_truth, results)):
         more, numbers = truth_sections(scored)
         sections, records = sections + more, records + numbers
-        names += [result.name for result in scored if result.name not in names]
-    return Report("Results", pd.DataFrame(records), tuple(names), sections)
+        runs += [result.name for result in scored if result.name not in runs]
+    return Report("Results", pd.DataFrame(records), tuple(runs), sections)
 
 
-def _main_tables(
-    tables: Mapping[tuple[str, str, str], Sequence[RunResult]],
-) -> tuple[list[Section], dict[tuple[str, str, str], Record]]:
-    """With each row's mean and mean rank, by its runs' names and fingerprints, and by metric."""
-    sections, over_all = [], {}
-    for split in sorted({scored_on for *_, scored_on in tables}):
-        names = Counter(name for name, _, scored_on in tables if scored_on == split)
-        results = {
-            name if names[name] == 1 else f"{name} ({fingerprint[:6]})": [
-                # A search's trials are not methods to compare.
-                run
-                for run in runs
-                if run.key("zsl") in run.metrics and (split == "test" or run.group or not run.study)
-            ]
-            for (name, fingerprint, scored_on), runs in tables.items()
-            if scored_on == split
-        }
-        data, rows = [name for name in results if results[name]], over_data(results)
-        if len(names) == 1 or not any(len(row.results) > 1 for row in rows):
-            continue
-        notes = [
-            f"{row.label} has other settings on each data set: {', '.join(keys)}."
-            for row in rows
-            if (keys := [key for key in differing([*row.results.values()]) if key != "tuned"])
-        ]
-        sections += main_tables(rows, data, notes)
-        for metric in map(results[data[0]][0].key, MAIN_METRICS):
-            for row, (mean, rank) in zip(
-                rows, standings(rows, data, metric).to_numpy(), strict=True
-            ):
-                for run in row.results.values():
-                    numbers = {"mean_over_data": mean, "mean_rank": rank}
-                    over_all[run.name, run.fingerprint, metric] = numbers
-    return sections, over_all
+def _main_tables(tables: Sequence[Sequence[RunResult]]) -> tuple[list[Section], list[Row]]:
+    """Of one split, if a method has runs on several of its data sets."""
+    names = Counter(runs[0].data for runs in tables)
+    results = {}
+    for runs in tables:
+        name, fingerprint = runs[0].data, runs[0].fingerprint
+        if scored := [run for run in runs if run.is_scored and not run.is_trial]:
+            results[name if names[name] == 1 else f"{name} ({fingerprint[:6]})"] = scored
+    rows = over_data(results)
+    if len(names) == 1 or not any(len(row.results) > 1 for row in rows):
+        return [], []
+    notes = [
+        f"{row.label} has other settings on each data set: {', '.join(keys)}."
+        for row in rows
+        if (keys := [key for key in differing([*row.results.values()]) if key != "tuned"])
+    ]
+    return main_tables(rows, list(results), notes), rows
 
 
 def _section(
-    runs: Sequence[RunResult], with_figures: bool, intervals: bool
+    runs: Sequence[RunResult],
+    standings: Mapping[int, Mapping[str, float]],
+    with_figures: bool,
+    intervals: bool,
 ) -> tuple[Section, list[Record]]:
     """One data set and split. Rows that were told about the unseen classes go below the others."""
     first = runs[0]
@@ -121,13 +107,14 @@ def _section(
         numbers = [
             {"metric": key, "mean": run.metrics[key], "std": run.std.get(key, float("nan"))}
             | dict(zip(("low", "high"), ends.get(column, ()), strict=False))
+            | _standing(standings.get(id(run), {}), key)
             for column, key in keys.items()
             if key in run.metrics
         ] or [dict.fromkeys(["metric", "mean", "std"])]
         records += [where | about | {"seeds": seeds} | marked | each for each in numbers]
         if with_figures and (drawn := (seed := run.each_seed[0]).figures()):
             # Trials all show their search's figures.
-            figures[seed.study if "history" in drawn and seed.study else seed.name] = drawn
+            figures[str(seed.study) if seed.is_trial else seed.name] = drawn
 
     notes = [ACCURACY_NOTE, *[INTERVAL_NOTE] * intervals]
     notes += [f"{name}: {text}" for name, text in MEANINGS.items() if any(columns[name])]
@@ -139,6 +126,11 @@ def _section(
     charted = [run for run in runs if run.key("zsl") in run.metrics]
     chart = partial(_chart, charted) if charted else None
     return Section.of(title, lines, notes + legend(runs), figures, chart), records
+
+
+def _standing(standing: Mapping[str, float], metric: str) -> Record:
+    keys = {"mean_over_data": f"mean/{metric}", "mean_rank": f"rank/{metric}"}
+    return {column: standing[key] for column, key in keys.items() if key in standing}
 
 
 def _chart(runs: Sequence[RunResult]) -> bytes:

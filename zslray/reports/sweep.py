@@ -13,7 +13,7 @@ from zslray.experiment.sweep import Cell
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ACCURACY_NOTE, legend, marks
-from zslray.reports.matrix import MAIN_METRICS, Row, main_tables, standings
+from zslray.reports.matrix import Row, main_tables
 from zslray.reports.result import RunResult, short
 from zslray.reports.tables import write_table
 
@@ -84,7 +84,7 @@ def sweep_result(
         starts = (f"{method} from {recipes.get(method, 'its defaults')}" for method in methods)
         notes.append(f"Settings start for {'; '.join(starts)}.")
     several = len({row.data for row in rows}) > 1
-    sections = _by_data(rows, results[0], notes) if several else [_by_metric(rows, results, notes)]
+    sections = _by_data(rows, notes) if several else [_by_metric(rows, results, notes)]
     sections[0] = replace(sections[0], chart=partial(_png, rows))
     names = tuple(run.name for result in results for run in result.each_seed)
     return SweepResult(name, _numbers(rows), names, sections, name, run_id, rows)
@@ -106,29 +106,23 @@ def _place(row: SweepRow) -> tuple[str, str]:
     return row.method, row.data
 
 
-def _by_data(rows: Sequence[SweepRow], first: RunResult, notes: list[str]) -> list[Section]:
-    """The main tables. Each cell also gets its line's mean and rank."""
-    lines: dict[tuple[str, str], list[SweepRow]] = {}
-    for row in rows:
-        lines.setdefault((row.method, repr(row.settings)), []).append(row)
-    main = [
-        Row(line[0].method, line[0].settings, {row.data: row.result for row in line if row.result})
-        for line in lines.values()
-    ]
-    data = list(dict.fromkeys(row.data for row in rows))
-    for metric in map(first.key, MAIN_METRICS):
-        found = standings(main, data, metric).add_suffix(f"/{metric}")
-        for line, (_, numbers) in zip(lines.values(), found.iterrows(), strict=True):
-            for row in line:
-                row.over_data.update(numbers.dropna().to_dict())
-    return main_tables(main, data, notes)
+def _by_data(rows: Sequence[SweepRow], notes: list[str]) -> list[Section]:
+    main: dict[str, Row] = {}
+    keys = [repr((row.method, row.settings)) for row in rows]
+    for key, row in zip(keys, rows, strict=True):
+        results = main.setdefault(key, Row(row.method, row.settings, {})).results
+        results |= {row.data: row.result} if row.result else {}
+    sections = main_tables([*main.values()], list(dict.fromkeys(row.data for row in rows)), notes)
+    for key, row in zip(keys, rows, strict=True):
+        row.over_data.update(main[key].standing)
+    return sections
 
 
 def _by_metric(rows: Sequence[SweepRow], results: list[RunResult], notes: list[str]) -> Section:
     """The cells of one data set, with every metric."""
     first, runs = results[0], [row.result for row in rows]
     competes = competing([[run] if run else [] for run in runs])
-    columns = {key: [_value(row, key) for row in rows] for row in rows for key in row.settings}
+    columns = {key: [_value(row, key) for row in rows] for key in _varied(rows)}
     if len(methods := dict.fromkeys(row.method for row in rows)) > 1:
         pools = [run.pool if run else "" for run in runs]
         columns = {"method": [row.method for row in rows], "pool": pools} | columns
@@ -138,6 +132,10 @@ def _by_metric(rows: Sequence[SweepRow], results: list[RunResult], notes: list[s
     seeds = f"{len(first.runs)} seeds." if first.runs else "One seed."
     title = f"{', '.join(methods)} on {first.data}, {first.scored_on}"
     return Section.of(title, lines, [ACCURACY_NOTE, seeds, *notes, *legend(results, UNMARKED)])
+
+
+def _varied(rows: Sequence[SweepRow]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row.settings))
 
 
 def _value(row: SweepRow, key: str) -> str:
@@ -152,7 +150,7 @@ def _marks(run: RunResult | None) -> str:
 
 
 def _numbers(rows: Sequence[SweepRow]) -> pd.DataFrame:
-    varied = list(dict.fromkeys(key for row in rows for key in row.settings))
+    varied = _varied(rows)
     scores = [
         {f"fitted/{key}" if key in varied else key: value for key, value in row.metrics.items()}
         | {f"std/{key}": value for key, value in row.std.items()}

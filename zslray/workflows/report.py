@@ -35,9 +35,9 @@ def compare(a: Side, b: Side, *, sweep: str | None = None) -> Comparison:
     """A minus B in each metric, with a 95% interval, and the classes that gained and lost most.
 
     Each is a result, or the name of a run, a group of seeds, a sweep's cell or a search. Both must
-    have been scored on the same samples. Or each is a method, as `prototypes` or with settings as
-    `prototypes,pool=none`, and they are compared over all the data sets that they share. `sweep`
-    takes the methods' runs from that sweep alone.
+    have been scored on the same samples. Or each is a method or a sweep of one, perhaps with
+    settings as in `prototypes,pool=none`, and they are compared over all the data sets that they
+    share. `sweep` takes the methods' runs from that sweep alone.
     """
     sides = [_method_name(side) if isinstance(side, type) else side for side in (a, b)]
     catalogue = Catalogue(Workspace.from_environment())
@@ -73,13 +73,17 @@ def _results(
     """What one side of a comparison may stand for. A run's name goes before a method's."""
     if not isinstance(side, str):
         return [side.final if isinstance(side, StudyResult) else side]
-    method, *pairs = (part.strip() for part in side.split(","))
-    runs = catalogue.named(sweep) if sweep else catalogue.results.values()
+    name, *pairs = (part.strip() for part in side.split(","))
+    runs = catalogue.named(sweep) if sweep else list(catalogue.results.values())
     # A search's trials are not its method's results.
     runs = [r for r in runs if r.scored_on == "test" or r.study not in catalogue.objectives]
-    runs = [run for run in runs if run.method == method and run.key("zsl") in run.metrics]
-    if (side in catalogue.states and not sweep) or not (runs or method in BUILT_IN or pairs):
+    runs = [run for run in runs if run.method == name and run.is_scored]
+    if (group := catalogue.groups.get(name)) and group.kind == "sweep" and not sweep:
+        runs = catalogue.named(name)
+    elif (side in catalogue.states and not sweep) or not (runs or name in BUILT_IN or pairs):
         return [catalogue.one(side)]
+    if len({run.method for run in runs}) > 1:
+        raise InputError(f"{name!r} has several methods. Name two of them, with --sweep {name}.")
     for key, _, value in (pair.partition("=") for pair in pairs):
         runs = [run for run in runs if _matches(deciding(run).get(key), value)]
     if not runs:
