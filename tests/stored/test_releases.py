@@ -13,6 +13,9 @@ import pytest
 import zslray
 from tests.stored.freeze import MODIFIED
 from zslray.experiment.record import RunRecord
+from zslray.experiment.sweep import SweepRecord
+from zslray.reports.run import run_tables
+from zslray.workflows.grid import plan_grid
 
 ARCHIVES = sorted(Path(__file__).parent.glob("release-*.zip"))
 SPACE = {"anchor": {"low": 0.5, "high": 8}}
@@ -105,6 +108,27 @@ def test_a_sweep_opens_with_its_cells(answers, mlflow_db):
     )
     assert {run.name: run.metrics for run in zslray.list_runs(trials=True)} == answers["runs"]
     assert set(sweep.table["margin"]) == {0, 1}
+
+
+def test_a_sweep_is_extended_with_the_pool_and_the_margins_that_it_had(workspace):
+    """Its pool is stored as `auto`, which then meant `unseen`."""
+    request = {"vary": {}, "recipes": [], "settings": {}, "seeds": None, "fold": None}
+    datasets = {"small": zslray.load_data("small")}
+    for _ in range(2):
+        grid = plan_grid(workspace, "sweep", ["eszsl", "prototypes"], datasets, **request)
+        runs = list(grid.runs.values())
+        assert [run.name for run in runs] == [f"sweep-cell00{n // 2}-seed{n % 2}" for n in range(8)]
+        assert not any(RunRecord.open(workspace, r.name).spec.differences(r) for r in runs[:4])
+        added = [(run.settings["pool"], run.settings["margin"]) for run in runs[4::2]]
+        assert added == [("unseen", 0), ("unseen", 1)]
+        SweepRecord.store(workspace, grid.request)
+
+
+def test_counts_that_were_unchecked_are_still_marked(workspace):
+    tables = {
+        name: run_tables(RunRecord.open(workspace, name)) for name in ("texts", "prototypes-unseen")
+    }
+    assert ["checked" in own["counts"] for own in tables.values()] == [True, False]
 
 
 def test_a_backbone_encodes_and_a_model_carries_it(answers):

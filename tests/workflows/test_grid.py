@@ -13,7 +13,7 @@ def plan(workspace):
     digits = zslray.load_data("digit-sets")
 
     def planned(methods, data=None, **options):
-        given = {"vary": {}, "recipes": [], "settings": {}, "seeds": 1, "fold": None} | options
+        given = {"vary": {}, "recipes": [], "settings": {}, "seeds": None, "fold": None} | options
         grid = plan_grid(workspace, "s", methods.split(), data or {"a": digits}, **given)
         SweepRecord.store(workspace, grid.request)
         return [runs if isinstance(runs, str) else runs[0] for _, runs in grid.cells]

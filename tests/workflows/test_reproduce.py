@@ -37,6 +37,24 @@ def test_tables_share_their_trainings():
     assert training in set(planned("bivaegan")["run"]) & set(planned("pretuning")["run"])
 
 
+def test_a_run_is_found_under_the_digest_that_a_release_gave_it(workspace):
+    [spec], *_ = _plan(workspace, "pretuning", "digit-sets", "tiny", 1)[1].scored
+    name = "bivaegan-digit-sets-0123abcd-seed0"
+    RunRecord.start(workspace, spec.model_copy(update={"name": name}))
+    runs = planned("pretuning", seeds=1)["run"].tolist()
+    assert (runs[0], runs.count(name)) == (name, 1)
+
+
+@pytest.mark.parametrize("table", table_names())
+def test_no_recipe_changes_the_papers_pool_or_margin(workspace, tmp_path, table):
+    (recipe := tmp_path / "recipe.yaml").write_text("{pool: none, margin: 7}")
+    _, grid = _plan(workspace, table, "digit-sets", recipe, 1)
+    for row, [spec] in zip(read_table(table).rows, grid.scored, strict=True):
+        pool = row.settings.get("pool", "unseen") if row.method == "bivaegan" else "none"
+        margin = 1 if row.method in ("composition", "dazle") and "attention" not in row.name else 0
+        assert (spec.settings["pool"], spec.settings["margin"]) == (pool, margin)
+
+
 def test_several_data_sets_follow_one_option(workspace, cli):
     save_dataset(workspace, "twin", open_dataset(workspace, "digit-sets"))
     rows = cli("reproduce", "composition", "--data", "twin", "digit-sets", "--dry-run", "--json")

@@ -38,7 +38,7 @@ def sweep(
             help="Change a setting of every method that has it, or of one. Repeatable.",
         ),
     ] = None,
-    seeds: options.Seeds = 1,
+    seeds: Annotated[int | None, options.SEEDS] = None,
     name: Annotated[
         str | None, Option(metavar="SWEEP", help="Give it again to resume or extend the sweep.")
     ] = None,

@@ -176,6 +176,7 @@ class Run:
             true_prior=self._by_class(problem.true_prior),
             model_schema=problem.task.schema,
             counted=counted,
+            counts_checked=not (calibration := calibration_of(model)) or calibration.checked,
             notes=self._notes(scores) + doubts,
             hardware=describe_hardware(self.trainer.device),
         )

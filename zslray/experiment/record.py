@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from zslray import __version__
 from zslray.errors import InputError
@@ -76,11 +76,20 @@ class Outcome(BaseModel):
     model_schema: Schema | None = None
     counted: list[str] | None = None
     """The classes of the counts, where they are not the model's last ones."""
+    counts_checked: bool = True
+    """Whether any labels stand behind the counts."""
     notes: list[str] = []
     """What a reader of the metrics should know, or why the run failed."""
     hardware: str | None = None
     workers: list[WorkerInfo] = []
     time: float = Field(default_factory=time.time)
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        """Releases up to 0.3.0 stored `counts_checked` only as these words of a note."""
+        if "counts_checked" not in self.model_fields_set:
+            self.counts_checked = not any("nothing to calibrate on" in note for note in self.notes)
+        return self
 
 
 class RunRecord(Record):

@@ -29,6 +29,7 @@ class SweepRequest(BaseModel):
     cells: list[Cell] = []
     """In the order in which they were first asked for."""
     vary: dict[str, list[Any]] = {}
+    seeds: int = 1
     settings: dict[str, Any] = {}
     """Those that were set by name, which a method that is added later gets too."""
     recipes: dict[str, str] = {}
@@ -81,7 +82,8 @@ def _name_method_and_data(manifest: dict[str, Any], _: object) -> None:
         cell |= {"method": base["method"], "data": base["data"]}
         for key, value in cell["settings"].items():
             vary[key] = list(dict.fromkeys([*vary.get(key, []), value]))
-    manifest |= {"bases": [base], "vary": vary, "auto_is_unseen": True}
+    seeds = {run.rpartition("-seed")[2] for cell in manifest["cells"] for run in cell["runs"]}
+    manifest |= {"bases": [base], "vary": vary, "seeds": len(seeds), "auto_is_unseen": True}
 
 
 class SweepRecord(Record, SweepRequest):

@@ -49,8 +49,7 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
         tables["prior-by-round"] = prior_history(priors)
     if (table := stored_counts(record)) is not None:
         tables["counts"] = table
-        # Every release's note of it has these words.
-        if any("nothing to calibrate on" in note for note in outcome.notes):
+        if not outcome.counts_checked:
             table["checked"] = False
         if outcome.true_prior is not None:
             shares = table["class"].map(outcome.true_prior)

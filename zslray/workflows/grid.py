@@ -17,7 +17,7 @@ from zslray.experiment.sweep import Cell, SweepRecord, SweepRequest
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import resolve_settings
+from zslray.workflows.settings import resolve_settings, starting_from
 
 MOST_RUNS = 1000
 
@@ -52,22 +52,27 @@ def plan_grid(
     vary: Mapping[str, Sequence[Any]],
     recipes: Sequence[str | Path],
     settings: Mapping[str, Any],
-    seeds: int,
+    seeds: int | None,
     fold: int | None,
 ) -> Grid:
     """Each method takes those of the settings that it has, and the first recipe that fits it."""
     request = SweepRecord.request(workspace, name)
     if request.bases and request.base.fold != fold:
         refuse_differences("sweep", name, [f"fold is {request.base.fold}, not {fold}, by --test"])
+    seeds = seeds or request.seeds
+    request.seeds = max(seeds, request.seeds)
     _check_settings(methods, vary, settings)
     axes = {method: _axes(method, vary or request.vary) for method in methods}
     points = sum(math.prod(map(len, own.values())) for own in axes.values())
     if (count := points * len(datasets) * seeds) > MOST_RUNS:
         raise InputError(f"A sweep has up to {MOST_RUNS:,} runs, and this has {count:,}.")
 
-    grid, fitting = Grid(name, fold, request), _recipes(workspace, request, methods, recipes)
+    grid, fitting = (
+        Grid(name, fold, request),
+        _recipes(workspace, request, methods, datasets, recipes),
+    )
     for method in methods:
-        start = _start(workspace, request, method, fitting.get(method), settings, axes[method])
+        start = _start(request, method, fitting.get(method, {}), settings, axes[method])
         for key, values in axes[method].items():
             request.vary[key] = list(dict.fromkeys(request.vary.get(key, []) + values))
         for point, data in product(_points(method, start, axes[method]), datasets):
@@ -111,36 +116,43 @@ def _axes(method: str, vary: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]
 
 
 def _recipes(
-    workspace: Workspace, request: SweepRequest, methods: Sequence[str], given: Sequence[str | Path]
-) -> dict[str, str | Path]:
+    workspace: Workspace,
+    request: SweepRequest,
+    methods: Sequence[str],
+    datasets: Mapping[str, Dataset],
+    given: Sequence[str | Path],
+) -> dict[str, Settings]:
     """By method. One that is added to a stored sweep may take the recipes that were given then."""
     added = set(methods) - {base.method for base in request.bases}
-    fitting: dict[str, str | Path] = {}
+    fitting: dict[str, Settings] = {}
     for recipe in given or list(request.recipes.values()):
         errors = []
         for method in methods if given else added:
             try:
-                resolve_settings(workspace, method, recipe, {})
-                fitting.setdefault(method, recipe)
+                each = [
+                    resolve_settings(workspace, method, recipe, {}, d) for d in datasets.values()
+                ]
             except InputError as error:
                 errors.append(error)
+                continue
+            # The pool that a search had on its own data set is not passed on to others.
+            fitting.setdefault(method, next((s for s in each if s.get("pool") == "auto"), each[0]))
+            if method in added:
+                request.recipes.setdefault(method, str(recipe))
         if given and len(errors) == len(methods):
             raise errors[0]
-    request.recipes |= {method: str(fitting[method]) for method in fitting.keys() & added}
     return fitting
 
 
 def _start(
-    workspace: Workspace,
     request: SweepRequest,
     method: str,
-    recipe: str | Path | None,
+    recipe: Settings,
     settings: Mapping[str, Any],
     axes: Mapping[str, list[Any]],
 ) -> Settings:
     """All of a method's settings in its first cell. The pool stays open, for each data set."""
     base = next((base for base in request.bases if base.method == method), None)
-    stored = base.config.model_dump(mode="json") if base else {}
     varied = next((cell.settings for cell in request.cells if cell.method == method), axes)
     if varied.keys() != axes.keys():
         varies = f"varies {', '.join(varied) or 'nothing'} for {method}"
@@ -148,8 +160,8 @@ def _start(
     given = settings if base else {**request.settings, **settings}
     keys = {key: setting for key, setting in _keys(method).items() if key in given}
     own = {setting: given[key] for key, setting in keys.items()}
-    first = {key: stored.get(key, values[0]) for key, values in axes.items()}
-    chosen = stored | resolve_settings(workspace, method, recipe, own) | first
+    first = {key: getattr(base.config, key) if base else values[0] for key, values in axes.items()}
+    chosen = starting_from(base, method, recipe | own | first)
     try:
         start = find_method(method).config_type.parse(chosen).model_dump(mode="json")
     except InputError as error:

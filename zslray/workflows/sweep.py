@@ -37,7 +37,7 @@ def sweep(
     vary: Mapping[str, Sequence[Any]] | None = None,
     recipe: str | Path | Sequence[str | Path] | None = None,
     settings: Mapping[str, Any] | None = None,
-    seeds: int = 1,
+    seeds: int | None = None,
     name: str | None = None,
     test: bool = False,
     gpus: float | None = None,
@@ -52,7 +52,7 @@ def sweep(
         vary: Each varied setting's values, for the methods that have it.
         recipe: What the cells start from, as in `train`. A method takes the first that fits it.
         settings: Changes to the recipe, for the methods that have them; `METHOD.KEY` is one's own.
-        seeds: How many seeds each cell is trained with.
+        seeds: How many seeds each cell is trained with; by default 1, or as many as are stored.
         name: Giving a name again resumes that sweep, or adds methods, data sets, values or seeds.
         test: Score on the test set, for a paper's table, and not on validation classes.
         gpus: Each run's share of a GPU; by default 1 if there is any.
