@@ -20,7 +20,7 @@ from tests.tiny_backbones import (
 from zslray.data.dataset import Source
 from zslray.encoders.captions import embed_classes
 from zslray.encoders.images import ImageEncoder
-from zslray.readers.classes.wording import read_wording
+from zslray.readers.classes.reader import read_classes
 from zslray.reports.tables import write_table
 
 transformers = pytest.importorskip("transformers")
@@ -71,7 +71,7 @@ def library_logits(backbone, files, captions, padding):
 def test_words_and_pictures_meet_as_in_the_library(family, padding, photos, tmp_path):
     backbone, files = tiny_image_text_model(tmp_path / "model", family), [*photos.glob("*/00.png")]
     encoder = ImageEncoder(Source(backbone=backbone))
-    texts, source = embed_classes(read_wording(["001.Blue_Jay", "ox"]), encoder.source)
+    texts, source = embed_classes(read_classes(["001.Blue_Jay", "ox"], worded=True), encoder.source)
     pictures = encoder.encode(files).pooled
     pictures /= np.linalg.norm(pictures, axis=1, keepdims=True)
     captions = ["a photo of a blue jay.", "a photo of a ox."]
@@ -81,13 +81,15 @@ def test_words_and_pictures_meet_as_in_the_library(family, padding, photos, tmp_
         atol=2e-3,
     )
 
-    rounded = embed_classes(read_wording(["Blue Jay", "ox"]), source, dtype=torch.bfloat16)[0]
+    rounded = embed_classes(
+        read_classes(["Blue Jay", "ox"], worded=True), source, dtype=torch.bfloat16
+    )[0]
     np.testing.assert_allclose(rounded, texts, atol=0.02)
 
-    wording = read_wording({"ox": ["horns", "a big ox"]})
+    wording = read_classes({"ox": ["horns", "a big ox"]}, worded=True)
     mean = embed_classes(wording, encoder.source, ["{}", "x {}"])[0][0]
     each = ["ox, horns", "a big ox", "x ox, horns", "x a big ox"]
-    total = embed_classes(read_wording(each), encoder.source, ["{}"])[0].sum(0)
+    total = embed_classes(read_classes(each, worded=True), encoder.source, ["{}"])[0].sum(0)
     np.testing.assert_allclose(mean, total / np.linalg.norm(total), atol=1e-5)
 
 

@@ -4,25 +4,29 @@ import pytest
 from tests.tiny_backbones import tiny_text_encoder
 from zslray import InputError
 from zslray.data.dataset import Source
-from zslray.readers.classes.vectors import read_classes, read_new_classes
+from zslray.readers.classes.reader import read_classes
 
 DESCRIPTIONS = 'class,description\nzebra,"a striped, wild horse"\nox,big\nsteer,big\n'
 
 
 def test_new_classes_are_matched_by_column_name(write):
     file = write("class,note,B,a\nzebra,striped,2,1\n")
-    names, vectors = read_new_classes(file, ("a", "b"), Source())
+    added = read_classes(file, attributes=("a", "b"), source=Source())
+    names, vectors = added.names, added.vectors
     assert (names, vectors.tolist()) == (("zebra",), [[1, 2]])
     with pytest.raises(InputError, match=r"no column 'notes'\. Did you mean 'note'"):
-        read_new_classes(file, ("a", "notes"), Source())
+        read_classes(file, attributes=("a", "notes"), source=Source())
 
 
 def test_descriptions_are_embedded_alike_now_and_later(write, tmp_path):
-    classes = read_classes(write(DESCRIPTIONS), tiny_text_encoder(tmp_path / "encoder"))
+    classes = read_classes(
+        write(DESCRIPTIONS), text_encoder=tiny_text_encoder(tmp_path / "encoder")
+    )
     np.testing.assert_allclose(np.linalg.norm(classes.vectors, axis=1), 1, rtol=1e-5)
     assert classes.vectors[1].tolist() == classes.vectors[2].tolist() != classes.vectors[0].tolist()
     later = write("name;Description\nbull;big\n")
-    names, vectors = read_new_classes(later, classes.attributes, classes.source)
+    added = read_classes(later, attributes=classes.attributes, source=classes.source)
+    names, vectors = added.names, added.vectors
     assert names == ("bull",)
     np.testing.assert_allclose(vectors[0], classes.vectors[1], atol=1e-5)
 

@@ -9,7 +9,7 @@ import pytest
 
 import zslray
 from zslray import InputError
-from zslray.readers.classes.vectors import read_new_classes
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_features
 from zslray.readers.samples.tables import read_table
@@ -136,7 +136,8 @@ def test_a_layout_of_classes(read, write, layout):
     assert read(table).fingerprint == CLEAN.fingerprint
     if isinstance(table, str | bytes):
         table = write(table, "new.json" if table[:1] in ("{", "[") else "new.csv")
-    names, vectors = read_new_classes(table, TRAITS, CLEAN.source)
+    added = read_classes(table, attributes=TRAITS, source=CLEAN.source)
+    names, vectors = added.names, added.vectors
     assert (list(names), vectors.tolist()) == (NAMES, MATRIX.tolist())
 
 
@@ -245,7 +246,7 @@ def test_words_become_an_attribute_each(read, write):
     assert data.attribute_names[4:] == ("bark=dark brown", "bark=grey", "bark=red")
     assert data.class_vectors[:, 4:].argmax(1).tolist() == [1, 2, 2, 2, 1, 0]
     new = write("class,bark,tall,needles,berries,hardy\nfir,RED,x,x,,\n")
-    vectors = read_new_classes(new, data.attribute_names, data.source)[1]
+    vectors = read_classes(new, attributes=data.attribute_names, source=data.source).vectors
     assert vectors.tolist() == [[1, 1, 0, 0, 0, 0, 1]]
 
     samples = SAMPLES.assign(soil=["clay", "sand"] * 10)

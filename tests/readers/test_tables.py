@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from zslray import InputError
 from zslray.data.limits import LIMITS
-from zslray.readers.classes.vectors import read_classes
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.tables.cells import decimal_mark, number_of
 
 CLEAN = "class,size,wings\nNA,0.5,1\n007,1250.25,0\nblue jay,-3,1\n"

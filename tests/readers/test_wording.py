@@ -1,5 +1,6 @@
 import json
 import logging
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zslray import InputError
-from zslray.readers.classes.wording import read_wording
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 
+read_wording = partial(read_classes, worded=True)
 NAMES = ("cat", "sea lion", "émeu")
 DESCRIBED = [["cat, small and furry", "a cat with whiskers"], ["sea lion, it barks, and swims"]]
 

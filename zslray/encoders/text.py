@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
 from itertools import compress
@@ -10,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.dataset import Floats, Source
+from zslray.data.classes import ClassTable
+from zslray.data.dataset import Floats, Source, numbered
 from zslray.encoders.hub import (
     describe_files,
     load_pretrained,
@@ -50,6 +52,18 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     }:
         pinned["text"] = changed
     return rows, source.model_copy(update={"text_encoder": name, "preprocessing": pinned | steps})
+
+
+def embed_descriptions(classes: ClassTable, source: Source) -> ClassTable:
+    """The classes with the mean of each one's descriptions for its vector, at length 1."""
+    counts = list(map(len, classes.descriptions))
+    vectors, source = embed_texts([text for own in classes.descriptions for text in own], source)
+    if max(counts) > 1:
+        sums = np.zeros((len(counts), vectors.shape[1]), vectors.dtype)
+        np.add.at(sums, np.repeat(np.arange(len(counts)), counts), vectors)
+        vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    attributes = numbered("text", vectors.shape[1])
+    return replace(classes, attributes=attributes, vectors=vectors, source=source)
 
 
 def pin_text_encoder(source: Source, columns: Sequence[str], encoder: str | None) -> Source:

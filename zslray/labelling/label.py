@@ -38,7 +38,8 @@ from zslray.labelling.review.session import Session
 from zslray.methods.assignments import KEPT
 from zslray.methods.precision import product_dtype
 from zslray.progress import with_progress
-from zslray.readers.classes.wording import Worded, read_wording
+from zslray.readers.classes.reader import read_classes
+from zslray.readers.classes.wording import Worded
 from zslray.readers.reading import Reading
 from zslray.readers.samples.examples import read_examples, without_copies
 from zslray.readers.samples.reader import Given, read_samples
@@ -128,7 +129,7 @@ def label(
     NamesConfig.parse(settings or {})
     templates = check_templates(templates)
     target = check_target(out, samples, classes, examples)
-    described = read_wording(classes, reading)
+    described = read_classes(classes, reading, worded=True)
     if bulk.is_folder(out):
         from zslray.workflows.bulk.jobs import predict_folder, random_sample
 

@@ -16,7 +16,7 @@ from zslray.data.names import NameIndex
 from zslray.data.samples import ImageFile, SampleTable
 from zslray.encoders.pixels import DAMAGED
 from zslray.errors import InputError, suggest
-from zslray.readers.samples.images import is_document
+from zslray.readers.files import is_document
 
 Key = tuple[str, ...]
 

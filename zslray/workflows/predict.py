@@ -16,8 +16,7 @@ from zslray.encoders.captions import embed_classes
 from zslray.errors import InputError
 from zslray.methods.model import Among, Model
 from zslray.progress import with_progress
-from zslray.readers.classes.vectors import read_new_classes
-from zslray.readers.classes.wording import read_wording
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 from zslray.readers.samples.examples import read_examples, without_copies
 from zslray.readers.samples.reader import Given, read_samples
@@ -134,10 +133,12 @@ def _with_classes(model: Model[Any], table: str | Path | pd.DataFrame) -> Model[
     """The table may well be the one that the model was trained from, with rows added."""
     schema = model.schema
     if "names" in schema.source.preprocessing:
-        described = read_wording(table, attributes=schema.attributes[schema.feature_shape[0] :])
-        names, vectors = described.names, embed_classes(described, schema.source)[0]
+        own = schema.attributes[schema.feature_shape[0] :]
+        added = read_classes(table, worded=True, attributes=own)
+        names, vectors = added.names, embed_classes(added, schema.source)[0]
     else:
-        names, vectors = read_new_classes(table, schema.attributes, schema.source)
+        added = read_classes(table, attributes=schema.attributes, source=schema.source)
+        names, vectors = added.names, added.vectors
     known = set(map(fold, schema.classes))
     new = [row for row, name in enumerate(names) if fold(name) not in known]
     if repeated := [name for name in names if fold(name) in known]:

@@ -10,11 +10,11 @@ from zslray.data.classes import ClassTable
 from zslray.data.dataset import Finding
 from zslray.data.names import NameIndex, are_units, fold, repeat, text_of
 from zslray.errors import InputError
+from zslray.readers.files import RECORDS, WORKBOOKS
 from zslray.readers.reading import Reading
-from zslray.readers.suffixes import WORKBOOKS
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import OF_CLASSES
-from zslray.readers.tables.records import DOCUMENTS, read_document, unwrapped
+from zslray.readers.tables.records import read_document, unwrapped
 from zslray.readers.tables.sheets import NESTED, open_sheets
 from zslray.readers.tables.textfiles import read_lines
 
@@ -37,7 +37,7 @@ def read_class_names(given: ClassNames) -> ClassTable | None:
     if not isinstance(given, str | Path):
         names = given if isinstance(given, Mapping) else list(map(text_of, given))
         listed = of_values("class_names", names, Reading())
-    elif Path(given).suffix.lower() in DOCUMENTS:
+    elif Path(given).suffix.lower() in RECORDS:
         listed = of_values(str(given), read_document(given), Reading())
     elif Path(given).suffix.lower() in WORKBOOKS:
         columns = open_sheets(given, "classes", ())[0].body(1)[1]

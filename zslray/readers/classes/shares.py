@@ -1,6 +1,6 @@
 """Class shares that the user gives as the prior: a file, a dict or a Series."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslray.data.classes import ClassTable
 from zslray.data.dataset import Dataset
 from zslray.data.names import NameIndex, text_of
 from zslray.errors import InputError, suggest
-from zslray.readers.classes.vectors import CLASS_HEADINGS, check_names, key_of
+from zslray.readers.classes.layout import CLASS_HEADINGS, classes_of, key_of
 from zslray.readers.reading import Reading
 from zslray.readers.tables import drop_summaries, open_table
 from zslray.readers.tables.records import read_document
@@ -34,10 +33,8 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
     columns = tuple(heading for heading in table.columns if heading not in (key, table.index))
     if len(columns) != 1:
         raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
-    check_names(table, key)
-    return _checked(
-        ClassTable(path, tuple(table.texts(key)), columns, table.numbers(columns)), dataset
-    )
+    classes = classes_of(table, key, columns)
+    return _checked(path, zip(classes.names, classes.vectors.ravel(), strict=True), dataset)
 
 
 def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dict[str, float]:
@@ -47,17 +44,12 @@ def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dic
     for name, share in shares.items():
         if not isinstance(share, Real) or isinstance(share, bool):
             raise InputError(f"{where}: the share of {name!r} must be a number, not {share!r}.")
-    numbers = np.array([[share] for _, share in shares.items()], np.float64)
-    return _checked(
-        ClassTable(where, tuple(text_of(name) for name, _ in shares.items()), ("share",), numbers),
-        dataset,
-    )
+    return _checked(where, ((text_of(name), float(s)) for name, s in shares.items()), dataset)
 
 
-def _checked(given: ClassTable, dataset: Dataset) -> dict[str, float]:
-    path = given.file
+def _checked(path: str, given: Iterable[tuple[str, float]], dataset: Dataset) -> dict[str, float]:
     index, shares = NameIndex(dataset.class_names), np.full(len(dataset.class_names), np.nan)
-    for name, share in zip(given.names, given.vectors.ravel(), strict=True):
+    for name, share in given:
         if (label := index.find(name)) is None:
             nearest = suggest(name, dataset.class_names)
             raise InputError(f"{path}: the data set has no class {name!r}. {nearest}")

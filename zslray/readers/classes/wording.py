@@ -13,13 +13,20 @@ from zslray.data.classes import ClassTable, spoken
 from zslray.data.limits import check_limit
 from zslray.data.names import fold
 from zslray.errors import InputError
+from zslray.readers.classes.layout import (
+    CLASS_HEADINGS,
+    classes_of,
+    descriptions_in,
+    open_classes,
+    upright,
+)
 from zslray.readers.classes.lists import list_lines, of_lines, of_values
-from zslray.readers.classes.vectors import CLASS_HEADINGS, check_names, open_classes, upright
+from zslray.readers.files import RECORDS
 from zslray.readers.reading import Reading
 from zslray.readers.tables import Table
-from zslray.readers.tables.headings import COMMON_NAME, DESCRIPTION, NOTE, OF_CLASSES
-from zslray.readers.tables.records import DOCUMENTS, frame_of, read_document
-from zslray.readers.tables.roles import assign_roles, data_columns, is_sentences, is_worded
+from zslray.readers.tables.headings import COMMON_NAME, DESCRIPTION, OF_CLASSES
+from zslray.readers.tables.records import frame_of, read_document
+from zslray.readers.tables.roles import assign_roles, data_columns, is_worded
 from zslray.readers.tables.sheets import BINARY, frame_sheet
 
 Worded: TypeAlias = str | Path | Collection[str] | Mapping[str, str | Sequence[str]] | pd.DataFrame
@@ -28,14 +35,9 @@ SHOWN = 20
 log = logging.getLogger(__name__)
 
 
-def read_wording(
-    given: Worded, reading: Reading | None = None, attributes: Sequence[str] | None = None
-) -> ClassTable:
-    """A list with a class on each line, a table, or a list or dict in Python, JSON or YAML.
-
-    `attributes` are the columns to take from a table. By default they are all that it has.
-    """
-    found = _open(given, reading or Reading(), attributes or ())
+def worded_classes(given: Worded, reading: Reading, attributes: Sequence[str] | None) -> ClassTable:
+    """A list with a class on each line, a table, or a list or dict in Python, JSON or YAML."""
+    found = _open(given, reading, attributes or ())
     classes = (
         _of_table(found, attributes) if isinstance(found, Table) else replace(found, aliases=())
     )
@@ -56,8 +58,8 @@ def _open(given: Any, reading: Reading, attributes: Sequence[str]) -> ClassTable
     if isinstance(given, pd.DataFrame) or suffix in BINARY:
         return open_classes(given, reading, attributes)
     if isinstance(given, str | Path):
-        check_limit(where, "classes", len(lines := list_lines(given)) * (suffix not in DOCUMENTS))
-        if suffix not in DOCUMENTS or all(line.startswith("- ") for line in lines):
+        check_limit(where, "classes", len(lines := list_lines(given)) * (suffix not in RECORDS))
+        if suffix not in RECORDS or all(line.startswith("- ") for line in lines):
             if _is_table(lines, suffix, reading):
                 return open_classes(given, reading, attributes)
             return of_lines(where, lines, reading)
@@ -108,27 +110,15 @@ def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
             f"{table.name} has no header that shows where the names are. Name their column with "
             "--class-column, or start the table with a row like: class,description"
         )
-    worded = [
-        heading
-        for heading in table.columns
-        if heading != key and is_sentences(table, heading) and not NOTE.fullmatch(fold(heading))
-    ]
+    worded = descriptions_in(table, key)
     # Under a role of their own, since here they count beside attributes.
     given = {key: "name"} | dict.fromkeys(worded, "descriptions")
     repeats = bool(asked) and len(set(table.texts(key))) < len(table.rows)
     roles = assign_roles(table, "attribute", given, optional=True)
-    columns = tuple(
-        attributes if attributes is not None else () if repeats else data_columns(table, roles)
-    )
-    table.require(columns)
-    check_limit(table.name, "attributes", len(columns))
-    check_names(table, key, repeats=not columns)
-    rows = zip(*map(table.texts, (key, *worded)), strict=True)
-    pairs = [(name, text) for name, *texts in rows for text in [*filter(None, texts)] or [""]]
-    classes = ClassTable.of(table.name, pairs, repeats)
-    return (
-        replace(classes, attributes=columns, vectors=table.numbers(columns)) if columns else classes
-    )
+    if attributes is None:
+        attributes = () if repeats else data_columns(table, roles)
+    table.require(attributes)
+    return classes_of(table, key, attributes, worded, repeats)
 
 
 def _ranks_first(table: Table) -> bool:

@@ -1,6 +1,6 @@
 """A Dataset from NumPy arrays or DataFrames, by the same rules as a table."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from zslray.data.classes import ClassTable
-from zslray.data.dataset import UNLABELLED, Dataset, Floats, chunks, numbered, unit_regions
+from zslray.data.dataset import UNLABELLED, Dataset, chunks, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.names import text_of
 from zslray.errors import InputError
 from zslray.readers.arranging import Unseen, arrange
-from zslray.readers.classes.lists import ClassNames, name_classes, read_class_names
-from zslray.readers.classes.vectors import read_classes
+from zslray.readers.classes.lists import ClassNames
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 from zslray.readers.samples.tables import cited, find_labels, standardised, with_features
 from zslray.readers.tables import drop_summaries, open_table
-from zslray.readers.tables.records import frame_of
+from zslray.readers.tables.cells import finite_rows
 
 
 def make_dataset(
@@ -59,7 +58,7 @@ def make_dataset(
             raise InputError("features has an empty row. Fill it in, or leave it out.")
         drop_summaries(table, names[1:-1])
         names = [names[row - 1] for row in table.rows]
-    classes = _classes(attributes, cited(names, unseen), class_names, reading, text_encoder)
+    classes = read_classes(attributes, reading, cited(names, unseen), class_names, text_encoder)
     fields = arrange(classes, find_labels(classes, names, "labels[{}]".format), unseen)
     fields["origin"] = {"reader": "arrays"}
 
@@ -78,7 +77,7 @@ def dataset_for_fitting(
     Numbers that the classes don't carry index their rows, from 0.
     """
     names = _names(labels)
-    classes = _classes(attributes, cited(names, None) | {"0"}, None, Reading(), None)
+    classes = read_classes(attributes, labels=cited(names, None) | {"0"})
     written = np.array(classes.aliases or classes.names, object)
     if all(isinstance(label, Real) for label, name in zip(labels, names, strict=True) if name):
         carried = all(map(str.isdecimal, written))
@@ -102,50 +101,10 @@ def _names(labels: Any) -> list[str]:
 
 def _from_array(fields: dict[str, Any], features: Any) -> Dataset:
     check_limit("features", "samples", len(features))
-    array = _numbers("features", features, (2, 3))
+    array = finite_rows("features", features, (2, 3))
     if array.ndim == 2:
         return standardised(fields, array)
     regions = np.empty(array.shape, np.float16)
     for part in chunks(array.shape):
         regions[part] = unit_regions(array[part].astype(np.float32))
     return Dataset(**fields, pooled=array.mean(1, np.float32), regions=regions)
-
-
-def _classes(
-    attributes: Any, labels: set[str], listed: ClassNames, reading: Reading, encoder: str | None
-) -> ClassTable:
-    own = []
-    if isinstance(attributes, Mapping):
-        rows = list(attributes.values())
-        if all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
-            return read_classes(
-                frame_of("attributes", attributes, "classes"), encoder, labels, listed, reading
-            )
-        own, attributes = list(map(text_of, attributes)), rows
-    if not isinstance(attributes, np.ndarray | list | tuple):
-        return read_classes(attributes, encoder, labels, listed, reading)
-    if not own and all(isinstance(row, str) for row in attributes):
-        return read_classes(
-            pd.DataFrame({"description": attributes}), encoder, labels, listed, reading
-        )
-    vectors = _numbers("attributes", attributes, (2,)).astype(np.float64)
-    check_limit("attributes", "classes", len(vectors))
-    check_limit("attributes", "attributes", vectors.shape[1])
-    names, numbers = name_classes("attributes", len(vectors), own, read_class_names(listed), labels)
-    columns = numbered("attribute", vectors.shape[1])
-    return ClassTable("attributes", names, columns, vectors, numbers)
-
-
-def _numbers(name: str, values: Any, dimensions: tuple[int, ...]) -> Floats:
-    try:
-        array = np.asarray(values)
-        array = array if array.dtype.kind == "f" else array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be rows of numbers, all of one length: {error}") from None
-    if array.ndim not in dimensions or not array.size:
-        raise InputError(f"{name} must be rows of numbers, and has the shape {array.shape}.")
-    for rows in chunks(array.shape):
-        if not (finite := np.isfinite(array[rows])).all():
-            first, *rest = np.argwhere(~finite)[0].tolist()
-            raise InputError(f"{name}{[rows.start + first, *rest]} is not a finite number.")
-    return array

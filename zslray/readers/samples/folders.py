@@ -11,17 +11,12 @@ from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
 from zslray.readers.arranging import Unseen, arrange
+from zslray.readers.classes.layout import open_classes
 from zslray.readers.classes.lists import ClassNames
-from zslray.readers.classes.vectors import open_classes, read_classes
+from zslray.readers.classes.reader import read_classes
+from zslray.readers.files import is_document, is_hidden, is_image, list_files
 from zslray.readers.reading import Reading
-from zslray.readers.samples.images import (
-    describe_skipped,
-    is_document,
-    is_hidden,
-    is_image,
-    list_files,
-    list_images,
-)
+from zslray.readers.samples.images import describe_skipped, list_images
 from zslray.readers.samples.tables import (
     cited,
     find_labels,
@@ -58,7 +53,9 @@ def read_images(
         if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
         found = SampleTable.joined(found.title, [found, _in_folder(pool, unlabelled, "", "train")])
-    classes = read_classes(described, text_encoder, cited(found.labels, unseen), class_names)
+    classes = read_classes(
+        described, reading, cited(found.labels, unseen), class_names, text_encoder
+    )
     labels = find_labels(classes, found.labels, found.places.__getitem__)
     if images.is_dir():
         _check_spellings(found, labels)

@@ -1,4 +1,4 @@
-"""Finding pictures and documents."""
+"""Pictures and documents among a folder's files, in a table's cells, and in Python."""
 
 import logging
 import os
@@ -10,21 +10,9 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from zslray.data.limits import check_limit
-from zslray.errors import InputError
-
-SUFFIXES = {
-    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
-}
-DOCUMENTS = (".txt", ".text", ".md", ".rst")
+from zslray.readers.files import PICTURES, is_document, is_image, list_files
 
 log = logging.getLogger(__name__)
-
-
-def is_hidden(name: str) -> bool:
-    """Whether a file or folder is the operating system's, not the user's."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
 def list_images(path: Path) -> list[Path]:
@@ -41,23 +29,10 @@ def of_kind(path: Path, files: list[Path], documents: bool = False) -> list[Path
     return list(filter(is_document if documents else is_image, files))
 
 
-def is_image(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES
-
-
-def are_documents(documents: int, pictures: int) -> bool:
-    """Pictures come with captions and read-me files, and documents with a logo or two."""
-    return documents > 10 * pictures
-
-
-def is_document(file: Path) -> bool:
-    return file.suffix.lower() in DOCUMENTS
-
-
 def path_in(cell: str) -> str:
     """The picture's path that a cell or a line holds, perhaps before a class's number, or ""."""
     path = re.sub(r" \d+$", "", cell.strip()).strip('"').replace("\\", "/")
-    return path if os.path.splitext(path)[1].lower() in SUFFIXES else ""  # noqa: PTH122
+    return path if os.path.splitext(path)[1].lower() in PICTURES else ""  # noqa: PTH122
 
 
 def content_of(image: Image.Image) -> bytes:
@@ -73,23 +48,3 @@ def describe_skipped(files: Sequence[Path], documents: bool = False) -> str:
     kinds = Counter(file.suffix.lower() or "without a suffix" for file in files if not fits(file))
     counts = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds.most_common(5))
     return f"{kinds.total():,} files that aren't {kind} ({counts})" if kinds else ""
-
-
-def list_files(path: Path) -> list[Path]:
-    """The file itself, or the user's files in and below a folder, sorted."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.is_file():
-        return [path]
-    found: list[Path] = []
-    visited = set()
-    for parent, folders, files in os.walk(path, followlinks=True):
-        # Links are followed, but not round in circles.
-        if (real := Path(parent).resolve()) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        found += [Path(parent, name) for name in files if not is_hidden(name)]
-        check_limit(path, "samples", len(found))
-    return sorted(found)

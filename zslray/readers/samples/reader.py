@@ -18,16 +18,9 @@ from zslray.data.samples import SampleTable, counted
 from zslray.encoders.encode import encode
 from zslray.encoders.text import text_columns
 from zslray.errors import InputError
+from zslray.readers.files import TABLES, are_documents, is_document, is_image, list_files
 from zslray.readers.reading import Reading
-from zslray.readers.samples.images import (
-    are_documents,
-    content_of,
-    is_document,
-    is_image,
-    list_files,
-    of_kind,
-    path_in,
-)
+from zslray.readers.samples.images import content_of, of_kind, path_in
 from zslray.readers.samples.tables import (
     columns_of_model,
     columns_of_text,
@@ -37,7 +30,6 @@ from zslray.readers.samples.tables import (
     open_samples,
     read_npy,
 )
-from zslray.readers.suffixes import TABLES
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.headings import IDS
 from zslray.readers.tables.sheets import open_sheets

@@ -19,8 +19,9 @@ from zslray.encoders.encode import encode
 from zslray.encoders.text import pin_text_encoder, text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import Unseen, arrange, listed_unseen
+from zslray.readers.classes.layout import open_classes
 from zslray.readers.classes.lists import ClassNames
-from zslray.readers.classes.vectors import open_classes, read_classes
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 from zslray.readers.samples.images import path_in
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
@@ -54,7 +55,7 @@ def read_table(
     described = open_classes(attributes, reading)
     table = open_samples(samples, reading, label_column)
     label, names = read_labels(table, label_column)
-    classes = read_classes(described, text_encoder, cited(names, unseen), class_names)
+    classes = read_classes(described, reading, cited(names, unseen), class_names, text_encoder)
     labels = find_labels(classes, names, lambda sample: table.place(sample, label))
     origin = {
         "reader": "table",

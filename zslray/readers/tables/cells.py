@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.dataset import Floats
+from zslray.data.dataset import Floats, chunks
 from zslray.data.names import fold, text_of
+from zslray.errors import InputError
 
 TICKS = {*"✓✔☑✅√•●■*vü"}  # ü is a tick in the font Wingdings.
 CROSSES = {*"x×✗✘✕✖❌☒"}
@@ -82,3 +83,18 @@ def is_number(text: str) -> bool:
 def word_of(text: str) -> str:
     """A value in words, however it is typed."""
     return fold(text).rstrip(".") or text
+
+
+def finite_rows(name: str, values: Any, dimensions: tuple[int, ...]) -> Floats:
+    try:
+        array = np.asarray(values)
+        array = array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be rows of numbers, all of one length: {error}") from None
+    if array.ndim not in dimensions or not array.size:
+        raise InputError(f"{name} must be rows of numbers, and has the shape {array.shape}.")
+    for rows in chunks(array.shape):
+        if not (finite := np.isfinite(array[rows])).all():
+            first, *rest = np.argwhere(~finite)[0].tolist()
+            raise InputError(f"{name}{[rows.start + first, *rest]} is not a finite number.")
+    return array

@@ -16,11 +16,11 @@ import pyarrow.parquet as pq
 from zslray.data.limits import check_limit
 from zslray.data.names import fold, text_of
 from zslray.errors import InputError
-from zslray.readers.suffixes import JSON_LINES, PARQUET, WORKBOOKS
+from zslray.readers.files import JSON_LINES, PARQUET, RECORDS, WORKBOOKS
 from zslray.readers.tables import delimited
 from zslray.readers.tables.cells import decimal_mark
 from zslray.readers.tables.headings import OF_SAMPLES, TEXT
-from zslray.readers.tables.records import DOCUMENTS, frame_of, read_document
+from zslray.readers.tables.records import frame_of, read_document
 from zslray.readers.tables.textfiles import reading, survey
 
 TableLike: TypeAlias = str | Path | pd.DataFrame
@@ -71,7 +71,7 @@ def open_sheets(
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
                 return [frame_sheet(path, frame, rows_are, known)]
-            case suffix if suffix in DOCUMENTS:
+            case suffix if suffix in RECORDS:
                 frame = frame_of(path, data := read_document(path), rows_are, known)
                 if suffix in JSON_LINES and None in data:
                     frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zslray.readers.suffixes import PARQUET
+from zslray.readers.files import PARQUET, walk
+from zslray.storage import Folder
 
 OWN = "_zslray"
 """What a folder of predictions keeps for itself. Readers of Parquet pass over such a name."""
@@ -41,8 +42,7 @@ def needs_workers(inputs: object) -> bool:
 
 
 def _files(path: str) -> Iterator[str]:
+    """Without those that Spark and its kin keep for themselves."""
     if not os.path.isdir(path):  # noqa: PTH112
-        yield path
-    for _, folders, files in os.walk(path):
-        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
-        yield from (name for name in files if not name.startswith((".", "_")))
+        return iter([path])
+    return (below for below, _ in walk(Folder.at(path)) if "/_" not in f"/{below}")

@@ -13,11 +13,15 @@ import pandas as pd
 import pyarrow.parquet as pq
 from pyarrow import ArrowException, fs
 
-from zslray.data.limits import check_limit
 from zslray.errors import InputError
-from zslray.readers.samples.images import DOCUMENTS, are_documents, is_hidden
-from zslray.readers.samples.images import SUFFIXES as PICTURES
-from zslray.readers.suffixes import PARQUET, TABLES
+from zslray.readers.files import (
+    DOCUMENTS,
+    PARQUET,
+    PICTURES,
+    TABLES,
+    are_documents,
+    walk,
+)
 from zslray.storage import Folder
 from zslray.workflows.bulk import OWN, places
 from zslray.workflows.bulk.parquet import counts_rows
@@ -101,19 +105,15 @@ class Request:
 
     def _files_in(self, number: int) -> pd.DataFrame:
         place, rows = self.inputs[number], []
-        infos = [_info(place)]
-        if not infos[0].is_file:
-            infos = place.filesystem.get_file_info(fs.FileSelector(place.path, recursive=True))
-        check_limit(place, "samples", len(infos))
-        scheme = str(place).removesuffix(place.path)
+        info, scheme = _info(place), str(place).removesuffix(place.path)
+        found = [("", f"{info.size}@{info.mtime_ns}")] if info.is_file else list(walk(place))
+        paths = [f"{place.path}/{below}".rstrip("/") for below, _ in found]
         # No job's predictions are samples.
-        outputs = {info.path.partition(f"/{OWN}/")[0] for info in infos if f"/{OWN}/" in info.path}
+        outputs = {path.partition(f"/{OWN}/")[0] for path in paths if f"/{OWN}/" in path}
         left_out = tuple(f"{folder}/" for folder in (self.out, *(scheme + o for o in outputs)))
-        for info in infos:
-            below, name = info.path.removeprefix(place.path).strip("/"), scheme + info.path
-            hidden = any(map(is_hidden, below.split("/") if below else ()))
-            if info.is_file and not hidden and not name.startswith(left_out):
-                rows.append((name, number, info.path, f"{info.size}@{info.mtime_ns}", below))
+        for path, (below, stamp) in zip(paths, found, strict=True):
+            if stamp and not (name := scheme + path).startswith(left_out):
+                rows.append((name, number, path, stamp, below))
         columns = {"name": str, "input": int, "path": str, "stamp": str, "below": str}
         return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 

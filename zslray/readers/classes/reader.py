@@ -1,0 +1,184 @@
+"""The one reader of classes: for an import, for a model that is to learn more, and for `label`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslray.data.classes import ClassTable
+from zslray.data.dataset import Source, numbered
+from zslray.data.limits import check_limit
+from zslray.data.names import count_among, fold, text_of
+from zslray.encoders.text import TEXT_ENCODER, embed_descriptions
+from zslray.errors import InputError
+from zslray.readers.classes.layout import classes_of, descriptions_in, key_of, open_classes, upright
+from zslray.readers.classes.lists import (
+    ClassNames,
+    name_classes,
+    read_class_names,
+    read_numbered,
+)
+from zslray.readers.classes.wording import worded_classes
+from zslray.readers.reading import Reading
+from zslray.readers.tables import Table, TableLike, drop_summaries
+from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.records import frame_of
+from zslray.readers.tables.roles import (
+    assign_roles,
+    data_columns,
+)
+
+
+def read_classes(
+    given: Any,
+    reading: Reading | None = None,
+    labels: Collection[str] = (),
+    class_names: ClassNames = None,
+    text_encoder: str | None = None,
+    *,
+    worded: bool = False,
+    attributes: Sequence[str] | None = None,
+    source: Source | None = None,
+) -> ClassTable:
+    """Classes from a file, an open Table, a DataFrame, a dict, a list or an array.
+
+    Each gets a raw vector: its attributes, or else the embedding of its descriptions.
+
+    Args:
+        labels: What the samples call their classes, which shows how the table is laid out.
+        class_names: Names or numbers for the table's rows.
+        worded: Names alone will do, and descriptions stay words, beside any attributes.
+        attributes: A model's own, which are matched by name. By default, all that the table has.
+        source: That model's, which says whether it knows classes by their descriptions.
+    """
+    reading = reading or Reading()
+    if worded:
+        return worded_classes(given, reading, attributes)
+    if source is not None:
+        return _for_model(given, attributes or (), source)
+    if isinstance(given, Mapping):
+        rows = list(given.values())
+        if not all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
+            return _of_array(rows, list(map(text_of, given)), labels, class_names)
+        given = frame_of("attributes", given, "classes")
+    elif isinstance(given, np.ndarray | list | tuple):
+        if not all(isinstance(row, str) for row in given):
+            return _of_array(given, [], labels, class_names)
+        given = pd.DataFrame({"description": given})
+    table = given if isinstance(given, Table) else open_classes(given, reading)
+    return _for_import(table, labels, class_names, text_encoder or TEXT_ENCODER)
+
+
+def _for_import(
+    table: Table, labels: Collection[str], class_names: ClassNames, text_encoder: str
+) -> ClassTable:
+    """A table of attributes or of descriptions, a bare matrix, or the AwA text files."""
+    if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
+        class_names = class_names or Path(table.name).with_name("classes.txt")
+    listed = read_class_names(class_names)
+    table, key = upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
+    roles = assign_roles(table, "attribute", {} if key is None else {key: "name"})
+    if columns := data_columns(table, roles):
+        classes = classes_of(table, key, columns)
+    elif described := [heading for heading in roles if roles[heading] == "description"]:
+        classes = _embedded(table, key, described, Source(text_encoder=text_encoder))
+    else:
+        raise InputError(
+            f"{table.name} has {'no attributes' if len(table.columns) > 1 else 'one column'}. "
+            "Beside the class names it needs a column for each attribute, or one named "
+            "'description'."
+        )
+    vectors, attributes = classes.vectors, classes.attributes
+    if table.bare and columns:
+        if listed and len(vectors) != len(listed.names) == len(columns):
+            table.say("turned", "it has a column for each of the class names")
+            vectors = np.ascontiguousarray(vectors.T)
+        attributes = numbered("attribute", vectors.shape[1])
+    if is_awa:
+        # The attributes' names are beside the matrix, and -1 marks a missing rating.
+        attributes = read_numbered(predicates := Path(table.name).with_name("predicates.txt"))
+        if len(attributes) != vectors.shape[1]:
+            raise InputError(f"{table.name} needs a column for each line of {predicates}.")
+        vectors = vectors.clip(min=0)
+    names, others = list(classes.names) if key else [], _other_names(table, key, roles)
+    if key is None and len(vectors) == len(table.rows):
+        names = next((others[heading] for heading in others if heading != table.index), [])
+    named, aliases = name_classes(table.name, len(vectors), names, listed, labels)
+    if not aliases and count_among(named, labels) < len(labels):
+        aliases = tuple(_aliases(table, others, labels))
+    return ClassTable(table.name, named, attributes, vectors, aliases, source=classes.source)
+
+
+def _for_model(file: TableLike, attributes: Sequence[str], source: Source) -> ClassTable:
+    described = source.text_encoder is not None
+    table = open_classes(file, expected=() if described else attributes)
+    if described or None in map(table.source, attributes):
+        table, key = upright(table, (), False, attributes)
+    else:
+        drop_summaries(table)
+        key = key_of(table, (), set(map(table.source, attributes)))
+    if key is None:
+        raise InputError(f"{table.name} needs a column 'class', with the new classes' names.")
+    if described:
+        if not (columns := descriptions_in(table, key)):
+            raise InputError(
+                f"{table.name} has no column 'description', and this model knows classes by theirs."
+            )
+        return _embedded(table, key, columns, source)
+    unnamed = tuple(attributes) == numbered("attribute", len(attributes))
+    if unnamed and table.find(attributes[0]) is None:
+        # A model of a bare matrix knows its attributes by their order.
+        found = data_columns(table, assign_roles(table, "attribute", {key: "name"}))
+        attributes = found if len(found) == len(attributes) else attributes
+    table.require(attributes)
+    return classes_of(table, key, attributes)
+
+
+def _of_array(rows: Any, own: list[str], labels: Collection[str], listed: ClassNames) -> ClassTable:
+    vectors = finite_rows("attributes", rows, (2,)).astype(np.float64)
+    check_limit("attributes", "classes", len(vectors))
+    check_limit("attributes", "attributes", vectors.shape[1])
+    names, numbers = name_classes("attributes", len(vectors), own, read_class_names(listed), labels)
+    columns = numbered("attribute", vectors.shape[1])
+    return ClassTable("attributes", names, columns, vectors, numbers)
+
+
+def _embedded(table: Table, key: str | None, columns: Sequence[str], source: Source) -> ClassTable:
+    for at in np.flatnonzero(np.all(list(map(table.blank, columns)), 0)).tolist():
+        place = table.place(at, columns[0])
+        raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
+    classes = classes_of(table, key, described=columns)
+    if (count := sum(map(len, classes.descriptions))) > len(classes.names):
+        table.say("descriptions", f"{count} of them, averaged for {len(classes.names)} classes")
+    return embed_descriptions(classes, source)
+
+
+def _other_names(table: Table, key: str | None, roles: Mapping[str, str]) -> dict[str, list[str]]:
+    """By heading, what the other columns of names or numbers call each class, in its first row."""
+    first: dict[str, int] = {}
+    for row, name in enumerate(table.texts(key) if key else table.ordinals()):
+        first.setdefault(fold(name), row)
+    others = {}
+    for heading in (h for h in roles if roles[h] in ("name", "number") and h != key):
+        cells = table.texts(heading) if roles[heading] == "name" else table.values(heading)
+        others[heading] = [text_of(cells[row]) for row in first.values()]
+    return others
+
+
+def _aliases(table: Table, others: dict[str, list[str]], labels: Collection[str]) -> list[str]:
+    """The column, among those that name or number the classes, that the labels refer to."""
+    fits = {heading: count_among(texts, labels) for heading, texts in others.items()}
+    if table.index in fits and others[table.index][0] == "0":
+        # An index counts from 0 whatever the labels do, so it says nothing.
+        del fits[table.index]
+    best = [name for name in fits if fits[name] == max(fits.values()) > len(labels) / 2]
+    best = [name for name in best if name != table.index] or best
+    if rivals := [name for name in best if others[name] != others[best[0]]]:
+        raise InputError(
+            f"The labels fit both {best[0]!r} and {rivals[0]!r} in {table.name}. --ignore one."
+        )
+    for heading in best[:1]:
+        table.say("label", "the samples name their classes by it", heading)
+    return others[best[0]] if best else []

@@ -1,0 +1,83 @@
+"""Users' files: their kinds by suffix, and the one walker of folders."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pyarrow import fs
+
+from zslray.data.limits import check_limit
+from zslray.errors import InputError
+from zslray.storage import Folder
+
+PICTURES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
+)
+DOCUMENTS = (".txt", ".text", ".md", ".rst")
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm")
+JSON_LINES = (".jsonl", ".ndjson")
+RECORDS = (".json", ".yaml", ".yml", *JSON_LINES)
+TABLES = (".csv", ".tsv", ".json", ".npy", *PARQUET, *WORKBOOKS, *JSON_LINES)
+"""A file that is named is read whatever its suffix. These are taken for tables unasked."""
+
+
+def is_image(file: Path) -> bool:
+    return file.suffix.lower() in PICTURES
+
+
+def is_document(file: Path) -> bool:
+    return file.suffix.lower() in DOCUMENTS
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is the operating system's, not the user's."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+
+
+def are_documents(documents: int, pictures: int) -> bool:
+    """Pictures come with captions and read-me files, and documents with a logo or two."""
+    return documents > 10 * pictures
+
+
+def list_files(path: Path) -> list[Path]:
+    """The file itself, or the user's files in and below a folder, sorted."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return [path] if path.is_file() else sorted(path / below for below, _ in walk(Folder.at(path)))
+
+
+def walk(folder: Folder) -> Iterator[tuple[str, str | None]]:
+    """The user's files in and below a folder, on a disk or in an object store.
+
+    Each comes as its path from there, and a stamp that changes when the file does. A link that
+    leads nowhere has no stamp.
+    """
+    for count, found in enumerate(_on_disk(folder.path) if folder.is_local else _stored(folder), 1):
+        check_limit(folder, "samples", count)
+        yield found
+
+
+def _on_disk(top: str) -> Iterator[tuple[str, str | None]]:
+    """pyarrow's own listing would follow links round in circles, and pass over broken ones."""
+    visited = set()
+    for parent, folders, files in os.walk(top, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        for path in (f"{parent}/{name}" for name in files if not is_hidden(name)):
+            stamp = None
+            with suppress(OSError):
+                stamp = "{0.st_size}@{0.st_mtime_ns}".format(os.stat(path))  # noqa: PTH116
+            yield path.removeprefix(top).strip("/"), stamp
+
+
+def _stored(folder: Folder) -> Iterator[tuple[str, str]]:
+    for info in folder.filesystem.get_file_info(fs.FileSelector(folder.path, recursive=True)):
+        below = info.path.removeprefix(folder.path).strip("/")
+        if info.is_file and not any(map(is_hidden, below.split("/"))):
+            yield below, f"{info.size}@{info.mtime_ns}"
