@@ -2,25 +2,12 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
 
 from zslray.data.dataset import Finding
 from zslray.data.names import fold
 from zslray.errors import unknown
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Whole:
-    """What a data frame can't tell of the file that it is some rows of."""
-
-    first: int = 0
-    """The frame's first row in it."""
-    home: Path = Path()
-    unique: Collection[str] | None = None
-    """Those of its columns of ids that repeat none."""
 
 
 class Reading:
@@ -35,7 +22,7 @@ class Reading:
         by: Collection[str] = (),
     ) -> None:
         """`text`, `key` and `by` are what --text, --class-column and --by name."""
-        self.key, self.by, self.whole = key, by, Whole()
+        self.key, self.by = key, by
         self.text = [text] if isinstance(text, str) else list(map(str, text))
         self._options = {
             option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}
@@ -49,16 +36,19 @@ class Reading:
         self._met.add(name)
         return fold(name) in self._options[option]
 
-    def add(self, finding: Finding) -> None:
-        """What is skipped, or what an option can undo, is a warning, which Python shows unasked."""
+    def say(
+        self,
+        file: object,
+        role: str,
+        why: str = "",
+        column: str | None = None,
+        row: int | None = None,
+        remedy: str = "",
+    ) -> None:
+        """Record a Finding. One with a `remedy`, or of something skipped, is also a warning."""
+        finding = Finding(str(file), column, row, role, "; ".join(filter(None, (why, remedy))))
         self.findings.append(finding)
-        log.log(
-            logging.WARNING
-            if "--" in finding.reason or finding.role == "skipped"
-            else logging.INFO,
-            "%s",
-            finding,
-        )
+        log.log(logging.WARNING if remedy or role == "skipped" else logging.INFO, "%s", finding)
 
     def finish(self) -> tuple[Finding, ...]:
         """All findings, once every option has met its column."""

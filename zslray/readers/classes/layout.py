@@ -69,7 +69,7 @@ def upright(
             key = key_of(table, labels)
     elif across > 1:
         table, key = turn(table), "class"
-    if key is None and not (listed or table.bare or 0 in table.sheet.head):
+    if key is None and not (listed or table.bare or table.frame):
         # Nothing else names the classes, so the first column does.
         first = next(iter(table.columns))
         key = first if len(set(table.texts(first))) == len(table.rows) else None

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from zslray.data.classes import ClassTable
-from zslray.data.dataset import Finding
 from zslray.data.names import NameIndex, are_units, fold, repeat, text_of
 from zslray.errors import InputError
 from zslray.readers.files import RECORDS, WORKBOOKS
@@ -71,20 +70,19 @@ def of_lines(where: str, lines: list[str], reading: Reading, coded: bool = False
         )
     top = lines[0].strip('",; ') if lines else ""
     if (OF_CLASSES.fullmatch(fold(top)) and not reading.asks("keep", top)) or top == reading.key:
-        why = f"{top!r} is no class" + f"; --keep {top!r} makes it one" * (top != reading.key)
-        reading.add(Finding(where, None, None, "header", why))
+        remedy = "" if top == reading.key else f"--keep {top!r} makes it one"
+        reading.say(where, "header", f"{top!r} is no class", remedy=remedy)
         lines = lines[1:]
     if all(line[:2] in ("- ", "* ") for line in lines):
         lines = [line[2:] for line in lines]
     names, numbers = _unnumbered(lines, coded)
     if numbers:
-        why = f"{lines[-1]!r} is the class {names[-1]!r}"
-        reading.add(Finding(where, None, None, "numbered", why))
+        reading.say(where, "numbered", f"{lines[-1]!r} is the class {names[-1]!r}")
     names = [_unquoted(name.strip(",; ")) for name in names]
     pairs = [name.partition(": ")[::2] for name in names]
     # "Gull: herring" is a name.
     if not coded and any(len(description.split()) >= 3 for _, description in pairs):
-        reading.add(Finding(where, None, None, "descriptions", "they follow a name and a colon"))
+        reading.say(where, "descriptions", "they follow a name and a colon")
     else:
         pairs = [(name, "") for name in names]
     return replace(ClassTable.of(where, pairs), aliases=tuple(numbers) if coded else ())
@@ -130,9 +128,12 @@ def _unnumbered(lines: list[str], coded: bool) -> tuple[list[str], list[str]]:
     return lines, []
 
 
-def of_values(where: str, values: Any, reading: Reading) -> ClassTable | None:
-    """Names that are listed, numbered or described. Any other shape gives None."""
-    values = _entries(where, unwrapped(values), reading)
+def of_values(where: str, values: Any, reading: Reading, saved: bool = True) -> ClassTable | None:
+    """Names that are listed, numbered or described. Any other shape gives None.
+
+    What another tool has `saved` may keep its list under a key, which in Python would be a class.
+    """
+    values = _entries(where, unwrapped(values), reading, saved)
     if _are_names(values):
         return ClassTable.of(where, ((name, "") for name in values))
     if not isinstance(values, Mapping) or not values:
@@ -161,15 +162,15 @@ def of_values(where: str, values: Any, reading: Reading) -> ClassTable | None:
     lists = [[entry] if isinstance(entry, str) else entry for entry in entries]
     if not all(_are_names(own) and all(isinstance(text, str) for text in own) for own in lists):
         return None
-    if all(len(own) > 1 and not is_prose(own) for own in lists) and where != "classes":
-        why = f"{keys[0]!r} is taken for a class; --class-column {keys[0]!r} takes its list"
-        reading.add(Finding(where, None, None, "descriptions", why))
+    if all(len(own) > 1 and not is_prose(own) for own in lists) and saved:
+        remedy = f"--class-column {keys[0]!r} takes its list"
+        reading.say(where, "descriptions", f"{keys[0]!r} is taken for a class", remedy=remedy)
     return ClassTable.of(
         where, ((k, text) for k, own in zip(keys, lists, strict=True) for text in own or [""])
     )
 
 
-def _entries(where: str, values: Any, reading: Reading) -> Any:
+def _entries(where: str, values: Any, reading: Reading, saved: bool) -> Any:
     """The classes in a dict that holds them under one key, as YOLO's data.yaml does."""
     if not isinstance(values, Mapping):
         return values
@@ -179,7 +180,7 @@ def _entries(where: str, values: Any, reading: Reading) -> Any:
         return values[reading.key]
     is_lone = (
         len(values) == len(inner) == 1
-        and where != "classes"
+        and saved
         and _are_names(values[inner[0]])
         and not is_prose(list(map(str, values[inner[0]])))
     )
@@ -187,7 +188,7 @@ def _entries(where: str, values: Any, reading: Reading) -> Any:
         len(headed) == 1 and (len(inner) < len(values) or len(inner) == 1 or "id2label" in inner)
     ):
         key = (headed or inner)[0]
-        reading.add(Finding(where, None, None, "list", f"the classes are those under {key!r}"))
+        reading.say(where, "list", f"the classes are those under {key!r}")
         return values[key]
     return values
 

@@ -27,7 +27,7 @@ from zslray.readers.tables import Table
 from zslray.readers.tables.headings import COMMON_NAME, DESCRIPTION, OF_CLASSES
 from zslray.readers.tables.records import frame_of, read_document
 from zslray.readers.tables.roles import assign_roles, data_columns, is_worded
-from zslray.readers.tables.sheets import BINARY, frame_sheet
+from zslray.readers.tables.sheets import BINARY, Frame, frame_sheet
 
 Worded: TypeAlias = str | Path | Collection[str] | Mapping[str, str | Sequence[str]] | pd.DataFrame
 SHOWN = 20
@@ -53,23 +53,25 @@ def worded_classes(given: Worded, reading: Reading, attributes: Sequence[str] | 
 
 
 def _open(given: Any, reading: Reading, attributes: Sequence[str]) -> ClassTable | Table:
-    where = str(given) if isinstance(given, str | Path) else "classes"
+    saved = isinstance(given, str | Path)
+    where = str(given) if saved else "classes"
     suffix = Path(re.sub(r"(?i)(?<=\.xls[xm])#.*", "", where)).suffix.lower()
     if isinstance(given, pd.DataFrame) or suffix in BINARY:
         return open_classes(given, reading, attributes)
-    if isinstance(given, str | Path):
+    if saved:
         check_limit(where, "classes", len(lines := list_lines(given)) * (suffix not in RECORDS))
         if suffix not in RECORDS or all(line.startswith("- ") for line in lines):
             if _is_table(lines, suffix, reading):
                 return open_classes(given, reading, attributes)
             return of_lines(where, lines, reading)
         given = read_document(given)
-    if listed := of_values(where, given, reading):
+    if listed := of_values(where, given, reading, saved):
         return listed
     if isinstance(given, Mapping) and isinstance(given.get("categories"), list):
         given = given["categories"]  # As in COCO's annotations.
     headings = (*CLASS_HEADINGS, "name", "description", fold(reading.key or "class"))
-    sheet = frame_sheet(where, frame_of(where, given, "classes", headings), "classes", headings)
+    frame = Frame(frame_of(where, given, "classes", headings), where)
+    sheet = frame_sheet(frame, "classes", headings)
     return Table(sheet, 0, sheet.head[0], reading)
 
 
@@ -92,7 +94,7 @@ def _is_table(lines: Sequence[str], suffix: str, reading: Reading) -> bool:
 def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
     headings, asked = [name for name in table.columns if name != table.index], table.reading.key
     # A frame has headings in any case. In a sheet, the first row may be a class.
-    is_headed = bool(asked or 0 in table.sheet.head) or any(
+    is_headed = bool(asked or table.frame) or any(
         OF_CLASSES.fullmatch(fold(each)) or DESCRIPTION.fullmatch(fold(each)) for each in headings
     )
     table.require([asked] if asked else [])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.dataset import UNLABELLED, Dataset, Finding, Indices
+from zslray.data.dataset import UNLABELLED, Dataset, Indices
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
@@ -67,7 +67,7 @@ def read_images(
     held = "test" if "test" in parts[labels != UNLABELLED] else "val"
     if len(tested := np.flatnonzero(parts == held)):
         why = f"{held!r} is for testing, and a class with no other images is unseen"
-        reading.add(Finding(str(images), None, None, "split", why))
+        reading.say(images, "split", why)
     fields = arrange(classes, labels, unseen, tested)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
     return awaiting_features(list(map(Path, found.names)), understood=reading.finish(), **fields)
@@ -98,9 +98,6 @@ def filed(
         inside = (each for each in parent.iterdir() if each.is_dir() and not is_hidden(each.name))
         return sorted(each for each in inside if pool is None or each.resolve() != pool.resolve())
 
-    def say(place: Path, role: str, why: str) -> None:
-        reading.add(Finding(str(place), None, None, role, why))
-
     if not (top := folders(directory)):
         raise InputError(f"{directory} holds no folders. It needs one for each class.")
     parts = {folder: PARTS[fold(folder.name)] for folder in top if fold(folder.name) in PARTS}
@@ -114,15 +111,16 @@ def filed(
             label, own = folder.name * (folder != parent), list(filter(fits, files))
             found.append(_in_folder(folder, own, label, part))
             if not own:
-                say(folder, "skipped", "it has no images")
+                reading.say(folder, "skipped", "it has no images")
             elif not label:
-                say(folder, "pool", "it has no folders")
+                reading.say(folder, "pool", "it has no folders")
     inside = {*met, *(list_files(pool) if pool else ())}
     loose = [file for file in list_files(directory) if file not in inside]
     if strays := list(filter(fits, loose)):
-        say(directory, "skipped", f"{len(strays):,} images in no class's folder, like {strays[0]}")
+        why = f"{len(strays):,} images in no class's folder, like {strays[0]}"
+        reading.say(directory, "skipped", why)
     if skipped := describe_skipped(met + loose, documents):
-        say(directory, "skipped", skipped)
+        reading.say(directory, "skipped", skipped)
     return SampleTable.joined(str(directory), found)
 
 

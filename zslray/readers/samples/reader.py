@@ -32,7 +32,7 @@ from zslray.readers.samples.tables import (
 )
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.headings import IDS
-from zslray.readers.tables.sheets import open_sheets
+from zslray.readers.tables.sheets import Frame, open_sheets
 from zslray.readers.tables.table import INDEX
 from zslray.readers.tables.textfiles import read_text
 
@@ -45,7 +45,7 @@ def read_samples(
     """Pictures or texts or, given a model's `source` and `width`, what that model takes."""
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":
         return _of_array("The array", given)
-    if isinstance(given, pd.DataFrame):
+    if isinstance(given, pd.DataFrame | Frame):
         return _of_file(given, reading, source, width)
     listed = [given] if isinstance(given, str | os.PathLike | Image.Image) else given
     if not isinstance(listed, Sequence | pd.Series | np.ndarray) or not len(listed):
@@ -121,20 +121,28 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
     if source is None or worded:
         worded = columns_of_text(table, worded)
     texts = joined(table, worded, faults)
-    # Texts also go by a column such as `ticket_id`.
-    own, unique = own_ids(table.columns) if worded else [], table.reading.whole.unique
-    if unique is None:
-        unique = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
-    own = [name for name in own if fold(name) in map(fold, unique)]
-    used, ids = set(map(table.source, worded + numeric)), id_columns(table)
-    key = next((n for n in (ids if table.find(*IDS) else own + ids) if n not in used), None)
-    names = table.texts(key) if key else []
-    counts = key == INDEX and 0 in table.sheet.head and names == [*map(str, range(len(names)))]
-    # In a file, an index that only counts from 0 was put there by the library that read it.
-    names = [] if counts and table.name != "The DataFrame" else names
-    columns = ["text"] if table.bare else worded
+    used = set(map(table.source, worded + numeric))
+    ids, columns = _ids(table, used, bool(worded)), ["text"] if table.bare else worded
     fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
-    return _named(table, names, used, numbered=counts or not names, **fields)
+    return _named(table, ids, used, numbered=not ids, **fields)
+
+
+def _ids(table: Table, used: Collection[str | None], of_texts: bool) -> list[str]:
+    """The samples' own ids, if any. Texts also go by a column such as `ticket_id`."""
+    own, frame = own_ids(table.columns) if of_texts else [], table.frame
+    if frame and frame.unique is not None:
+        own = [name for name in own if fold(name) in map(fold, frame.unique)]
+    else:
+        own = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
+    headings = id_columns(table) if table.find(*IDS) else own + id_columns(table)
+    if (key := next((name for name in headings if name not in used), None)) is None:
+        return []
+    ids = table.texts(key)
+    return [] if frame and not frame.own_index and key == INDEX and _counts_from_zero(ids) else ids
+
+
+def _counts_from_zero(ids: Sequence[str]) -> bool:
+    return all(own == str(row) for row, own in enumerate(ids))
 
 
 def own_ids(headings: Iterable[str]) -> list[str]:
@@ -171,7 +179,7 @@ def _named(
     if ids:
         names = [own or f"row {number}" for own, number in zip(ids, names, strict=True)]
     labels = table.texts(label) if (label := table.find("label")) else ()
-    title = "texts" if table.name == "The DataFrame" else Path(table.name).name
+    title = "texts" if table.frame and table.frame.own_index else Path(table.name).name
     others = (name for name in table.columns if name not in used)
     cells = {name: partial(table.texts, name) for name in others}
     return SampleTable(title, names, labels=labels, cells=cells, **fields)
@@ -201,7 +209,7 @@ def _of_strings(given: Any) -> SampleTable:
             raise InputError(f"Item {at + 1} of the list is a {type(item).__name__}, not a text.")
     index = given.index if isinstance(given, pd.Series) else counted(len(given))
     frame = pd.DataFrame({"text": list(given)}, index, dtype=object)
-    (table := open_texts(frame, Reading())).name = "The list"
+    table = open_texts(Frame(frame, "The list", own_index=False), Reading())
     return replace(of_table(table, None, 0), title="texts")
 
 

@@ -107,7 +107,7 @@ def open_samples(
             table = turn(table, first, [fold(label)])
     if (key := table.find(*IDS)) and not any(map(table.source, features)):
         table = widen(table, key, table.find(label), of_samples=True)
-    if not (every_row and 0 in table.sheet.head):
+    if not (every_row and table.frame):
         drop_summaries(table)
     return table
 
@@ -170,9 +170,10 @@ def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
     if texts := _texts_in(table):
         for name in texts:
             sure = name == table.find("text") or holds_text(table, name)
-            table.say("text", "" if sure else "no other column can be; --text confirms it", name)
+            why, remedy = ("", "") if sure else ("no other column can be", "--text confirms it")
+            table.say("text", why, name, remedy=remedy)
         for name in (n for n in table.columns if n not in texts and holds_text(table, n)):
-            table.say("note", "--text names the columns to read", name)
+            table.say("note", column=name, remedy="--text names the columns to read")
         return texts
     raise InputError(f"{table.name} has no column of text. Head it 'text', or name it with --text.")
 
@@ -217,7 +218,7 @@ def listed_pictures(
     least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
     if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
         return None
-    home = table.reading.whole.home if table.name == "The DataFrame" else Path(table.name).parent
+    home = table.frame.home if table.frame else Path(table.name).parent
     roots = [home, *sorted(filter(Path.is_dir, home.iterdir())), Path()]
     heading = found[0]
     some = [Path(path).expanduser() for path in filter(None, paths[heading])][:20]
@@ -229,7 +230,7 @@ def listed_pictures(
         raise InputError(
             f"{table.name} lists pictures twice. --ignore all but one of {', '.join(found)}."
         )
-    table.say("path", "--text reads the texts instead" * beside, heading)
+    table.say("path", column=heading, remedy="--text reads the texts instead" * beside)
     written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
     return heading, written, [roots[held.index(max(held))] / Path(p).expanduser() for p in written]
 

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import zip_longest
 from statistics import median_low
 
-from zslray.data.dataset import Finding
 from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.readers.reading import Reading
@@ -30,7 +29,8 @@ def open_table(
     headings = set(map(fold, headings))
     known = headings.union(map(fold, expected))
     sheet = _choose(source, open_sheets(source, rows_are, headings), known, reading)
-    if 0 in (rows := sheet.head):
+    rows = sheet.head
+    if sheet.frame:
         return Table(sheet, 0, rows[0], reading, keep_empty)
 
     filled = {row: [at for at, text in enumerate(rows[row]) if text] for row in rows}
@@ -67,7 +67,7 @@ def open_table(
                 raise InputError(f"{sheet.name}, row {top}: here are values, and no header.")
     if top > min(rows):
         role = "first row" if bare else "header"
-        reading.add(Finding(sheet.name, None, top, role, "the rows above it are dropped"))
+        reading.say(sheet.name, role, "the rows above it are dropped", row=top)
     if bare:
         return Table(sheet, top, None, reading)
     if rows[top][0] == "#" and filled[top][-1] == width + 1:
@@ -81,11 +81,13 @@ def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = 
     sheet = _choose(source, open_sheets(source, "samples", known, of_texts=True), known, reading)
     rows, heads = sheet.head, partial(is_heading, known)
     top = first = min(rows)
-    if first == 0 or sheet.is_list:
-        return Table(sheet, min(first, 1), None if first else rows[0], reading, keep_empty=True)
+    if sheet.frame:
+        return Table(sheet, 0, rows[0], reading, keep_empty=True)
+    if sheet.is_list:
+        return Table(sheet, 1, None, reading, keep_empty=True)
     ends = {row: max(at for at, text in enumerate(rows[row]) if text) for row in rows}
     if not any(map(heads, rows[first])) and (top := _below_titles(sheet, ends, heads)) != first:
-        reading.add(Finding(sheet.name, None, top, "header", "the rows above it are dropped"))
+        reading.say(sheet.name, "header", "the rows above it are dropped", row=top)
     header, below = rows[top], [rows[row] for row in rows if row > top]
     if _is_short(rows, top, ends[top] + 1, known) and all(row[0].isdigit() for row in below):
         header = ["", *header]
@@ -95,12 +97,12 @@ def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = 
     if len(header) == 1 and not (
         fold(header[0]) in known or (heads(header[0]) and " " not in header[0])
     ):
-        why = f"{header[0]!r} is no sample; --text {header[0]!r} confirms it"
+        why, remedy = f"{header[0]!r} is no sample", f"--text {header[0]!r} confirms it"
         if not (heads(header[0]) or is_prose([row[0] for row in below])):
             raise InputError(
-                f"{sheet.name}, row {top} may be a sample. Put 'text' above it, or: {why}."
+                f"{sheet.name}, row {top} may be a sample. Put 'text' above it, or: {why}; {remedy}."
             )
-        reading.add(Finding(sheet.name, None, top, "header", why))
+        reading.say(sheet.name, "header", why, row=top, remedy=remedy)
     return Table(sheet, top, header, reading, keep_empty=True)
 
 
@@ -176,7 +178,7 @@ def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Re
         titles = ", ".join(repr(each.name.rpartition("#")[2]) for each in fitting)
         raise InputError(f"{source} has tables on {titles}. Name one: '{fitting[0].name}'")
     for sheet in (sheet for sheet in sheets if sheet is not fitting[0]):
-        reading.add(Finding(sheet.name, None, None, "not read", "the table is on another sheet"))
+        reading.say(sheet.name, "not read", "the table is on another sheet")
     if (sheet := fitting[0]).encoding == "cp1252":
-        reading.add(Finding(sheet.name, None, None, "Windows-1252 text", "it isn't Unicode"))
+        reading.say(sheet.name, "Windows-1252 text", "it isn't Unicode")
     return sheet

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,21 @@ MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
 DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
 MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
 MOST_WORDS = 50
+
+
+class Role(NamedTuple):
+    """What a column is for. One that the user chose has no reason."""
+
+    name: str
+    why: str = ""
+    remedy: str = ""
+    """The option that undoes it. {one} stands for "a feature" or "an attribute"."""
+
+
+Found = dict[str, Role]
+USES, MAKES, DROPS = "--keep uses it", "--keep makes it {one}", "--ignore drops it"
 SENTENCES = "it holds free text"
-DECIDED = "the label decides it, so it may give the label away; --ignore drops it"
-Found = dict[str, tuple[str, str]]
-"""Each column's role, and the reason for it."""
+DECIDED = Role("data", "the label decides it, so it may give the label away", DROPS)
 
 
 @dataclass
@@ -75,36 +87,41 @@ class _Column:
         return _follows(_codes(self.texts) if self.worded else self.values, self.labels)
 
 
-Rule = tuple[Callable[[_Column], object], str, str]
-"""A test, the role of a column that passes it, and the reason. The first to fit decides."""
-USES, MAKES, DROPS = "; --keep uses it", "; --keep makes it {one}", "; --ignore drops it"
+Rule = tuple[Callable[[_Column], object], Role]
+"""A test, and the role of a column that passes it. The first to fit decides."""
 FOR_WORDS: tuple[Rule, ...] = (
-    (lambda c: not c.of_samples and c.headed(DESCRIPTION), "description", ""),
-    (lambda c: c.headed(NOTE) or c.headed(SPLIT), "note", "by its heading"),
-    (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, "doubt", "ticks among words"),
-    (lambda c: _is_sparse(c.texts), "note", "it is mostly empty" + USES),
-    (lambda c: c.follows, "note", "the label decides it" + USES),
-    (lambda c: c.of_samples and len(c.words) > 1 and c.has(holds_text), "text", SENTENCES),
-    (lambda c: c.has(is_sentences) and _describes(c), "description", SENTENCES),
-    (lambda c: c.has(is_sentences), "note", SENTENCES),
-    (lambda c: len(c.words) == len(c.texts), "name", "each row has its own" + USES),
-    (lambda c: len(c.words) in (1, sum(map(bool, c.texts))), "note", "it groups no rows" + USES),
-    (lambda c: "" in c.texts or c.words & MISSING, "doubt", "words with gaps"),
-    (lambda c: len(c.words) > MOST_WORDS, "doubt", f"over {MOST_WORDS} different words"),
-    (lambda c: True, "words", "words"),
+    (lambda c: not c.of_samples and c.headed(DESCRIPTION), Role("description")),
+    (lambda c: c.headed(NOTE) or c.headed(SPLIT), Role("note", "by its heading")),
+    (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, Role("doubt", "ticks among words")),
+    (lambda c: _is_sparse(c.texts), Role("note", "it is mostly empty", USES)),
+    (lambda c: c.follows, Role("note", "the label decides it", USES)),
+    (lambda c: c.of_samples and len(c.words) > 1 and c.has(holds_text), Role("text", SENTENCES)),
+    (lambda c: c.has(is_sentences) and _describes(c), Role("description", SENTENCES)),
+    (lambda c: c.has(is_sentences), Role("note", SENTENCES)),
+    (lambda c: len(c.words) == len(c.texts), Role("name", "each row has its own", USES)),
+    (
+        lambda c: len(c.words) in (1, sum(map(bool, c.texts))),
+        Role("note", "it groups no rows", USES),
+    ),
+    (lambda c: "" in c.texts or c.words & MISSING, Role("doubt", "words with gaps")),
+    (lambda c: len(c.words) > MOST_WORDS, Role("doubt", f"over {MOST_WORDS} different words")),
+    (lambda c: True, Role("words", "words", "--ignore drops them")),
 )
 FOR_NUMBERS: tuple[Rule, ...] = (
-    (lambda c: not np.isfinite(c.values).all() and c.headed(NOTE), "note", "by its heading"),
-    (lambda c: np.isnan(c.values).all() and _is_unused(c), "note", "it is empty, or mostly so"),
-    (lambda c: _marks_split(c), "note", "it marks a split" + MAKES),
-    (lambda c: c.is_serial and _counts(c), "number", "it numbers the rows" + MAKES),
-    (lambda c: c.is_run, "doubt", "each of a run of numbers once"),
-    (lambda c: c.rises, "data", "it rises from row to row" + DROPS),
-    (lambda c: _counts_within(c), "number", "it numbers each label's rows" + MAKES),
-    (lambda c: _is_label(c), "label", "it is the label again, as a number" + MAKES),
-    (lambda c: c.follows, "data", DECIDED),
-    (lambda c: c.headed(NUMBER), "data", "it is headed like a number" + DROPS),
-    (lambda c: True, "data", ""),
+    (lambda c: not np.isfinite(c.values).all() and c.headed(NOTE), Role("note", "by its heading")),
+    (
+        lambda c: np.isnan(c.values).all() and _is_unused(c),
+        Role("note", "it is empty, or mostly so"),
+    ),
+    (lambda c: _marks_split(c), Role("note", "it marks a split", MAKES)),
+    (lambda c: c.is_serial and _counts(c), Role("number", "it numbers the rows", MAKES)),
+    (lambda c: c.is_run, Role("doubt", "each of a run of numbers once")),
+    (lambda c: c.rises, Role("data", "it rises from row to row", DROPS)),
+    (lambda c: _counts_within(c), Role("number", "it numbers each label's rows", MAKES)),
+    (lambda c: _is_label(c), Role("label", "it is the label again, as a number", MAKES)),
+    (lambda c: c.follows, DECIDED),
+    (lambda c: c.headed(NUMBER), Role("data", "it is headed like a number", DROPS)),
+    (lambda c: True, Role("data")),
 )
 
 
@@ -115,81 +132,81 @@ def assign_roles(
     labels: Indices | None = None,
     optional: bool = False,
 ) -> dict[str, str]:
-    """Each column's role. Those used are `data` ("attribute" or "feature"), "words" or "text".
+    """Each column's role. Those used are "data", "words" or "text".
 
-    Where the data are `optional`, a column that is in doubt or has gaps is a note.
+    `data` is what messages call the first: "attribute" or "feature". Where those are `optional`,
+    a column that is in doubt or has gaps is a note.
     """
     found = {
-        heading: (given[heading], "") if heading in given else _role(table, heading, data, labels)
+        heading: Role(given[heading]) if heading in given else _role(table, heading, data, labels)
         for heading in table.columns
     }
-    for heading, (role, why) in found.items():
+    for heading, role in found.items():
         faults: dict[int, str] = {}
-        if optional and role == data and not table.reading.asks("keep", heading):
+        if optional and role.name == "data" and not table.reading.asks("keep", heading):
             table.numbers([heading], faults)
-        if optional and (faults or role == "doubt"):
-            found[heading] = "note", f"it holds {'gaps' if faults else why}{USES}"
-        elif role == "doubt":
-            raise _doubt(table, heading, why, f"{data}s, or notes")
+        if optional and (faults or role.name == "doubt"):
+            found[heading] = Role("note", f"it holds {'gaps' if faults else role.why}", USES)
+        elif role.name == "doubt":
+            raise _doubt(table, heading, role.why, f"{data}s, or notes")
     found |= _redundant(table, found, data, labels)
     found |= _beside_words(table, found, data)
-    roles = {heading: role for heading, (role, _) in found.items()}
-    for heading, (role, why) in found.items():
+    roles = {heading: role.name for heading, role in found.items()}
+    for heading, (role, why, remedy) in found.items():
+        remedy = remedy.format(one="a feature" if data == "feature" else "an attribute")
         if role == "words":
-            words = ", ".join(words_of(table, heading)), "; --ignore drops them" * bool(why)
-            table.say(f"{data}s", "one for each word: " + "".join(words), heading)
-        elif role == "description" and {data, "words"} & set(roles.values()):
+            words = "one for each word: " + ", ".join(words_of(table, heading))
+            table.say(f"{data}s", words, heading, remedy=remedy)
+        elif role == "description" and {"data", "words"} & set(roles.values()):
             table.say("note", "beside attributes, descriptions aren't used", heading)
-        elif (role != data or why) and not (heading == INDEX and 0 in table.sheet.head):
-            table.say(role, why, heading)
+        elif (role != "data" or why) and not (heading == INDEX and table.frame):
+            table.say(data if role == "data" else role, why, heading, remedy=remedy)
     return roles
 
 
-def _role(table: Table, heading: str, data: str, labels: Indices | None) -> tuple[str, str]:
-    """A column's role, judged alone, and the reason."""
+def _role(table: Table, heading: str, data: str, labels: Indices | None) -> Role:
+    """A column's role, judged alone."""
     if heading == table.index:
-        return "name" if is_worded(table, heading) else "number", "it is the index"
+        return Role("name" if is_worded(table, heading) else "number", "it is the index")
     if table.reading.asks("keep", heading):
         worded = 2 * np.isnan(table.filled(heading)).sum() > len(table.filled(heading))
         free = worded and 2 * len(words_of(table, heading)) > len(table.rows)
         if data == "feature" and (free or holds_text(table, heading)):
-            return "text", ""
-        return "words" if worded or _has_maybes(table, heading) else data, ""
+            return Role("text")
+        return Role("words" if worded or _has_maybes(table, heading) else "data")
     if table.is_text(heading) and holds_dates(table, heading):
-        return "note", "it holds dates"
+        return Role("note", "it holds dates")
     column = _Column(table, heading, data == "feature", labels, is_worded(table, heading))
     rules = FOR_WORDS if column.worded else FOR_NUMBERS
-    role, why = next((role, why) for fits, role, why in rules if fits(column))
-    one = "a feature" if column.of_samples else "an attribute"
-    return data if role == "data" else role, why.format(one=one)
+    return next(role for fits, role in rules if fits(column))
 
 
 def _beside_words(table: Table, found: Found, data: str) -> Found:
     """The roles that change where descriptions or texts may be all the data."""
-    roles, changed = {role for role, _ in found.values()}, {}
-    plain = [heading for heading in found if found[heading][0] == data]
+    roles, changed = {role.name for role in found.values()}, {}
+    plain = [heading for heading in found if found[heading].name == "data"]
     if "description" in roles and len(plain) == 1 and not table.reading.asks("keep", plain[0]):
         values = table.values(heading := plain.pop())
         if (values != values.round()).any() or len(np.unique(values)) < len(values):
             raise _doubt(table, heading, "numbers", "the only attribute, or a note on descriptions")
-        changed[heading] = "number", "it tells the classes apart; --keep makes it an attribute"
-    for heading, (role, why) in found.items():
+        changed[heading] = Role("number", "it tells the classes apart", MAKES)
+    for heading, (role, why, _) in found.items():
         if plain and role == "text" and why:
             if TEXT.fullmatch(fold(heading)):
                 raise _doubt(table, heading, "text", "encoded beside the numbers, or a note")
-            changed[heading] = "note", f"{why}; --keep encodes it"
+            changed[heading] = Role("note", why, "--keep encodes it")
         elif not plain and role == "label" and why and "text" not in roles:
-            changed[heading] = data, ""  # Features without noise are all like that.
+            changed[heading] = Role("data")  # Features without noise all follow from the label.
         elif not plain and role == "words" and why and roles & {"description", "text"}:
-            changed[heading] = "note", f"--keep makes it {data}s"
+            changed[heading] = Role("note", remedy=f"--keep makes it {data}s")
     return changed
 
 
 def _redundant(table: Table, found: Found, data: str, labels: Indices | None) -> Found:
     """Columns that only repeat others: the label as one flag for each class, or a row's total."""
-    plain = [name for name in found if found[name][0] == data]
+    plain = [name for name in found if found[name].name == "data"]
     free = [name for name in plain if not table.reading.asks("keep", name)]
-    if labels is not None and (flags := [name for name in free if found[name][1] == DECIDED]):
+    if labels is not None and (flags := [name for name in free if found[name] is DECIDED]):
         known, values = labels != UNLABELLED, np.array(list(map(table.values, flags)))
         one_hot = np.isin(values[:, known], (0, 1)).all() and (values.sum(0)[known] == 1).all()
         if one_hot and len(flags) == len(np.unique(labels[known])):
@@ -198,11 +215,11 @@ def _redundant(table: Table, found: Found, data: str, labels: Indices | None) ->
                 up = (own := table.values(name)) != 0
                 if up.any() and (own[up] == 1).all() and not values[:, up].any():
                     flags.append(name)
-            return dict.fromkeys(flags, ("label", "it marks one label; --keep makes it a feature"))
+            return dict.fromkeys(flags, Role("label", "it marks one label", MAKES))
     for name in (name for name in free if data == "attribute" and SUMMARY.fullmatch(fold(name))):
         others = np.nan_to_num([table.values(each) for each in plain if each != name])
         if len(others) > 1 and sums_up(table.values(name), others):
-            return {name: ("note", "it sums up the others; --keep makes it an attribute")}
+            return {name: Role("note", "it sums up the others", MAKES)}
     return {}
 
 
@@ -215,7 +232,7 @@ def data_columns(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
     """The names of the attributes or features, as `Table.numbers` takes them."""
     names = []
     for heading, role in roles.items():
-        if role in ("attribute", "feature"):
+        if role == "data":
             names.append(heading)
         elif role == "words":
             names += [f"{heading}={word}" for word in words_of(table, heading)]
@@ -257,7 +274,7 @@ def holds_text(table: Table, heading: str) -> bool:
 
 def is_text_of_samples(table: Table, heading: str) -> bool:
     may_be = holds_text(table, heading) or table.reading.asks("keep", heading)
-    return may_be and _role(table, heading, "feature", None)[0] == "text"
+    return may_be and _role(table, heading, "feature", None).name == "text"
 
 
 def holds_dates(table: Table, heading: str) -> bool:

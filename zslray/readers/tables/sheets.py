@@ -23,7 +23,23 @@ from zslray.readers.tables.headings import OF_SAMPLES, TEXT
 from zslray.readers.tables.records import frame_of, read_document
 from zslray.readers.tables.textfiles import reading, survey
 
-TableLike: TypeAlias = str | Path | pd.DataFrame
+
+class Frame(NamedTuple):
+    """A DataFrame, and where it comes from."""
+
+    rows: pd.DataFrame
+    name: str = "The DataFrame"
+    own_index: bool = True
+    """If not, an index that only counts from 0 was made up by pandas, and names nothing."""
+    home: Path = Path()
+    """Where the paths in it start."""
+    first: int = 0
+    """If it is only a part of a file, that part's first row."""
+    unique: Collection[str] | None = None
+    """If it is only a part of a file, the columns of ids that repeat none in that file."""
+
+
+TableLike: TypeAlias = str | Path | pd.DataFrame | Frame
 Row = tuple[int, Sequence[Any]]
 Body = tuple[Sequence[int], list[Any]]
 """The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
@@ -50,14 +66,15 @@ class Sheet(NamedTuple):
     """2 where each line ends twice, as Python's csv module leaves it on Windows."""
     nested: Sequence[str] = ()
     """The columns that were left out, since they hold lists."""
+    frame: Frame | None = None
 
 
 def open_sheets(
     table: TableLike, rows_are: str, known: Collection[str], of_texts: bool = False
 ) -> list[Sheet]:
     """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
-    if isinstance(table, pd.DataFrame):
-        return [frame_sheet("The DataFrame", table, rows_are, known)]
+    if isinstance(table, pd.DataFrame | Frame):
+        return [frame_sheet(table if isinstance(table, Frame) else Frame(table), rows_are, known)]
     if not isinstance(table, str | Path):
         raise InputError(f"A table is a path or a DataFrame, not {type(table).__name__}.")
     file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
@@ -70,12 +87,12 @@ def open_sheets(
             case suffix if suffix in PARQUET:
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
-                return [frame_sheet(path, frame, rows_are, known)]
+                return [frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
             case suffix if suffix in RECORDS:
                 frame = frame_of(path, data := read_document(path), rows_are, known)
                 if suffix in JSON_LINES and None in data:
                     frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
-                return [frame_sheet(path, frame, rows_are, known)]
+                return [frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
             case ".npy":
                 _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
                 head = _head([(1, (array[0] + 0.0).tolist())])
@@ -165,7 +182,8 @@ def _workbook(path: Path, title: str) -> Iterator[Sheet]:
             yield grid(f"{path}#{sheet.title}", list(enumerate(rows, 1)))
 
 
-def frame_sheet(name: object, frame: pd.DataFrame, rows_are: str, known: Collection[str]) -> Sheet:
+def frame_sheet(given: Frame, rows_are: str, known: Collection[str]) -> Sheet:
+    frame, name = given.rows, given.name
     _check_size(name, rows_are, *frame.shape)
     header, body, nested = list[str](), [], []
     for title, column in ((frame.index.name, frame.index.to_series()), *frame.items()):
@@ -185,4 +203,4 @@ def frame_sheet(name: object, frame: pd.DataFrame, rows_are: str, known: Collect
         else:
             nested.append(heading)
     rows = range(1, len(frame) + 1)
-    return Sheet(str(name), {0: header}, lambda _: (rows, body), nested=nested)
+    return Sheet(name, {0: header}, lambda _: (rows, body), nested=nested, frame=given)

@@ -42,7 +42,8 @@ def drop_summaries(table: Table, labels: Collection[str] = ()) -> None:
             np.array(list(map(each.values, filled))).T for each in (own, others, table)
         )
         if filled and (sums_up(summary[0], plain) or (at and sums_up(summary[0], whole[:at]))):
-            table.say("dropped", f"it sums up the others; --keep {title!r} keeps it", row=row)
+            remedy = f"--keep {title!r} keeps it"
+            table.say("dropped", "it sums up the others", row=row, remedy=remedy)
         else:
             table.say("kept", f"it is named {title!r}, but isn't the others' sum or mean", row=row)
             kept[at] = True

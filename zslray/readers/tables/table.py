@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslray.data.dataset import Finding, Floats
+from zslray.data.dataset import Floats
 from zslray.data.names import NameIndex, fold, text_of
 from zslray.errors import InputError, suggest
 from zslray.readers.reading import Reading
@@ -36,9 +36,10 @@ class Table:
         With `keep_empty`, an empty row of a frame or of a single column is a row like any other.
         """
         self.name, self.sheet, self.reading, self.bare = sheet.name, sheet, reading, header is None
+        self.frame, self.say = sheet.frame, partial(reading.say, sheet.name)
         rows, columns = sheet.body(top + (not self.bare))
         header = header or ["" if _blank(c).all() else f"{at}" for at, c in enumerate(columns, 1)]
-        empty, is_frame = np.ones(len(rows), bool), 0 in sheet.head
+        empty, is_frame = np.ones(len(rows), bool), sheet.frame is not None
         for column in columns[is_frame:]:
             if empty.any():
                 empty &= _blank(column)
@@ -86,15 +87,12 @@ class Table:
 
     def ordinals(self) -> list[str]:
         """Each row's number from 1 below the header, in which empty rows count."""
-        numbers = self.reading.whole.first + self._kept // self.sheet.step + 1
+        numbers = self._kept // self.sheet.step + 1 + (self.frame.first if self.frame else 0)
         return list(map(str, numbers.tolist()))
 
     def place(self, at: int, heading: str) -> str:
         """Where a cell is, to start a message with."""
         return f"{self.name}, row {self.rows[at]}, column {heading!r}"
-
-    def say(self, role: str, why: str, column: str | None = None, row: int | None = None) -> None:
-        self.reading.add(Finding(self.name, column, row, role, why))
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that the table has, as it spells it."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -16,8 +15,9 @@ from pyarrow import fs
 from zslray.data.dataset import Source
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
-from zslray.readers.reading import Reading, Whole
+from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_documents, read_samples
+from zslray.readers.tables.sheets import Frame
 from zslray.storage import Folder
 from zslray.workflows.bulk.listing import THREADS, Kind, Request
 from zslray.workflows.bulk.parquet import frames, unique_ids
@@ -57,7 +57,7 @@ class PartReader:
     def _tables(self, file: Folder, start: int, stop: int, counts: bool) -> Iterator[SampleTable]:
         if stop < 0:
             with _here([file]) as (path,):
-                table = self._read(file, path, Whole())
+                table = self._read(file, path)
                 yield self._numbered(file, table, 0) if table.numbered else table
             return
         options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
@@ -66,15 +66,16 @@ class PartReader:
             unique = unique_ids(parquet)
             for first, frame in frames(parquet, start, stop):
                 frame = frame.reset_index(drop=True) if counts else frame
-                table = self._read(file, frame, Whole(first, home, unique))
+                table = self._read(file, Frame(frame, str(file), not counts, home, first, unique))
                 yield self._numbered(file, table, first) if counts and table.numbered else table
 
-    def _read(self, file: Folder, given: Path | pd.DataFrame, whole: Whole) -> SampleTable:
-        (reading := copy(self.reading)).whole = whole
+    def _read(self, file: Folder, given: Path | Frame) -> SampleTable:
         try:
-            return replace(read_samples(given, reading, self.source, self.width), title=str(file))
+            return replace(
+                read_samples(given, self.reading, self.source, self.width), title=str(file)
+            )
         except InputError as error:
-            known = str(given) if isinstance(given, Path) else "The DataFrame"
+            known = given.name if isinstance(given, Frame) else str(given)
             raise InputError(str(error).replace(known, str(file))) from None
 
     def _numbered(self, file: Folder, table: SampleTable, first: int) -> SampleTable:
