@@ -8,6 +8,7 @@ from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import save_dataset
 from zslray.encoders.images import ImageEncoder
+from zslray.readers.reading import Reading
 from zslray.readers.samples.tables import read_table
 
 NAMES = ["a", "b", "c", "d", "e", "f", "g", "h", "=cmd", "<b>", "late"]
@@ -29,7 +30,7 @@ def sensors(workspace):
     samples = pd.DataFrame(values, columns=[f"sensor {n}" for n in range(6)])
     samples["label"] = np.repeat(NAMES, 20)
     known = samples[samples["label"] != "late"]
-    dataset = read_table(known, classes[:-1], ["=cmd", "<b>"], "label")
+    dataset = read_table(known, classes[:-1], Reading(unseen=["=cmd", "<b>"]))
     save_dataset(workspace, "sensors", dataset)
     return classes, samples
 

@@ -8,7 +8,7 @@ from zslray import InputError
 from zslray.data.dataset import Source
 from zslray.encoders.images import ImageEncoder
 from zslray.encoders.pixels import Preprocessor
-from zslray.readers.samples.images import list_images
+from zslray.readers.files import list_images
 
 
 @pytest.mark.parametrize(("kind", "side"), [("resnet", 7), ("vit", 4)])

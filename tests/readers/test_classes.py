@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.tiny_backbones import tiny_text_encoder
 from zslray import InputError
 from zslray.data.dataset import Source
 from zslray.readers.classes.reader import read_classes
+from zslray.readers.reading import Reading
 
 DESCRIPTIONS = 'class,description\nzebra,"a striped, wild horse"\nox,big\nsteer,big\n'
 
@@ -18,10 +18,8 @@ def test_new_classes_are_matched_by_column_name(write):
         read_classes(file, attributes=("a", "notes"), source=Source())
 
 
-def test_descriptions_are_embedded_alike_now_and_later(write, tmp_path):
-    classes = read_classes(
-        write(DESCRIPTIONS), text_encoder=tiny_text_encoder(tmp_path / "encoder")
-    )
+def test_descriptions_are_embedded_alike_now_and_later(write, text_encoder):
+    classes = read_classes(write(DESCRIPTIONS), Reading(encoder=text_encoder))
     np.testing.assert_allclose(np.linalg.norm(classes.vectors, axis=1), 1, rtol=1e-5)
     assert classes.vectors[1].tolist() == classes.vectors[2].tolist() != classes.vectors[0].tolist()
     later = write("name;Description\nbull;big\n")

@@ -4,6 +4,7 @@ import pytest
 
 from tests.tiny_backbones import colour_folders
 from zslray import InputError
+from zslray.readers.reading import Reading
 from zslray.readers.samples.folders import match_images, read_images
 
 TABLE = "class,r,g\nDark Red,1,0\ngreen,0,1\nyellow,1,1\norange,2,1\n"
@@ -12,7 +13,7 @@ COLOURS = dict.fromkeys(["dark_red", "GREEN", "yellow", "pool"], (99, 99, 99))
 
 def test_folders_become_splits(tmp_path, write):
     folder = colour_folders(tmp_path / "images", 5, COLOURS)
-    data = read_images(folder, write(TABLE), ["yellow"], folder / "pool")
+    data = read_images(folder, write(TABLE), Reading(unseen=["yellow"]), folder / "pool")
     assert [len(rows) for rows in data.splits.values()] == [8, 2, 5, 5]
     assert data.unseen_classes.tolist() == [2, 3]
     assert [path.split("/")[-2] for path in data.image_paths[::5]] == list(COLOURS)
@@ -27,7 +28,7 @@ def test_a_folder_must_be_one_class(tmp_path, write, name, message):
     folder = colour_folders(tmp_path / "images", 1, COLOURS)
     (folder / "pool").rename(folder / name)
     with pytest.raises(InputError, match=message):
-        read_images(folder, write(TABLE), None, None)
+        read_images(folder, write(TABLE), Reading())
 
 
 def test_recorded_paths_are_matched_by_their_ends(tmp_path):
@@ -52,7 +53,7 @@ def test_train_and_val_folders_are_the_split(tmp_path, write):
     colour_folders(tmp_path / "images", 4, {"test": 99})
     for name in ("train/green/a.cr2", "train/green/b.CR2", "train/loose.png", "list.txt"):
         (tmp_path / "images" / name).touch()
-    data = read_images(tmp_path / "images", write(TABLE))
+    data = read_images(tmp_path / "images", write(TABLE), Reading())
     assert (counts(data), data.unseen_classes.tolist()) == ([6, 2, 2, 4], [2, 3])
     said = " ".join(map(str, data.understood))
     assert (
@@ -62,19 +63,19 @@ def test_train_and_val_folders_are_the_split(tmp_path, write):
 
 def test_a_table_of_path_and_label(tmp_path, write):
     folder = colour_folders(tmp_path / "images", 5, COLOURS)
-    clean = read_images(folder, write(TABLE), ["yellow"], folder / "pool")
+    clean = read_images(folder, write(TABLE), Reading(unseen=["yellow"]), folder / "pool")
     rows = [(Path(path).parent.name, Path(path).name) for path in clean.image_paths]
     lines = [f"{name.replace('pool', '')};{name}\\{file}" for name, file in rows]
     listed = write("\n".join(["label;photo", *lines]), "list.csv")
-    data = read_images(listed, write(TABLE), ["yellow"])
+    data = read_images(listed, write(TABLE), Reading(unseen=["yellow"]))
     assert (data.fingerprint, data.image_paths) == (clean.fingerprint, clean.image_paths)
 
     parts = [f"{line};{'train' if n < 8 else 'test'}" for n, line in enumerate(lines)]
     listed = write("\n".join(["label;photo;part", *parts]), "list.csv")
-    assert counts(read_images(listed, write(TABLE))) == [8, 2, 5, 5]
+    assert counts(read_images(listed, write(TABLE), Reading())) == [8, 2, 5, 5]
     (folder / "GREEN" / "01.png").unlink()
     with pytest.raises(InputError, match="row 8, column 'photo': there is no file"):
-        read_images(listed, write(TABLE))
+        read_images(listed, write(TABLE), Reading())
 
 
 def test_boxes_within_one_photograph_are_refused(tmp_path):

@@ -6,7 +6,7 @@ from PIL import Image
 
 from zslray import InputError
 from zslray.encoders.pixels import Preprocessor, image_faults
-from zslray.readers.samples.images import list_images
+from zslray.readers.files import list_images
 
 
 @pytest.mark.parametrize(

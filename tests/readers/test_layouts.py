@@ -23,7 +23,7 @@ LONG = CLASSES.melt("class", var_name="attribute")
 NUMBERS = np.arange(4).repeat(5)
 FEATURES = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)).round(2), columns=[*"fgh"])
 SAMPLES = FEATURES.assign(label=np.array(NAMES)[NUMBERS])
-CLEAN = read_table(SAMPLES, CLASSES)
+CLEAN = read_table(SAMPLES, CLASSES, Reading())
 SENTENCES = [f"a tree that is number {word} here" for word in "abcdef"]
 
 
@@ -45,15 +45,14 @@ def matrix(values, separator=" "):
 
 @pytest.fixture
 def read(write):
-    def read(classes=CLASSES, samples=SAMPLES, names=None, ignore=(), keep=(), **options):
+    def read(classes=CLASSES, samples=SAMPLES, names=None, **options):
         classes, samples, names = (
             write(given, f"{stem}.json" if given[:1] in ("{", "[") else f"{stem}.csv")
             if isinstance(given, str | bytes)
             else given
             for stem, given in (("classes", classes), ("samples", samples), ("names", names))
         )
-        reading = Reading(ignore, keep)
-        return read_table(samples, classes, class_names=names, reading=reading, **options)
+        return read_table(samples, classes, Reading(class_names=names, **options))
 
     return read
 
@@ -255,7 +254,7 @@ def test_words_become_an_attribute_each(read, write):
 
 
 def test_descriptions_in_every_form(read, text_encoder):
-    options = {"text_encoder": text_encoder}
+    options = {"encoder": text_encoder}
     table = pd.DataFrame({"class": NAMES, "description": SENTENCES})
     clean = read(table, **options)
     for form in (

@@ -4,6 +4,7 @@ import pytest
 
 import zslray
 from zslray.data.dataset import Source
+from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_features
 from zslray.readers.samples.tables import read_table
 
@@ -14,7 +15,7 @@ SAMPLES = FEATURES.assign(label=LABELS)
 
 
 def read(samples=SAMPLES, classes=CLASSES, unseen=("c",)):
-    return read_table(samples, classes, unseen, "label")
+    return read_table(samples, classes, Reading(unseen=unseen))
 
 
 def test_each_row_finds_its_split(write, tmp_path, cli):

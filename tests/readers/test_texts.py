@@ -32,7 +32,7 @@ def test_a_column_of_text_is_encoded_and_its_companions_are_not(read, text_encod
     for data in (
         read(TEXTS),
         read(untidy.rename(columns={"body": "Anliegen"})),
-        read_table(write(untidy.to_csv(sep=";")), CLASSES, text_encoder=text_encoder),
+        read_table(write(untidy.to_csv(sep=";")), CLASSES, Reading(encoder=text_encoder)),
     ):
         np.testing.assert_allclose(data.pooled, expected, atol=1e-6)
     split = TICKETS.assign(subject="my", body=[text[3:] for text in TEXTS])

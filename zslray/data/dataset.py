@@ -34,6 +34,13 @@ def chunks(shape: tuple[int, ...]) -> Iterator[slice]:
     return (slice(start, min(start + size, shape[0])) for start in range(0, shape[0], size))
 
 
+def not_finite(array: Floats) -> list[int]:
+    """The rows that hold NaN or infinity."""
+    within = tuple(range(1, array.ndim))
+    finite = [np.isfinite(array[rows]).all(within) for rows in chunks(array.shape)]
+    return list(np.flatnonzero(~np.concatenate(finite)).tolist())
+
+
 def numbered(kind: str, count: int) -> tuple[str, ...]:
     """Names for things that a file leaves unnamed."""
     return tuple(f"{kind}_{number}" for number in range(1, count + 1))
@@ -252,14 +259,12 @@ class Dataset:
     def check_finite(self) -> None:
         """Read every array, and refuse a value that is missing or infinite."""
         for name, array in self.arrays.items():
-            for rows in chunks(array.shape):
-                if not (finite := np.isfinite(array[rows])).all():
-                    row = rows.start + np.argwhere(~finite)[0, 0] + 1
-                    what = "features" if name in ("pooled", "regions") else name.replace("_", " ")
-                    raise InputError(
-                        f"The {what} are not finite: number {row} of {len(array)} holds NaN or "
-                        "infinity. Mend it or leave it out."
-                    )
+            if rows := not_finite(array):
+                what = "features" if name in ("pooled", "regions") else name.replace("_", " ")
+                raise InputError(
+                    f"The {what} are not finite: number {rows[0] + 1} of {len(array)} holds NaN or "
+                    "infinity. Mend it or leave it out."
+                )
 
     def _check_shapes(self) -> None:
         samples, classes = len(self.labels), len(self.class_names)

@@ -30,7 +30,7 @@ def rescaling(source: Source, key: str, offsets: Floats, spreads: Floats) -> Sou
 
 
 def moments(features: Floats, rows: Indices, width: int) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation over these rows, for part of a table that is so wide."""
+    """Each column's mean and deviation over these rows. The whole table has `width` columns."""
     # The order of these sums decides their last bits, which are in every fingerprint.
     parts = [features.take(rows[part], 0) for part in chunks((len(rows), width))]
     means = np.sum([part.sum(0, np.float64) for part in parts], 0) / len(rows)

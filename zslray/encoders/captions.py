@@ -88,7 +88,7 @@ def _text_tower(
 ) -> tuple[Floats, float]:
     """Unit vectors, and what the model multiplies cosines by."""
     name, parts, cut = str(source.backbone), list[torch.Tensor](), list[str]()
-    model = load_pretrained(name, source.revision, pooler=True).model
+    model = load_pretrained(name, source.revision, pooler=True)
     length = model.config.text_config.max_position_embeddings
     options: dict[str, Any] = {"padding": PADDING[model.config.model_type], "max_length": length}
     with loading(name) as transformers, progress("Embedding names", len(captions)) as update:

@@ -5,18 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from zslray.data import tuned
 from zslray.errors import InputError
 from zslray.storage import Workspace
-
-
-class Pretrained(NamedTuple):
-    model: Any
-    name: str
-    """The hub's name for it, or its folder's absolute path."""
-    revision: str | None
 
 
 @contextmanager
@@ -115,7 +108,7 @@ def describe_files(name: str) -> list[tuple[str, int, int]]:
     return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
-def load_pretrained(name: str, revision: str | None, pooler: bool = False) -> Pretrained:
+def load_pretrained(name: str, revision: str | None, pooler: bool = False) -> Any:
     """A located model's body in float32. It may lack its `pooler`, unless that is needed.
 
     Neither pickled weights nor a repository's own code is loaded.
@@ -132,4 +125,4 @@ def load_pretrained(name: str, revision: str | None, pooler: bool = False) -> Pr
     optional = ["num_batches_tracked", "mask_token"] + ["pooler"] * (not pooler)
     if missing := sorted(k for k in report["missing_keys"] if not any(o in k for o in optional)):
         raise InputError(f"The model {name!r} lacks {len(missing)} weights, such as {missing[0]}.")
-    return Pretrained(model.eval().requires_grad_(False), name, revision)
+    return model.eval().requires_grad_(False)

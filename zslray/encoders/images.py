@@ -62,7 +62,7 @@ def with_backbone(source: Source, backbone: str) -> Source:
 def load_backbone(source: Source) -> Any:
     """The whole model that a pinned source names."""
     pooler = source.preprocessing["images"].get("pooling") == "pooler"
-    return load_pretrained(str(source.backbone), source.revision, pooler).model
+    return load_pretrained(str(source.backbone), source.revision, pooler)
 
 
 def save_backbone(model: Any, source: Source, directory: Path) -> None:
@@ -89,7 +89,7 @@ class ImageEncoder:
         self._projection = model.visual_projection if self._pooling == "projection" else Identity()
         self.network = ModuleList([self._model, self._projection])
         accepted = inspect.signature(self._model.forward).parameters
-        # Only where the processor's size is not the model's: some would resample even their own.
+        # Positions are interpolated only for another size, since some models would do it always.
         resized = (
             self._pooling is None or getattr(self._model.config, "image_size", None) != step["size"]
         )

@@ -42,7 +42,7 @@ class Preprocessor:
 
     size: int = 224
     resize: int | None = None
-    """The shorter side's length. With None, as zslray 0.1 recorded it, the whole centre square."""
+    """The shorter side's length. A source that records none gets the whole centre square."""
     squash: bool = False
     """Whether the longer side gets that length too."""
     resample: int = Image.Resampling.BILINEAR

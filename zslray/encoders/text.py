@@ -1,4 +1,8 @@
-"""Sentence embeddings, for samples, class descriptions and attribute names."""
+"""Sentence embeddings, for samples, class descriptions and attribute names.
+
+`SentenceTransformer.encode` is no quicker, and its vectors differ from these in their last bits,
+which are in data sets' fingerprints. So only that library's pooling and dense layers are used.
+"""
 
 import logging
 import re
@@ -27,7 +31,7 @@ from zslray.progress import progress
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS, BATCH = 512, 32
 PLAIN = {"pooling": ["mean"], "dense": [], "length": MAX_TOKENS, "lower": False}
-"""What is done where a source records nothing else."""
+"""The steps of an encoder whose source records no others."""
 E5 = r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?"
 """These need "query: " before each text, and only their model cards say so."""
 CUT_SHORT = "%d texts are longer than the model reads, and are cut short."
@@ -96,7 +100,7 @@ def load_text_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
 
 @lru_cache(maxsize=1)
 def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
-    model = load_pretrained(name, revision).model
+    model = load_pretrained(name, revision)
     with loading(name) as transformers:
         return model, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
 
@@ -179,7 +183,7 @@ def _head(
     """From [texts, tokens, e] and their mask to [texts, e], at any length."""
     with_prompt = step.get("include_prompt", True)
     if step["pooling"] == ["mean"] and not step["dense"] and with_prompt:
-        # A mean would differ in its last bits, and so change data sets' fingerprints.
+        # At length 1 the sum is the mean, but for its last bits, which are in fingerprints.
         return lambda words, mask: (words * mask[..., None]).sum(1)
     layers = [_modules(name).Pooling(1, step["pooling"], with_prompt)]
     for path in step["dense"]:

@@ -38,12 +38,12 @@ from zslray.labelling.review.session import Session
 from zslray.methods.assignments import KEPT
 from zslray.methods.precision import product_dtype
 from zslray.progress import with_progress
+from zslray.readers.arranging import NO_LABEL
 from zslray.readers.classes.reader import read_classes
 from zslray.readers.classes.wording import Worded
 from zslray.readers.reading import Reading
 from zslray.readers.samples.examples import read_examples, without_copies
 from zslray.readers.samples.reader import Given, read_samples
-from zslray.readers.samples.tables import NO_LABEL
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import check_fits, write_table

@@ -1,9 +1,9 @@
 """What users' tables, arrays and image folders share: labels and classes become splits."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,31 @@ from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import text_of
 from zslray.data.splits import hold_out, rescaling
 from zslray.errors import InputError
+from zslray.readers.classes.reader import read_classes
+from zslray.readers.reading import Reading, Unseen
 from zslray.readers.tables.textfiles import read_lines
 
-Unseen: TypeAlias = str | Path | Collection[str] | None
-
+NO_LABEL = ("", "-1", "NA")
+"""As spreadsheets, scikit-learn and R write it, unless a class is named so."""
 MIXED_SCALES = 50
 
 log = logging.getLogger(__name__)
+
+
+def classes_for(given: Any, labels: Collection[str], reading: Reading) -> ClassTable:
+    """An import's classes, read with the help of all that the user calls them elsewhere."""
+    cited = {*labels, *(name for name, _ in listed_unseen(reading.unseen))}
+    return read_classes(given, reading, cited.difference(NO_LABEL))
+
+
+def find_labels(classes: ClassTable, names: Sequence[str], place: Callable[[int], str]) -> Indices:
+    """Class numbers. `place` says where the sample at a position is, for a message."""
+    numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
+    for sample, name in enumerate(names):
+        if name not in numbers:
+            remedy = " An unlabelled sample's label is left empty."
+            numbers[name] = classes.find(name, place(sample), remedy)
+    return np.array([numbers[name] for name in names], np.int64)
 
 
 def arrange(

@@ -1,7 +1,10 @@
 """Users' files: their kinds by suffix, and the one walker of folders."""
 
+import logging
 import os
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +25,8 @@ JSON_LINES = (".jsonl", ".ndjson")
 RECORDS = (".json", ".yaml", ".yml", *JSON_LINES)
 TABLES = (".csv", ".tsv", ".json", ".npy", *PARQUET, *WORKBOOKS, *JSON_LINES)
 """A file that is named is read whatever its suffix. These are taken for tables unasked."""
+
+log = logging.getLogger(__name__)
 
 
 def is_image(file: Path) -> bool:
@@ -81,3 +86,31 @@ def _stored(folder: Folder) -> Iterator[tuple[str, str]]:
         below = info.path.removeprefix(folder.path).strip("/")
         if info.is_file and not any(map(is_hidden, below.split("/"))):
             yield below, f"{info.size}@{info.mtime_ns}"
+
+
+def list_images(path: Path) -> list[Path]:
+    """The file itself, or the images in and below a folder, sorted."""
+    return of_kind(path, list_files(path))
+
+
+def of_kind(path: Path, files: list[Path], documents: bool = False) -> list[Path]:
+    """The pictures or the documents among a folder's files. The others are counted."""
+    if files == [path]:
+        return files
+    if skipped := describe_skipped(files, documents):
+        log.warning(f"{path}: {skipped} are skipped.")
+    return list(filter(is_document if documents else is_image, files))
+
+
+def describe_skipped(files: Sequence[Path], documents: bool = False) -> str:
+    """How many of these are of another kind, by suffix, if any."""
+    fits, kind = (is_document, "documents") if documents else (is_image, "images")
+    kinds = Counter(file.suffix.lower() or "without a suffix" for file in files if not fits(file))
+    counts = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds.most_common(5))
+    return f"{kinds.total():,} files that aren't {kind} ({counts})" if kinds else ""
+
+
+def path_in(cell: str) -> str:
+    """The picture's path that a cell or a line holds, perhaps before a class's number, or ""."""
+    path = re.sub(r" \d+$", "", cell.strip()).strip('"').replace("\\", "/")
+    return path if os.path.splitext(path)[1].lower() in PICTURES else ""  # noqa: PTH122

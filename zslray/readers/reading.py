@@ -1,7 +1,10 @@
-"""What the user says of an import's tables, and what the import understood."""
+"""What the user says of some files, and what the readers understood."""
 
 import logging
 from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from zslray.data.dataset import Finding
 from zslray.data.names import fold
@@ -10,23 +13,29 @@ from zslray.errors import unknown
 log = logging.getLogger(__name__)
 
 
-class Reading:
-    """Shared by the tables of one import, since an option may name a column of either."""
+Unseen: TypeAlias = str | Path | Collection[str] | None
+ClassNames: TypeAlias = str | Path | Collection[Any] | None
 
-    def __init__(
-        self,
-        ignore: Collection[str] = (),
-        keep: Collection[str] = (),
-        text: Collection[str] = (),
-        key: str | None = None,
-        by: Collection[str] = (),
-    ) -> None:
-        """`text`, `key` and `by` are what --text, --class-column and --by name."""
-        self.key, self.by = key, by
-        self.text = [text] if isinstance(text, str) else list(map(str, text))
+
+@dataclass
+class Reading:
+    """A command's options. Its tables share them, since an option may name a column of either."""
+
+    ignore: Collection[str] = ()
+    keep: Collection[str] = ()
+    text: Collection[str] = ()
+    key: str | None = None
+    """What --class-column names."""
+    by: Collection[str] = ()
+    unseen: Unseen = None
+    class_names: ClassNames = None
+    encoder: str | None = None
+    """The sentence encoder, if not the default."""
+
+    def __post_init__(self) -> None:
+        self.text = _listed(self.text)
         self._options = {
-            option: {fold(str(name)) for name in ([names] if isinstance(names, str) else names)}
-            for option, names in (("ignore", ignore), ("keep", keep))
+            key: set(map(fold, _listed(getattr(self, key)))) for key in ("ignore", "keep")
         }
         self._met: set[str] = set()
         self.findings: list[Finding] = []
@@ -56,3 +65,7 @@ class Reading:
             for name in sorted(names - set(map(fold, self._met))):
                 raise unknown(f"column to --{option} named", name, self._met)
         return tuple(self.findings)
+
+
+def _listed(names: Collection[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))

@@ -5,15 +5,13 @@ from pathlib import Path
 
 from zslray.data.store import check_free
 from zslray.errors import unknown
-from zslray.readers.arranging import Unseen
 from zslray.readers.benchmarks.download import (
     BENCHMARKS,
     XLSA17_URL,
     fetch_archive,
     unpack_benchmark,
 )
-from zslray.readers.classes.lists import ClassNames
-from zslray.readers.reading import Reading
+from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.tables import read_table
 from zslray.readers.tables import TableLike
 from zslray.storage import Workspace, check_name
@@ -56,9 +54,8 @@ def import_table(
     set aside; the result's `understood` lists them.
     """
     check_name("data set", name)
-    reading = Reading(ignore, keep)
-    data = read_table(samples, attributes, unseen, label_column, text_encoder, class_names, reading)
-    return save_data(data, name=name)
+    reading = Reading(ignore, keep, unseen=unseen, class_names=class_names, encoder=text_encoder)
+    return save_data(read_table(samples, attributes, reading, label_column), name=name)
 
 
 def import_dazle(file: str | Path, *, name: str) -> DataInfo:

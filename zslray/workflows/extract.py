@@ -22,10 +22,8 @@ from zslray.encoders.pixels import image_faults
 from zslray.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError
 from zslray.progress import progress
-from zslray.readers.arranging import Unseen
 from zslray.readers.benchmarks.deepfashion import read_deepfashion
-from zslray.readers.classes.lists import ClassNames
-from zslray.readers.reading import Reading
+from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.folders import match_images, read_images
 from zslray.readers.samples.tables import read_npy
 from zslray.readers.tables import TableLike
@@ -83,10 +81,8 @@ def import_images(
     """
     _check_request(name, gpus)
     pool = None if pool is None else Path(pool).expanduser()
-    images, reading = Path(directory).expanduser(), Reading(ignore, keep)
-    dataset = read_images(
-        images, attributes, unseen, pool, label_column, text_encoder, class_names, reading
-    )
+    reading = Reading(ignore, keep, unseen=unseen, class_names=class_names, encoder=text_encoder)
+    dataset = read_images(Path(directory).expanduser(), attributes, reading, pool, label_column)
     return _extract(dataset, name, backbone, text_encoder, gpus)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from zslray.data.dataset import Dataset, Floats, chunks, numbered, unit_regions
+from zslray.data.dataset import Dataset, Floats, chunks, not_finite, numbered, unit_regions
 from zslray.data.files import allocate_features
 from zslray.data.limits import check_limit
 from zslray.errors import InputError
@@ -70,10 +70,9 @@ def _convert(maps: Any, pooled: Floats, regions: Floats) -> None:
         for start in range(0, len(maps), size):
             slab = maps.astype(np.float32)[start : start + size]
             slab = slab.reshape(*slab.shape[:2], -1).transpose(0, 2, 1)
+            if bad := not_finite(slab):
+                raise InputError(f"feature_map[{start + bad[0]}] is not finite.")
             for rows in chunks(slab.shape):
-                if not (finite := np.isfinite(slab[rows]).all((1, 2))).all():
-                    sample = start + rows.start + finite.argmin()
-                    raise InputError(f"feature_map[{sample}] is not finite.")
                 pooled[start:][rows] = slab[rows].mean(1)
                 regions[start:][rows] = unit_regions(slab[rows])
             update(start + len(slab))

@@ -104,6 +104,7 @@ def key_of(table: Table, labels: Collection[str], data: Collection[object] = ())
             NUMBER.fullmatch(title) and heading not in headed
         )
         if named or worded or numbers:
+            # The signs of a column of names, the strongest first.
             ranks[heading] = (
                 named and lettered,
                 worded and distinct and not coded,

@@ -4,20 +4,18 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from zslray.data.classes import ClassTable
 from zslray.data.names import NameIndex, are_units, fold, repeat, text_of
 from zslray.errors import InputError
 from zslray.readers.files import RECORDS, WORKBOOKS
-from zslray.readers.reading import Reading
+from zslray.readers.reading import ClassNames, Reading
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import OF_CLASSES
 from zslray.readers.tables.records import read_document, unwrapped
 from zslray.readers.tables.sheets import NESTED, open_sheets
 from zslray.readers.tables.textfiles import read_lines
-
-ClassNames: TypeAlias = str | Path | Collection[Any] | None
 
 NUMBERED = (
     re.compile(

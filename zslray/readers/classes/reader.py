@@ -14,14 +14,9 @@ from zslray.data.names import count_among, fold, text_of
 from zslray.encoders.text import TEXT_ENCODER, embed_descriptions
 from zslray.errors import InputError
 from zslray.readers.classes.layout import classes_of, descriptions_in, key_of, open_classes, upright
-from zslray.readers.classes.lists import (
-    ClassNames,
-    name_classes,
-    read_class_names,
-    read_numbered,
-)
+from zslray.readers.classes.lists import name_classes, read_class_names, read_numbered
 from zslray.readers.classes.wording import worded_classes
-from zslray.readers.reading import Reading
+from zslray.readers.reading import ClassNames, Reading
 from zslray.readers.tables import Table, TableLike, drop_summaries
 from zslray.readers.tables.cells import finite_rows
 from zslray.readers.tables.records import frame_of
@@ -35,8 +30,6 @@ def read_classes(
     given: Any,
     reading: Reading | None = None,
     labels: Collection[str] = (),
-    class_names: ClassNames = None,
-    text_encoder: str | None = None,
     *,
     worded: bool = False,
     attributes: Sequence[str] | None = None,
@@ -48,7 +41,6 @@ def read_classes(
 
     Args:
         labels: What the samples call their classes, which shows how the table is laid out.
-        class_names: Names or numbers for the table's rows.
         worded: Names alone will do, and descriptions stay words, beside any attributes.
         attributes: A model's own, which are matched by name. By default, all that the table has.
         source: That model's, which says whether it knows classes by their descriptions.
@@ -61,20 +53,19 @@ def read_classes(
     if isinstance(given, Mapping):
         rows = list(given.values())
         if not all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
-            return _of_array(rows, list(map(text_of, given)), labels, class_names)
+            return _of_array(rows, list(map(text_of, given)), labels, reading.class_names)
         given = frame_of("attributes", given, "classes")
     elif isinstance(given, np.ndarray | list | tuple):
         if not all(isinstance(row, str) for row in given):
-            return _of_array(given, [], labels, class_names)
+            return _of_array(given, [], labels, reading.class_names)
         given = pd.DataFrame({"description": given})
     table = given if isinstance(given, Table) else open_classes(given, reading)
-    return _for_import(table, labels, class_names, text_encoder or TEXT_ENCODER)
+    return _for_import(table, labels)
 
 
-def _for_import(
-    table: Table, labels: Collection[str], class_names: ClassNames, text_encoder: str
-) -> ClassTable:
+def _for_import(table: Table, labels: Collection[str]) -> ClassTable:
     """A table of attributes or of descriptions, a bare matrix, or the AwA text files."""
+    class_names, text_encoder = table.reading.class_names, table.reading.encoder or TEXT_ENCODER
     if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
         class_names = class_names or Path(table.name).with_name("classes.txt")
     listed = read_class_names(class_names)

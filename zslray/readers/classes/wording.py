@@ -113,7 +113,7 @@ def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
             "--class-column, or start the table with a row like: class,description"
         )
     worded = descriptions_in(table, key)
-    # Under a role of their own, since here they count beside attributes.
+    # Not "description", which is the role that an import sets aside where there are attributes.
     given = {key: "name"} | dict.fromkeys(worded, "descriptions")
     repeats = bool(asked) and len(set(table.texts(key))) < len(table.rows)
     roles = assign_roles(table, "attribute", given, optional=True)

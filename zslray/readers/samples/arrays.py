@@ -13,11 +13,9 @@ from zslray.data.dataset import UNLABELLED, Dataset, chunks, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.names import text_of
 from zslray.errors import InputError
-from zslray.readers.arranging import Unseen, arrange
-from zslray.readers.classes.lists import ClassNames
-from zslray.readers.classes.reader import read_classes
-from zslray.readers.reading import Reading
-from zslray.readers.samples.tables import cited, find_labels, standardised, with_features
+from zslray.readers.arranging import arrange, classes_for, find_labels
+from zslray.readers.reading import ClassNames, Reading, Unseen
+from zslray.readers.samples.tables import standardised, with_features
 from zslray.readers.tables import drop_summaries, open_table
 from zslray.readers.tables.cells import finite_rows
 
@@ -49,7 +47,8 @@ def make_dataset(
             f"labels needs one name for each of {len(features)} samples, "
             f"and has the shape {np.shape(labels)}."
         )
-    names, reading, table = _names(labels), Reading(ignore, keep), None
+    reading = Reading(ignore, keep, unseen=unseen, class_names=class_names, encoder=text_encoder)
+    names, table = _names(labels), None
     if not isinstance(features, pd.DataFrame) and all(isinstance(row, str) for row in features):
         features = pd.DataFrame({"text": list(features)})
     if isinstance(features, pd.DataFrame):
@@ -58,14 +57,14 @@ def make_dataset(
             raise InputError("features has an empty row. Fill it in, or leave it out.")
         drop_summaries(table, names[1:-1])
         names = [names[row - 1] for row in table.rows]
-    classes = read_classes(attributes, reading, cited(names, unseen), class_names, text_encoder)
+    classes = classes_for(attributes, names, reading)
     fields = arrange(classes, find_labels(classes, names, "labels[{}]".format), unseen)
     fields["origin"] = {"reader": "arrays"}
 
     if table is not None:
         # A frame that still holds its labels must not learn from them.
         label = table.find(text_of(getattr(labels, "name", "label")))
-        return with_features(fields, table, label, text_encoder)
+        return with_features(fields, table, label)
     return _from_array(fields | {"understood": reading.finish()}, features)
 
 
@@ -77,7 +76,7 @@ def dataset_for_fitting(
     Numbers that the classes don't carry index their rows, from 0.
     """
     names = _names(labels)
-    classes = read_classes(attributes, labels=cited(names, None) | {"0"})
+    classes = classes_for(attributes, [*names, "0"], Reading())
     written = np.array(classes.aliases or classes.names, object)
     if all(isinstance(label, Real) for label, name in zip(labels, names, strict=True) if name):
         carried = all(map(str.isdecimal, written))

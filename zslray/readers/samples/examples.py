@@ -10,10 +10,11 @@ from zslray.data.names import NameIndex, fold
 from zslray.data.samples import SKIPPED, SampleTable
 from zslray.encoders.text import text_columns
 from zslray.errors import InputError
+from zslray.readers.arranging import NO_LABEL
 from zslray.readers.reading import Reading
 from zslray.readers.samples.folders import by_endings, filed
 from zslray.readers.samples.reader import of_table, read_files
-from zslray.readers.samples.tables import NO_LABEL, listed_pictures, open_samples
+from zslray.readers.samples.tables import listed_pictures, open_samples
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.cells import unescaped
 from zslray.readers.tables.headings import IDS, TEXT

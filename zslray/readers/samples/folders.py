@@ -10,20 +10,18 @@ from zslray.data.dataset import UNLABELLED, Dataset, Indices
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
-from zslray.readers.arranging import Unseen, arrange
+from zslray.readers.arranging import arrange, classes_for, find_labels
 from zslray.readers.classes.layout import open_classes
-from zslray.readers.classes.lists import ClassNames
-from zslray.readers.classes.reader import read_classes
-from zslray.readers.files import is_document, is_hidden, is_image, list_files
-from zslray.readers.reading import Reading
-from zslray.readers.samples.images import describe_skipped, list_images
-from zslray.readers.samples.tables import (
-    cited,
-    find_labels,
-    listed_pictures,
-    open_samples,
-    read_labels,
+from zslray.readers.files import (
+    describe_skipped,
+    is_document,
+    is_hidden,
+    is_image,
+    list_files,
+    list_images,
 )
+from zslray.readers.reading import Reading
+from zslray.readers.samples.tables import listed_pictures, open_samples, read_labels
 from zslray.readers.tables import TableLike
 
 PARTS = {"train": "train", "training": "train", "trainval": "train"}
@@ -34,15 +32,11 @@ PARTS |= dict.fromkeys(("test", "testing"), "test")
 def read_images(
     images: Path,
     attributes: TableLike,
-    unseen: Unseen = None,
+    reading: Reading,
     pool: Path | None = None,
     label_column: str = "label",
-    text_encoder: str | None = None,
-    class_names: ClassNames = None,
-    reading: Reading | None = None,
 ) -> Dataset:
     """Labelled images, and perhaps a folder of unlabelled ones."""
-    reading = reading or Reading()
     described = open_classes(attributes, reading)
     if not images.exists():
         raise InputError(f"{images} does not exist. Give a folder with a folder for each class.")
@@ -53,22 +47,20 @@ def read_images(
         if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
         found = SampleTable.joined(found.title, [found, _in_folder(pool, unlabelled, "", "train")])
-    classes = read_classes(
-        described, reading, cited(found.labels, unseen), class_names, text_encoder
-    )
+    classes = classes_for(described, found.labels, reading)
     labels = find_labels(classes, found.labels, found.places.__getitem__)
     if images.is_dir():
         _check_spellings(found, labels)
         order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
         found, labels = found.take(order.tolist()), labels[order]
 
-    # zslray validates on training classes, so `val` is needed only in place of `test`.
+    # Validation holds out classes, not samples, so `val` is trained on unless it replaces `test`.
     parts = np.array(found.parts)
     held = "test" if "test" in parts[labels != UNLABELLED] else "val"
     if len(tested := np.flatnonzero(parts == held)):
         why = f"{held!r} is for testing, and a class with no other images is unseen"
         reading.say(images, "split", why)
-    fields = arrange(classes, labels, unseen, tested)
+    fields = arrange(classes, labels, reading.unseen, tested)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
     return awaiting_features(list(map(Path, found.names)), understood=reading.finish(), **fields)
 

@@ -4,23 +4,31 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageOps
 
-from zslray.data.dataset import Floats, Source, chunks
+from zslray.data.dataset import Floats, Source, not_finite
 from zslray.data.limits import check_limit
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable, counted
 from zslray.encoders.encode import encode
 from zslray.encoders.text import text_columns
 from zslray.errors import InputError
-from zslray.readers.files import TABLES, are_documents, is_document, is_image, list_files
+from zslray.readers.files import (
+    TABLES,
+    are_documents,
+    is_document,
+    is_image,
+    list_files,
+    of_kind,
+    path_in,
+)
 from zslray.readers.reading import Reading
-from zslray.readers.samples.images import content_of, of_kind, path_in
 from zslray.readers.samples.tables import (
     columns_of_model,
     columns_of_text,
@@ -188,18 +196,14 @@ def _named(
 def _of_array(title: str, array: Floats) -> SampleTable:
     if array.ndim < 2 or not array.size:
         raise InputError(f"{title} has the shape {array.shape}, and needs a row for each sample.")
-    finite = [
-        np.isfinite(array[rows]).all(tuple(range(1, array.ndim))) for rows in chunks(array.shape)
-    ]
-    bad = np.flatnonzero(~np.concatenate(finite)).tolist()
-    faults = {row: f"Sample {row + 1} has a non-finite value" for row in bad}
+    faults = {row: f"Sample {row + 1} has a non-finite value" for row in not_finite(array)}
     return SampleTable(title, counted(len(array)), True, numbers=array, faults=faults)
 
 
 def _of_images(items: list[Any]) -> SampleTable:
     if not all(isinstance(item, str | os.PathLike | Image.Image) for item in items):
         raise InputError("A list of images holds only images and their paths.")
-    files = [content_of(i) if isinstance(i, Image.Image) else Path(i).expanduser() for i in items]
+    files = [_content(i) if isinstance(i, Image.Image) else Path(i).expanduser() for i in items]
     return SampleTable("images", counted(len(items)), True, pictures=files)
 
 
@@ -219,3 +223,10 @@ def _is_path(item: object) -> bool:
         return isinstance(item, os.PathLike)
     means = is_image(path := Path(item)) or is_document(path) or path.suffix.lower() in TABLES
     return (means and " " not in path.name) or os.path.exists(os.path.expanduser(item))  # noqa: PTH110, PTH111
+
+
+def _content(image: Image.Image) -> bytes:
+    """An open image as a file would hold it, upright and without loss."""
+    kind = "TIFF" if image.mode in ("CMYK", "YCbCr", "LAB", "I", "F") else "PNG"
+    ImageOps.exif_transpose(image).save(file := BytesIO(), kind, compress_level=1)
+    return file.getvalue()

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.limits import check_limit
 from zslray.data.names import count_among, fold, text_of
@@ -18,12 +17,10 @@ from zslray.data.splits import moments, rescaling
 from zslray.encoders.encode import encode
 from zslray.encoders.text import pin_text_encoder, text_columns
 from zslray.errors import InputError
-from zslray.readers.arranging import Unseen, arrange, listed_unseen
+from zslray.readers.arranging import arrange, classes_for, find_labels
 from zslray.readers.classes.layout import open_classes
-from zslray.readers.classes.lists import ClassNames
-from zslray.readers.classes.reader import read_classes
+from zslray.readers.files import path_in
 from zslray.readers.reading import Reading
-from zslray.readers.samples.images import path_in
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import IDS, TEXT
@@ -36,39 +33,25 @@ from zslray.readers.tables.roles import (
     is_worded,
 )
 
-NO_LABEL = ("", "-1", "NA")
-"""As spreadsheets, scikit-learn and R write it, unless a class is named so."""
 SLAB_COLUMNS = 16
 
 
 def read_table(
-    samples: TableLike,
-    attributes: TableLike,
-    unseen: Unseen = None,
-    label_column: str = "label",
-    text_encoder: str | None = None,
-    class_names: ClassNames = None,
-    reading: Reading | None = None,
+    samples: TableLike, attributes: TableLike, reading: Reading, label_column: str = "label"
 ) -> Dataset:
     """A table with a row for each sample. Rows without a label are the pool."""
-    reading = reading or Reading()
     described = open_classes(attributes, reading)
     table = open_samples(samples, reading, label_column)
     label, names = read_labels(table, label_column)
-    classes = read_classes(described, reading, cited(names, unseen), class_names, text_encoder)
+    classes = classes_for(described, names, reading)
     labels = find_labels(classes, names, lambda sample: table.place(sample, label))
-    origin = {
-        "reader": "table",
-        "features": Path(table.name).name,
-        "semantics": Path(classes.file).name,
-    }
-    fields = arrange(classes, labels, unseen) | {"origin": origin}
-    return with_features(fields, table, label, text_encoder)
+    origin = {"reader": "table", "features": Path(table.name).name}
+    fields = arrange(classes, labels, reading.unseen)
+    fields["origin"] = origin | {"semantics": Path(classes.file).name}
+    return with_features(fields, table, label)
 
 
-def with_features(
-    fields: dict[str, Any], table: Table, label: str | None, text_encoder: str | None
-) -> Dataset:
+def with_features(fields: dict[str, Any], table: Table, label: str | None) -> Dataset:
     """The data set of a table's numbers, of its text, or of both side by side."""
     # A column's role may rest on the labels, so on those of the training split alone.
     labels, train = np.full_like(fields["labels"], UNLABELLED), fields["splits"]["train"]
@@ -83,7 +66,7 @@ def with_features(
     if faults:
         raise InputError(f"{faults[min(faults)]}. Give the sample a text, or remove the row.")
     samples = SampleTable(table.name, table.ordinals(), texts=written, numbers=numbers)
-    fields["source"] = pin_text_encoder(fields["source"], texts, text_encoder)
+    fields["source"] = pin_text_encoder(fields["source"], texts, table.reading.encoder)
     features = encode(samples, fields["source"]).warn().array()
     if not columns:
         return Dataset(**fields, pooled=features)
@@ -130,11 +113,6 @@ def read_labels(table: Table, heading: str) -> tuple[str, list[str]]:
     return label, names
 
 
-def cited(labels: Collection[str], unseen: Unseen) -> set[str]:
-    """All that the user calls classes, outside their table."""
-    return {*labels, *(name for name, _ in listed_unseen(unseen))}.difference(NO_LABEL)
-
-
 def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
     """A model's columns, texts first. They are matched by name, where the model has names."""
     label, texts = table.find("label"), text_columns(source)
@@ -160,7 +138,7 @@ def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
     if table.bare and len(table.columns) == 1:
         return list(table.columns)
     if named := table.reading.text or (expected if any(map(table.find, expected)) else ()):
-        table.require(named, "Name the columns of text with --text.")
+        table.require(list(named), "Name the columns of text with --text.")
         return list(named)
     if table.bare:
         raise InputError(
@@ -213,7 +191,7 @@ def listed_pictures(
     """
     cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
     paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
-    # Empty cells count against a column of attachments beside the texts.
+    # Beside texts, a mostly empty column of paths holds attachments, and not the samples.
     beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
     least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
     if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
@@ -262,16 +240,6 @@ def feature_columns(
     if not (columns or texts):
         raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
     return columns, texts
-
-
-def find_labels(classes: ClassTable, names: Sequence[str], place: Callable[[int], str]) -> Indices:
-    """Class numbers. `place` says where the sample at a position is, for a message."""
-    numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
-    for sample, name in enumerate(names):
-        if name not in numbers:
-            remedy = " An unlabelled sample's label is left empty."
-            numbers[name] = classes.find(name, place(sample), remedy)
-    return np.array([numbers[name] for name in names], np.int64)
 
 
 def standardised(

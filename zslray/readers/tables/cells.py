@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from zslray.data.dataset import Floats, chunks
+from zslray.data.dataset import Floats, not_finite
 from zslray.data.names import fold, text_of
 from zslray.errors import InputError
 
@@ -61,7 +61,7 @@ def number_of(text: str, mark: str) -> float:
 def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
     """A column's numbers, with NaN for a cell that is none. `cross` is what an x stands for."""
     with suppress(TypeError, ValueError):
-        # Python would read 1_000 and, among decimal commas, 1.234. Spoil both.
+        # The quick way. It must fail on 1_000 and on the other decimal mark, which NumPy reads.
         line = "\0".join(cells).replace("_", "?").replace(OTHER_MARK[mark], "?")
         return np.array(line.replace(",", ".").split("\0"), np.float64).reshape(len(cells))
     texts = [cell if isinstance(cell, int | float) else text_of(cell).casefold() for cell in cells]
@@ -93,8 +93,7 @@ def finite_rows(name: str, values: Any, dimensions: tuple[int, ...]) -> Floats:
         raise InputError(f"{name} must be rows of numbers, all of one length: {error}") from None
     if array.ndim not in dimensions or not array.size:
         raise InputError(f"{name} must be rows of numbers, and has the shape {array.shape}.")
-    for rows in chunks(array.shape):
-        if not (finite := np.isfinite(array[rows])).all():
-            first, *rest = np.argwhere(~finite)[0].tolist()
-            raise InputError(f"{name}{[rows.start + first, *rest]} is not a finite number.")
+    if rows := not_finite(array):
+        within = np.argwhere(~np.isfinite(array[rows[0]]))[0].tolist()
+        raise InputError(f"{name}{[rows[0], *within]} is not a finite number.")
     return array

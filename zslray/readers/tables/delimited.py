@@ -1,6 +1,8 @@
 """Separated text, read in one way whatever its size.
 
-Quotes are taken off here, strictly, and Arrow cuts what is left into cells.
+`pyarrow.csv` cuts the cells and reads the numbers, but only after the csv module has taken the
+quotes off. On its own it takes the rest of a file for one cell after an unclosed quote, drops the
+quotes of `"No" he said`, and refuses short rows and a space before a quote.
 """
 
 import codecs
@@ -96,6 +98,7 @@ def _unquoted(lines: Iterator[str], delimiter: str) -> tuple[str, int]:
     line = next(lines)
     if delimiter == " ":
         line = line.replace("\xa0", " ").lstrip(" ")
+    # Cells before the first quote or run of spaces can skip the csv module, which is slow.
     doubts = [line.find('"'), line.find("  ") if delimiter == " " else -1, len(line) - 1]
     plain = line.rfind(delimiter, 0, min(at for at in doubts if at >= 0)) + 1
     # Strict, or an unclosed quote would swallow rows. Spaces after a closing one are fine.
@@ -158,7 +161,7 @@ def _cut(text: bytes, delimiter: str, mark: str, numeric: Sequence[bool]) -> pa.
 
 
 def delimiter_of_numbers(lines: list[str]) -> str:
-    """The one that splits most lines alike. Spaces prove half as much."""
+    """The one that splits most lines alike. A space counts half, since names hold spaces too."""
     return max(DELIMITERS + " ", key=lambda each: _regular(lines, each) / (1 + (each == " ")))
 
 

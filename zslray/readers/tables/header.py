@@ -100,7 +100,8 @@ def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = 
         why, remedy = f"{header[0]!r} is no sample", f"--text {header[0]!r} confirms it"
         if not (heads(header[0]) or is_prose([row[0] for row in below])):
             raise InputError(
-                f"{sheet.name}, row {top} may be a sample. Put 'text' above it, or: {why}; {remedy}."
+                f"{sheet.name}, row {top} may be a sample. "
+                f"Put 'text' above it, or: {why}; {remedy}."
             )
         reading.say(sheet.name, "header", why, row=top, remedy=remedy)
     return Table(sheet, top, header, reading, keep_empty=True)
@@ -155,7 +156,7 @@ def _is_value(text: str) -> bool:
 
 
 def _choose(source: TableLike, sheets: list[Sheet], known: set[str], reading: Reading) -> Sheet:
-    """The sheet with the table, among those of notes."""
+    """The sheet with the table. Each test in turn narrows the choice, unless no sheet passes it."""
     tests: tuple[Callable[[str, Collection[list[str]]], bool], ...] = (
         lambda name, rows: any(sum(map(bool, row)) > 1 for row in rows),
         lambda name, rows: not NOTE.fullmatch(fold(name.rpartition("#")[2])),

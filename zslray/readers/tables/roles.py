@@ -141,14 +141,14 @@ def assign_roles(
         heading: Role(given[heading]) if heading in given else _role(table, heading, data, labels)
         for heading in table.columns
     }
-    for heading, role in found.items():
+    for heading, (role, why, _) in found.items():
         faults: dict[int, str] = {}
-        if optional and role.name == "data" and not table.reading.asks("keep", heading):
+        if optional and role == "data" and not table.reading.asks("keep", heading):
             table.numbers([heading], faults)
-        if optional and (faults or role.name == "doubt"):
-            found[heading] = Role("note", f"it holds {'gaps' if faults else role.why}", USES)
-        elif role.name == "doubt":
-            raise _doubt(table, heading, role.why, f"{data}s, or notes")
+        if optional and (faults or role == "doubt"):
+            found[heading] = Role("note", f"it holds {'gaps' if faults else why}", USES)
+        elif role == "doubt":
+            raise _doubt(table, heading, why, f"{data}s, or notes")
     found |= _redundant(table, found, data, labels)
     found |= _beside_words(table, found, data)
     roles = {heading: role.name for heading, role in found.items()}

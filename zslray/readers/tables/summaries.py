@@ -32,7 +32,7 @@ def drop_summaries(table: Table, labels: Collection[str] = ()) -> None:
         return table.keep_rows(slice(-1))
     if not titles or not kept.any():
         return
-    # Apart, since ticks read as numbers only where no total stands among them.
+    # The other rows are read alone, since ticks count as numbers only with no total among them.
     (others := copy(table)).keep_rows(kept)
     names = [name for name in table.columns if not numbers_rows(others.values(name))]
     for at, title in titles.items():

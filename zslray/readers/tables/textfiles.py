@@ -10,7 +10,7 @@ from charset_normalizer import from_bytes
 from zslray.data.limits import check_limit
 from zslray.errors import InputError
 
-# What spreadsheets save, the surest first. Among all encodings, a few accents are guessed wrongly.
+# Only those that spreadsheets save, the surest first: a guess among all would misread accents.
 ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 
 
