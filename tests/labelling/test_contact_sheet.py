@@ -1,11 +1,11 @@
 import re
 
 import numpy as np
-import pandas as pd
 import torch
 
 from zslray.calibration.counts import Counts
 from zslray.calibration.scored_pool import ScoredPool
+from zslray.data.samples import SampleTable, counted
 from zslray.labelling.contact_sheet import contact_sheet
 from zslray.methods.assignments import Assignments
 
@@ -22,8 +22,8 @@ def test_each_class_shows_its_ends_and_the_rejected_stand_apart():
     )
     classes, answers = ("big", "small", "<i>", "(none)"), np.r_[0, np.full(18, -1)]
     labelling = Counted(None, "all", classes, assigned, np.arange(19) / 20, answers, 0.18)
-    samples = pd.DataFrame({"sample": range(19), "text": [f"text {row}" for row in range(19)]})
-    page = contact_sheet("a & b", "mine", labelling, samples, [], ["A <note>."])
+    samples = SampleTable("a & b", counted(19), texts=[f"text {row}" for row in range(19)])
+    page = contact_sheet("mine", labelling, samples, ["A <note>."])
 
     groups = [re.findall(r"text (\d+)", part) for part in page.split("<h3>")[1:]]
     assert [list(map(int, rows)) for rows in groups] == [

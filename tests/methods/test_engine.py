@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
-from zslray.calibration.examples import levelled
+from zslray.calibration.examples import led_by
 from zslray.methods.assignments import Assignments
 from zslray.methods.engine import Head, Shares, Statistics
 from zslray.methods.examples import LEARNING, learn, raised
@@ -73,6 +73,6 @@ def test_cross_validation_trusts_right_logits_and_drops_wrong_ones():
 def test_an_overturned_choice_shares_its_probability_with_those_above_it():
     chances = torch.tensor([[0.6, 0.3, 0.1], [0.9, 0.02, 0.08], [0.5, 0.45, 0.05]])
     expected = torch.tensor([[0.6, 0.3, 0.1], [0.46, 0.46, 0.08], [1 / 3] * 3])
-    found = levelled(chances, torch.tensor([0, 1, 2]))
+    found = led_by(chances, torch.tensor([0, 1, 2]))
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
     assert found.argmax(1).tolist() == [0, 1, 2]

@@ -1,7 +1,8 @@
 """The Calibration that a model carries. It sees one sample at a time."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -11,14 +12,19 @@ from torch.nn.functional import one_hot, pad
 
 from zslray.calibration.class_space import LEAST_SEEN, ClassSpace, Covariates, reduced_rows
 from zslray.calibration.counts import Counts, Tally, count_classes
-from zslray.calibration.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, levelled
+from zslray.calibration.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, led_by
 from zslray.calibration.pretrained import PretrainedModel
-from zslray.data.dataset import Floats
-from zslray.methods.examples import Correction, learn
-from zslray.methods.model import Assessed, Model, Scores
-from zslray.methods.task import Samples
+from zslray.data.dataset import Floats, Indices
+from zslray.data.names import NameIndex, speller
+from zslray.errors import InputError
+from zslray.methods.examples import learn
+from zslray.methods.model import UNCALIBRATED, Assessed, Model, ModelT, Scores
+from zslray.methods.task import Samples, distinct
 
 QUANTILES = torch.linspace(0.001, 0.999, 500)
+
+Fold = tuple[Tensor, HeldOut]
+"""Some examples' rows, and what a model that has not learnt them says of them."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class GroupCalibration:
 
 @dataclass(frozen=True)
 class MovedMeans:
-    """Examples as model format 1 learnt them: each moved its class's mean. None is made now."""
+    """Examples as a model of format 1 holds them: each has moved its class's mean."""
 
     means: Tensor
     worth: Tensor
@@ -97,11 +103,12 @@ class Calibration:
         final = self._final(logits, white, answers) + barred
         chosen = final.argmax(1)
         chances = self._chances(model, features, reduced, self._own(logits, white) + barred)
-        chances = levelled(chances, chosen)
+        chances = led_by(chances, chosen)
 
-        signs = self.space.signs(reduced, chosen + first, self.seen_count)
-        if self.seen_count < LEAST_SEEN:
-            signs[:, 0] = -affinity(model, features)
+        if self.seen_count >= LEAST_SEEN:
+            signs = self.space.signs(reduced, chosen + first, self.seen_count)
+        else:
+            signs = signs_without_seen(model, self.space, features, reduced)
             if examples and examples.correction:
                 signs[:, 0] -= examples.correction.residuals(white).amax(1)
         calibrations, unseen = self.unseen if first else self.all, chosen + first >= self.seen_count
@@ -166,9 +173,6 @@ class Calibration:
         calibrations = self.unseen if count == len(self.unseen.shares) else self.all
         return count_classes(Tally(*self.pool.numpy()), calibrations.errors)
 
-    def blank_vectors(self, count: int) -> Tensor:
-        return self.space.class_centre.repeat(count, 1)
-
     def extended(self, class_vectors: Tensor) -> Self:
         """With further unseen classes, each taken to be as common as the average class."""
 
@@ -196,60 +200,73 @@ class Calibration:
         space = self.space if learnt else self.space.moved(white, labels, examples.undescribed)
         return replace(self, examples=examples, space=space)
 
-    @torch.no_grad()
-    def taught(self, model: Model[Any], features: Floats, labels: Tensor, new: int) -> Self:
-        """The correction is learnt again from all examples. The pool's counts no longer hold."""
-        grown = self.answered(features, labels, False, new)
-        examples = grown.examples
-        assert examples is not None
-        labels, learnt, without = grown._lesson(model, self)
-        blend = fit_blend(labels, len(self.all.shares), without)
-        examples = replace(examples, correction=learnt(slice(None)), blend=blend)
-        return replace(grown, examples=examples, pool=self.pool[:, :0])
+    def with_examples(self, model: ModelT, features: Floats, names: Sequence[str]) -> ModelT:
+        return teach(model, features, names)[0]
 
     @torch.no_grad()
-    def audited(self, model: Model[Any], rows: Tensor, before: Self) -> tuple[Self, Tensor, Tensor]:
-        """Calibrated on these of the taught examples alone, since they were drawn at random.
+    def taught(
+        self,
+        model: Model[Any],
+        features: Floats,
+        labels: Tensor,
+        new: int,
+        judged: Tensor | slice = slice(None),
+    ) -> tuple[Self, list[Fold]]:
+        """With examples, and what cross-validation said of them. The pool's counts no longer hold.
 
-        Rows count from the end, and `before` has learnt none of them.
-        Also gives those that were held out, and their probabilities while they were.
+        The model's last `new` classes have no other description. The correction is learnt again
+        from all examples, and calibrated on those `judged`. They and the folds count from the end.
         """
-        assert self.examples is not None
-        (labels, _, without), parts = self._lesson(model, before), []
-
-        def recorded(kept: Tensor, held: Tensor) -> HeldOut:
-            parts.append((held, *(answers := without(kept, held))))
-            return answers
-
-        blend = fit_blend(labels, len(self.all.shares), recorded, rows)
-        examples = replace(self.examples, blend=blend)
-        held, chances, logits = (torch.cat(each) for each in zip(*parts, strict=True))
-        chances = examples.blended(levelled(chances, logits.argmax(1)), logits, 0)
-        return replace(self, examples=examples), held - len(labels), chances
-
-    def _lesson(
-        self, model: Model[Any], before: Self
-    ) -> tuple[Tensor, Callable[[Any], Correction], Callable[[Tensor, Tensor], HeldOut]]:
-        """The taught examples' labels, what some of them teach, and what that says of others."""
-        examples = self.examples
+        grown = self.answered(features, labels, False, new)
+        examples, folds = grown.examples, list[Fold]()
         assert examples is not None
-        given, white, labels = (
-            t[~examples.learnt] for t in (examples.features, examples.white, examples.labels)
-        )
+        own = ~examples.learnt
+        given, white, labels = examples.features[own], examples.white[own], examples.labels[own]
         logits = torch.cat([s.all.cpu().float() for s in model.stream(given.numpy(), False)])
-        logits, reduced = self._own(logits, white), self.reduced(given.numpy())
-        chances = before._chances(model, given.numpy(), reduced, logits)
+        logits, reduced = grown._own(logits, white), self.reduced(given.numpy())
+        chances = self._chances(model, given.numpy(), reduced, logits)
         # Methods' logits have any scale, and episodes found the one at which they are right.
-        covariates = before.space.covariates(reduced, logits.argmax(1), self.seen_count)
+        covariates = self.space.covariates(reduced, logits.argmax(1), self.seen_count)
         scale = float(1 / temperature(covariates, self.all.weights).median())
 
-        def learnt(rows: Any) -> Correction:
-            return learn(logits[rows], white[rows], labels[rows], scale)
-
         def without(kept: Tensor, held: Tensor) -> HeldOut:
-            return HeldOut(chances[held], learnt(kept)(logits[held], white[held]))
+            correction = learn(logits[kept], white[kept], labels[kept], scale)
+            found = HeldOut(chances[held], correction(logits[held], white[held]))
+            folds.append((held - len(labels), found))
+            return found
 
-        return labels, learnt, without
+        blend = fit_blend(labels, len(self.all.shares), without, judged)
+        examples = replace(examples, correction=learn(logits, white, labels, scale), blend=blend)
+        return replace(grown, examples=examples, pool=self.pool[:, :0]), folds
+
+
+def teach(
+    model: ModelT, features: Floats, names: Sequence[str], judged: Indices | None = None
+) -> tuple[ModelT, list[Fold]]:
+    """A calibrated model with these examples, and with any classes that they add.
+
+    If some rows are `judged`, only they calibrate it, and the folds are of those rows.
+    """
+    names, known = list(map(speller(model.schema.classes), names)), set(model.schema.classes)
+    new = [name for name in dict.fromkeys(names) if name not in known]
+    # The mean of the class vectors says nothing of a class.
+    blank = calibrated(model).space.class_centre.repeat(len(new), 1)
+    model = model.with_prepared_classes(new, blank)
+    labels = list(map(NameIndex(model.schema.classes).find, names))
+    rows = distinct(features, labels)
+    teaching = partial(calibrated(model).taught, model, features[rows], torch.tensor(labels)[rows])
+    if judged is None:
+        model.calibration, _ = teaching(len(new))
+        return model, []
+    from_end = torch.tensor(np.flatnonzero(np.isin(rows, judged)) - len(rows))
+    model.calibration, folds = teaching(len(new), from_end)
+    return model, [(torch.tensor(rows)[held], found) for held, found in folds]
+
+
+def calibrated(model: Model[Any], purpose: str = "This") -> Calibration:
+    if (calibration := calibration_of(model)) is None:
+        raise InputError(f"{purpose} needs a calibrated model. {UNCALIBRATED}")
+    return calibration
 
 
 def calibration_of(model: Model[Any]) -> Calibration | None:
@@ -260,12 +277,16 @@ def on_device(model: Model[Any], features: Floats) -> Tensor:
     return torch.tensor(features).to(model.device).float()
 
 
-def affinity(model: Model[Any], features: Floats) -> Tensor:
-    """[n] how well each sample fits any class."""
+def signs_without_seen(
+    model: Model[Any], space: ClassSpace, features: Floats, reduced: Tensor
+) -> Tensor:
+    """As `ClassSpace.signs`, but the first is how badly the sample fits any of the classes."""
     batch = on_device(model, features)
     if isinstance(model, PretrainedModel):
-        return model.affinity(batch).cpu()
-    return model.forward(batch).all.amax(1).cpu()
+        fit = model.affinity(batch)
+    else:
+        fit = model.forward(batch).all.amax(1)
+    return torch.stack([-fit.cpu(), space.remoteness(reduced)], 1)
 
 
 def temperature(covariates: Covariates, weights: Tensor) -> Tensor:
@@ -293,7 +314,10 @@ def probabilities(logits: Tensor, covariates: Covariates, weights: Tensor, first
 
 
 def novelty_score(signs: Tensor, unseen: Tensor, usual: Tensor) -> Tensor:
-    """The stranger of the two signs, in standard deviations. The second counts only far out."""
+    """How far the larger of the two signs of novelty lies above its usual value.
+
+    Both are in standard deviations. Listed samples vary much in the second, so it is lowered by 1.
+    """
     mean, deviation = usual[unseen.long()].unbind(1)
     unlisted, unlike = ((signs - mean) / deviation).T
     return torch.maximum(unlisted, unlike - 1).clamp(-999, 999)

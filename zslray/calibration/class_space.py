@@ -21,9 +21,9 @@ WIDTH = 384
 ANCHOR = 3.0
 """In samples: keeps a few odd ones from making their class's centre their own."""
 NAMING_SCALE = 20.0
-"""Turns a cluster's cosines with the classes' places into logits, which episodes then rescale."""
-FREE = 0.15
-"""A name is free for a cluster if its class holds less than this part of the cluster's size."""
+"""Turns a cluster's cosines with the predicted means into logits, which episodes then rescale."""
+VACANT_SHARE = 0.15
+"""A cluster may really be of another class if that class holds less than this part of its size."""
 LEAST_SEEN = 2
 """With fewer seen classes, there is neither a regression nor an episode."""
 
@@ -72,7 +72,7 @@ def reduced_rows(features: Samples | Floats, rows: Indices, reduction: Tensor) -
 
 @dataclass(frozen=True)
 class ClassSpace:
-    """A whitened space, with each class's place by its vector and its centre by its samples."""
+    """A whitened space, with each class's mean as its vector predicts it and as samples show it."""
 
     centre: Tensor
     projection: Tensor
@@ -80,9 +80,9 @@ class ClassSpace:
     regression: Tensor
     metric: Tensor
     names: Tensor
-    """[classes, d] the places under `metric`, at norm 1."""
+    """[classes, d] the predicted means under `metric`, at norm 1."""
     centres: Tensor
-    """[classes, d] at norm 1"""
+    """[classes, d] the samples' means, at norm 1."""
     counts: Tensor
     """[classes] the pool's samples of each unseen class."""
     sizes: Tensor
@@ -120,7 +120,7 @@ class ClassSpace:
         rivals, logits = torch.zeros(count, 1).long(), torch.full((count, 1), -inf)
         if assigned is not None:
             first, known = count - assigned.class_count, torch.arange(count) < seen_count
-            # In place: indexing gave a copy, and a large pool should be in memory no oftener.
+            # `pool` is a copy, so it is whitened in place: a large one may not fit twice.
             for part in chunks(pool.shape):
                 pool[part] = whiten(pool[part], centre, projection)
             won, found = assigned.counts(), assigned.sums(pool)
@@ -166,16 +166,22 @@ class ClassSpace:
         return Covariates(terms, counts / (counts + ANCHOR), *rivals)
 
     def signs(self, features: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
-        """[n, 2] of a class that nobody listed, and of something unlike any class."""
-        spread, counts = (normalize(features) - self.centre) @ self.projection, self.counts[chosen]
-        lead = self._lead(normalize(spread), chosen, seen_count)
+        """[n, 2] two signs of novelty: of a class that nobody listed, and of a different thing."""
+        counts = self.counts[chosen]
+        lead = self._lead(self.white(features), chosen, seen_count)
         lead += (
             counts / (counts + ANCHOR) / 3 * self._lead(self.centres[chosen], chosen, seen_count)
         )
-        return torch.stack([-lead, spread.norm(dim=1).clamp(min=1e-9).log()], 1)
+        return torch.stack([-lead, self.remoteness(features)], 1)
+
+    def remoteness(self, features: Tensor) -> Tensor:
+        """[n] the logarithm of each sample's whitened distance from the centre of all."""
+        spread = (normalize(features) - self.centre) @ self.projection
+        distances: Tensor = spread.norm(dim=1)
+        return distances.clamp(min=1e-9).log()
 
     def _lead(self, white: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
-        """How much better the chosen class's place fits than any other seen class's.
+        """How much better the chosen class's predicted mean fits than any other seen class's.
 
         The seen classes stand for all that the list might have held.
         """
@@ -186,12 +192,12 @@ class ClassSpace:
 
 
 def _rivals(counts: Tensor, clusters: Tensor, names: Tensor, first: int) -> tuple[Tensor, Tensor]:
-    """[classes, k] free names that each unseen class's cluster may have, and their logits."""
+    """[classes, k] vacant classes that each unseen class's cluster may be of, with logits."""
     shape = (len(counts), min(KEPT, len(counts) - first))
     rivals, logits = torch.zeros(shape).long(), torch.full(shape, -inf)
     if len(rows := (counts[first:] >= 0.5).nonzero()[:, 0] + first):
         cosines, found = nearest(clusters[rows], names[first:])
         own, rivals[rows] = (clusters[rows] * names[rows]).sum(1, keepdim=True), found + first
-        free = counts[found + first] < FREE * counts[rows, None]
+        free = counts[found + first] < VACANT_SHARE * counts[rows, None]
         logits[rows] = (NAMING_SCALE * (cosines - own)).where(free, -inf)
     return rivals, logits

@@ -17,7 +17,7 @@ from zslray.methods.task import Samples
 ENOUGH = 400
 """Held-out examples, after which no further fold is tried."""
 EVIDENCE = 3.0
-"""The held-out log-likelihood that it takes to leave the probabilities without examples."""
+"""The gain in held-out log-likelihood for which the examples get the whole weight in a blend."""
 SAME = 0.03
 """The most that encoding a sample again moves its features, against their length."""
 LEAST_CHECKED = 30
@@ -83,7 +83,7 @@ def find_copies(
     return last
 
 
-def levelled(chances: Tensor, chosen: Tensor) -> Tensor:
+def led_by(chances: Tensor, chosen: Tensor) -> Tensor:
     """The nearest probabilities in which the chosen class leads: it shares with those above it.
 
     So whatever overturns a choice adds no confidence of its own.
@@ -125,7 +125,7 @@ def fit_blend(
         chosen = logits.argmax(1)
         sure = [(factor * logits).softmax(1).amax(1) for factor in sharpness]
         facts = [torch.isin(chosen, labels[kept]), chosen == labels[held]]
-        parts.append(torch.stack([*facts, levelled(chances, chosen).amax(1), *sure], 1))
+        parts.append(torch.stack([*facts, led_by(chances, chosen).amax(1), *sure], 1))
 
     table = torch.cat([torch.zeros(0, 3 + len(sharpness)), *parts])
     for shown in (0, 1):

@@ -15,9 +15,9 @@ from torch import Tensor
 from zslray.calibration.calibrated import (
     Calibration,
     GroupCalibration,
-    affinity,
     on_device,
     probabilities,
+    signs_without_seen,
 )
 from zslray.calibration.class_space import (
     LEAST_SEEN,
@@ -99,8 +99,7 @@ def calibrate(
     space, no_pool = ClassSpace.fit(task, assigned), torch.zeros(3, 0)
     features, notes = reduced_rows(probes, np.arange(len(probes)), reduction), []
     if task.schema.seen_count < LEAST_SEEN:
-        signs = space.signs(features, torch.zeros(len(probes)).long(), 0)
-        signs[:, 0] = -affinity(model, probes)
+        signs = signs_without_seen(model, space, probes, features)
         calibrations = [guess(signs, len(model.classes(among))) for among in GROUPS]
         calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
     else:
@@ -130,7 +129,7 @@ def _with_examples(
     task, labels = trainer.task, torch.tensor(trainer.task.example_labels)
     features = task.examples[:]
     if not trainer.uses_examples:
-        return calibration.taught(model, features, labels, 0)
+        return calibration.taught(model, features, labels, 0)[0]
     calibration = calibration.answered(features, labels, learnt=True)
     if not (blended and isinstance(model, PretrainedModel)):
         return calibration

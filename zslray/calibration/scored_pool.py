@@ -12,13 +12,13 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.calibrated import calibrated, calibration_of
 from zslray.calibration.counts import USUAL_ERRORS, Counts, count_classes, sums_of, tally
 from zslray.data.dataset import Floats, Indices
 from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.methods.assignments import KEPT, Assignments
-from zslray.methods.model import UNCALIBRATED, Among, Model, assess, candidates
+from zslray.methods.model import Among, Model, assess, candidates
 from zslray.methods.task import Samples
 
 STRANGE = 0.05
@@ -148,8 +148,8 @@ class ScoredPool:
 def check_reject(reject: float | None, model: Model[Any] | None = None) -> None:
     if reject is not None and not 0 <= reject < 1:
         raise InputError(f"reject is a share from 0 to below 1, such as 0.05, not {reject}.")
-    if reject is not None and model and model.calibration is None:
-        raise InputError(f"Rejecting needs a calibrated model. {UNCALIBRATED}")
+    if reject is not None and model:
+        calibrated(model, "Rejecting")
 
 
 def with_certain(counts: Counts | None, certain: Indices) -> Counts:

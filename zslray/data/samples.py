@@ -21,7 +21,7 @@ NONE = "(none)"
 """The class of a rejected sample."""
 SKIPPED = "(skipped)"
 """The class of a sample that is empty or can't be read."""
-BY_ROW = ("names", "pictures", "texts", "labels", "parts", "places", "matches")
+BY_ROW = ("names", "pictures", "texts", "labels", "parts", "places", "matches", "recorded")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,8 @@ class SampleTable:
     """Where each label stands, to start a message with."""
     matches: Sequence[int | None] = ()
     """For examples: the row of each among the samples at hand, if it is one of those."""
+    recorded: Sequence[str] = ()
+    """The digests that a run recorded, which hold even if the files have gone since."""
     cells: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
     """By heading, what reads each of a table's columns that is no feature."""
     faults: dict[int, str] = field(default_factory=dict)
@@ -66,6 +68,8 @@ class SampleTable:
 
         People's answers are stored under these, so they must never change.
         """
+        if self.recorded:
+            return list(self.recorded)
         if self.pictures:
             with ThreadPoolExecutor() as pool:
                 return list(pool.map(content_digest, self.pictures))
@@ -106,7 +110,7 @@ class SampleTable:
     def _composed(self) -> Self:
         """With each accent in one form, since macOS writes them in another."""
         texts = [normalize("NFC", text) for text in self.texts]
-        return self if texts == list(self.texts) else replace(self, texts=texts)
+        return self if texts == list(self.texts) else replace(self, texts=texts, recorded=())
 
 
 def counted(count: int) -> list[str]:

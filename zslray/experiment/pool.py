@@ -1,37 +1,48 @@
 """A finished run's pool: its samples, their features, and the model's scores of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import safetensors.torch
 import torch
 
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats, Indices, chunks
+from zslray.data.samples import SampleTable
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples
-from zslray.experiment.model_files import read_model, read_tensors
+from zslray.experiment.given import dataset_samples, recorded_reject, stored_samples
+from zslray.experiment.model_files import read_tensors
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import Problem
 from zslray.experiment.record import RunRecord
+from zslray.experiment.spec import RunSpec
 from zslray.methods.assignments import Assignments
-from zslray.methods.model import Among
+from zslray.methods.model import Among, Model
 from zslray.storage import Folder, Format, Workspace
 
 SCORES = Format("scored pool", 1, {"among": str, "classes": list})
 FOLDER, FILE = "scores", "scores.safetensors"
 
 
+@dataclass(frozen=True, eq=False)
 class RunPool:
     """The data set is opened only for what the run has not kept."""
 
-    def __init__(self, workspace: Workspace, record: RunRecord) -> None:
-        self.workspace, self.record, self.spec = workspace, record, record.spec
-        self.model = read_model(record.model_folder)
+    workspace: Workspace
+    record: RunRecord
+    model: Model[Any]
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.record.spec
+
+    @cached_property
+    def reject(self) -> float | None:
+        return recorded_reject(self.record.folder)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -48,14 +59,14 @@ class RunPool:
         return self.problem.pool_rows if len(self.problem.pool_rows) else own
 
     @cached_property
-    def given(self) -> GivenSamples:
-        stored = GivenSamples.stored(self.record.folder)
-        return stored or GivenSamples.of_rows(self.dataset, self.rows, self.spec.name)
+    def given(self) -> SampleTable:
+        """With those that were skipped. Only `label` and a review store more than the data set."""
+        stored = stored_samples(self.record.folder)
+        return stored or dataset_samples(self.dataset, self.rows, self.spec.name)
 
     @cached_property
-    def samples(self) -> pd.DataFrame:
-        """The rows of `given` that are in the pool."""
-        return self.given.table.iloc[self.given.kept].reset_index(drop=True)
+    def samples(self) -> SampleTable:
+        return self.given.take(self.given.kept)
 
     def features(self, places: Indices | slice) -> Floats:
         """Of some of the pool's samples, as the user has them."""
@@ -69,11 +80,11 @@ class RunPool:
     def scored(self, among: Among | None = None) -> ScoredPool:
         """With the run's own rejection. By default, among the classes that the pool may hold."""
         if (kept := self._kept_scores()) and among in (None, kept.among):
-            return replace(kept, reject=self.given.reject)
+            return replace(kept, reject=self.reject)
         if self.spec.fold is not None or not len(self.rows):
             raise InputError(f"The run {self.spec.name!r} has no pool of unlabelled samples.")
         among = among or ("unseen" if self.problem.task.pool_kind == "unseen" else "all")
-        return ScoredPool.of(self.model, self.batches(), among, self.given.reject)
+        return ScoredPool.of(self.model, self.batches(), among, self.reject)
 
     def _kept_scores(self) -> ScoredPool | None:
         if not has_scores(self.record.folder):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import ScoredPool
-from zslray.data.samples import NONE, ImageFile
+from zslray.data.samples import NONE, ImageFile, SampleTable
 from zslray.encoders.pixels import Preprocessor
 
 STYLE = files("zslray.labelling").joinpath("cards.css").read_text("utf-8")
@@ -21,16 +21,17 @@ LEGEND = (
 
 
 def card(
-    scored: ScoredPool, samples: pd.DataFrame, row: int, source: str | None, words: int = 240
+    scored: ScoredPool, samples: SampleTable, row: int, source: str | None, words: int = 240
 ) -> str:
     """One of the `samples`, with its picture at `source`, or so many characters of its text."""
-    name, place = str(samples["sample"].iat[row]), ""
+    name, place = samples.names[row], ""
     if source is not None:
-        path = Path(samples["path"].iat[row] if "path" in samples else name)
+        file = samples.pictures[row]
+        path = Path(name) if isinstance(file, bytes) else Path(file).absolute()
         view = f'<img alt="{escape(path.name)}" loading="lazy" src="{escape(source)}">'
         place = str(Path(path.parent.name, path.name))
-    elif "text" in samples:
-        text = samples["text"].iat[row]
+    elif samples.texts:
+        text = samples.texts[row]
         view = f"<blockquote>{escape(text[:words])}{'…' * (len(text) > words)}</blockquote>"
     else:
         view = '<blockquote class="absent">This sample\'s picture or text is not here.</blockquote>'

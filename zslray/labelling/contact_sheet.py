@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from html import escape
 
 import numpy as np
-import pandas as pd
 
 from zslray.calibration.scored_pool import ScoredPool
-from zslray.data.samples import ImageFile
+from zslray.data.samples import ImageFile, SampleTable
 from zslray.errors import InputError
 from zslray.labelling import cards
 from zslray.reports.counts import count_table
@@ -30,15 +29,8 @@ h3 { font-size: 12px; font-weight: 500; color: var(--dim); margin: .6rem 0 .3rem
 """
 
 
-def contact_sheet(
-    title: str,
-    run: str,
-    scored: ScoredPool,
-    samples: pd.DataFrame,
-    pictures: Sequence[ImageFile],
-    notes: Sequence[str],
-) -> str:
-    """`samples` are as in GivenSamples. Texts have no `pictures`."""
+def contact_sheet(run: str, scored: ScoredPool, samples: SampleTable, notes: Sequence[str]) -> str:
+    title, pictures = samples.title, samples.pictures
     counts = count_table(scored.classes, scored.counts())
     given = {scored.classes[label]: int(label) for label in np.unique(scored.chosen)}
     present = counts[counts["class"].isin(given)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import scipy
 
@@ -14,9 +15,8 @@ from zslray.calibration.counts import Counts
 from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, ScoredPool, Sums, check_reject
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples, is_review, recorded_reject
+from zslray.experiment.given import is_review, stored_samples
 from zslray.experiment.pool import RunPool, has_scores
-from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import AnswerLog
 from zslray.labelling.review.saving import as_saved
 from zslray.methods.model import UNCALIBRATED, Among, Model
@@ -69,7 +69,7 @@ def count(
     model = model if isinstance(model, Model) else load_model(model)
     check_reject(reject, model)
     unwanted = set(model.classes()) - set(model.classes(among))
-    run = RunPool(workspace, record) if record else None
+    run = RunPool(workspace, record, model) if record else None
     if inputs is None:
         table = _of_pool(run, model, reject, by)
         table = table[~table["class"].isin(unwanted)].reset_index(drop=True)
@@ -79,8 +79,8 @@ def count(
     is_exact = (table["low"] == table["high"]).all()
     if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
         log.warning(UNCHECKED)
-    if record and not is_review(record):
-        _mention_answers(workspace, record, model)
+    if run and not is_review(run.record):
+        _mention_answers(run)
     if target:
         write_table(table, target)
     return table
@@ -102,12 +102,12 @@ def _of_pool(
             return table
         if (calibration := calibration_of(model)) and (counts := calibration.pool_counts()):
             return count_table(model.schema.classes[-len(counts.count) :], counts)
-        if not (run and recorded_reject(run.record.folder)):
+        if not (run and run.reject):
             raise InputError("This model holds no counts of a pool. Give the samples to count.")
     if run is None:
         raise InputError("Only a run knows its pool. Name the run, or give the samples to count.")
     pool = _own(run, None, reject)
-    groups = groups_of(run.given.as_given(), run.given.kept.tolist(), by)
+    groups = groups_of(run.samples, by)
     return _table({key: pool.take(at) for key, at in groups.items()}, by)
 
 
@@ -127,27 +127,26 @@ def _scored(
     gpus: float | None,
 ) -> Groups:
     """Samples of the run's own pool are as the run left them. Any others are a new batch."""
-    decides = run and (is_review(run.record) or recorded_reject(run.record.folder))
+    reviewed = run and is_review(run.record)
     if gpus is not None or bulk.needs_workers(inputs):
         from zslray.workflows.bulk.jobs import summed_counts
 
-        if run and decides and (reject is None or is_review(run.record)):
+        if reviewed or (run and run.reject and reject is None):
             log.warning(
                 "Ray's workers count these samples as a new batch, without the run's own --reject "
                 "or audit. To count the run's own samples, give no input."
             )
         return _checked(model, summed_counts(model, inputs, reading, among, reject, gpus))
-    schema = model.schema
-    samples = read_samples(inputs, reading, schema.source, schema.feature_shape[-1])
-    (read := read_inputs(samples, schema, skip_bad, reading.text)).warn()
-    if not (kept := read.samples.kept):
+    given = read_samples(inputs, reading, model.schema.source, model.schema.feature_shape[-1])
+    read = read_inputs(given, model.schema, skip_bad, reading.text).warn()
+    if not (samples := read.samples.take(read.samples.kept)):
         raise InputError("No sample is left to count.")
-    groups = groups_of(samples, kept, reading.by)
-    knows = run and (decides or has_scores(run.record.folder))
-    if run and knows and (rows := run.given.find(samples.take(kept).digests)) is not None:
-        pool = _own(run, among, reject)
-        return {key: pool.take(rows[at]) for key, at in groups.items()}
-    batches = with_progress("Counting", len(kept), read.batches)
+    groups = groups_of(samples, reading.by)
+    is_known = run and (reviewed or run.reject or has_scores(run.record.folder))
+    if run and is_known and None not in (rows := samples.rows_in(run.samples)):
+        pool = _own(run, among, reject).take(np.array(rows))
+        return {key: pool.take(at) for key, at in groups.items()}
+    batches = with_progress("Counting", len(samples), read.batches)
     pool = ScoredPool.of(model, batches, among, reject)
     return _checked(model, {key: pool.take(at).sums() for key, at in groups.items()})
 
@@ -167,10 +166,10 @@ def _checked(model: Model[Any], batch: Mapping[Key, Sums]) -> Groups:
     return batch
 
 
-def _mention_answers(workspace: Workspace, record: RunRecord, model: Model[Any]) -> None:
-    answers, name = AnswerLog(workspace, model.schema.classes), record.spec.name
-    given = GivenSamples.stored(record.folder) if answers.refresh() else None
-    if given and (answered := given.table["digest"].isin(answers.said().answers).sum()):
+def _mention_answers(run: RunPool) -> None:
+    answers, name = AnswerLog(run.workspace, run.model.schema.classes), run.spec.name
+    given = stored_samples(run.record.folder) if answers.refresh() else None
+    if given and (answered := sum(map(answers.said().answers.__contains__, given.digests))):
         log.warning(
             f"A review has answered {answered:,} samples, and these counts are from before it. "
             f"Count the run that it saved, {name}-review-…: see zslray runs list."

@@ -30,7 +30,7 @@ from zslray.encoders.hub import locate
 from zslray.encoders.images import pin_backbone
 from zslray.encoders.text import TEXT_ENCODER, pin_text_encoder
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples, recorded_reject
+from zslray.experiment.given import recorded_reject, write_samples
 from zslray.experiment.record import RUN, RunRecord
 from zslray.labelling.contact_sheet import MARK, contact_sheet
 from zslray.labelling.names.config import NamesConfig
@@ -147,17 +147,17 @@ def label(
     check_fits(target, len(given.names) * min(top, len(described.names)))
     name = execute.new_name("label", given.title) if name is None else name
     size = len(given.names) + len(shown.labels)
-    _check_name(workspace, name, described, range(0 if skip_bad else size, size + 1))
+    before = _earlier(workspace, name, described, range(0 if skip_bad else size, size + 1))
     page = _sheet_path(sheet, target) or workspace.home / "sheets" / f"{name}.html"
 
-    recorded = _recorded_texts(workspace, name, given, backbone)
-    dataset, kept = _encoded(described, given, shown, backbone, templates, gpus, skip_bad, recorded)
+    source = _source(given, backbone, before)
+    dataset, given = _encoded(described, given, shown, source, templates, gpus, skip_bad)
     dataset = store.save_dataset(workspace, name, dataset)
     specs = plan_runs(workspace, "names", dataset, None, settings, [{"name": name}], data=name)
     record = RunRecord.start(workspace, specs[0])
     # A finished run's counts and scores rest on the rejection that it was first given.
     first = recorded_reject(record.folder) if record.finished else reject
-    GivenSamples.of(given, kept, first).write(record.folder)
+    write_samples(record.folder, given, first)
     run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 
     session = Session(name)
@@ -169,7 +169,7 @@ def label(
         notes = (f"{earlier} is the run {name} with those.", *run.notes)
     if (first or 0) != (reject or 0):
         notes += (f"For count and review, the run keeps --reject {first or 0:g}, as at first.",)
-    notes += _overruled(shown, given.names, kept, scored)
+    notes += _overruled(shown, given, scored)
     if examples is None and (labelled := sum(label not in NO_LABEL for label in given.labels)):
         notes += (
             f"{labelled:,} samples have a label, which was not used. To score the run by them: "
@@ -178,18 +178,17 @@ def label(
     ranked = scored
     if top > KEPT:
         ranked = ScoredPool.of(model, session.pool.batches(), "all", reject, top)
-    predictions = prediction_table(ranked.answered(scored.said), given.names, kept, top)
+    predictions = prediction_table(ranked.answered(scored.said), given.names, given.kept, top)
     counts = count_table(scored.classes, scored.counts())
     if target:
         write_table(predictions, target)
-    pictures = [given.pictures[row] for row in kept if given.pictures]
-    drawn = contact_sheet(given.title, name, scored, session.pool.samples, pictures, notes)
-    write_whole(page, drawn.encode())
+    pool = given.take(given.kept)
+    write_whole(page, contact_sheet(name, scored, pool, notes).encode())
     if bulk.is_folder(out):
         options: dict[str, Any] = {"top": top, "reject": reject, "text": text, "gpus": gpus}
         runs = {"run": name, "predictor": run.name}
         total = predict_folder(model, samples, str(out), runs=runs, **options)["samples"]
-        notes += (f"It learnt from {len(kept):,} random samples, and labelled {total.sum():,}.",)
+        notes += (f"It learnt from {len(pool):,} random samples, and labelled {total.sum():,}.",)
     return LabelResult(run.name, run.run_id, predictions, counts, page, notes)
 
 
@@ -208,44 +207,43 @@ def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
     return described
 
 
-def _overruled(
-    shown: SampleTable, names: Sequence[str], kept: Sequence[int], scored: ScoredPool
-) -> tuple[str, ...]:
+def _overruled(shown: SampleTable, given: SampleTable, scored: ScoredPool) -> tuple[str, ...]:
     """A note, if some examples among the samples have got another class."""
-    got, index = dict(zip(kept, scored.chosen, strict=True)), NameIndex(scored.classes)
+    got, index = dict(zip(given.kept, scored.chosen, strict=True)), NameIndex(scored.classes)
     last = dict(zip(shown.matches, shown.labels, strict=True))
     if not (lost := [row for row in got if row in last and got[row] != index.find(last[row])]):
         return ()
     return (
-        f"{len(lost):,} examples did not keep their label, such as {names[lost[0]]}. A review "
-        "answered them otherwise, or the model can't tell them from an example with another label.",
+        f"{len(lost):,} examples did not keep their label, such as {given.names[lost[0]]}. "
+        "A review answered them otherwise, or the model can't tell them from an example with "
+        "another label.",
     )
 
 
-def _check_name(workspace: Workspace, name: str, described: ClassTable, sizes: range) -> None:
-    """A name may be given again for the same job. Most others are refused before any encoding."""
+def _earlier(workspace: Workspace, name: str, described: ClassTable, sizes: range) -> Source:
+    """How the job of this name was encoded, if it was given before. Another job is refused."""
     execute.check_owner_name(workspace, "run", name)
     if name in store.dataset_names(workspace):
         stored = store.open_dataset(workspace, name)
         if stored.class_names == described.names and len(stored.labels) in sizes:
-            return
+            return stored.source
     elif not RUN.exists(workspace.runs / name):
-        return
+        return Source()
     raise InputError(
         f"{name!r} already names a data set or a run, of other samples or classes. Choose another "
         "name, or give none. The pictures won't be encoded again."
     )
 
 
-def _recorded_texts(
-    workspace: Workspace, name: str, given: SampleTable, encoder: str | None
-) -> Source:
-    """A job that is given again encodes its texts as it did, whatever today's steps are."""
-    if given.texts and name in store.dataset_names(workspace):
-        step = store.open_dataset(workspace, name).source.preprocessing.get("texts", {})
-        if step.get("encoder") == locate(encoder or TEXT_ENCODER)[0]:
-            return Source(columns=tuple(step["columns"]), preprocessing={"texts": step})
-    return Source()
+def _source(given: SampleTable, backbone: str | None, earlier: Source) -> Source:
+    """The pinned encoder. A job that is given again encodes its texts by the steps that it took."""
+    if given.pictures:
+        check_reads_text(backbone or IMAGE_TEXT_MODEL)
+        return pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
+    step = earlier.preprocessing.get("texts")
+    if step and step["encoder"] == locate(backbone or TEXT_ENCODER)[0]:
+        return Source(columns=tuple(step["columns"]), preprocessing={"texts": step})
+    return pin_text_encoder(Source(), given.columns, backbone)
 
 
 def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
@@ -265,33 +263,29 @@ def _encoded(
     described: ClassTable,
     given: SampleTable,
     examples: SampleTable,
-    backbone: str | None,
+    source: Source,
     templates: Sequence[str],
     gpus: float | None,
     skip_bad: bool,
-    recorded: Source,
-) -> tuple[Dataset, list[int]]:
-    """The data set, and the rows of the given samples that it holds.
+) -> tuple[Dataset, SampleTable]:
+    """The data set, and the given samples with every fault that was found.
 
     Every class is unseen. The samples are the pool, and the examples follow them.
     """
-    if given.pictures:
-        check_reads_text(backbone or IMAGE_TEXT_MODEL)
-        source = pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
-        parts, dtype = [given, examples], product_dtype("auto", torch.device("cpu"))
-    else:
-        source = pin_text_encoder(recorded, given.columns, backbone)
+    parts, dtype = [given, examples], product_dtype("auto", torch.device("cpu"))
+    if given.texts:
         # A text's batch decides its vector's last bits, and so the data set's fingerprint.
-        parts, dtype = [SampleTable.joined(given.title, [given, examples])], torch.float32
+        parts, dtype = [SampleTable.joined(given.title, parts)], torch.float32
     run = partial(run_anywhere, gpus=gpus)
     encoded = [encode(part, source, skip_bad=skip_bad, run=run).warn() for part in parts]
     both = SampleTable.joined(given.title, [each.samples for each in encoded])
-    if not (kept := [row for row in both.kept if row < len(given)]):
+    given = replace(given, faults={row: f for row, f in both.faults.items() if row < len(given)})
+    if not (count := len(given.kept)):
         raise InputError("No sample is left to label.")
     vectors, source = embed_classes(described, source, templates, dtype)
     batches = (batch for each in encoded for batch in each.batches)
     features = np.concatenate(list(with_progress("Encoding", len(both.kept), batches)))
-    count, index, files = len(kept), NameIndex(described.names), both.take(both.kept).pictures
+    index, files = NameIndex(described.names), both.take(both.kept).pictures
     labels = [index.find(examples.labels[row - len(given)]) for row in both.kept[count:]]
     paths = tuple(str(file.absolute()) for file in files if isinstance(file, Path))
     dataset = Dataset(
@@ -307,4 +301,4 @@ def _encoded(
         source=source,
         origin={"reader": "label", "semantics": Path(described.file).name},
     )
-    return dataset, kept
+    return dataset, given

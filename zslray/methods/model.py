@@ -14,14 +14,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.data.dataset import Floats
-from zslray.data.names import NameIndex, speller, text_of
+from zslray.data.names import NameIndex, text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema
-from zslray.methods.task import Samples, distinct
+from zslray.methods.task import Samples
 from zslray.readers.samples.reader import read_features
 
 ConfigT = TypeVar("ConfigT", bound=Config)
+ModelT = TypeVar("ModelT", bound="Model[Any]")
 Group = Literal["all", "unseen"]
 Among = Group | Sequence[str]
 """The candidates: all classes, the unseen ones, or those named."""
@@ -65,11 +66,8 @@ class Calibrator(Protocol):
 
     def extended(self, class_vectors: Tensor) -> Self: ...
 
-    def taught(self, model: "Model[Any]", features: Floats, labels: Tensor, new: int) -> Self:
-        """With examples. The model's last `new` classes have no other description."""
-
-    def blank_vectors(self, count: int) -> Tensor:
-        """Class vectors that say nothing."""
+    def with_examples(self, model: ModelT, features: Floats, names: Sequence[str]) -> ModelT:
+        """The model, having learnt that these samples are of the classes so named."""
 
 
 class Model(ABC, Generic[ConfigT]):
@@ -137,7 +135,7 @@ class Model(ABC, Generic[ConfigT]):
         if vectors.shape != expected or not np.isfinite(vectors).all():
             raise InputError(f"The new classes need finite vectors of shape {expected}.")
         prepared = torch.tensor(self.schema.source.prepare_attributes(vectors), dtype=torch.float32)
-        return self._extended(names, prepared)
+        return self.with_prepared_classes(names, prepared)
 
     def with_examples(self, features: ArrayLike, labels: Iterable[object]) -> Self:
         """A model that has also learnt from these samples, without training.
@@ -154,17 +152,10 @@ class Model(ABC, Generic[ConfigT]):
             raise InputError(f"Row {names.index('')} of the examples has no label.")
         if not (finite := np.isfinite(array).reshape(len(array), -1).all(1)).all():
             raise InputError(f"Row {finite.argmin()} of the examples has a non-finite value.")
+        return self.calibration.with_examples(self, array, names)
 
-        names, known = list(map(speller(self.schema.classes), names)), set(self.schema.classes)
-        new = [name for name in dict.fromkeys(names) if name not in known]
-        model = self._extended(new, self.calibration.blank_vectors(len(new)))
-        assert model.calibration is not None
-        rows = distinct(array, found := list(map(NameIndex(model.schema.classes).find, names)))
-        classes = torch.tensor(found)[rows]
-        model.calibration = model.calibration.taught(model, array[rows], classes, len(new))
-        return model
-
-    def _extended(self, names: Sequence[str], prepared: Tensor) -> Self:
+    def with_prepared_classes(self, names: Sequence[str], prepared: Tensor) -> Self:
+        """`with_classes`, for vectors as a data set holds them."""
         classes = (*self.schema.classes, *names)
         if len(set(classes)) < len(classes):
             repeated = next(name for name, count in Counter(classes).items() if count > 1)

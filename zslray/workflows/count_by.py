@@ -25,11 +25,11 @@ DATE_LENGTHS = {"day": 10, "month": 7}
 MOST_GROUPS = 5000
 
 
-def groups_of(samples: SampleTable, rows: Sequence[int], by: Collection[str]) -> dict[Key, Indices]:
-    """By group, its places among these `rows`."""
+def groups_of(samples: SampleTable, by: Collection[str]) -> dict[Key, Indices]:
+    """By group, its rows."""
     if not by:
-        return {(): np.arange(len(rows))}
-    keys = pd.DataFrame({at: _values(samples, name) for at, name in enumerate(by)}).iloc[list(rows)]
+        return {(): np.arange(len(samples))}
+    keys = pd.DataFrame({at: _values(samples, name) for at, name in enumerate(by)})
     groups = keys.replace("", UNKNOWN).groupby(list(keys)).indices
     check_groups(len(groups))
     return {key if isinstance(key, tuple) else (key,): places for key, places in groups.items()}

@@ -7,7 +7,7 @@ from typing import Any
 
 from zslray.data.store import open_dataset
 from zslray.errors import InputError
-from zslray.experiment.given import GivenSamples, is_review
+from zslray.experiment.given import is_review, recorded_reject, stored_samples, write_samples
 from zslray.experiment.groups import find, resolve, seed_place
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
@@ -71,8 +71,9 @@ def evaluate(
         for spec in specs
     ]
     for record, spec in zip(records, specs, strict=True):
-        if given := GivenSamples.stored(record.folder):
-            given.write(RunRecord.start(workspace, spec).folder)
+        if samples := stored_samples(record.folder):
+            folder = RunRecord.start(workspace, spec).folder
+            write_samples(folder, samples, recorded_reject(record.folder))
     return run_result(run_all(workspace, specs, gpus=gpus, in_process=True), name)
 
 

@@ -15,8 +15,6 @@ from zslray.encoders.encode import Batches, Encoded, encode, run_here
 from zslray.encoders.pixels import Features
 from zslray.errors import InputError, suggest
 from zslray.methods.schema import Schema
-from zslray.readers.reading import Reading
-from zslray.readers.samples.reader import Given, read_samples
 
 FOR_CLUSTER = 500
 """New pictures from which they are sent to the cluster at RAY_ADDRESS."""
@@ -29,13 +27,10 @@ log = logging.getLogger(__name__)
 
 
 def read_inputs(
-    given: Given | SampleTable, schema: Schema, skip_bad: bool = False, text: Collection[str] = ()
+    samples: SampleTable, schema: Schema, skip_bad: bool = False, text: Collection[str] = ()
 ) -> Encoded:
-    """Read, check against the model, and encode. Whoever reports on the whole job calls `warn`."""
+    """Check against the model, and encode. Whoever reports on the whole job calls `warn`."""
     source, shape = schema.source, schema.feature_shape
-    samples = given
-    if not isinstance(samples, SampleTable):
-        samples = read_samples(samples, Reading(text=text), source, shape[-1])
     if text and not samples.texts:
         raise InputError("--text names columns of text, and this model takes none.")
     if samples.pictures and source.backbone:

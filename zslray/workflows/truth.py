@@ -1,23 +1,23 @@
 """Score a finished run's model against its user's labels."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from zslray.calibration.calibrated import Calibration, calibration_of
+from zslray.calibration.calibrated import Calibration, calibrated
 from zslray.calibration.examples import SAME, find_copies
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Floats
 from zslray.data.names import speller
-from zslray.data.samples import NONE, SampleTable
+from zslray.data.samples import NONE
 from zslray.errors import InputError, suggest
 from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
-from zslray.methods.model import UNCALIBRATED, Model
+from zslray.methods.model import Model
 from zslray.methods.task import Samples, Task
 from zslray.readers.samples.examples import read_examples
 from zslray.readers.tables import TableLike
@@ -31,23 +31,21 @@ def score_against(
 ) -> None:
     """Labels are of the pool's samples, by id, path or content, or of samples that they bring."""
     spec, model = record.spec, load_model(record.spec.name)
-    if (calibration := calibration_of(model)) is None:
-        raise InputError(f"Scoring against labels needs a calibrated model. {UNCALIBRATED}")
-    given = (run := RunPool(workspace, record)).given
-    table, schema = given.table, model.schema
-    pictures, texts = [Path(path) for path in table.get("path", ())], list(table.get("text", ()))
-    at_hand = SampleTable(spec.name, list(table["sample"]), pictures=pictures, texts=texts)
+    calibration = calibrated(model, "Scoring against labels")
+    run, schema = RunPool(workspace, record, model), model.schema
+    # Rows of numbers are found by id alone. Those that bring their features are scored as new.
+    is_numbers = not (run.given.pictures or run.given.texts)
+    at_hand = replace(run.given, recorded=()) if is_numbers else run.given
     found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
 
     classes = dict.fromkeys([*schema.classes, NONE])
     labels = list(map(speller(classes), found.labels))
     frame = pd.DataFrame({"class": labels, "row": pd.array(found.matches, "Int64")})
-    inside, outside = frame[frame["row"].isin(given.kept)], frame[frame["row"].isna()]
-    known = table.iloc[inside["row"].to_numpy(int)]
-    parts = [inside.assign(sample=list(known["sample"]), digest=list(known["digest"]))]
-    places = np.searchsorted(given.kept, inside["row"].to_numpy(int))
-    judge = _Judge(model, calibration, run.problem.task, given.reject)
-    answers = list(map(judge, run.batches(places)))
+    inside, outside = frame[frame["row"].isin(run.given.kept)], frame[frame["row"].isna()]
+    known = run.given.take(list(inside["row"]))
+    parts = [inside.assign(sample=list(known.names), digest=known.digests)]
+    judge = _Judge(model, calibration, run.problem.task, run.reject)
+    answers = list(map(judge, run.batches(np.searchsorted(run.given.kept, list(inside["row"])))))
     if len(outside):
         (read := read_inputs(found.take(list(outside.index)), schema, True)).warn()
         answers += map(judge, read.batches)
@@ -69,7 +67,7 @@ def score_against(
         notes.append(f"{left_out:,} more are left out, since the run learnt from them.")
     if skipped := len(frame) - len(inside) - len(outside):
         notes.append(f"{skipped:,} are of samples that are skipped, and are left out.")
-    if len(inside) and not {"path", "text"}.intersection(table):
+    if len(inside) and is_numbers:
         notes.append("The run recorded no ids, so yours were taken for row numbers from 1.")
     if strange := [name for name in scored["class"].unique() if name not in classes]:
         hint = suggest(strange[0], schema.classes)

@@ -18,32 +18,32 @@ LEAST_GROUP = 5
 
 class NamesModel(PretrainedModel[NamesConfig]):
     def forward(self, features: Tensor) -> Scores:
-        tensors = self.tensors
+        tensors, (unit, z) = self.tensors, directions(features, self.tensors["centre"])
         if "temperature" in tensors:
-            logits = self._as_released(features)
+            logits = self._of_format_1(unit, z)
         else:
-            white = normalize(offset(features, tensors) @ tensors["projection"])
-            logits = self.before_pool(features) + white @ tensors["means"].T + tensors["biases"]
+            white = normalize(z @ tensors["projection"])
+            logits = self.before_pool(unit, z) + white @ tensors["means"].T + tensors["biases"]
         return Scores(logits, logits[:, self.schema.unseen])
 
-    def before_pool(self, features: Tensor) -> Tensor:
-        tensors, logits = self.tensors, self.words(features)
+    def before_pool(self, unit: Tensor, z: Tensor) -> Tensor:
+        """The logits of the words, the attributes and the examples, for some `directions`."""
+        tensors, logits = self.tensors, unit @ self.tensors["texts"].T
         if len(tensors["regression"]):
-            logits += offset(features, tensors) @ tensors["weights"].T
+            logits += z @ tensors["weights"].T
         correction = Correction.among(tensors)
-        return logits if correction is None else correction(logits, offset(features, tensors))
-
-    def words(self, features: Tensor) -> Tensor:
-        return normalize(features) @ self.tensors["texts"].T
+        return logits if correction is None else correction(logits, z)
 
     def unrefined(self, features: Tensor) -> Tensor | None:
-        return None if "temperature" in self.tensors else self.words(features)
+        tensors = self.tensors
+        return None if "temperature" in tensors else normalize(features) @ tensors["texts"].T
 
     def affinity(self, features: Tensor) -> Tensor:
         """Without the pool: strangers may well form a cluster of their own."""
-        if "temperature" in self.tensors:
-            return (self.words(features) + self.tensors["offsets"]).amax(1)
-        return self.before_pool(features).amax(1)
+        tensors, (unit, z) = self.tensors, directions(features, self.tensors["centre"])
+        if "temperature" in tensors:
+            return (unit @ tensors["texts"].T + tensors["offsets"]).amax(1)
+        return self.before_pool(unit, z).amax(1)
 
     def doubts(self, features: Tensor) -> list[str]:
         """Names the classes whose samples fit another class's words a third as well, or better."""
@@ -75,10 +75,10 @@ class NamesModel(PretrainedModel[NamesConfig]):
             changed[name] = pad(tensors[name], (0, 0, 0, count)[-2 * tensors[name].ndim :])
         return changed
 
-    def _as_released(self, features: Tensor) -> Tensor:
-        """A model of format 1, in which an example's near copies gain a stored correction."""
-        tensors, z = self.tensors, offset(features, self.tensors)
-        logits = self.words(features) + tensors["offsets"] + z @ tensors["weights"].T
+    def _of_format_1(self, unit: Tensor, z: Tensor) -> Tensor:
+        """Such a model has a `temperature`, and adds a stored gain near each example."""
+        tensors = self.tensors
+        logits = unit @ tensors["texts"].T + tensors["offsets"] + z @ tensors["weights"].T
         logits = (logits + tensors["biases"]) / tensors["temperature"]
         if "corrections" not in tensors:
             return logits
@@ -87,9 +87,10 @@ class NamesModel(PretrainedModel[NamesConfig]):
         return logits + torch.zeros_like(logits).scatter_reduce_(1, classes, gains, "amax")
 
 
-def offset(features: Tensor, tensors: Mapping[str, Tensor]) -> Tensor:
-    """The direction in which each sample lies from the pool's centre."""
-    return normalize(normalize(features) - tensors["centre"], eps=1e-3)
+def directions(features: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sample's direction from the origin, and its direction z from the pool's centre."""
+    unit = normalize(features)
+    return unit, normalize(unit - centre, eps=1e-3)
 
 
 def parts(vectors: Tensor, schema: Schema, tensors: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from zslray.data.dataset import chunks
 from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling.names.config import NamesConfig
-from zslray.labelling.names.model import NamesModel, offset, parts
+from zslray.labelling.names.model import NamesModel, directions, parts
 from zslray.methods.assignments import Assignments
 from zslray.methods.config import Recipes
 from zslray.methods.engine import Head, Shares, Statistics, refine
@@ -68,43 +68,42 @@ class Names(Trainer[NamesConfig]):
         pool, (count, width) = self.task.pool, self.given["texts"].shape
         some = self.tensor(pool[spread_rows(len(pool), 4 * width)])
         some = torch.cat([some, self.examples])
-        self.fitted = {"centre": normalize(some).sum(0) / max(1, len(some))}
-        self._learn_examples()
-        spread = offset(some, self.fitted)
+        self.fitted = {"centre": (centre := normalize(some).sum(0) / max(1, len(some)))}
+        self._learn_examples(*directions(self.examples, centre))
+        _, spread = directions(some, centre)
         axes = eigen(spread.T @ spread)[1][:, -self.config.components :]
         zeros = axes.new_zeros(count, axes.shape[1])
         self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
         self.fitted["prior"] = axes.new_ones(count)
         if len(pool) and self.config.iterations:
-            self._refine(axes)
+            self._refine(centre, axes)
         return {}
 
-    def _learn_examples(self) -> None:
-        z = offset(self.examples, self.fitted)
+    def _learn_examples(self, unit: Tensor, z: Tensor) -> None:
         shown = Statistics.of(z, self.labels, len(self.attributes))
         # From the other classes alone: a class's own examples count below.
-        regressed, weight = (
-            regress(self.attributes, shown.means, shown.sizes, 1.0),
-            self.config.attribute_weight,
-        )
+        regressed = regress(self.attributes, shown.means, shown.sizes, 1.0)
+        weight = self.config.attribute_weight
         self.fitted["weights"] = weight * regressed.left_out
         self.fitted["regression"] = weight * regressed.weights
         if len(z):
-            self.fitted |= learn(self.model().before_pool(self.examples), z, self.labels).named()
+            self.fitted |= learn(self.model().before_pool(unit, z), z, self.labels).named()
 
-    def _refine(self, axes: Tensor) -> None:
+    def _refine(self, centre: Tensor, axes: Tensor) -> None:
         config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
-        z = torch.cat(
-            [normalize(offset(part, self.fitted) @ axes) for part in pool.batches(self.device)]
-        )
-        examples = normalize(offset(self.examples, self.fitted) @ axes)
+
+        def projected(features: Tensor) -> Tensor:
+            return normalize(directions(features, centre)[1] @ axes)
+
+        z = torch.cat([projected(batch) for batch in pool.batches(self.device)])
+        examples = projected(self.examples)
         scatter = z.T @ z
 
         def read(start: int, stop: int) -> Tensor:
             logits = z.new_empty(stop - start, count)
             for rows in chunks((stop - start, len(axes))):
                 batch = pool[start + rows.start : start + rows.stop]
-                logits[rows] = model.before_pool(self.tensor(batch))
+                logits[rows] = model.before_pool(*directions(self.tensor(batch), centre))
             return logits
 
         kept = cache(read) if len(pool) * count <= MOST_SCORES else read

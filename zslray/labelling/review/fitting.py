@@ -11,7 +11,8 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.calibrated import calibrated, teach
+from zslray.calibration.examples import led_by
 from zslray.calibration.fitting import finished_model
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Indices
@@ -31,7 +32,7 @@ PASSED_OVER = 0.1
 
 def audit_order(digests: Sequence[str]) -> Indices:
     """Random, and fixed by the samples' content, so that no answer and no run can change it."""
-    copies = pd.Series(digests).groupby(list(digests)).cumcount()
+    copies = pd.DataFrame({"digest": digests}).groupby("digest").cumcount()
     keys = [sha256(f"{d}{copy}".encode()).digest() for d, copy in zip(digests, copies, strict=True)]
     return np.argsort(keys)
 
@@ -55,16 +56,16 @@ class Learner:
 
     def __init__(self, run: RunPool) -> None:
         self.run, self.first = run, run.scored()
-        self.digests: list[str] = run.samples["digest"].tolist()
         self._retrained: tuple[dict[int, str], ScoredPool] = {}, self.first
         self._blended = True
 
     @cached_property
     def order(self) -> Indices:
-        return audit_order(self.digests)
+        return audit_order(self.run.samples.digests)
 
     def __call__(self, answers: Mapping[int, Answer]) -> ScoredPool:
-        names, digests = {row: answer.name for row, answer in answers.items()}, self.digests
+        names = {row: answer.name for row, answer in answers.items()}
+        digests = self.run.samples.digests
         # Copies are learnt once, or one would vouch for the other.
         first = {digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
@@ -75,18 +76,18 @@ class Learner:
         said = self.first.said | names
         if not len(taught := np.array(sorted({*first.values()} - trained.keys()), np.int64)):
             return base.answered(said)
-        model = base.model.with_examples(self.run.features(taught), [names[row] for row in taught])
-        if len(audited) < LEAST_AUDITED:
-            return self._scored(model).answered(said)
+        judged = np.searchsorted(taught, audited) if len(audited) >= LEAST_AUDITED else None
+        features = base.model.schema.source.prepare(self.run.features(taught))
+        model, folds = teach(base.model, features, [names[row] for row in taught], judged)
+        scored = self._scored(model).answered(said)
+        if not folds:
+            return scored
 
-        calibration, untaught = calibration_of(model), calibration_of(base.model)
-        assert calibration and untaught
-        added = untaught.blank_vectors(len(model.classes()) - len(base.model.classes()))
-        places = torch.tensor(np.searchsorted(taught, audited) - len(taught))
-        model.calibration, held, chances = calibration.audited(
-            model, places, untaught.extended(added)
-        )
-        scored, rows = self._scored(model).answered(said), taught[held.numpy()]
+        rows = taught[torch.cat([held for held, _ in folds]).numpy()]
+        chances, logits = map(torch.cat, zip(*(found for _, found in folds), strict=True))
+        examples = calibrated(model).examples
+        assert examples is not None
+        chances = examples.blended(led_by(chances, logits.argmax(1)), logits, 0)
         candidates = chances[:, -scored.assigned.class_count :]
         held_out = Assignments.of([candidates.clamp(min=1e-9).log()])
         # An example is never strange to the model that has learnt it, so the base is asked.

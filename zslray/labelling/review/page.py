@@ -80,7 +80,7 @@ class _Page:
             self.wanted.set()
         scored = self.session.latest()
         return self.summary | {
-            "title": self.session.pool.given.title,
+            "title": self.samples.title,
             "classes": [name for name in scored.classes if name != NONE],
             "samples": len(self.samples),
             "answered": int((scored.answers >= 0).sum()),
@@ -100,14 +100,13 @@ class _Page:
         return [self.sample(scored, row, "large") for row in rows[:2]]
 
     def sample(self, scored: ScoredPool, row: int, size: str) -> dict[str, Any]:
-        source = f"pictures/{size}/{row}" if "path" in self.samples else None
+        words = 240 if size == "small" else 20_000
+        source = f"pictures/{size}/{row}" if self.samples.pictures else None
         best = scored.assigned.classes[row].tolist(), scored.assigned.weights[row].tolist()
         choices = [(scored.classes[label], chance) for label, chance in zip(*best, strict=True)]
         return {
             "row": row,
-            "card": cards.card(
-                scored, self.samples, row, source, 240 if size == "small" else 20_000
-            ),
+            "card": cards.card(scored, self.samples, row, source, words),
             "class": scored.classes[scored.chosen[row]],
             "answered": bool(scored.answers[row] >= 0),
             "choices": [choice for choice in choices if choice[0] != NONE][:CHOICES],
@@ -171,9 +170,9 @@ def build_app(page: _Page, token: str) -> Flask:
 
     @app.get("/pictures/<any(small, large):size>/<int:row>")
     def picture(size: str, row: int) -> Response:
-        if "path" not in page.samples:
+        if not page.samples.pictures:
             abort(404)
-        content = _jpeg(page.samples["path"].iat[page.checked(row)], SIDES[size])
+        content = _jpeg(page.samples.pictures[page.checked(row)], SIDES[size])
         return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "max-age=3600"})
 
     @app.post("/answers")

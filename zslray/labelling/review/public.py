@@ -102,19 +102,17 @@ class Review:
         return self._session.fitted()
 
     def _table(self, scored: ScoredPool, rows: list[int]) -> pd.DataFrame:
-        names = self._session.pool.samples["sample"].to_numpy()[rows]
+        names = [self._session.pool.samples.names[row] for row in rows]
         return prediction_table(scored.take(np.array(rows, np.int64)), names)
 
     @cached_property
     def _rows(self) -> dict[str, int | None]:
         """By name and by path. None for a name that several different samples have."""
         samples, rows = self._session.pool.samples, dict[str, int | None]()
-        digests = self._session.digests
-        for column in samples.columns.intersection(["path", "sample"]):
-            for row, name in enumerate(samples[column]):
-                if (first := rows.setdefault(name, row)) is not None and digests[first] != digests[
-                    row
-                ]:
+        for names in (samples.pictures, samples.names):
+            for row, name in enumerate(map(str, names)):
+                first = rows.setdefault(name, row)
+                if first is not None and samples.digests[first] != samples.digests[row]:
                     rows[name] = None
         return rows
 

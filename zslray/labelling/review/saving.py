@@ -5,11 +5,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-import pandas as pd
-
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.errors import InputError
-from zslray.experiment.given import ANSWERED
+from zslray.experiment.given import ANSWERED, is_review, write_samples
 from zslray.experiment.model_files import carry_backbone, write_model
 from zslray.experiment.pool import RunPool, write_scores
 from zslray.experiment.record import RUN, Outcome, RunRecord
@@ -22,8 +20,6 @@ from zslray.storage.claims import claim
 from zslray.workflows.execute import check_owner_name, run_all
 from zslray.workflows.results import run_result
 
-ANSWER = "answer"
-"""The column of a saved review's samples that holds what people had said."""
 METRICS = ("review/accuracy", "review/accuracy_low", "review/accuracy_high")
 
 
@@ -32,7 +28,7 @@ def save_state(
 ) -> RunResult:
     """The same answers get the same name, so saving again costs nothing."""
     workspace, base = pool.workspace, pool.record
-    state = json.dumps([base.id, pool.given.reject, sorted(answers.items())])
+    state = json.dumps([base.id, pool.reject, sorted(answers.items())])
     digest = hashlib.sha256(state.encode()).hexdigest()[:6]
     if name is None:
         name = f"{base.spec.name[:100]}-review-{digest}"
@@ -51,7 +47,7 @@ def save_state(
 def as_saved(run: RunPool, among: Among | None = None) -> ScoredPool:
     """A run's scored pool. That of a saved review has its answers and its audit."""
     scored = run.scored(among)
-    if ANSWER not in run.samples:
+    if not is_review(run.record):
         return scored
     outcome, audit = run.record.outcome(), Audit.among(run.record.arrays())
     assert outcome and outcome.counted
@@ -59,13 +55,13 @@ def as_saved(run: RunPool, among: Among | None = None) -> ScoredPool:
     if scored.classes == tuple(outcome.counted[: len(scored.classes)]):
         scored = replace(scored, classes=tuple(outcome.counted))
         scored = with_audit(scored, audit) if audit else scored
-    return scored.answered(run.samples[ANSWER].dropna().to_dict())
+    return scored.answered({row: name for row, name in enumerate(run.samples.labels) if name})
 
 
 def _write(record: RunRecord, pool: RunPool, scored: ScoredPool, answered: int) -> None:
-    said = {pool.given.kept[row]: name for row, name in scored.said.items()}
-    table = pool.given.table.assign(**{ANSWER: pd.Series(said, dtype=object)})
-    replace(pool.given, table=table).write(record.folder)
+    kept = pool.given.kept
+    said = {kept[row]: name for row, name in scored.said.items()}
+    write_samples(record.folder, pool.given, pool.reject, said)
     write_scores(record.folder, scored)
     write_model(record.model_folder, record.spec.method, scored.model)
     carry_backbone(record.model_folder, scored.model.schema.source, pool.workspace)

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.calibration.calibrated import calibration_of
+from zslray.calibration.calibrated import calibrated
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.names import fold, speller
 from zslray.data.samples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
 from zslray.experiment.given import is_review
+from zslray.experiment.model_files import read_model
 from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import Answer, AnswerLog, Entry
 from zslray.labelling.asking import most_useful
 from zslray.labelling.review.fitting import Learner, audited_rows
 from zslray.labelling.review.saving import save_state
-from zslray.methods.model import UNCALIBRATED
 from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.storage import Workspace
@@ -40,11 +40,10 @@ class Session:
             record = RunRecord.open(workspace, str(record.spec.refit_of))
         if not record.finished or record.spec.fold is not None:
             raise InputError(f"{run!r} is no finished run on all classes, so it has no pool.")
-        self.pool = RunPool(workspace, record)
-        if self.pool.model.calibration is None:
-            raise InputError(f"A review needs a calibrated model. {UNCALIBRATED}")
-        self._learner = Learner(self.pool)
-        self.digests = self._learner.digests
+        self.pool = RunPool(workspace, record, read_model(record.model_folder))
+        self._calibration = calibrated(self.pool.model, "A review")
+        self._learner, self._known = Learner(self.pool), set(self.pool.model.schema.classes)
+        self.digests = self.pool.samples.digests
         self.answers: dict[int, Answer] = {}
         self.drawn: set[int] = set()
         self._rows: dict[str, list[int]] = {}
@@ -69,9 +68,7 @@ class Session:
 
     def answer(self, names: Mapping[int, str | None], audited: Collection[int] = ()) -> str:
         """Store these, and return what `undo` takes."""
-        for name in {n for n in names.values() if n is not None} - {
-            *self.pool.model.schema.classes
-        }:
+        for name in {name for name in names.values() if name is not None} - self._known:
             if not fold(name) or name == SKIPPED or len(name) > LONGEST_NAME:
                 raise InputError(f"{name[:50]!r} can't name a class.")
         answers = {self.digests[row]: name for row, name in names.items()}
@@ -89,23 +86,13 @@ class Session:
                 self.refresh()
         return entry is not None
 
-    @property
-    def is_fitted(self) -> bool:
-        return self._fit is not None and self._fit[0] == self.answers
-
     def fitted(self) -> ScoredPool:
         """With every answer learnt."""
-        with self._fitting:
-            if not self.is_fitted:
-                self._fit = (answers := self.answers), self._learner(answers)
-            assert self._fit is not None
-            return self._fit[1]
+        return self._refit()[1]
 
     def latest(self) -> ScoredPool:
         """At once: the last fit, with the answers that have come since."""
-        if (fit := self._fit) is None:
-            return self.fitted()
-        (learnt, scored), answers = fit, self.answers
+        (learnt, scored), answers = self._fit or self._refit(), self.answers
         if learnt == answers:
             return scored
         examples = {row: name for row, name in scored.said.items() if row not in learnt}
@@ -129,23 +116,25 @@ class Session:
     def table(self, scored: ScoredPool, decided: bool = False) -> pd.DataFrame:
         """A row for every sample that was given. `decided` adds who decided each."""
         given = self.pool.given
-        table = prediction_table(scored, given.table["sample"].tolist(), given.kept)
+        table = prediction_table(scored, given.names, given.kept)
         if decided:
             table["decided_by"] = ""
             table.loc[given.kept, "decided_by"] = np.where(scored.answers < 0, "model", "person")
         return table
 
     def save(self, name: str | None = None) -> RunResult:
-        self.fitted()
-        assert self._fit is not None
-        return save_state(self.pool, *self._fit, name)
+        return save_state(self.pool, *self._refit(), name)
+
+    def _refit(self) -> tuple[dict[int, Answer], ScoredPool]:
+        with self._fitting:
+            if self._fit is None or self._fit[0] != self.answers:
+                self._fit = (answers := self.answers), self._learner(answers)
+            return self._fit
 
     @cached_property
     def _white(self) -> torch.Tensor:
-        calibration = calibration_of(self.pool.model)
-        assert calibration is not None
         prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
-        return torch.cat([calibration.white(each) for each in prepared])
+        return torch.cat([self._calibration.white(each) for each in prepared])
 
     def _add(self, entry: Entry) -> str:
         with self._lock:

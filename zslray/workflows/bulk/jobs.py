@@ -46,6 +46,37 @@ class _Plan(NamedTuple):
     written: dict[int, Written]
 
 
+class _Job:
+    """Some inputs, cut into parts. It needs a Ray session."""
+
+    def __init__(self, request: Request, **options: Any) -> None:
+        self.request = request
+        self.plan, self.pieces = run_beside(partial(_plan, request, **options))
+        if self.plan.others:
+            log.info("%d files are no %s, and are left out.", self.plan.others, self.plan.kind)
+
+    def classifier(
+        self, model: Model[Any], reading: Reading, among: Among, reject: float | None
+    ) -> PartClassifier:
+        source, width = model.schema.source, model.schema.feature_shape[-1]
+        read = PartReader(self.request, self.plan.kind, reading, source, width)
+        return PartClassifier(read, model, among, reject)
+
+    def map(
+        self, title: str, work: Callable[[int, pd.DataFrame], Result], gpus: float | None
+    ) -> Iterator[Result]:
+        """The work's result for each part that is not written yet."""
+        if not (parts := [n for n in range(self.plan.parts) if n not in self.plan.written]):
+            return
+        if gpus is None and not (self.plan.kind == "pictures" or self.request.texts):
+            gpus = 0  # Only encoders gain from one.
+        results = map_on_ray(partial(_do_part, work, self.pieces), parts, gpus=gpus)
+        with closing(results), progress(f"{title} parts", len(parts)) as update:
+            for done, result in enumerate(results, 1):
+                update(done)
+                yield result
+
+
 def predict_folder(
     model: Model[Any],
     inputs: object,
@@ -68,17 +99,13 @@ def predict_folder(
     options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
     manifest = {**(runs or {}), **output.check(model, among, options)}
     with _session(model):
-        plan, pieces = _planned(request, output, manifest)
-        written, totals = plan.written, Totals()
-        todo = [part for part in range(plan.parts) if part not in written]
-        if written and todo:
-            log.info("%d of %d parts are done already.", len(written), plan.parts)
-        if todo:
+        job, totals = _Job(request, output=output, manifest=manifest), Totals()
+        if len(done := list(job.plan.written.values())) < job.plan.parts:
             output.folder.delete(SUCCESS)
-        classifier = _classifier(request, plan, model, among, Reading(text=text))
-        work = partial(classifier.predict, output, top, reject)
-        done = list(written.values())
-        for file, more in _each_part("Predicting", work, pieces, todo, _gpus(plan, request, gpus)):
+            if done:
+                log.info("%d of %d parts are done already.", len(done), job.plan.parts)
+        classifier = job.classifier(model, Reading(text=text), among, reject)
+        for file, more in job.map("Predicting", partial(classifier.predict, output, top), gpus):
             done.append(file)
             totals.add(more)
     output.folder.write(SUCCESS, b"")
@@ -99,10 +126,9 @@ def summed_counts(
     check_request(gpus)
     request, total, totals = _request(model, inputs), dict[Key, Sums](), Totals()
     with _session(model):
-        plan, pieces = _planned(request)
-        classifier = _classifier(request, plan, model, among, reading)
-        work, parts = partial(classifier.count, reject), range(plan.parts)
-        for sums, more in _each_part("Counting", work, pieces, parts, _gpus(plan, request, gpus)):
+        job = _Job(request)
+        classifier = job.classifier(model, reading, among, reject)
+        for sums, more in job.map("Counting", classifier.count, gpus):
             add_sums(total, sums)
             totals.add(more)
     _warn(totals, "They are not counted")
@@ -123,15 +149,14 @@ def random_sample(
     output = Output(locate(out))
     request, run = Request.of(inputs, not reading.text, True, output.folder), output.run()
     with ray_session():
-        plan, pieces = _planned(request, size=size)
-        read = PartReader(request, plan.kind, reading)
-        if plan.kind != "tables":
-            tables = [_on_disk(table, copies) for table in read(pieces.get().to_pandas())]
+        job = _Job(request, size=size)
+        read = PartReader(request, job.plan.kind, reading)
+        if job.plan.kind != "tables":
+            tables = [_on_disk(table, copies) for table in read(job.pieces.get().to_pandas())]
             return _joined(tables, request), run
-        # So many more are drawn that too few come less than once in a billion.
-        share = min(1, (size + 7 * size**0.5 + 20) / max(1, plan.least))
-        work, drawn = partial(draw, read, size, share), list[Drawn]()
-        for more in _each_part("Sampling", work, pieces, range(plan.parts), 0):
+        # The share is large enough that too few are drawn less than once in a billion.
+        share, drawn = min(1, (size + 7 * size**0.5 + 20) / max(1, job.plan.least)), list[Drawn]()
+        for more in job.map("Sampling", partial(draw, read, size, share), 0):
             drawn += more
             if sum(len(each.keys) for each in drawn) > 2 * size:
                 drawn = [_least(drawn, size, request)]
@@ -173,25 +198,6 @@ def _session(model: Model[Any]) -> AbstractContextManager[None]:
     return ray_session([sys.modules[package] for package in own])
 
 
-def _classifier(
-    request: Request, plan: _Plan, model: Model[Any], among: Among, reading: Reading
-) -> PartClassifier:
-    source, width = model.schema.source, model.schema.feature_shape[-1]
-    return PartClassifier(PartReader(request, plan.kind, reading, source, width), model, among)
-
-
-def _gpus(plan: _Plan, request: Request, gpus: float | None) -> float | None:
-    """Only encoders gain from one."""
-    return gpus if gpus is not None or plan.kind == "pictures" or request.texts else 0
-
-
-def _planned(request: Request, *arguments: Any, **options: Any) -> tuple[_Plan, Held[pa.Table]]:
-    plan, pieces = run_beside(partial(_plan, request, *arguments, **options))
-    if plan.others:
-        log.info("%d files are no %s, and are left out.", plan.others, plan.kind)
-    return plan, pieces
-
-
 def _plan(
     request: Request,
     output: Output | None = None,
@@ -207,22 +213,6 @@ def _plan(
     parts, least = pieces["part"].nunique(), (pieces["stop"] - pieces["start"]).clip(0).sum()
     plan = _Plan(kind, parts, int(least), others, output.written(parts) if output else {})
     return plan, pa.Table.from_pandas(pieces, preserve_index=False)
-
-
-def _each_part(
-    title: str,
-    work: Callable[[int, pd.DataFrame], Result],
-    pieces: Held[pa.Table],
-    parts: Sequence[int],
-    gpus: float | None,
-) -> Iterator[Result]:
-    if not parts:
-        return
-    results = map_on_ray(partial(_do_part, work, pieces), parts, gpus=gpus)
-    with closing(results), progress(f"{title} parts", len(parts)) as update:
-        for done, result in enumerate(results, 1):
-            update(done)
-            yield result
 
 
 def _do_part(

@@ -13,8 +13,8 @@ from zslray.data import tuned
 from zslray.data.dataset import Floats
 from zslray.data.samples import SampleTable
 from zslray.encoders import text
-from zslray.encoders.encode import Encoded
 from zslray.hardware import best_device
+from zslray.methods.assignments import KEPT
 from zslray.methods.model import Among, Model
 from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
@@ -23,8 +23,9 @@ from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.count_by import Key, check_groups, groups_of
 from zslray.workflows.inputs import read_inputs
 
-COLUMNS = {"sample": pa.string(), "rank": pa.int64(), "class": pa.string()}
-"""The others are doubles. Every file has the same types, even one whose samples were all bad."""
+COLUMNS = pa.schema({"sample": "string", "rank": "i8", "class": "string", "probability": "f8"})
+"""Every file has the same types, even one whose samples were all bad."""
+NOVELTY = pa.field("novelty", "f8")
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Totals:
     cut: int = 0
     """Texts that were longer than the model reads."""
     example: str = ""
-    """A skipped sample and its fault."""
+    """The name of a skipped sample."""
 
     def add(self, other: "Totals") -> None:
         self.samples += other.samples
@@ -54,39 +55,39 @@ class PartClassifier:
     read: PartReader
     model: Model[Any] = field(repr=False)
     among: Among
+    reject: float | None
     backbones: dict[str, Folder] = field(default_factory=tuned.CARRIED.copy)
 
     def predict(
-        self, output: Output, top: int, reject: float | None, part: int, pieces: pd.DataFrame
+        self, output: Output, top: int, part: int, pieces: pd.DataFrame
     ) -> tuple[Written, Totals]:
-        types = COLUMNS | dict.fromkeys(["probability", "novelty"][: 1 + (reject is not None)])
-        schema = pa.schema({name: kind or pa.float64() for name, kind in types.items()})
+        schema = COLUMNS if self.reject is None else COLUMNS.append(NOVELTY)
         tables, totals = [schema.empty_table()], Totals()
-        for inputs in self._inputs(pieces, totals):
-            pool = ScoredPool.of(self.model, inputs.batches, self.among, reject, top)
-            table = prediction_table(pool, inputs.samples.names, inputs.samples.kept, top)
+        for samples, pool in self._scored(pieces, totals, top):
+            table = prediction_table(pool, samples.names, samples.kept, top)
             tables.append(pa.Table.from_pandas(table, schema, preserve_index=False))
         return output.write(part, pa.concat_tables(tables), totals.samples, totals.skipped), totals
 
-    def count(
-        self, reject: float | None, part: int, pieces: pd.DataFrame
-    ) -> tuple[dict[Key, Sums], Totals]:
+    def count(self, part: int, pieces: pd.DataFrame) -> tuple[dict[Key, Sums], Totals]:
         total, totals = dict[Key, Sums](), Totals()
-        for inputs in (inputs for inputs in self._inputs(pieces, totals) if inputs.samples.kept):
-            groups = groups_of(inputs.samples, inputs.samples.kept, self.read.reading.by)
-            pool = ScoredPool.of(self.model, inputs.batches, self.among, reject)
-            add_sums(total, {key: pool.take(rows).sums() for key, rows in groups.items()})
+        for samples, pool in self._scored(pieces, totals, KEPT):
+            if kept := samples.kept:
+                groups = groups_of(samples.take(kept), self.read.reading.by)
+                add_sums(total, {key: pool.take(rows).sums() for key, rows in groups.items()})
         return total, totals
 
-    def _inputs(self, pieces: pd.DataFrame, totals: Totals) -> Iterator[Encoded]:
+    def _scored(
+        self, pieces: pd.DataFrame, totals: Totals, kept: int
+    ) -> Iterator[tuple[SampleTable, ScoredPool]]:
         tuned.CARRIED.update(self.backbones)
         if step := self.model.schema.source.preprocessing.get("texts"):
             text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
         for samples in self.read(pieces):
-            inputs = read_inputs(samples, self.model.schema, True, self.read.reading.text)
-            skipped = [samples.names[row] for row in inputs.samples.faults]
-            totals.add(Totals(len(samples), len(skipped), inputs.cut, next(iter(skipped), "")))
-            yield inputs
+            read = read_inputs(samples, self.model.schema, True, self.read.reading.text)
+            skipped = [samples.names[row] for row in read.samples.faults]
+            totals.add(Totals(len(samples), len(skipped), read.cut, next(iter(skipped), "")))
+            pool = ScoredPool.of(self.model, read.batches, self.among, self.reject, kept)
+            yield read.samples, pool
 
 
 def add_sums(total: dict[Key, Sums], more: Mapping[Key, Sums]) -> None:
