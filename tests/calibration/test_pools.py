@@ -21,7 +21,7 @@ from zslray.calibration.counts import (
     negative_binomial,
 )
 from zslray.calibration.fitting import finished_model
-from zslray.calibration.scored_pool import ScoredPool
+from zslray.calibration.scored_pool import ScoredPool, likeliest
 from zslray.errors import InputError
 from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.planning import plan_run
@@ -119,6 +119,15 @@ def test_counts_of_parts_add_up_to_those_of_the_whole():
     a, b, c = (ScoredPool.of(model, [p], "unseen", 0.1).sums() for p in np.split(pool, [1, 30]))
     whole = ScoredPool.of(model, [pool], "unseen", 0.1).counts()
     np.testing.assert_allclose((a + b + c).counts(), whole, atol=1e-4)
+
+
+def test_equal_probabilities_are_ranked_as_a_stable_sort_ranks_them():
+    chances = torch.randint(12, (200, 30), generator=torch.Generator().manual_seed(0)).double()
+    ordered = chances.sort(dim=1, descending=True, stable=True)
+    for kept in (1, 3, 40):
+        values, classes = likeliest(chances, kept)
+        assert values.equal(ordered.values[:, :kept])
+        assert classes.equal(ordered.indices[:, :kept])
 
 
 def test_intervals_are_those_of_a_slow_simulation():

@@ -15,8 +15,8 @@ from tests.tiny_backbones import (
     colour_folders,
     tiny_backbone,
     tiny_image_text_model,
-    tiny_text_encoder,
 )
+from zslray.calibration.calibrated import Calibration
 from zslray.data.dataset import Source
 from zslray.encoders.captions import embed_classes
 from zslray.encoders.images import ImageEncoder
@@ -27,11 +27,6 @@ transformers = pytest.importorskip("transformers")
 
 MARKUP = "<script>alert(1)</script> & co"
 NAMES = [*COLOURS, MARKUP, "=cmd"]
-
-
-@pytest.fixture(scope="module")
-def siglip(tmp_path_factory):
-    return tiny_image_text_model(tmp_path_factory.mktemp("siglip"))
 
 
 @pytest.fixture
@@ -144,19 +139,19 @@ def test_a_folder_is_labelled_corrected_and_used_again(
         zslray.train("prototypes", "first")
 
 
-def test_rejected_samples_are_counted_as_none(siglip, photos, mlflow_db):
+def test_rejected_samples_are_counted_as_none(siglip, photos, brief_uploads):
     result = zslray.label(photos / "red", NAMES, backbone=siglip, reject=0.999999)
     assert set(result.predictions["class"]) == {"(none)"}
     assert result.counts["count"].tolist() == [0] * 5 + [8]
     assert len(Page(result.sheet).sources) == 8
 
 
-def test_texts_are_labelled_by_descriptions_and_examples(mlflow_db, tmp_path):
+def test_texts_are_labelled_by_descriptions_and_examples(mlflow_db, text_encoder):
     texts = ["please pay me back", "pay me back please", "<b>zzz</b> quiz fuzz", "fuzz zzz quiz"]
     result = zslray.label(
         pd.DataFrame({"id": list("abcd"), "text": texts}),
         {"refund": "please pay me back", "other": []},
-        backbone=tiny_text_encoder(tmp_path / "encoder"),
+        backbone=text_encoder,
         examples=pd.DataFrame({"text": texts[::2], "label": ["refund", "noise"]}),
         reject=0.0,
     )
@@ -200,7 +195,7 @@ def test_a_mistake_is_named_and_stores_nothing(cli, siglip, photos, tmp_path, ar
 
 
 @pytest.mark.slow
-def test_many_pictures_are_encoded_on_ray(private_ray, siglip, photos, mlflow_db, monkeypatch):
+def test_many_pictures_are_encoded_on_ray(private_ray, siglip, photos, brief_uploads, monkeypatch):
     monkeypatch.setenv("ZSLRAY_CACHE_GB", "0")
     here = zslray.label("photos", "names.txt", backbone=siglip)
     monkeypatch.setattr("zslray.workflows.inputs.FOR_RAY", 24)
@@ -211,7 +206,7 @@ def test_many_pictures_are_encoded_on_ray(private_ray, siglip, photos, mlflow_db
 
 
 @pytest.mark.slow
-def test_the_real_model_names_drawn_shapes(mlflow_db, tmp_path):
+def test_the_real_model_names_drawn_shapes(brief_uploads, tmp_path):
     for number in range(9):
         image = Image.new("RGB", (160, 120), "white")
         box, colour = (30 + number, 15, 120 + number, 105), ("red", "green", "blue")[number // 3]
@@ -230,7 +225,7 @@ def test_the_real_model_names_drawn_shapes(mlflow_db, tmp_path):
     assert result.predictions["class"].tolist() == ["circle", "square", "triangle"] * 3
 
 
-def test_bad_pictures_are_counted_truly_and_skipped_on_request(cli, siglip, photos, mlflow_db):
+def test_bad_pictures_are_counted_truly_and_skipped_on_request(cli, siglip, photos, brief_uploads):
     first = zslray.label(photos, NAMES, backbone=siglip)
     (photos / "green" / "03.png").write_text("no picture")
     with pytest.raises(zslray.InputError, match=r"1 of 24 samples.*--skip-bad"):
@@ -247,9 +242,9 @@ def test_bad_pictures_are_counted_truly_and_skipped_on_request(cli, siglip, phot
     assert alone["class"].tolist() == ["(skipped)"]
 
 
-def test_an_edited_table_of_texts_corrects_by_its_ids(mlflow_db, tmp_path):
+def test_an_edited_table_of_texts_corrects_by_its_ids(brief_uploads, text_encoder, tmp_path):
     texts, out = ["please pay me back", "", "zzz quiz fuzz", "pay me now"], tmp_path / "out.csv"
-    options = {"backbone": tiny_text_encoder(tmp_path / "encoder"), "skip_bad": True}
+    options = {"backbone": text_encoder, "skip_bad": True}
     first = zslray.label(texts, ["refund", "other"], out=out, **options)
     assert first.predictions["sample"].tolist() == ["1", "2", "3", "4"]
     write_table(pd.read_csv(out).assign(**{"class": ["=a", "(skipped)", "other", ""]}), out)
@@ -259,7 +254,7 @@ def test_an_edited_table_of_texts_corrects_by_its_ids(mlflow_db, tmp_path):
     assert "=a" in set(taught["class"])
 
 
-def test_pictures_may_be_listed_or_open(siglip, photos, mlflow_db, tmp_path):
+def test_pictures_may_be_listed_or_open(siglip, photos, brief_uploads, tmp_path):
     files = sorted(photos.glob("*/00.png"))
     images = [Image.fromarray(np.array(Image.open(file))) for file in files]
     result = zslray.label(images, NAMES, backbone=siglip)
@@ -267,3 +262,27 @@ def test_pictures_may_be_listed_or_open(siglip, photos, mlflow_db, tmp_path):
     for listed in ("list.txt", pd.DataFrame({"photo": files}), files, images):
         chances = zslray.predict(result.name, listed)["probability"]
         np.testing.assert_allclose(chances, result.predictions["probability"], atol=1e-3)
+
+
+def test_label_and_count_score_the_pool_once(siglip, photos, brief_uploads, monkeypatch):
+    scored, assess = [], Calibration.assess
+
+    def counting(calibration, model, features, *more):
+        scored.append(len(features))
+        return assess(calibration, model, features, *more)
+
+    monkeypatch.setattr(Calibration, "assess", counting)
+    result = zslray.label(photos, NAMES, backbone=siglip, reject=0.3, top=2)
+    for inputs in (None, photos):
+        pd.testing.assert_frame_equal(zslray.count(result.name, inputs), result.counts)
+    assert zslray.count(result.name, by="folder", reject=0.1)["count"].sum() == 24
+    pd.testing.assert_frame_equal(zslray.Review(result).counts, result.counts)
+    assert sum(scored) == 24
+
+
+def test_more_classes_are_ranked_than_a_run_keeps(text_encoder, brief_uploads):
+    texts, classes = ["an ox", "a hen", "zzz"], [f"class {letter}" for letter in "abcdefghijklmno"]
+    result = zslray.label(texts, classes, backbone=text_encoder, top=14)
+    expected = zslray.predict(result.name, texts, top=14)
+    assert len(expected) == 3 * 14
+    pd.testing.assert_frame_equal(result.predictions, expected, atol=1e-5)

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import zslray
-from tests.tiny_backbones import tiny_text_encoder
 from zslray.experiment.truth import scores
 from zslray.labelling.review.session import Session
 
@@ -12,13 +11,12 @@ WORDS = ["ox", "hen", "zzz quiz", "pay me back", "a leak", "no power", "blue sky
 
 
 @pytest.fixture
-def texts(tmp_path, mlflow_db):
+def texts(text_encoder, brief_uploads):
     """Labels 8 texts, whose ids count down, as the run `run`."""
-    encoder = tiny_text_encoder(tmp_path / "encoder")
 
     def label(words=WORDS, column="text", classes=("ox", "hen"), **more):
         table = pd.DataFrame({"id": range(len(words), 0, -1), column: words, "shop": "north"})
-        more = {"name": "run", "backbone": encoder, "text": [column]} | more
+        more = {"name": "run", "backbone": text_encoder, "text": [column]} | more
         return zslray.label(table, list(classes), **more)
 
     return label

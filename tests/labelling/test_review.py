@@ -10,7 +10,7 @@ import zslray
 from benchmarks.fields import Job
 from benchmarks.review import review_of
 from tests.finished_runs import finished_run
-from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
+from tests.tiny_backbones import COLOURS, colour_folders
 from zslray import InputError
 from zslray.labelling.answers import Answer
 from zslray.labelling.review.fitting import audited_rows
@@ -132,14 +132,13 @@ def test_a_run_without_a_pool_is_refused(workspace):
 
 
 @pytest.fixture
-def labelled(tmp_path, monkeypatch, mlflow_db):
+def labelled(tmp_path, monkeypatch, siglip, brief_uploads):
     monkeypatch.chdir(tmp_path)
-    backbone = tiny_image_text_model(tmp_path / "model")
     for at, file in enumerate(sorted(colour_folders(tmp_path / "photos", 8).rglob("*.png"))[1:]):
         exif, taken = Image.Exif(), f"2024:0{5 + at % 2}:1{at % 4} 10:00:00"
         exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: taken}
         Image.open(file).copy().save(file, exif=exif)
-    return lambda names, **more: zslray.label("photos", names, backbone=backbone, **more)
+    return lambda names, **more: zslray.label("photos", names, backbone=siglip, **more)
 
 
 def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp_path, cli):
@@ -179,11 +178,11 @@ def test_pictures_are_counted_by_folder_and_date(labelled, cli):
     assert "Did you mean 'month'" in cli("count", run, "--by", "moth").err
 
 
-def test_texts_are_counted_by_a_column(tmp_path, mlflow_db):
+def test_texts_are_counted_by_a_column(text_encoder, brief_uploads):
     texts = ["a bill", "", "no power", "a leak", "a bill"]
     table = pd.DataFrame({"text": texts, "Site": ["east", "east", "west", None, "west"]})
-    encoder = tiny_text_encoder(tmp_path / "model")
-    run = zslray.label(table, ["ox", "hen"], backbone=encoder, skip_bad=True, text=["text"]).name
+    options = {"backbone": text_encoder, "skip_bad": True, "text": ["text"]}
+    run = zslray.label(table, ["ox", "hen"], **options).name
     for inputs in (None, table):
         counts = zslray.count(run, inputs, by="site", skip_bad=True).groupby("site")["count"]
         assert counts.sum().to_dict() == {"(unknown)": 1, "east": 1, "west": 2}

@@ -10,7 +10,7 @@ import pytest
 import zslray
 from tests.browser import browser
 from tests.processes import command
-from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model
+from tests.tiny_backbones import COLOURS, colour_folders
 from zslray.labelling.review.page import serve
 from zslray.labelling.review.session import Session
 
@@ -18,13 +18,10 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture
-def run(tmp_path, mlflow_db):
-    photos, backbone = (
-        colour_folders(tmp_path / "photos", 12),
-        tiny_image_text_model(tmp_path / "m"),
-    )
+def run(tmp_path, siglip, brief_uploads):
+    photos = colour_folders(tmp_path / "photos", 12)
     (photos / "red" / "00.png").rename(photos / "red" / '"><b>.png')
-    return zslray.label(photos, [*COLOURS, MARKUP], backbone=backbone).name
+    return zslray.label(photos, [*COLOURS, MARKUP], backbone=siglip).name
 
 
 def test_only_its_own_page_gets_in(run):

@@ -90,3 +90,16 @@ def test_a_trained_run_is_not_scored_on_its_training_samples(workspace, mlflow_d
     assert table["predicted"].tolist() == expected[table["sample"]].tolist()
     assert "test/zsl" in scored.metrics
     assert {"test", "truth"} == set(zslray.report("eszsl", figures=False).table["scored_on"])
+
+
+def test_a_tables_pool_is_scored_as_predict_scores_it(workspace, mlflow_db):
+    """Its columns have mixed units, so they must be standardised first."""
+    sensors(workspace)
+    finished_run(workspace, "prototypes", data="sensors")
+    data = zslray.load_data("sensors")
+    rows = data.splits["test_unseen"]
+    truth = pd.DataFrame({"id": rows + 1, "label": np.array(data.class_names)[data.labels[rows]]})
+    table = zslray.evaluate("prototypes", truth=truth).tables()["truth-samples"]
+    expected = zslray.predict("prototypes", data.pooled[rows])
+    assert table["predicted"].tolist() == expected["class"].tolist()
+    np.testing.assert_allclose(table["probability"], expected["probability"], atol=1e-4)

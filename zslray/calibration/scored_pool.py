@@ -80,7 +80,7 @@ class ScoredPool:
         parts = [(nothing, nothing.long(), nothing[:, 0], nothing[:, 0].bool())]
         for batch in batches:
             for chances, novelty, is_example in assess(model, batch, among):
-                parts.append((*_likeliest(chances, kept), novelty, is_example))
+                parts.append((*likeliest(chances, kept), novelty, is_example))
         weights, best, novelty, is_example = map(torch.cat, zip(*parts, strict=True))
         assigned = Assignments(best, weights, len(classes))
         answers = best[:, 0].where(is_example, -1)
@@ -161,8 +161,8 @@ def with_certain(counts: Counts | None, certain: Indices) -> Counts:
     return Counts(count, low, high, np.maximum(table[3], certain > 0))
 
 
-def _likeliest(chances: Tensor, kept: int) -> tuple[Tensor, Tensor]:
-    """Ties fall as they do when a run is scored: to the first class."""
+def likeliest(chances: Tensor, kept: int) -> tuple[Tensor, Tensor]:
+    """The largest [n, kept] chances, and their classes. A tie goes to the first, as in scoring."""
     values, best = chances.topk(min(kept + 1, chances.shape[1]))
     # topk is quick, but puts equal values in any order.
     tied = (values.diff(dim=1) == 0).any(1)
