@@ -1,6 +1,6 @@
 import pytest
 
-from zslray.experiment.spec import METRICS
+from zslray.experiment.metrics import METRICS
 from zslray.methods.registry import find_method
 from zslray.reports.benchmarks import BENCHMARKS
 from zslray.reports.papers import read_table, table_names

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from zslray.data.dataset import Floats
+from zslray.experiment.metrics import Scorer, class_weights
 
 BOTH = ("harmonic", "ausuc")
 """The metrics of seen and unseen classes together."""
@@ -49,8 +50,9 @@ def bootstrap(
         for name in ("seen", "unseen")
     }
     parts = {name: part for name, part in parts.items() if len(part.sizes)}
-    scorers = [_Scorer(frame) for frame in (*runs, *minus)]
-    found = [scorer({k: part.weights() for k, part in parts.items()}) for scorer in scorers]
+    scorers = [Scorer(frame["class"], frame) for frame in (*runs, *minus)]
+    as_they_are = class_weights(pd.factorize(samples["class"])[0], samples["unseen"].to_numpy(bool))
+    found = [scorer(as_they_are) for scorer in scorers]
     names = [name for name in found[0] if all(name in scores for scores in found)]
     share = np.array([1 / len(runs)] * len(runs) + [-1 / max(1, len(minus))] * len(minus))
 
@@ -120,10 +122,6 @@ class _Classes:
         self.rows, self.codes = np.flatnonzero(chosen)[order], codes[order]
         self.sizes = np.bincount(codes) if len(codes) else codes
 
-    def weights(self) -> Floats:
-        """[1, samples], of the samples as they are."""
-        return self._spread(np.ones((1, len(self.rows))))
-
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """[count, samples]: classes drawn with replacement, then samples within each."""
         classes, length = len(self.sizes), len(self.rows)
@@ -132,38 +130,6 @@ class _Classes:
         picks += length * np.arange(count)[:, None]
         times = np.bincount(picks.ravel(), minlength=count * length).reshape(count, length)
         repeats = random.multinomial(classes, np.full(classes, 1 / classes), count)
-        return self._spread((times * repeats[:, self.codes]).astype(float))
-
-    def _spread(self, times: Floats) -> Floats:
-        weights = np.zeros((len(times), self.total))
-        weights[:, self.rows] = times / (self.sizes[self.codes] * len(self.sizes))
+        weights, scale = np.zeros((count, self.total)), self.sizes[self.codes] * classes
+        weights[:, self.rows] = times * repeats[:, self.codes] / scale
         return weights
-
-
-class _Scorer:
-    """One run's metrics, as `scoring.score` has them, under many weightings at once."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        choices = frame.columns.intersection(["zsl", "generalised", "best_seen", "best_unseen"])
-        self.right = {name: 100.0 * (frame[name] == frame["class"]).to_numpy() for name in choices}
-        self.order = None
-        if "lead" in frame:
-            self.order = np.argsort(lead := frame["lead"].to_numpy(), kind="stable")
-            self.steps = np.unique(lead[self.order], return_index=True)[1]
-
-    def __call__(self, weights: dict[str, Floats]) -> dict[str, Floats]:
-        scores = {"zsl": weights["unseen"] @ self.right["zsl"]} if "unseen" in weights else {}
-        scores |= {k: weights[k] @ self.right["generalised"] for k in reversed(weights)}
-        if len(weights) == 2:
-            seen, unseen = scores["seen"], scores["unseen"]
-            scores["harmonic"] = 2 * seen * unseen / np.maximum(seen + unseen, 1e-12)
-        if len(weights) == 2 and self.order is not None:
-            gained, lost = (
-                np.add.reduceat(
-                    (weights[k] * self.right[f"best_{k}"])[:, self.order], self.steps, 1
-                )
-                for k in ("seen", "unseen")
-            )
-            left = lost.sum(1, keepdims=True) - lost.cumsum(1) + lost / 2
-            scores["ausuc"] = (gained * left).sum(1) / 100
-        return scores

@@ -14,13 +14,13 @@ from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError
 from zslray.experiment.checkpoints import Checkpoints
+from zslray.experiment.metrics import METRICS
 from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import Problem, leak_notes
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import count_arrays, predict, score, score_arrays
-from zslray.experiment.spec import METRICS
 from zslray.hardware import describe_hardware, memory_gb
 from zslray.methods.fitting import advance, start
 from zslray.methods.trainer import OPTIMISER, Trainer, seeded

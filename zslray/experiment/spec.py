@@ -12,8 +12,6 @@ from zslray.methods.registry import find_method
 if TYPE_CHECKING:
     from zslray.methods.trainer import Trainer
 
-METRICS = ("zsl", "unseen", "seen", "harmonic", "ausuc")
-
 
 class RunSpec(BaseModel):
     """All that decides a run's result. It is plain JSON, so it travels to any worker."""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from zslray.experiment.bootstrap import bootstrap, lined_up
-from zslray.experiment.spec import METRICS
+from zslray.experiment.metrics import METRICS
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ACCURACY_NOTE, MEANINGS, ORACLE_NOTE, legend, marks, was_told

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from zslray.experiment.spec import METRICS
+from zslray.experiment.metrics import METRICS
 from zslray.experiment.sweep import Cell
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section

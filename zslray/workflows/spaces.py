@@ -12,9 +12,9 @@ from pydantic import BaseModel
 import zslray
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, suggest, unknown
+from zslray.experiment.metrics import METRICS
 from zslray.experiment.planning import plan_in_study, plan_trial, problem_of
 from zslray.experiment.space import Space, Suggest
-from zslray.experiment.spec import METRICS
 from zslray.experiment.study import StudySpec
 from zslray.methods.own import method_name
 from zslray.methods.registry import find_method
