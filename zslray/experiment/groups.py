@@ -44,7 +44,7 @@ class RunGroup:
 
     @property
     def id(self) -> str:
-        """Under which MLflow knows it."""
+        """The id that its MLflow run carries as a tag."""
         if self.owner:
             return self.owner.id
         first = self.records[0]
@@ -77,7 +77,7 @@ class RunGroup:
         if isinstance(self.owner, StudyRecord):
             return "finished" if self.owner.choice() else None
         if isinstance(self.owner, SweepRecord):
-            # The papers' tables share their runs, which so belong to no one sweep.
+            # The papers' tables share their runs, so those are found through the cells.
             cells = (RunRecord.whole(workspace.runs / run) for run in self.owner.runs)
             return "finished" if all(cell and cell.finished for cell in cells) else None
         outcome = joint_outcome(self.records)
@@ -117,6 +117,11 @@ def resolve(workspace: Workspace, name: str) -> RunGroup:
 
 def find(workspace: Workspace, name: str) -> RunGroup | None:
     return next((group for group in all_groups(workspace, name) if group.name == name), None)
+
+
+def find_run(workspace: Workspace, name: str) -> RunRecord | None:
+    """The one run whose model a name stands for: of several seeds, the first."""
+    return group.chosen(workspace).records[0] if (group := find(workspace, name)) else None
 
 
 def all_groups(workspace: Workspace, prefix: str = "") -> Iterator[RunGroup]:
@@ -167,7 +172,7 @@ def _ordered(records: list[RunRecord]) -> list[RunRecord]:
 
 
 def _agree(one: RunSpec, other: RunSpec) -> bool:
-    """A later zslray may record more settings for a seed that it adds."""
+    """Whether two runs are seeds or folds of one request. A setting that one lacks is ignored."""
     shared = one.settings.keys() & other.settings.keys()
     apart = {"name", "seed", "refit_of", "settings", "source"} | ({"fold"} if one.study else set())
     same = one.model_dump(exclude=apart) == other.model_dump(exclude=apart)

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from zslray.experiment.record import Outcome, RunRecord, mean_metrics
+from zslray.experiment.record import Outcome, RunRecord, State, mean_metrics
 
-Unfinished = Literal["failed", "pruned", "interrupted"]
 T = TypeVar("T")
 
 RETRIES = 3
@@ -31,7 +30,7 @@ class RetryPolicy:
         return self._losses[progress] <= RETRIES
 
 
-def end_open(records: Iterable[RunRecord], state: Unfinished, *notes: str) -> None:
+def end_open(records: Iterable[RunRecord], state: State, *notes: str) -> None:
     """End those of these runs that have no outcome yet."""
     for record in records:
         if record.outcome() is None:

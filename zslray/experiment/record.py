@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+State = Literal["finished", "failed", "pruned", "interrupted"]
 PartT = TypeVar("PartT", bound=BaseModel)
 
 
@@ -69,7 +70,7 @@ class WorkerInfo(BaseModel):
 class Outcome(BaseModel):
     """How a run ended. Running it again goes on from anything but `finished`."""
 
-    state: Literal["finished", "failed", "pruned", "interrupted"]
+    state: State
     metrics: dict[str, float] = {}
     prior: dict[str, float] | None = None
     true_prior: dict[str, float] | None = None

@@ -16,6 +16,7 @@ from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, ScoredPool, Sums, check_reject
 from zslray.errors import InputError
 from zslray.experiment.given import is_review, stored_samples
+from zslray.experiment.groups import find_run
 from zslray.experiment.pool import RunPool, has_scores
 from zslray.labelling.answers import AnswerLog
 from zslray.labelling.review.saving import as_saved
@@ -29,7 +30,7 @@ from zslray.storage import Workspace
 from zslray.workflows import bulk
 from zslray.workflows.count_by import Key, groups_of
 from zslray.workflows.inputs import read_inputs
-from zslray.workflows.load_model import find_run, load_model
+from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_out
 
 log = logging.getLogger(__name__)

@@ -87,13 +87,13 @@ class Catalogue:
 
     def one(self, name: str) -> RunResult:
         """The one run, or group of seeds, that a name stands for. A search gives its choice."""
+        if (group := self.groups.get(name)) and not group.error:
+            (group := group.chosen(self.workspace)).refuse_folds()
+            if found := [self.results[r.id] for r in group.records if r.id in self.results]:
+                return mean_result(name, found)
+        # Without records in this storage, only the results tell what belongs together.
         found = self.named(name)
-        if group := self.groups.get(name):
-            group.refuse_folds()
-        if group and group.kind == "search":
-            final = {record.spec.name for record in group.chosen(self.workspace).records}
-            found = [result for result in found if result.name in final]
-        elif name in self.objectives:
+        if name in self.objectives:
             found = [result for result in found if result.scored_on == "test"]
         rows = over_seeds([result for result in found if result.name == name] or found)
         if len(rows) != 1:

@@ -5,8 +5,11 @@ import re
 import secrets
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import torch
 
@@ -36,19 +39,21 @@ from zslray.workflows.results import run_result
 
 log = logging.getLogger(__name__)
 
+GroupT = TypeVar("GroupT", bound=Tracked)
+
 MOST = 1000
-"""Seeds, folds, workers, or trials at once."""
+"""The limit on seeds, folds, workers, and trials at once."""
 NAME_LENGTH = 90
 
 
 def new_name(*parts: str) -> str:
-    """A group's is short: the dashboard shows only 25 characters of its runs' names."""
+    """These words, with a random ending. Give a group few: the dashboard shows 25 characters."""
     words = re.sub(r"[^A-Za-z0-9.-]+", "-", "-".join(p.rpartition(":")[2] for p in parts))
     return f"{words.strip('.-')[:80]}-{secrets.token_hex(3)}"
 
 
 def check_owner_name(workspace: Workspace, kind: str, name: str) -> None:
-    """A run, a study and a sweep never share a name. The last two's runs add to theirs."""
+    """Refuse a name that another kind has, or that leaves no room for a group's runs' endings."""
     check_name(kind, name)
     if kind != "run" and len(name) > NAME_LENGTH:
         raise InputError(f"A {kind}'s name has up to {NAME_LENGTH} characters.")
@@ -97,57 +102,119 @@ def run_all(
     gpus: float | None = None,
     in_process: bool = False,
 ) -> list[TrackedRun]:
-    """Claim the runs' names, finish the runs side by side, and upload them.
+    """Finish a run, or a group of seeds side by side, and upload them.
 
     If some fail, the others still finish before TrainingError is raised.
     """
-    names = sorted({name for spec in specs for name in (spec.name, spec.group) if name})
-    with claim(workspace, names), Publisher(workspace) as publisher:
-        return execute(publisher, specs, gpus=gpus, in_process=in_process)
-
-
-def execute(
-    publisher: Publisher,
-    specs: Sequence[RunSpec],
-    *,
-    gpus: float | None,
-    in_process: bool = False,
-    parents: Mapping[str, Tracked] | None = None,
-    may_fail: bool = False,
-) -> list[TrackedRun]:
-    """`run_all`, for runs whose names are claimed. `parents` are by the runs' names."""
-    workspace = publisher.workspace
-    # A name that exists with other settings is refused here, before Ray starts.
-    known = [RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)]
-    finished = {record.spec.name for record in known if record.finished}
-    # The runs of a search or a sweep are tracked under it, and always need Ray.
-    standalone = bool(specs) and not (specs[0].study or parents)
-    unfinished = [spec for spec in specs if spec.name not in finished]
-    with ExitStack() as stack:
-        if unfinished and not in_process:
-            # What the cluster refuses leaves no record behind.
-            remedy = "--in-process trains without it." * (standalone and specs[0].workers == 1)
-            stack.enter_context(on_ray(workspace, unfinished, gpus, len(unfinished), remedy))
+    names = {name for spec in specs for name in (spec.name, spec.group) if name}
+    with running(workspace, names, gpus, in_process) as runner:
+        runner.prepare(specs, "--in-process trains without it." if specs[0].workers == 1 else "")
+        if (group := specs[0].group) is None:
+            return runner.finish(specs)
         records = [RunRecord.start(workspace, spec) for spec in specs]
-        group = specs[0].group if standalone else None
-        parent = (
-            publisher.follow(TrackedGroup(RunGroup(group, "seeds", records))) if group else None
+        parent = runner.follow(TrackedGroup(RunGroup(group, "seeds", records)))
+        uploads = runner.finish(specs, {spec.name: parent for spec in specs})
+        parent.ending = summary_of(uploads)
+    return uploads
+
+
+@contextmanager
+def running(
+    workspace: Workspace, names: Iterable[str], gpus: float | None, in_process: bool = False
+) -> Iterator["Runner"]:
+    """Claim some names for one command. At its end Ray stops first, and then the uploads do."""
+    with claim(workspace, sorted(names)), Publisher(workspace) as publisher, ExitStack() as stack:
+        yield Runner(workspace, publisher, gpus, in_process, stack)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Starts every run, whether it stands alone or belongs to seeds, a sweep or a search."""
+
+    workspace: Workspace
+    publisher: Publisher
+    gpus: float | None
+    in_process: bool
+    _stack: ExitStack
+
+    def prepare(self, specs: Sequence[RunSpec], remedy: str = "") -> list[RunSpec]:
+        """Return the runs that are not finished, and have Ray ready for them.
+
+        No record is made, so what a name or the cluster refuses leaves nothing behind.
+        """
+        workspace = self.workspace
+        known = (
+            RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)
         )
+        finished = {record.spec.name for record in known if record.finished}
+        if todo := [spec for spec in specs if spec.name not in finished]:
+            self.use_ray(todo, len(todo), remedy)
+        return todo
+
+    def use_ray(self, specs: Sequence[RunSpec], at_once: int, remedy: str = "") -> None:
+        if not self.in_process:
+            self._stack.enter_context(on_ray(self.workspace, specs, self.gpus, at_once, remedy))
+
+    def follow(self, group: GroupT) -> GroupT:
+        """Show a group in MLflow. If an error or Ctrl-C ends the command, the group ends so."""
+        self._stack.enter_context(_on_error(partial(setattr, group, "ending")))
+        return self.publisher.follow(group)
+
+    def finish(
+        self,
+        specs: Sequence[RunSpec],
+        parents: Mapping[str, Tracked] | None = None,
+        may_fail: bool = False,
+    ) -> list[TrackedRun]:
+        """Train and upload prepared runs. `parents` are by the runs' names."""
+        records = [RunRecord.start(self.workspace, spec) for spec in specs]
         uploads = [
-            publisher.follow(TrackedRun(record, (parents or {}).get(record.spec.name, parent)))
+            self.publisher.follow(TrackedRun(record, (parents or {}).get(record.spec.name)))
             for record in records
         ]
-        with ending(parent, todo := [r for r in records if r.spec.name not in finished]):
-            if todo:
-                title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
-                with watching(todo, title, sum(record.spec.rounds for record in todo)):
-                    (_train_here if in_process else train_on_ray)(workspace, todo, gpus)
-                report_workers(todo)
-            if not may_fail:
-                check_finished(todo)
-            if parent:
-                parent.ending = summary_of(uploads)
-    return uploads
+        if todo := [record for record in records if not record.finished]:
+            title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
+            with _on_error(lambda outcome: end_open(todo, outcome.state, *outcome.notes)):
+                self._train(todo, title, sum(record.spec.rounds for record in todo))
+            report_workers(todo)
+        if not may_fail:
+            check_finished(todo)
+        return uploads
+
+    def share_stages(self, owner: Folder, specs: Sequence[RunSpec], least: int = 1) -> None:
+        """Train once each first stage that `least` of these runs have in common."""
+        sharing = defaultdict(list)
+        for spec in specs:
+            if spec.study and not spec.refit_of and spec.trainer_type.shared_rounds(spec.config):
+                sharing[spec.stage_key()].append(spec)
+        records = [
+            RunRecord.create(owner / "staging" / key, users[0])
+            for key, users in sharing.items()
+            if len(users) >= least and not Checkpoints(self.workspace.stages / key).latest()[0]
+        ]
+        if records:
+            total = sum(r.spec.trainer_type.shared_rounds(r.spec.config) for r in records)
+            self._train(records, "The shared stage", total, stage_only=True)
+            check_finished(records)
+
+    def _train(
+        self, records: Sequence[RunRecord], title: str, rounds: int, stage_only: bool = False
+    ) -> None:
+        """The progress bar reads the rounds in storage, wherever they are trained."""
+
+        def done() -> int:
+            return sum(max(record.round_numbers(), default=0) for record in records)
+
+        seconds = max(0.5, len(records) / 10)
+        with progress(title, rounds) as update, every(seconds, lambda: update(done())):
+            if self.in_process:
+                return _train_here(self.workspace, records, self.gpus)
+            from zslray.runtime.cluster import plan_demand
+            from zslray.runtime.launcher import Training, launch
+
+            demand = plan_demand(records[0].spec.workers, self.gpus, len(records))
+            trainings = (Training([record]) for record in records)
+            launch(self.workspace, trainings, demand, len(records), stage_only=stage_only)
 
 
 @contextmanager
@@ -185,42 +252,6 @@ def _check_shared(workspace: Workspace) -> None:
         )
 
 
-def train_on_ray(
-    workspace: Workspace, records: Sequence[RunRecord], gpus: float | None, stage_only: bool = False
-) -> None:
-    """Runs that have the same number of workers."""
-    from zslray.runtime.cluster import plan_demand
-    from zslray.runtime.launcher import Training, launch
-
-    demand = plan_demand(records[0].spec.workers, gpus, len(records))
-    trainings = (Training([record]) for record in records)
-    launch(workspace, trainings, demand, len(records), stage_only=stage_only)
-
-
-def train_shared_stages(
-    workspace: Workspace,
-    owner: Folder,
-    specs: Sequence[RunSpec],
-    gpus: float | None,
-    least: int = 1,
-) -> None:
-    """Train once each first stage that `least` of these runs have in common. They then find it."""
-    sharing = defaultdict(list)
-    for spec in specs:
-        if spec.study and not spec.refit_of and spec.trainer_type.shared_rounds(spec.config):
-            sharing[spec.stage_key()].append(spec)
-    records = [
-        RunRecord.create(owner / "staging" / key, users[0])
-        for key, users in sharing.items()
-        if len(users) >= least and not Checkpoints(workspace.stages / key).latest()[0]
-    ]
-    if records:
-        total = sum(r.spec.trainer_type.shared_rounds(r.spec.config) for r in records)
-        with watching(records, "The shared stage", total):
-            train_on_ray(workspace, records, gpus, stage_only=True)
-        check_finished(records)
-
-
 def _train_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:
     share = float(best_device().type == "cuda") if gpus is None else gpus
     threads = min(torch.get_num_threads(), usable_cpus())
@@ -236,18 +267,15 @@ def check_finished(records: Sequence[RunRecord]) -> None:
 
 
 @contextmanager
-def ending(parent: Tracked | None, records: Sequence[RunRecord] = ()) -> Iterator[None]:
+def _on_error(end: Callable[[Outcome], object]) -> Iterator[None]:
     """Leave nothing looking alive when an error or Ctrl-C ends the block."""
     try:
         yield
-    except BaseException as error:
-        outcome = Outcome(state="interrupted")
-        if isinstance(error, Exception):
-            outcome = Outcome(state="failed", notes=[str(error)])
-        if parent:
-            parent.ending = outcome
-        assert outcome.state != "finished"
-        end_open(records, outcome.state, *outcome.notes)
+    except Exception as error:
+        end(Outcome(state="failed", notes=[str(error)]))
+        raise
+    except BaseException:
+        end(Outcome(state="interrupted"))
         raise
 
 
@@ -258,15 +286,3 @@ def summary_of(uploads: Sequence[TrackedRun]) -> Outcome:
     ended = max(outcome.time for tracked in uploads if (outcome := tracked.outcome()))
     metrics, notes = result.metrics | spreads, list(result.notes)
     return Outcome(state="finished", metrics=metrics, notes=notes, time=ended)
-
-
-@contextmanager
-def watching(records: Sequence[RunRecord], title: str, total: int) -> Iterator[None]:
-    """A progress bar that reads the rounds in storage, wherever they are trained."""
-
-    def done() -> int:
-        return sum(max(record.round_numbers(), default=0) for record in records)
-
-    seconds = max(0.5, len(records) / 10)
-    with progress(title, total) as update, every(seconds, lambda: update(done())):
-        yield

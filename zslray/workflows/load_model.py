@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from zslray.errors import InputError, suggest
-from zslray.experiment.groups import all_groups, find
+from zslray.experiment.groups import all_groups, find_run
 from zslray.experiment.model_files import MODEL, read_model
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import Model
@@ -24,7 +24,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
     if isinstance(source, StudyResult):
         source = source.final
     if isinstance(source, RunResult):
-        source = (source.runs or [source])[0].name
+        source = source.each_seed[0].name
     if isinstance(source, str):
         if source.startswith(("runs:/", "models:/")):
             from zslray.tracking.read_model import fetch_model
@@ -39,10 +39,6 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
         raise InputError(f"There is no run, study or model folder {str(source)!r}. {hint}")
     folders = [Folder.at(path / place) for place in PLACES]
     return read_model(next((f for f in reversed(folders) if MODEL.exists(f)), folders[0]))
-
-
-def find_run(workspace: Workspace, name: str) -> RunRecord | None:
-    return group.chosen(workspace).records[0] if (group := find(workspace, name)) else None
 
 
 def _model_of(record: RunRecord) -> Model[Any]:

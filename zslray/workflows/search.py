@@ -21,8 +21,8 @@ from zslray.experiment.record import Round, RunRecord
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import Trial
 from zslray.reports.study import study_artifacts, trial_table
-from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedGroup, TrackedRun
+from zslray.workflows.execute import Runner
 
 if TYPE_CHECKING:
     from zslray.runtime.launcher import Training
@@ -33,17 +33,17 @@ class Search:
     journal: Journal
     space: Suggest
     dataset: Dataset
-    publisher: Publisher
+    runner: Runner
     most_trials: float
     most_seconds: float
 
     def __post_init__(self) -> None:
-        self.spec, self.workspace = self.journal.record.spec, self.publisher.workspace
+        self.spec, self.workspace = self.journal.record.spec, self.runner.workspace
         self.tracked, self.trial_ids = TrackedSearch(self), dict[int, str]()
 
     def publish(self) -> None:
         """Show the search in MLflow, with any earlier trials that have not arrived there."""
-        self.publisher.follow(self.tracked)
+        self.runner.follow(self.tracked)
         for trial in self.ended():
             records = self._stored(trial.number)
             if len(records) == self.spec.folds and joint_outcome(records):
@@ -59,7 +59,7 @@ class Search:
         return len(self.journal.trials("running")) + (undrawn if self._next() is not None else 0)
 
     def best(self) -> Trial | None:
-        """Of equals, the first."""
+        """The finished trial with the best objective. A tie goes to the earlier one."""
         finished = self.journal.trials("finished")
         return max(finished, key=lambda trial: trial.metrics[self.spec.objective], default=None)
 
@@ -101,7 +101,10 @@ class Search:
         return self._undrawn() > 0 and self._next() is None
 
     def _given(self, number: int) -> dict[str, Any]:
-        """The recipe's values for the first trial, and its own for one that the journal lost."""
+        """Values that a trial takes in place of drawn ones.
+
+        The first takes the recipe's, and one that a damaged journal has lost takes its run's.
+        """
         stored = self._stored(number)
         settings = (stored[0].spec if stored else self.spec.base).config.model_dump(mode="json")
         if isinstance(self.space, Space):
@@ -124,11 +127,11 @@ class Search:
         folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
         self.trial_ids[trial.number] = folds.id
         if len(records) == 1:
-            self.publisher.follow(TrackedRun(records[0], self.tracked))
+            self.runner.publisher.follow(TrackedRun(records[0], self.tracked))
             return
-        tracked = self.publisher.follow(TrackedGroup(folds, ["fold"], self.tracked))
+        tracked = self.runner.publisher.follow(TrackedGroup(folds, ["fold"], self.tracked))
         for record in records:
-            self.publisher.follow(TrackedRun(record, tracked, "fold"))
+            self.runner.publisher.follow(TrackedRun(record, tracked, "fold"))
 
 
 class TrackedSearch(TrackedGroup):

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,14 @@ from zslray.data.dataset import Dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.groups import RunGroup
 from zslray.experiment.outcomes import failure
-from zslray.experiment.record import RUN, Outcome, RunRecord
+from zslray.experiment.record import Outcome
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.own import Method, method_name
 from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
-from zslray.storage.claims import claim
 from zslray.tracking import tags
-from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun, spec_params
 from zslray.workflows import execute
 from zslray.workflows.grid import Grid, plan_grid
@@ -113,29 +110,20 @@ def run_grids(
     specs = list({name: spec for grid in grids for name, spec in grid.runs.items()}.values())
     # Papers' tables share their runs, so those belong to no one sweep.
     names = {grid.name for grid in grids} | {spec.study or spec.name for spec in specs}
-    stack.enter_context(claim(workspace, sorted(names)))
-    publisher = stack.enter_context(Publisher(workspace))
-    known = [RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)]
-    finished = {record.spec.name for record in known if record.finished}
-    todo = [spec for spec in specs if spec.name not in finished]
-    with ExitStack() as running:
-        if todo:
-            running.enter_context(execute.on_ray(workspace, todo, gpus, len(todo)))
-        records = [SweepRecord.store(workspace, grid.request) for grid in grids]
-        parents = [publisher.follow(_tracked(record)) for record in records]
-        for parent in parents:
-            running.enter_context(execute.ending(parent))
-        under = {name: p for grid, p in zip(grids, parents, strict=True) for name in grid.runs}
-        # The runs of a stage that fails then fail on their own, each with the reason.
-        with suppress(TrainingError) if may_fail else nullcontext():
-            execute.train_shared_stages(workspace, records[0].folder, todo, gpus, least=2)
-        run = partial(execute.execute, publisher, gpus=gpus, parents=under, may_fail=may_fail)
-        uploads = run([spec for spec in specs if spec.refit_of is None])
-        finished |= {upload.name for upload in uploads if upload.record.finished}
-        uploads += run([spec for spec in specs if spec.refit_of in finished])
-        by_name = {upload.name: upload for upload in uploads}
-        if all(isinstance(_result(runs, by_name), str) for g in grids for _, runs in g.cells):
-            execute.check_finished([upload.record for upload in uploads])
+    runner = stack.enter_context(execute.running(workspace, names, gpus))
+    todo = runner.prepare(specs)
+    records = [SweepRecord.store(workspace, grid.request) for grid in grids]
+    parents = [runner.follow(_tracked(record)) for record in records]
+    under = {name: p for grid, p in zip(grids, parents, strict=True) for name in grid.runs}
+    # The runs of a stage that fails then fail on their own, each with the reason.
+    with suppress(TrainingError) if may_fail else nullcontext():
+        runner.share_stages(records[0].folder, todo, least=2)
+    uploads = runner.finish([spec for spec in specs if spec.refit_of is None], under, may_fail)
+    finished = {upload.name for upload in uploads if upload.record.finished}
+    uploads += runner.finish([spec for spec in specs if spec.refit_of in finished], under, may_fail)
+    by_name = {upload.name: upload for upload in uploads}
+    if all(isinstance(_result(runs, by_name), str) for g in grids for _, runs in g.cells):
+        execute.check_finished([upload.record for upload in uploads])
     for upload in uploads:
         if (reason := failure([upload.record])) is not None:
             log.warning("The run %s failed. %s", upload.name, reason)

@@ -18,9 +18,7 @@ from zslray.experiment.study import Choice, StudyRecord, StudySpec
 from zslray.methods.own import Method, method_name
 from zslray.progress import progress
 from zslray.storage import Workspace
-from zslray.storage.claims import claim
 from zslray.storage.records import refuse_differences
-from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows import execute
 from zslray.workflows.results import StudyResult, run_result
@@ -95,7 +93,8 @@ def tune(
     name = execute.new_name("search") if name is None else name
     execute.check_owner_name(workspace, "study", name)
 
-    with claim(workspace, [name]), ExitStack() as outer:
+    # The journal outlasts the uploads, which read it.
+    with ExitStack() as journals, execute.running(workspace, [name], gpus) as runner:
         record = _stored(workspace, name)
         stored = record.spec if record else None
         file, suggest = read_space(space, named, settings or {}, stored)
@@ -106,35 +105,30 @@ def tune(
         spec = _plan(file.method, dataset, given, suggest, request, stored)
         refuse_differences("study", name, stored.differences(spec) if stored else [])
         check_objective(spec, dataset)
-        varied, base = check_space(spec, suggest, dataset), spec.base
+        varied = check_space(spec, suggest, dataset)
         from zslray.experiment.journal import open_journal
         from zslray.workflows.search import Search
 
-        # Ray ends first, then the uploads, which read the journal.
-        journals = outer.enter_context(ExitStack())
-        publisher = outer.enter_context(Publisher(workspace))
-
         # Trials that run together can't learn from each other, so by default few do.
         wanted = parallel or int(max(4, (64 if most == math.inf else most) // 4))
-        # A search that the cluster refuses leaves nothing behind.
-        if fresh := record is None:
-            outer.enter_context(execute.on_ray(workspace, [base], gpus, int(min(wanted, most))))
-        journal = journals.enter_context(
-            open_journal(record or StudyRecord.new(workspace.studies / name, spec=spec))
-        )
-        search = Search(journal, suggest, dataset, publisher, most, seconds)
+        if record is None:
+            # A search that the cluster refuses leaves nothing behind.
+            runner.use_ray([spec.base], int(min(wanted, most)))
+            record = StudyRecord.new(workspace.studies / name, spec=spec)
+        journal = journals.enter_context(open_journal(record))
+        search = Search(journal, suggest, dataset, runner, most, seconds)
         search.tracked.notes = execute.leak_warnings(plan_trial(spec, dataset, {}, 0), dataset)
-        at_once = int(min(wanted, search.remaining()))
-        if at_once and not fresh:
-            outer.enter_context(execute.on_ray(workspace, [base], gpus, at_once))
-        with execute.ending(search.tracked):
-            search.publish()
-            if at_once:
-                _train_shared_stage(search, varied, gpus)
-                _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
-            if search.is_used_up():
-                log.info("The space is used up after %d trials.", len(journal))
-            choice, scores, uploads = _test_best(search, seeds, gpus)
+        if (at_once := int(min(wanted, search.remaining()))) and stored:
+            runner.use_ray([spec.base], at_once)
+        search.publish()
+        if at_once:
+            # The rounds that no searched setting affects are trained once for each fold.
+            if varied <= spec.base.trainer_type.late_settings:
+                runner.share_stages(record.folder, plan_trial(spec, dataset, {}, 0))
+            _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
+        if search.is_used_up():
+            log.info("The space is used up after %d trials.", len(journal))
+        choice, scores, uploads = _test_best(search, seeds)
         table = search.table()
     final = run_result(uploads, _final_name(name, choice.trial))
     metrics, run_id = scores | final.metrics, search.tracked.run_id
@@ -178,13 +172,6 @@ def _plan(
     )
 
 
-def _train_shared_stage(search: "Search", varied: set[str], gpus: float | None) -> None:
-    """Train once per fold the rounds that no searched setting affects."""
-    if varied <= search.spec.base.trainer_type.late_settings:
-        specs = plan_trial(search.spec, search.dataset, {}, 0)
-        execute.train_shared_stages(search.workspace, search.journal.record.folder, specs, gpus)
-
-
 def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: bool) -> None:
     from zslray.runtime.cluster import plan_demand
     from zslray.runtime.launcher import launch
@@ -199,7 +186,7 @@ def _run_trials(search: "Search", gpus: float | None, at_once: int, fill_gpus: b
 
 
 def _test_best(
-    search: "Search", seeds: int | None, gpus: float | None
+    search: "Search", seeds: int | None
 ) -> tuple[Choice, dict[str, float], list[TrackedRun]]:
     """The choice, its validation scores, and its final runs."""
     spec, best = search.spec, search.best()
@@ -215,7 +202,8 @@ def _test_best(
     specs = [plan_in_study(spec, search.dataset, best.settings, **place) for place in places]
     choice = Choice(trial=best.number, settings=best.settings, runs=[run.name for run in specs])
     search.journal.record.choose(choice)
-    uploads = execute.execute(search.publisher, specs, gpus=gpus)
+    search.runner.prepare(specs)
+    uploads = search.runner.finish(specs)
     search.tracked.tags |= {"best.trial": str(best.number), "best.runs": ", ".join(choice.runs)}
     search.tracked.tags |= {f"best.{name}": str(value) for name, value in best.settings.items()}
     search.tracked.tested = search.trial_ids.get(best.number)

@@ -14,6 +14,7 @@ from zslray.data.names import fold, speller
 from zslray.data.samples import NONE, SKIPPED
 from zslray.errors import InputError, unknown
 from zslray.experiment.given import is_review
+from zslray.experiment.groups import find_run
 from zslray.experiment.model_files import read_model
 from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
@@ -24,7 +25,6 @@ from zslray.labelling.review.saving import save_state
 from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.storage import Workspace
-from zslray.workflows.load_model import find_run
 
 LONGEST_NAME = 200
 
