@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-# A file's tests share their fixtures, and a process's tests share one Ray.
-PYTEST := pytest --numprocesses 2 --dist loadfile
+# A file's tests share their fixtures, and a process's tests share one Ray. Each process has a core
+# of its own. The tests start hundreds of Pythons, which without bytecode would each compile zslray.
+TEST_ENV := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1
+PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 20
 
-.PHONY: install demo ui test test-all test-lowest lint gpu-check
+.PHONY: install demo ui test test-all test-tools test-lowest lint gpu-check
 
 install: .venv/installed
 
@@ -16,16 +18,18 @@ ui: .venv/installed
 	$(BIN)/zslray ui
 
 test: .venv/installed-dev
-	$(BIN)/$(PYTEST)
+	$(TEST_ENV) $(BIN)/$(PYTEST)
 
 # The slow tests as well. With ONLY=slow, those alone.
-test-all: .venv/installed-dev
+test-all: test-tools
+	$(TEST_ENV) PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/$(PYTEST) -m "$(ONLY)"
+
+test-tools: .venv/installed-dev
 	.ci/install-tools
-	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/$(PYTEST) -m "$(ONLY)"
 
 # The quick tests on the lowest version of each dependency. PyPI's PyTorch takes about 5 GB.
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/$(PYTEST)
+	$(TEST_ENV) $(LOWEST)/bin/$(PYTEST)
 
 # It installs nothing, so that it runs wherever there is a PyTorch with CUDA.
 gpu-check:

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -29,6 +30,17 @@ for name in list(os.environ):
         del os.environ[name]
 # A shell's background jobs ignore Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Files that start Ray go first, so that quick ones keep both processes busy to the end."""
+    long = Counter(
+        item.path
+        for item in items
+        if item.get_closest_marker("slow") or "private_ray" in item.fixturenames
+    )
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (-long[item.path] / sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,8 +78,13 @@ def mlflow_template(request, tmp_path_factory):
 
 
 @pytest.fixture
-def mlflow_db(workspace, mlflow_template):
-    """Ask for this in any test that trains: it puts an empty database in the workspace."""
+def mlflow_db(request, workspace, mlflow_template, monkeypatch):
+    """Ask for this in any test that trains: it puts an empty database in the workspace.
+
+    Drawing takes nine tenths of a run's upload, so runs upload figures only in tests marked so.
+    """
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("zslray.reports.run.save_figures", lambda *_: None)
     return shutil.copy(mlflow_template, workspace.home / "mlflow.db")
 
 

@@ -9,14 +9,12 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-import zslray
 from tests.processes import ROOT
 from tests.tiny_backbones import colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray.cli import build_app
 from zslray.methods.registry import METHODS, find_method
-from zslray.storage import Workspace
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 APP = get_command(build_app())
 PLACEHOLDER = re.compile(r"(?<![\w/.-])[A-Z]+(?![\w/-])")
 NOT_RUN = {"bench", "demo", "jobs", "reproduce", "review", "submit", "ui"}
@@ -91,7 +89,7 @@ def own_files(tmp_path_factory):
     colours = {f"bird {n}": [30 + 190 * (n >> bit & 1) for bit in range(3)] for n in range(1, 8)}
     rows = [f"{name},{','.join(map(str, colour))}\n" for name, colour in colours.items()]
     colour_folders(folder / "birds", 6, dict(list(colours.items())[:5]))
-    for name in ("new", "photos", "right", "survey", "unsorted"):
+    for name in ("corrected", "new", "photos", "right", "survey", "unsorted"):
         colour_folders(folder / name, 2, colours)
     texts = {
         **dict.fromkeys(["class_attributes.csv", "birds.csv"], "class,r,g,b\n" + "".join(rows)),
@@ -112,45 +110,46 @@ def own_files(tmp_path_factory):
     return folder, options | {"text_encoder": tiny_text_encoder(folder / "encoder")}
 
 
-def can_run(words):
-    """Whether it is no synopsis, and its data sets, runs and files are at hand."""
-    if words[0] != "zslray" or words[1] in NOT_RUN or any(map(PLACEHOLDER.search, words)):
-        return False
-    given = parse(words)
-    known = {each.name for each in zslray.list_data()}
-    known |= set(Workspace.from_environment().runs.names())
-    files = [
-        given.get(key) for key in ("directory", "samples", "attributes", "classes", "examples")
-    ]
-    return values(given, "data", "source", "run") <= known and all(
-        Path(file).exists() for file in filter(None, [*files, *given.get("inputs", ())])
-    )
+def examples(page):
+    """Its zslray commands, but for synopses and those that need a benchmark's files."""
+    lines = (words for words in shell_lines(page) if words[0] == "zslray")
+    whole = (words for words in lines if not any(map(PLACEHOLDER.search, words)))
+    return [words for words in whole if words[1] not in NOT_RUN and "cub" not in words]
+
+
+WALKS = {
+    "README.md": True,
+    "docs/search.md": True,
+    "docs/api.md docs/scikit-learn.md": True,
+    "docs/tutorial.md docs/predict.md": False,
+    "docs/label.md": False,
+    "docs/data.md": False,
+}
+"""Pages that are followed one after the other, and whether their Python is run too."""
+
+
+@pytest.mark.parametrize("page", " ".join(WALKS).split())
+def test_the_examples_files_are_at_hand(page, own_files):
+    keys = ("directory", "samples", "attributes", "classes", "examples", "pool", "inputs")
+    for words in examples(ROOT / page):
+        given = {key: str(v) if isinstance(v, Path) else v for key, v in parse(words).items()}
+        assert all((own_files[0] / file).exists() for file in values(given, *keys)), words
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("names", "least", "python"),
-    [
-        ("README.md", 1, True),
-        ("docs/search.md", 2, True),
-        ("docs/api.md docs/scikit-learn.md", 0, True),
-        ("docs/tutorial.md docs/predict.md", 7, False),
-        ("docs/label.md", 3, False),
-        ("docs/data.md", 2, False),
-    ],
-)
-def test_the_examples_run(
-    names, least, python, private_ray, cli, mlflow_db, own_files, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize("names", WALKS)
+def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_path, monkeypatch):
     """Each after the last, as a reader would type them. Own data gets tiny models and recipes."""
     monkeypatch.chdir(shutil.copytree(own_files[0], tmp_path / "here"))
-    pages, ran = [ROOT / name for name in names.split()], 0
-    lines = [words for page in pages for words in shell_lines(page)]
+    pages = [ROOT / name for name in names.split()]
+    lines = [words for page in pages for words in examples(page)]
+    assert lines or WALKS[names]
     for index, space in enumerate(blocks(pages[0], "yaml")):
         Path(f"{index}.yaml").write_text(space)
         lines.append(f"zslray tune {index}.yaml --data digit-sets --recipe tiny --trials 1".split())
-    for words in filter(can_run, lines):
-        given = parse(words)
+    for line in lines:
+        # The recipe `demo` takes minutes, and has a test of its own.
+        given = parse(words := ["tiny" if word == "demo" else word for word in line])
         embedded = given.get("data") == "digit-sets"
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
         if "backbone" in tiny and words[2].endswith(".csv"):
@@ -158,10 +157,8 @@ def test_the_examples_run(
         printed = cli(*words[1:], *(f"--{key.replace('_', '-')}={tiny[key]}" for key in tiny))
         assert printed.status == 0, (words, printed.err)
         assert "zsl" in printed.out or not embedded, words
-        ran += 1
-    assert ran >= least
 
-    for page in pages * python:
+    for page in pages * WALKS[names]:
         assert blocks(page, "python")
         for block in blocks(page, "python"):
             exec(block, {})

@@ -13,7 +13,8 @@ from zslray.cli import main
 try:
     main(sys.argv[1:])
 finally:
-    print("imported:", *sorted({"mlflow", "optuna", "ray", "torch"} & set(sys.modules)))
+    heavy = {"mlflow", "numpy", "optuna", "pandas", "ray", "torch"}
+    print("imported:", *sorted(heavy & set(sys.modules)))
 """
 
 
@@ -21,7 +22,7 @@ finally:
     ("arguments", "status", "imported"),
     [
         ("--help", 0, "imported:"),
-        ("tune eszsl --data digit-sets --set margn=1", 2, "imported: torch"),
+        ("tune eszsl --data digit-sets --set margn=1", 2, "imported: numpy pandas torch"),
     ],
 )
 def test_help_and_mistakes_wait_for_no_heavy_import(arguments, status, imported):

@@ -73,8 +73,7 @@ def test_a_run_outlives_ctrl_c_and_a_killed_driver(workspace, mlflow_db, tmp_pat
             zslray.train("eszsl", "digit-sets", name="a")
         kill_driver(run, tmp_path)
 
-    with command(*TRAIN, "--name", "a", "--in-process", settings=settings) as run:
-        run.result()
+    zslray.train(TOY, "digit-sets", name="a", in_process=True)
     assert Counter(entry["round"] for entry in traced(tmp_path))[0] == 1
     runs, client = mlflow_runs(mlflow_db)
     assert runs["a"].info.status == "FINISHED"

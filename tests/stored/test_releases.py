@@ -158,6 +158,7 @@ def test_a_scoring_and_a_list_of_samples_open(answers, mlflow_db):
     assert list(zslray.Review("pictures").predictions["class"]) == list(scored["predicted"])
 
 
+@pytest.mark.slow
 def test_a_folder_of_predictions_is_finished(private_ray):
     whole, kept = pd.read_parquet("predictions"), Path("predictions/part-000000.parquet")
     written = kept.stat().st_mtime_ns

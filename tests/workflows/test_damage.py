@@ -114,6 +114,7 @@ def test_a_database_that_takes_nothing_is_reported_once(cli, home, monkeypatch):
     assert (f"holds {home} is full" in printed.err, "Traceback" in printed.err) == (True, False)
 
 
+@pytest.mark.figures
 def test_a_copied_home_with_an_odd_name_keeps_to_itself(cli, home, tmp_path, monkeypatch):
     first = cli(*TRAIN, "--json").json["run_id"]
     monkeypatch.setenv("ZSLRAY_HOME", str(copy := tmp_path / "what? 100%20 #1"))

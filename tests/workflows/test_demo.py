@@ -4,6 +4,7 @@ from tests.processes import mlflow_runs
 
 
 @pytest.mark.slow
+@pytest.mark.figures
 def test_the_demo_searches_trains_and_points_to_the_dashboard(private_ray, cli, mlflow_db):
     printed = cli("demo")
     assert printed.status == 0, printed.err

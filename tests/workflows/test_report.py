@@ -35,6 +35,7 @@ def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
     assert (mistake.status, "Did you mean 'told'" in mistake.err) == (2, True)
 
 
+@pytest.mark.figures
 def test_no_run_is_dropped_and_other_machines_runs_are_whole(mlflow_db, tmp_path, monkeypatch, cli):
     digits = zslray.load_data("digit-sets")
     odd = [f"<b>{name}</b> & $x_{place}$" for place, name in enumerate(digits.class_names)]

@@ -75,11 +75,7 @@ def test_mistakes_are_named(cli, arguments, message):
     assert message in printed.err
 
 
-def test_a_table_runs_once_and_reports_its_runs(
-    workspace, mlflow_db, private_ray, cli, monkeypatch
-):
-    # Five runs' figures would take most of this test's time.
-    monkeypatch.setattr("zslray.reports.run.run_artifacts", lambda *_: None)
+def test_a_table_runs_once_and_reports_its_runs(workspace, mlflow_db, private_ray, cli):
     command = "reproduce", "feature-spaces", *TINY, "--seeds", 1
     result = cli(*command, "--json").json
     outcomes = [RunRecord.open(workspace, name).outcome() for name in result["runs"]]

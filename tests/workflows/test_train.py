@@ -13,6 +13,7 @@ ESZSL = ("train", "eszsl", "--data", "digit-sets")
 HERE = (*ESZSL, "--in-process")
 
 
+@pytest.mark.figures
 def test_a_run_is_recorded_whole_and_its_name_gives_it_again(cli, mlflow_db, workspace):
     arguments = ("train", "prototypes", "--data", "digit-sets", "--in-process", "--name", "first")
     result = cli(*arguments, "--recipe", "tiny", "--set", "prior=oracle", "--json").json

@@ -32,8 +32,12 @@ def run_artifacts(record: RunRecord, directory: Path) -> None:
     for name, table in run_tables(record).items():
         write_table(table, directory / "tables" / f"{name}.csv")
     if not record.spec.is_trial:
-        for name, figure in run_figures(record):
-            save(figure, directory / "figures" / f"{name}.png")
+        save_figures(record, directory / "figures")
+
+
+def save_figures(record: RunRecord, directory: Path) -> None:
+    for name, figure in run_figures(record):
+        save(figure, directory / f"{name}.png")
 
 
 def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
