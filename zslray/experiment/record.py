@@ -33,7 +33,7 @@ PartT = TypeVar("PartT", bound=BaseModel)
 
 
 def group_by_name(name: str, seed: object, study: str | None) -> str | None:
-    """In version 1, only a run's name said which seeds or folds it was among."""
+    """The group of a run in format 1, where only its name says what it belongs to."""
     found = re.fullmatch(rf"(.+)-seed{seed}" + r"|(.+-trial\d+)-fold\d+" * bool(study), name)
     return found and found[found.lastindex or 0]
 

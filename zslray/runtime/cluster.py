@@ -90,7 +90,7 @@ def plan_demand(workers: int, gpus: float | None, runs: int) -> Demand:
 
 
 def may_grow() -> bool:
-    """No call tells a driver this. A fixed cluster's head runs a monitor with no configuration."""
+    """Whether the cluster autoscales. Ray has no call for it, so its monitor's options tell."""
     if is_private():
         return False
     port = ray.get_runtime_context().gcs_address.rpartition(":")[2]

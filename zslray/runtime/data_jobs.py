@@ -74,7 +74,7 @@ def map_on_ray(
     """
     with ray_session(), _quiet():
         job = _job(work, items, gpus, least, fetch, in_order)
-        # Closed, or a traceback that is kept, as in a notebook, would keep the job and its CPUs.
+        # Unless it is closed, a traceback that a notebook keeps would hold the job and its CPUs.
         with closing(row for row in job.iter_rows()) as rows, _failing_plainly():
             # Ray's C++ core prints a harmless error about restarts when the actors start.
             with muted():
@@ -107,7 +107,7 @@ def _job(
     fetch: Callable[[Any], Any] | None,
     in_order: bool,
 ) -> ray.data.Dataset:
-    """A row is a whole item, and so a task."""
+    """Each item is one row of the Ray Dataset, and each row is one task."""
     cap = int(variable("ZSLRAY_ENCODERS", 0, math.inf))
     wanted = min(max(1, len(items) // least), cap or len(items))
     each = plan_demand(1, gpus, min(wanted, cap or GROWN_FOR))

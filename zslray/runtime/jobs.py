@@ -53,7 +53,7 @@ class Jobs:
         """Run zslray from `code`, which comes before what is installed."""
         for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
             logging.getLogger(talker).setLevel(logging.WARNING)
-        # Or Ray would leave out whatever a .gitignore among the job's files names.
+        # Otherwise Ray leaves out whatever a .gitignore among the job's files names.
         with self._talking(), environment({"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}):
             return self._client.submit_job(
                 entrypoint=shlex.join(["python", "-P", "-m", "zslray", *arguments]),

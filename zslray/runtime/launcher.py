@@ -33,7 +33,7 @@ SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
-    # A process of its own, to warn of what the records' checkpoints already cover.
+    # The watcher is an extra process, and the records' checkpoints already cover preemption.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
 MOST_PENDING_GROUPS = 4

@@ -67,7 +67,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         NO_CLUSTER: "0",
         "RAY_USAGE_STATS_ENABLED": "0",
-        # `ray start` reports even that its reports are off. This is no address.
+        # `ray start` would send one report to say that reports are off, so it gets no real URL.
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",
         "GLOO_SOCKET_IFNAME": LOOPBACK,
         "NCCL_SOCKET_IFNAME": LOOPBACK,
@@ -94,7 +94,7 @@ def _start(stack: ExitStack, remedy: str) -> None:
     earlier = set(psutil.Process().children())
     # Workers import what the driver can, and find its credentials and caches.
     for_workers = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
-    # Or Ray Train ends with 12 seconds of waiting for a dashboard. Ray knows no such scheme.
+    # An address that Ray can't use keeps Ray Train from waiting 12 seconds for a dashboard.
     for_workers["RAY_API_SERVER_ADDRESS"] = "no.dashboard://here"
     # Workers started ahead would lack those variables, and so go unused.
     leaner = dict.fromkeys(["RAY_prestart_worker_first_driver", "RAY_enable_worker_prestart"], "0")
@@ -132,7 +132,7 @@ def _join(stack: ExitStack, address: str, modules: Sequence[ModuleType]) -> None
 
 
 def _init(stack: ExitStack, address: str, **options: Any) -> None:
-    """Ray's own answer to SIGTERM aborts the process, with every run left open."""
+    """Start Ray, but keep our SIGTERM handler: Ray's aborts the process with every run open."""
     on_kill = signal.getsignal(signal.SIGTERM)
     stack.callback(_shut_down)
     ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)

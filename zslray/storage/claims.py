@@ -45,7 +45,7 @@ def _locks(folder: Folder, names: Sequence[str]) -> Iterator[None]:
     with ExitStack() as held:
         for name in names:
             try:
-                # The wait outlasts a listing's look.
+                # `is_claimed` holds a lock for a moment, so this waits a little.
                 held.enter_context(FileLock(f"{folder.path}/{name}", timeout=0.2))
             except Timeout:
                 raise _taken(name) from None
@@ -89,7 +89,7 @@ class _Leases:
 
     def _beat(self) -> None:
         for folder in self.folders.values():
-            # Always of one length: a reader asks for a file's size first, and then for its bytes.
+            # The length is fixed, since a reader asks for the size before it asks for the bytes.
             folder.write(self.mine, f"{time.time():020.6f} {self.holding:d}".encode())
 
     def _rivals(self) -> dict[tuple[str, str], tuple[float, bool]]:

@@ -58,7 +58,7 @@ class Record(BaseModel):
 
     @classmethod
     def new(cls, folder: Folder, **fields: Any) -> Self:
-        """In place of whatever an interrupted command left in the folder."""
+        """Store a new record, in place of whatever an interrupted command left in the folder."""
         folder.remove()
         return cls(folder=folder, id=uuid.uuid4().hex, created=time.time(), **fields).stored()
 

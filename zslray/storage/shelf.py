@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Shelf:
-    """Of data sets, or of backbones. Each is known by the `fingerprint` in its manifest."""
+    """The stored data sets, or the backbones. Each is known by its manifest's `fingerprint`."""
 
     format: Format
     directory: str
@@ -35,7 +35,7 @@ class Shelf:
         return workspace.home / self.directory / check_name(self.format.kind, name)
 
     def places(self, workspace: Workspace, name: str) -> tuple[Folder, Folder]:
-        """In the home and in the storage, which may be one and the same."""
+        """Its folders in the home and in the storage, which may be one and the same."""
         return Folder.at(self.home(workspace, name)), workspace.storage / self.directory / name
 
     def fingerprint(self, folder: Folder) -> str | None:
@@ -51,7 +51,7 @@ class Shelf:
         raise unknown(self.format.kind, name, self.names(workspace))
 
     def names(self, workspace: Workspace) -> list[str]:
-        """Those that can be described. Each of the others gets a warning."""
+        """The names whose manifests can be read. Each of the others gets a warning."""
         parents = (Folder.at(workspace.home) / self.directory, workspace.storage / self.directory)
         names = []
         for name in sorted({name for parent in parents for name in self.format.names(parent)}):
@@ -72,7 +72,7 @@ class Shelf:
                 )
 
     def local(self, workspace: Workspace, name: str, fingerprint: str | None) -> Path | None:
-        """The home's, or else this node's copy of the shared one. None if neither is that one."""
+        """Its folder on this machine, fetched if need be. None if none has this fingerprint."""
         for folder in self.places(workspace, name):
             if (stored := self.fingerprint(folder)) and fingerprint in (None, stored):
                 directory = self.home(workspace, name)
@@ -108,7 +108,7 @@ class Shelf:
         try:
             fingerprint = self.fingerprint(first)
         except InputError:
-            # A damaged one is the very one that has to go.
+            # A damaged manifest must not keep it from being removed.
             return self.format.remove(first)
         copy = Folder.at(workspace.home / f"copies/{fingerprint}")
         for folder in [*self.places(workspace, name), copy]:

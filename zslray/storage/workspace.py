@@ -37,7 +37,7 @@ class Workspace:
             ) from None
 
     def shared(self) -> "Workspace":
-        """Itself, if it has a storage to push to."""
+        """This workspace, or an InputError if it has no storage to push to."""
         if self.location is None:
             raise InputError(
                 "There is nowhere to push to. Set ZSLRAY_STORAGE to a shared path or URI."
@@ -45,7 +45,7 @@ class Workspace:
         return self
 
     def on_worker(self, beside_driver: bool) -> "Workspace":
-        """Another node has the same storage and a home of its own."""
+        """The workspace of a worker. On another node it has the same storage, and its own home."""
         home = self.home if beside_driver else Workspace.from_environment().home
         # A relative path would mean another folder in a worker.
         return Workspace(home, self.storage.path if self.storage.is_local else self.location)

@@ -42,7 +42,7 @@ LIBRARIES = (
     *("pyyaml", "rich", "safetensors", "scikit-learn", "scipy", "torch"),
 )
 UNCHECKED = "mlflow; python_version < '0'"
-"""Stands in for them at first. To check one that applies, MLflow lists every installed file."""
+"""Stands in for the requirements while a model is saved, since MLflow checks real ones slowly."""
 PARAMETERS = {"top": 1, "among": "all", "reject": 0.0}
 IDS = ("sample", "id")
 """Optional input columns that name the samples."""

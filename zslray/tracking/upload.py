@@ -172,7 +172,7 @@ class Uploader:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
 
     def _caption(self, tracked: Tracked, run_id: str, outcome: Outcome) -> None:
-        """The source is the only free text among the columns that outlast a reload."""
+        """Sum a run up in the column Source, the only free text that outlasts a page's reload."""
         last = tracked.rounds(max(0, self._uploaded[tracked.id] - tracked.spec.config.eval_every))
         scores = {name: value for entry in last for name, value in entry.metrics.items()}
         self.client.set_tag(run_id, MLFLOW_SOURCE_NAME, tracked.caption(scores | outcome.metrics))
@@ -220,7 +220,7 @@ def _run_files(record: RunRecord, directory: Path) -> None:
 
 
 def _shares(entry: Round) -> dict[str, float]:
-    """By keys that MLflow allows. Classes whose names become the same key are numbered."""
+    """A round's class shares, under keys that MLflow allows. Keys that collide are numbered."""
     keyed: dict[str, float] = {}
     for place, (name, share) in enumerate((entry.prior or {}).items()):
         key = tags.SHARE + (re.sub(r"[^\w-]+", " ", name).strip()[:200] or "class")

@@ -18,7 +18,7 @@ PORT_FILE = "ui.port"
 MODE = "workflowType=machine_learning"
 SOURCE = "attributes.`Source`"
 MOST_SETTINGS = 8
-"""A tag holds 5,000 characters."""
+"""More would not fit the 5,000 characters of the tag that holds a view."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def save_view(client: MlflowClient, experiment: str, view: View) -> None:
         ]
         common = {"metricSectionId": "settings", "runsCountToCompare": 1000}
         state["compareRunCharts"] = [c | common | {"uuid": f"c{i}"} for i, c in enumerate(charts)]
-        # Or MLflow sorts its own sections of losses and memory before this one.
+        # Otherwise MLflow sorts its own sections of losses and memory before this one.
         state["isAccordionReordered"] = True
         state["compareRunSections"] = [{"uuid": "settings", "name": "Settings", "display": True}]
     client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{view.key}", json.dumps(state))

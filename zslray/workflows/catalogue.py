@@ -27,7 +27,7 @@ class Catalogue:
         self.results: dict[str, RunResult] = {}
         """By their records' ids, which MLflow's runs carry too."""
         self.states: dict[str, str] = {}
-        """Of all that has a name, finished or not."""
+        """By name, for every run and group, finished or not."""
         self.groups: dict[str, RunGroup] = {}
         self.objectives: dict[str, str] = {}
         self.names_by_id: dict[str, str] = {}

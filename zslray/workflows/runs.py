@@ -71,7 +71,8 @@ def remove_run(name: str) -> list[str]:
                 with suppress(InputError):
                     (workspace.stages / record.spec.stage_key()).remove()
             owner.format.remove(workspace.storage / owner.directory / name)
-    # A copied folder has its original's id. A command's seeds have a parent named after the first.
+    # A folder that was copied by hand has its original's id, which must stay in MLflow. The parent
+    # of some seeds has an id made from its first seed's, which may be any of these.
     own = [record for record in group.records if record.spec.name == record.folder.name]
     ids = {id for record in own for id in (record.id, replace(group, records=[record]).id)}
     _forget(workspace, ids | ({group.id} if group.owner else set()))

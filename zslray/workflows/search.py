@@ -137,7 +137,7 @@ class Search:
 class TrackedSearch(TrackedGroup):
     def __init__(self, search: Search) -> None:
         self.search, record, spec = search, search.journal.record, search.spec
-        # Tagged as its final runs are, whose test scores it shows.
+        # It shows its final runs' test scores, so it gets their tags.
         final = plan_in_study(spec, search.dataset, {})
         # A function may draw any setting, so then none is shown as fixed.
         drawn = list(spec.space or spec.base.settings)
