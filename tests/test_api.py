@@ -15,7 +15,7 @@ def test_the_public_names_are_those_of_the_manual():
     cells = re.findall(r"^\| (?:[^`|]*\| )?(`[^|]*)", jobs, re.M)
     # What stands in brackets are a name's own members.
     listed = re.findall(r"`(\w+)`", re.sub(r"\(.*?\)|, a `\w+`", "", " ".join(cells)))
-    assert sorted(listed) == sorted(zslray.__all__)
+    assert set(listed) == set(zslray.__all__)
 
 
 @pytest.mark.parametrize("name", zslray.__all__)

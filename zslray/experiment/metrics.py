@@ -14,7 +14,7 @@ CHOICES = ("zsl", "generalised", "best_seen", "best_unseen")
 
 def class_weights(labels: NDArray[Any], is_unseen: NDArray[np.bool_]) -> dict[str, Floats]:
     """[1, n] for `seen` and `unseen`, where there are any: they count its classes alike."""
-    weights = {}
+    weights: dict[str, Floats] = {}
     for side, chosen in (("seen", ~is_unseen), ("unseen", is_unseen)):
         if chosen.any():
             _, group, sizes = np.unique(labels[chosen], return_inverse=True, return_counts=True)

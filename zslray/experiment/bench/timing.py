@@ -36,6 +36,8 @@ class Timing:
 
 @dataclass(frozen=True)
 class BenchResult:
+    """The times of the methods' training steps, and the machine that they were taken on."""
+
     hardware: str
     torch: str
     precision: str

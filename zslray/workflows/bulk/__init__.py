@@ -5,9 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zslray.readers.files import PARQUET, walk
-from zslray.storage import Folder
-
 OWN = "_zslray"
 """What a folder of predictions keeps for itself. Readers of Parquet pass over such a name."""
 URI = r"(s3|gs|gcs|abfss?|hdfs|file)://.+"
@@ -30,6 +27,9 @@ def places(inputs: object) -> list[str]:
 
 def needs_workers(inputs: object) -> bool:
     """Whether these are URIs or many Parquet files, which no one process reads."""
+    # Imported here and below, since --help imports this module and must not wait for NumPy.
+    from zslray.readers.files import PARQUET
+
     if not (listed := places(inputs)):
         return False
     if re.fullmatch(URI, listed[0]):
@@ -43,6 +43,9 @@ def needs_workers(inputs: object) -> bool:
 
 def _files(path: str) -> Iterator[str]:
     """Without those that Spark and its kin keep for themselves."""
+    from zslray.readers.files import walk
+    from zslray.storage import Folder
+
     if not os.path.isdir(path):  # noqa: PTH112
         return iter([path])
     return (below for below, _ in walk(Folder.at(path)) if "/_" not in f"/{below}")
