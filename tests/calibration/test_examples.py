@@ -21,7 +21,7 @@ on_clusters = partial(make_trainer, dataset=clusters())
 @cache
 def taught():
     """eszsl's model, and the names and features of three examples a class and of other samples."""
-    trainer, _ = on_clusters("eszsl")
+    trainer, _ = on_clusters("eszsl", {"margin": 0})
     _, problem = on_clusters("eszsl", {"shots": 3})
     names, task = np.array(problem.task.schema.classes), problem.task
     examples = task.examples[:], names[task.example_labels]

@@ -29,7 +29,7 @@ from zslray.experiment.protocol import build_problem
 from zslray.methods.assignments import Assignments
 from zslray.storage import Folder
 
-FULL = {"iterations": 30}
+FULL = {"iterations": 30, "pool": "unseen"}
 
 
 @cache
@@ -51,6 +51,41 @@ def test_the_pool_helps_however_many_classes_are_present(present):
         trainer, problem = make_trainer("prototypes", settings, dataset=clusters(present))
         found[pool] = metrics(train(trainer), problem)["zsl"]
     assert found["unseen"] > found["none"] + 5
+
+
+def test_a_mixed_pool_helps_where_the_unseen_classes_are_placed_badly():
+    data = clusters()
+    noise = 1.2 * np.random.default_rng(0).normal(size=data.class_vectors.shape)
+    data = dataclasses.replace(data, class_vectors=data.class_vectors + noise.astype(np.float32))
+    found = {}
+    for pool in ("none", "mixed"):
+        trainer, problem = make_trainer("prototypes", FULL | {"pool": pool}, dataset=data)
+        found[pool] = metrics(train(trainer), problem)["zsl"]
+    assert found["mixed"] > found["none"]
+    assert trainer.prior()[30:].sum() == pytest.approx(problem.true_prior[30:].sum(), abs=0.07)
+
+
+@pytest.mark.parametrize("prior", ["sparse", "cpe", "oracle"])
+def test_a_generator_imitates_only_the_unseen_part_of_a_mixed_pool(prior):
+    trainer, problem = make_trainer("bivaegan", {"prior": prior}, dataset=clusters())
+    is_unseen = problem.held_out_labels >= 30
+    unseen = set(map(bytes, problem.held_out[:][is_unseen]))
+    kept = np.array([bytes(row) in unseen for row in trainer.sifted.samples[:]])
+    assert kept.mean() > 0.9 and kept.sum() > 0.9 * len(unseen)
+    shares = train(trainer).prior()
+    assert shares.sum() == pytest.approx(1, abs=1e-5)
+    assert shares[30:].sum() == pytest.approx(is_unseen.mean(), abs=0.07)
+
+
+def test_a_generator_gives_absent_classes_little():
+    trainer, _ = make_trainer("f-vaegan", {"pool": "unseen"}, dataset=clusters(present=3))
+    assert trainer.prior().topk(4).values.sum() > 0.8
+
+
+def test_a_tilt_is_a_bias_on_the_last_classes():
+    logits = torch.randn(9, 5, generator=torch.manual_seed(0))
+    slow = (logits + torch.tensor([0, 0, 0, 1.5, 1.5])).softmax(1).sum(0)
+    torch.testing.assert_close(Assignments.of([logits]).tilted(3, torch.tensor(1.5)).counts(), slow)
 
 
 def test_the_counts_distributions_are_scipys():
@@ -177,7 +212,8 @@ def test_added_classes_columns_are_matched_by_name():
 @pytest.mark.parametrize("kind", [dict, pd.Series])
 def test_a_prior_may_be_a_dict_or_a_series(kind):
     def plan(shares):
-        return plan_run("prototypes", clusters(), {"prior": kind(shares)}, name="run", data="data")
+        settings = {"prior": kind(shares), "pool": "unseen"}
+        return plan_run("prototypes", clusters(), settings, name="run", data="data")
 
     shares = {f"Class_{30 + n}": n for n in range(12)}
     spec = plan(shares)

@@ -35,7 +35,7 @@ def weights(record):
 
 
 def test_a_final_run_is_tested_once_on_its_last_round(workspace):
-    record = finished_run(workspace, "bivaegan")
+    record = finished_run(workspace, "bivaegan", {"pool": "unseen"})
     assert rounds_with(record, "test/") == [3]
     assert rounds_with(record, "val/") == rounds_with(record, "oracle/") == []
     assert rounds_with(record, "loss/") == rounds_with(record, "prior/tv") == [1, 2, 3]

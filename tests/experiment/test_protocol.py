@@ -34,12 +34,22 @@ def with_own_pool():
 
 @pytest.mark.parametrize(
     ("pool", "splits"),
-    [("auto", ["test_unseen"]), ("mixed", ["test_seen", "test_unseen"]), ("none", [])],
+    [
+        ("auto", ["test_seen", "test_unseen"]),
+        ("mixed", ["test_seen", "test_unseen"]),
+        ("unseen", ["test_unseen"]),
+        ("none", []),
+    ],
 )
 def test_the_pool_holds_the_named_samples(pool, splits):
     task = build(numbered(), pool=pool).task
     assert set(rows(task.pool)) == {row for split in splits for row in digits().splits[split]}
     assert task.prior is None
+
+
+def test_without_seen_test_samples_the_pool_is_of_unseen_classes():
+    splits = {name: rows for name, rows in digits().splits.items() if name != "test_seen"}
+    assert build(numbered(splits=splits)).task.pool_kind == "unseen"
 
 
 def test_the_pool_is_shuffled_by_the_seed():
@@ -89,7 +99,7 @@ def test_missing_validation_classes_are_drawn_from_the_seen_ones():
 
 
 def test_a_skewed_data_sets_validation_pool_is_skewed_alike():
-    shares = build(numbered(skew=Skew(10, 0)), 0).true_prior
+    shares = build(numbered(skew=Skew(10, 0)), 0, pool="unseen").true_prior
     assert shares.max() / shares.min() == pytest.approx(10, rel=0.1)
 
 
@@ -97,7 +107,8 @@ def test_a_prior_file_serves_the_final_run_and_validation_gets_equal_shares():
     names = [digits().class_names[label] for label in digits().unseen_classes]
     shares = dict(zip(names[::-1], np.arange(1, 21) / 210, strict=True))
     np.testing.assert_allclose(
-        build(numbered(), None, shares, prior="f").task.prior, np.arange(20, 0, -1) / 210
+        build(numbered(), None, shares, prior="f", pool="unseen").task.prior,
+        np.arange(20, 0, -1) / 210,
     )
     mixed = build(numbered(), None, shares, prior="f", pool="mixed").task.prior
     np.testing.assert_allclose(mixed[:40], 1 / 60)

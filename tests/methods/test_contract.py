@@ -116,9 +116,8 @@ def test_scores_do_not_depend_on_the_rest_of_the_batch(trained):
 
 
 def test_the_margin_moves_unseen_against_seen_classes(trained):
-    model = trained.model
-    config = model.config.model_copy(update={"margin": model.config.margin + 2})
-    moved = type(model)(config, model.schema, model.tensors).scores(trained.features)
+    model = trained.model.with_margin(1)
+    moved = model.with_margin(3).scores(trained.features)
     shift = np.broadcast_to([-2] * 40 + [2] * 20, moved.shape)
     np.testing.assert_allclose(moved - model.scores(trained.features), shift, atol=1e-4)
 
@@ -163,7 +162,7 @@ def test_calibration_keeps_the_contract(method, tmp_path):
     for among in ("all", "unseen"):
         chances = model.probabilities(features, among)
         np.testing.assert_allclose(chances.sum(1), 1)
-        chosen = trained.model.scores(features, among).argmax(1)
+        chosen = trained.model.with_margin(model.config.margin).scores(features, among).argmax(1)
         np.testing.assert_array_equal(chances.argmax(1), chosen)
         np.testing.assert_array_equal(other.probabilities(features, among), chances)
         np.testing.assert_allclose(

@@ -60,7 +60,7 @@ def test_a_search_can_share_all_of_composition(trained):
 
 def test_the_model_assigns_the_pool_as_the_refinement_did(trained):
     """A given prior is met only if the model's scores are the ones that were balanced to it."""
-    trainer, problem = make_trainer("joint", EXACT | {"prior": "oracle"})
+    trainer, problem = make_trainer("joint", EXACT | {"prior": "oracle", "pool": "unseen"})
     trainer.restore(trained[2])
     model = train(trainer, start=Joint.shared_rounds(trainer.config)).model()
     shares = torch.tensor(model.scores(problem.task.pool[:], "unseen")).softmax(1).mean(0)

@@ -6,6 +6,7 @@ Each loss is the first release's, with a tolerance. CPUs round differently, whic
 a draw. So the tolerance is 0.5%, or three times the most that the release's own loss moved between
 two kinds of CPU, and under noise in the inputs' last bit. A loss that this moves by over a
 quarter has no pin. Pre-tuning does that to the critics, so a mixed pool is also pinned without it.
+The guided losses rest on the pool engine, so a change to that pins them anew.
 """
 
 import json
@@ -32,6 +33,7 @@ GAN = {
     "synthesis_count": 20,
     "classifier_steps": 20,
     "prior": "cpe",
+    "pool": "unseen",
 }
 ATTENTION = {"learning_rate": 3e-3, "embedding_size": 16, "batch_size": 20}
 STAGES = ATTENTION | {"stage1_steps": 10, "stage2_steps": 10, "round_steps": 5, "candidates": 4}

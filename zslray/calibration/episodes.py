@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from torch import Tensor
 
 from zslray.data.dataset import Floats, Indices
 from zslray.methods.task import Samples, Task
@@ -17,6 +18,8 @@ MOST_TRAINED = 20_000
 MOST_CLASSES = 500
 """Seen classes in one episode, and as many unseen ones."""
 MOST_BATCH = 2000
+EMPTY = 0.1
+"""A class with less than this part of the typical count is taken to be absent."""
 
 
 class Shape(NamedTuple):
@@ -24,6 +27,17 @@ class Shape(NamedTuple):
 
     seen: Floats
     unseen: Floats
+
+    @classmethod
+    def of(cls, counts: Tensor, unseen_count: int) -> Self:
+        """From a pool's expected counts, of which the unseen classes' are the last."""
+
+        def present(part: Tensor) -> Floats:
+            least = max(0.5, float(EMPTY * part @ part / part.sum().clamp(min=1e-6)))
+            return part[part >= least].numpy()
+
+        unseen = present(counts[-unseen_count:])
+        return cls(present(counts[:-unseen_count]), unseen if len(unseen) else np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +100,6 @@ def _episode(
     task: Task, classes: Indices, rows: list[Indices], taken: Indices, seen_count: int
 ) -> Episode:
     """The first `taken` rows of each class are held out; the seen classes' others are labelled."""
-    features = task.train[:]
     batch = np.concatenate([group[:size] for group, size in zip(rows, taken, strict=True)])
     labels = np.repeat(np.arange(len(rows)), taken)
     kept = [group[size:] for group, size in zip(rows[:seen_count], taken, strict=False)]
@@ -96,12 +109,12 @@ def _episode(
     simulation = replace(
         task,
         schema=task.schema.model_copy(update={"classes": names, "seen_count": seen_count}),
-        train=Samples(features, np.concatenate(kept)),
+        train=task.train.subset(np.concatenate(kept)),
         labels=np.repeat(np.arange(seen_count), [len(group) for group in kept]),
         class_vectors=task.class_vectors[classes],
-        pool=Samples(features, batch[labels >= first]),
+        pool=task.train.subset(batch[labels >= first]),
         prior=None if task.prior is None else counts / counts.sum(),
         examples=Samples.none(),
         example_labels=labels[:0],
     )
-    return Episode(simulation, features[batch], labels)
+    return Episode(simulation, task.train[batch], labels)

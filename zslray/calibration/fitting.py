@@ -1,8 +1,4 @@
-"""Calibrating a trained model without any test label.
-
-A method that trains in moments is simulated on episodes. For any other, `prototypes` is
-simulated in its place, and then says how sure the method's model should be on average.
-"""
+"""Giving a trained model its margin and its calibration, without any test label."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,45 +16,28 @@ from zslray.calibration.calibrated import (
     signs_without_seen,
 )
 from zslray.calibration.class_space import (
-    LEAST_SEEN,
-    WIDTH,
     ClassSpace,
-    fit_reduction,
-    reduced_rows,
 )
 from zslray.calibration.counts import sums_of, tally
-from zslray.calibration.episodes import Episode, Shape, draw_episodes
+from zslray.calibration.episodes import Episode, Shape
 from zslray.calibration.examples import HeldOut, fit_blend
 from zslray.calibration.from_episodes import EpisodeScores, guess, learn
 from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.pretrained import PretrainedModel
+from zslray.calibration.rehearsal import Rehearsal, assignments, evenly, pool_group
 from zslray.calibration.scored_pool import ScoredPool
-from zslray.data.dataset import Floats, Indices
-from zslray.data.splits import places_in_class
-from zslray.methods.assignments import Assignments
-from zslray.methods.eszsl import ESZSL
 from zslray.methods.fitting import fit
-from zslray.methods.model import Group, Model, Scores
-from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.trainer import Prototypes
-from zslray.methods.task import Samples, Task
+from zslray.methods.model import Group, Model
+from zslray.methods.task import Samples
 from zslray.methods.trainer import Trainer
-from zslray.methods.transductive import ESTIMATORS, SPARSE
+from zslray.methods.transductive import ESTIMATORS
 
-SIMULATED = (ESZSL, Prototypes)
-MOST_LABELLED = 6000
-"""Labelled samples that calibration reads, but five of each class at least."""
-MOST_REDUCED = 1500
-"""Labelled samples, and as many of the pool, from which the reduction is found."""
-PROBES = 1000
 MOST_REFINED = 4000
 """Of the pool, in each fold of the examples."""
 GROUPS: tuple[Group, Group] = ("all", "unseen")
 FEW_CLASSES = 10
 MOST_PRESENT = 0.7
 """Below this share of classes present, the paper's estimators get a warning."""
-EMPTY = 0.1
-"""A class with less than this part of the typical count is taken to be absent."""
 
 
 class Finished(NamedTuple):
@@ -70,49 +49,53 @@ class Finished(NamedTuple):
 
 
 def finished_model(
-    trainer: Trainer[Any], calibrated: bool = True, blended: bool = True
+    trainer: Trainer[Any],
+    calibrated: bool = True,
+    blended: bool = True,
+    rehearsal: Rehearsal | None = None,
 ) -> Finished:
-    """The trainer's model, with the task's examples and a calibration.
+    """The trainer's model, with its margin, the task's examples and a calibration.
 
     Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
+    A `rehearsal` of this trainer spares making another.
     """
     model, task, pool = trainer.model(), trainer.task, None
+    rehearsal = rehearsal or Rehearsal(trainer)
+    if trainer.config.margin == "auto":
+        model = model.with_margin(rehearsal.margin_of(model))
     if not (calibrated or (len(task.examples) and not trainer.uses_examples)):
         return Finished(model, [])
-    calibration, notes = calibrate(trainer, model, blended)
+    calibration, notes = calibrate(rehearsal, model, blended)
     model.calibration = calibration
     if len(task.pool):
-        pool = ScoredPool.of(model, [task.pool], _pool_group(task))
+        pool = ScoredPool.of(model, [task.pool], pool_group(task))
         model.calibration = _with_pool(calibration, pool)
     return Finished(model, notes, pool)
 
 
 @torch.no_grad()
 def calibrate(
-    trainer: Trainer[Any], model: Model[Any], blended: bool
+    rehearsal: Rehearsal, model: Model[Any], blended: bool
 ) -> tuple[Calibration, list[str]]:
     """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
-    given, seed = trainer.task, trainer.seed_for("calibration")
-    small, reduction = _reduced_task(given, seed)
-    task = small if trainer.uses_examples else replace(small, examples=Samples.none())
-    assigned, probes = _assignments(model, given), _probes(given)
-    space, no_pool = ClassSpace.fit(task, assigned), torch.zeros(3, 0)
-    features, notes = reduced_rows(probes, np.arange(len(probes)), reduction), []
-    if task.schema.seen_count < LEAST_SEEN:
+    trainer, reduction, probes = rehearsal.trainer, rehearsal.reduction, rehearsal.probes
+    space = ClassSpace.fit(rehearsal.task, assignments(model, trainer.task))
+    no_pool, features, notes = torch.zeros(3, 0), rehearsal.reduced_probes, []
+    if not rehearsal.is_possible:
         signs = signs_without_seen(model, space, probes, features)
         calibrations = [guess(signs, len(model.classes(among))) for among in GROUPS]
         calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
     else:
-        calibrations, shape, stand_in = _simulate(trainer, task, assigned, seed)
+        played = [_scores(rehearsal.at_margin(own), episode) for own, episode in rehearsal.played]
+        calibrations = [
+            learn([each[among] for each in played], len(model.classes(among))) for among in GROUPS
+        ]
         calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
-        if stand_in is not None:
-            own = ClassSpace.fit(task, _assignments(stand_in, task))
-            stand_in.calibration = replace(calibration, space=own, reduction=torch.zeros(0, 0))
-            scored = list(model.stream(probes))
-            calibration = _matched(calibration, given, features, scored, stand_in)
-        notes = _notes(trainer, shape)
+        if not rehearsal.is_quick:
+            calibration = _matched(calibration, rehearsal, model)
+        notes = _notes(trainer, rehearsal.shape)
 
-    if len(given.examples):
+    if len(trainer.task.examples):
         calibration = _with_examples(calibration, trainer, model, blended)
     if not calibration.checked:
         unchecked = (replace(each, errors=torch.zeros(0)) for each in calibrations)
@@ -133,13 +116,13 @@ def _with_examples(
     calibration = calibration.answered(features, labels, learnt=True)
     if not (blended and isinstance(model, PretrainedModel)):
         return calibration
-    pool = task.pool[_evenly(len(task.pool), MOST_REFINED)]
+    pool = task.pool[evenly(len(task.pool), MOST_REFINED)]
     smaller = replace(task, pool=Samples(pool, np.arange(len(pool))))
 
     def without(kept: Tensor, held: Tensor) -> HeldOut:
         shown = Samples(features, kept.numpy())
         fold = replace(smaller, examples=shown, example_labels=labels[kept].numpy())
-        other = _trained(type(trainer), trainer.config, fold)
+        other = fit(type(trainer), trainer.config, fold).model()
         asked = torch.tensor(features[held.numpy()])
         assert isinstance(other, PretrainedModel)
         unrefined = other.unrefined(asked)
@@ -151,29 +134,6 @@ def _with_examples(
     return replace(calibration, examples=replace(calibration.examples, blend=blend))
 
 
-def _simulate(
-    trainer: Trainer[Any], task: Task, assigned: Assignments | None, seed: int
-) -> tuple[list[GroupCalibration], Shape | None, Model[Any] | None]:
-    """Each group's calibration, the pool's shape, and any model that stood in for the method."""
-    simulated, guide, schema = type(trainer) in SIMULATED, PrototypesConfig(), task.schema
-    is_guide = type(trainer) is Prototypes and trainer.config.prior == SPARSE
-    stand_in, found = None, assigned
-    if not (is_guide or (simulated and assigned is None)):
-        stand_in = _trained(Prototypes, guide, replace(task, prior=None))
-        found = _assignments(stand_in, task)
-    sizes = len(schema.classes), len(schema.classes) - schema.seen_count
-    shape = None if found is None else _shape(found.counts(), sizes[1])
-
-    method, config = (type(trainer), trainer.config) if simulated else (Prototypes, guide)
-    episodes = draw_episodes(task if simulated else replace(task, prior=None), shape, seed)
-    scored = [_scores(_trained(method, config, episode.task), episode) for episode in episodes]
-    calibrations = [
-        learn([each[among] for each in scored], size)
-        for among, size in zip(GROUPS, sizes, strict=True)
-    ]
-    return calibrations, shape, None if simulated else stand_in
-
-
 def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
     notes, schema, prior = [], trainer.task.schema, getattr(trainer.config, "prior", None)
     listed = len(schema.classes) - schema.seen_count
@@ -181,7 +141,7 @@ def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
         notes.append(
             f"Only about {len(shape.unseen)} of the {listed} unseen classes seem to be in the "
             f"pool. With prior={prior}, absent classes take samples from the others, and the pool "
-            "can do harm. Use prototypes with prior=sparse, or bivaegan's recipe robust."
+            "can do harm. The default, prior=sparse, expects that."
         )
     if schema.seen_count < FEW_CLASSES:
         notes.append(
@@ -191,75 +151,10 @@ def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
     return notes
 
 
-def _reduced_task(task: Task, seed: int) -> tuple[Task, Tensor]:
-    """The task in memory, with pooled and reduced features, and the reduction."""
-    order, places = places_in_class(np.arange(len(task.labels)), task.labels, seed)
-    rows = np.sort(order[places < max(5, MOST_LABELLED // max(1, task.schema.seen_count))])
-    reduction = torch.zeros(0, 0)
-
-    def held(samples: Samples, rows: Indices | None = None) -> Samples:
-        rows = np.arange(len(samples)) if rows is None else rows
-        return Samples(reduced_rows(samples, rows, reduction).numpy(), np.arange(len(rows)))
-
-    if task.schema.feature_shape[-1] > WIDTH:
-        some = (
-            reduced_rows(task.train, rows[_evenly(len(rows), MOST_REDUCED)], reduction),
-            reduced_rows(task.pool, _evenly(len(task.pool), MOST_REDUCED), reduction),
-        )
-        reduction = fit_reduction(torch.cat(some))
-    train = held(task.train, rows)
-    small = replace(
-        task,
-        schema=task.schema.model_copy(update={"feature_shape": train[:0].shape[1:]}),
-        train=train,
-        labels=task.labels[rows],
-        pool=held(task.pool),
-        examples=held(task.examples) if len(task.examples) else task.examples,
-    )
-    return small, reduction
-
-
-def _evenly(count: int, most: int) -> Indices:
-    return np.arange(count)[:: max(1, -(-count // most))]
-
-
-def _probe_rows(task: Task) -> Indices:
-    most = min(PROBES, max(100, (1 << 22) // len(task.schema.classes)))
-    return _evenly(len(task.pool or task.train), most)
-
-
-def _probes(task: Task) -> Floats:
-    """Some samples of the pool or, without one, of the seen classes."""
-    return (task.pool or task.train)[_probe_rows(task)]
-
-
-def _trained(method: type[Trainer[Any]], config: Any, task: Task) -> Model[Any]:
-    return fit(method, config, task).model()
-
-
-def _pool_group(task: Task) -> Group:
-    return "all" if task.pool_kind == "mixed" else "unseen"
-
-
-def _assignments(model: Model[Any], task: Task) -> Assignments | None:
-    if not len(task.pool):
-        return None
-    return Assignments.of(getattr(s, _pool_group(task)).cpu() for s in model.stream(task.pool))
-
-
-def _shape(counts: Tensor, unseen_count: int) -> Shape:
-    def present(part: Tensor) -> Floats:
-        least = max(0.5, float(EMPTY * part @ part / part.sum().clamp(min=1e-6)))
-        return part[part >= least].numpy()
-
-    unseen = present(counts[-unseen_count:])
-    return Shape(present(counts[:-unseen_count]), unseen if len(unseen) else np.ones(1))
-
-
 def _scores(model: Model[Any], episode: Episode) -> dict[str, EpisodeScores]:
     """How an episode's model did on the held-out samples, among all and among unseen classes."""
     task, seen_count = episode.task, episode.task.schema.seen_count
-    space, labels = ClassSpace.fit(task, _assignments(model, task)), torch.tensor(episode.labels)
+    space, labels = ClassSpace.fit(task, assignments(model, task)), torch.tensor(episode.labels)
     scores = list(model.stream(episode.batch))
     scored = {}
     for among, first in (("all", 0), ("unseen", seen_count)):
@@ -273,21 +168,17 @@ def _scores(model: Model[Any], episode: Episode) -> dict[str, EpisodeScores]:
     return scored
 
 
-def _matched(
-    calibration: Calibration,
-    task: Task,
-    features: Tensor,
-    scored: list[Scores],
-    stand_in: Model[Any],
-) -> Calibration:
+def _matched(calibration: Calibration, rehearsal: Rehearsal, model: Model[Any]) -> Calibration:
     """Scale a model's logits until it is, on average, as sure as the stand-in says it should be.
 
     On a pool that is the stand-in's probability of the model's choices. Without one, seen samples
     pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
-    `features` are the reduced probes, and `scored` the model's scores of them.
     """
-    rows, seen_count = _probe_rows(task), task.schema.seen_count
-    scores = [scored, list(stand_in.stream(features.numpy()))]
+    task, rows, features = rehearsal.trainer.task, rehearsal.probe_rows, rehearsal.reduced_probes
+    stand_in, seen_count = rehearsal.at_margin(rehearsal.guide), task.schema.seen_count
+    space = ClassSpace.fit(rehearsal.task, assignments(stand_in, rehearsal.task))
+    stand_in.calibration = replace(calibration, space=space, reduction=torch.zeros(0, 0))
+    scores = [list(model.stream(rehearsal.probes)), list(stand_in.stream(features.numpy()))]
 
     def matched(among: str, first: int) -> GroupCalibration:
         own, other = (torch.cat([getattr(s, among) for s in each]).cpu().float() for each in scores)

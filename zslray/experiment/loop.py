@@ -10,6 +10,7 @@ from torch import Tensor
 from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.counts import Counts
 from zslray.calibration.fitting import finished_model
+from zslray.calibration.rehearsal import Rehearsal
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError
@@ -52,6 +53,7 @@ class Run:
         self.trainer = start(
             method, self.config, self.problem.task, spec.seed, device, self.workers
         )
+        self.rehearsal = Rehearsal(self.trainer)
         self.total = method.rounds(self.config)
         self.shared = method.shared_rounds(self.config) if spec.study else 0
         self.stage = Checkpoints(workspace.stages / spec.stage_key())
@@ -118,8 +120,8 @@ class Run:
         split, metrics = self.spec.split, dict(losses)
         due = self.scores_midway and self.done % self.config.eval_every == 0
         if scores is None and due and (split == "val" or self.spec.oracle):
-            problem, model = self.problem, finished_model(self.trainer, calibrated=False).model
-            scores = score(predict(model, problem.held_out, problem.held_out_labels))
+            model = finished_model(self.trainer, False, rehearsal=self.rehearsal).model
+            scores = score(predict(model, self.problem.held_out, self.problem.held_out_labels))
         for name, value in (scores or {}).items():
             if split == "val" or self.done == self.total:
                 metrics[f"{split}/{name}"] = value
@@ -155,8 +157,11 @@ class Run:
         if self.spec.refit_of is None:
             record.checkpoints.save(self.done, weights, keep=1)
         method, trainer, problem = self._finalist()
+        rehearsal = self.rehearsal if trainer is self.trainer else None
         with seeded(self.spec.seed, "model"):
-            model, doubts, pool = finished_model(trainer, calibrated=not self.spec.is_trial)
+            model, doubts, pool = finished_model(
+                trainer, not self.spec.is_trial, rehearsal=rehearsal
+            )
         predictions = predict(model, problem.held_out, problem.held_out_labels)
         arrays, counted = score_arrays(predictions), None
         # A trial keeps its weights, from which a refit makes the model and the figures.
@@ -168,7 +173,8 @@ class Run:
             arrays |= with_pictures(self.trainer.arrays(), model, problem, self.dataset)
         record.write_arrays(arrays)
         scores = score(predictions)
-        entry = self._log(losses, scores)
+        is_fitted = self.config.margin == "auto" and model.schema.seen_count
+        entry = self._log(losses | ({"margin": model.config.margin} if is_fitted else {}), scores)
         outcome = Outcome(
             state="finished",
             metrics={k: v for k, v in entry.metrics.items() if not k.startswith("loss/")},

@@ -54,8 +54,9 @@ def choose_pool(dataset: Dataset, config: Config, fold: int | None) -> PoolKind:
         return "none"
     own, tested = len(dataset.splits["unlabelled"]), len(dataset.splits["test_unseen"])
     if config.pool == "auto":
-        mixed = dataset.skew is not None and dataset.skew.seen_present is not None
-        return "mixed" if own or mixed else "unseen" if tested else "none"
+        # Leaving out the seen test samples would tell the method which ones are unseen.
+        mixed = own or (tested and len(dataset.splits["test_seen"]))
+        return "mixed" if mixed else "unseen" if tested else "none"
     return config.pool if own or tested or fold is not None else "none"
 
 

@@ -48,6 +48,11 @@ class Assignments:
         sums: Tensor = torch.sparse.mm(matrix, features)
         return sums
 
+    def tilted(self, first: int, bias: Tensor) -> Self:
+        """As if the logits of the classes from `first` on had this added."""
+        weights = self.weights * (bias * (self.classes >= first)).exp()
+        return type(self)(self.classes, weights / weights.sum(1, keepdim=True), self.class_count)
+
     def moved(self, heirs: Tensor) -> Self:
         """With each class's weight given to `heirs[class]`. A row may then name a class twice."""
         return type(self)(heirs[self.classes], self.weights, self.class_count)

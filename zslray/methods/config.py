@@ -25,9 +25,9 @@ class Config(BaseModel):
     """For a setting that a release lacked, the value that gives that release's behaviour."""
 
     pool: Literal["auto", "unseen", "mixed", "none"] = "auto"
-    """What the pool holds; auto is mixed for your own unlabelled samples, else unseen."""
-    margin: float = 0.0
-    """Added to the unseen classes' scores and taken from the seen ones'."""
+    """What the pool holds; auto is every sample that you could have without its label."""
+    margin: float | Literal["auto"] = "auto"
+    """Added to the unseen classes' scores and taken from the seen ones'; auto fits it."""
     shots: NonNegativeInt = 0
     """Held-out samples of each unseen class that are given with their labels, and not scored."""
     eval_every: PositiveInt = 5
@@ -59,6 +59,9 @@ class Config(BaseModel):
     def with_added(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
         declared = (vars(base).get("before_added", {}) for base in reversed(cls.__mro__))
         return {name: value for values in (*declared, settings) for name, value in values.items()}
+
+    def margin_or(self, unfitted: float) -> float:
+        return unfitted if self.margin == "auto" else self.margin
 
     @property
     def uses_pool(self) -> bool:

@@ -38,6 +38,7 @@ class ESZSL(Trainer[ESZSLConfig]):
     config_type = ESZSLConfig
     model_type = ESZSLModel
     recipes: ClassVar[Recipes] = {"tiny": {}}
+    may_memorise = False
 
     def __init__(
         self, config: ESZSLConfig, task: Task, device: torch.device, workers: Workers, seed: int

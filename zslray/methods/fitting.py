@@ -16,11 +16,16 @@ CPU = torch.device("cpu")
 
 
 def fit(
-    method: type[TrainerT], config: Config, task: Task, seed: int = 0, device: torch.device = CPU
+    method: type[TrainerT],
+    config: Config,
+    task: Task,
+    seed: int = 0,
+    device: torch.device = CPU,
+    rounds: int | None = None,
 ) -> TrainerT:
-    """A trainer after all its rounds. A run takes the same steps, and records them."""
+    """A trainer after all its rounds, or so many. A run takes the same steps, and records them."""
     trainer = start(method, config, task, seed, device, Workers())
-    for index in range(method.rounds(config)):
+    for index in range(rounds or method.rounds(config)):
         advance(trainer, index)
     return trainer
 

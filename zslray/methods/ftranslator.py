@@ -24,14 +24,10 @@ from zslray.methods.workers import Workers
 class FTranslatorConfig(GenerativeConfig):
     epochs: PositiveInt = 5
     """Rounds of training; the generator soon fits the seen classes too well."""
-    hidden: PositiveInt = 256
-    """The width of the generator's hidden layer."""
     class_gain: PositiveFloat = 0.1
     """The norm at which it is given a class vector; a small one carries over to unseen classes."""
     components: NonNegativeInt = 256
     """Principal components kept after whitening; 0 keeps all."""
-    synthesis_count: PositiveInt = 300
-    """Samples generated for each unseen class."""
     classifier: Literal["softmax", "lda"] = "lda"
     """Linear discriminant analysis, or the paper's softmax regression."""
     latent_size: PositiveInt = 10
@@ -58,7 +54,7 @@ class FTranslator(GenerativeTrainer[FTranslatorConfig]):
     config_type = FTranslatorConfig
     model_type = FTranslatorModel
     recipes: ClassVar[Recipes] = {
-        "cub-cpu": {"margin": 3.0},
+        "cub-cpu": {},
         "tiny": {
             "epochs": 3,
             "epoch_steps": 20,

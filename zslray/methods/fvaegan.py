@@ -22,18 +22,12 @@ from zslray.methods.generative.objective import divergence
 from zslray.methods.generative.trainer import Terms
 from zslray.methods.graphs import replayed
 from zslray.methods.task import Task
-from zslray.methods.transductive import Prior
 from zslray.methods.workers import Workers
 
 
 class FVAEGANConfig(AdversarialConfig):
-    prior: Prior = "uniform"
-    hidden: PositiveInt = 256
-    """The width of the hidden layers."""
     latent_size: NonNegativeInt = 160
     """The size of z, which needs as many dimensions as the features; 0 is a class vector's."""
-    class_gain: PositiveFloat = 0.2
-    """The norm at which networks get a class vector; a small one carries over to unseen classes."""
     jitter: NonNegativeFloat = 0.3
     """The expected norm of noise on seen samples' class vectors, which G then can't memorise."""
     radius: PositiveFloat = 1.0
@@ -46,8 +40,6 @@ class FVAEGANConfig(AdversarialConfig):
     """γ, the weight of the seen classes' critic."""
     pool_gamma: NonNegativeFloat = 0.5
     """The weight of the pool's critic."""
-    synthesis_count: PositiveInt = 300
-    """Samples generated for each unseen class."""
     classifier: Literal["softmax", "lda"] = "lda"
     """Linear discriminant analysis, or the paper's softmax regression."""
 
@@ -72,13 +64,9 @@ def paper_recipe(epochs: int, rate: float, gamma: float, count: int) -> dict[str
     plain = {"whiten": False, "jitter": 0.0, "one_sided": False, "radius": 1.0, "class_gain": 1.0}
     weights = {"learning_rate": rate, "gamma": gamma, "pool_gamma": gamma, "unseen_weight": 0.0}
     head = {"classifier": "softmax", "synthesis_count": count, "classifier_batch": count}
-    return (
-        sizes
-        | plain
-        | weights
-        | head
-        | {"critic_updates": 5, "classifier_steps": 1250, "eval_every": 10}
-    )
+    steps = {"critic_updates": 5, "classifier_steps": 1250, "eval_every": 10}
+    protocol = {"pool": "unseen", "prior": "uniform", "margin": 0.0}
+    return {**protocol, **sizes, **plain, **weights, **head, **steps}
 
 
 class FVAEGAN(AdversarialTrainer[ConfigT]):

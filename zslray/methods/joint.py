@@ -37,7 +37,6 @@ _CPU = COMPOSITION_RECIPES["cub-cpu"]
 class JointConfig(CompositionConfig, PrototypesConfig):
     before_added: ClassVar[dict[str, Any]] = {}
 
-    margin: float = _inherited("margin", 0.0)
     composition_margin: float = 1.0
     """Composition's own margin, in its stage 2 and in its logits."""
     components: NonNegativeInt = _CPU["components"]

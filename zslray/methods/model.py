@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from math import prod
 from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -123,6 +124,12 @@ class Model(ABC, Generic[ConfigT]):
         batches = (logits[:, columns] for _, logits in self._logits(features, group))
         return [names[best] for logits in batches for best in logits.argmax(1).tolist()]
 
+    def with_margin(self, margin: float) -> Self:
+        """The same model, under another margin."""
+        model = copy(self)
+        model.config = self.config.model_copy(update={"margin": margin})
+        return model
+
     def with_classes(self, names: Sequence[str], class_vectors: ArrayLike) -> Self:
         """A model that also knows these classes, from their [k, attributes] vectors alone.
 
@@ -170,7 +177,8 @@ class Model(ABC, Generic[ConfigT]):
     @torch.no_grad()
     def stream(self, features: Samples | Floats, examples: bool = True) -> Iterator[Scores]:
         """Scores with the margin and any examples, in batches that suit any number of samples."""
-        margin = torch.full((len(self.schema.classes),), self.config.margin, device=self.device)
+        shape = (len(self.schema.classes),)
+        margin = torch.full(shape, self.config.margin_or(0.0), device=self.device)
         margin[self.schema.seen] *= -1
         width = max(prod(self.schema.feature_shape), len(self.schema.classes))
         size = min(BATCH_ROWS, max(1, BATCH_NUMBERS // width))

@@ -33,6 +33,9 @@ class Samples:
     def __getitem__(self, positions: slice | Indices) -> Floats:
         return self._prepare(self._features[self._rows[positions]])
 
+    def subset(self, positions: Indices) -> "Samples":
+        return Samples(self._features, self._rows[positions], self._prepare)
+
     def batches(self, device: torch.device) -> Iterator[torch.Tensor]:
         """Copies, in sizes that suit any number of samples."""
         shape = (len(self), *self[:0].shape[1:])

@@ -50,6 +50,11 @@ class Trainer(ABC, Generic[ConfigT]):
     """Settings that the first `shared_rounds` rounds never read."""
     uses_examples: ClassVar[bool] = False
     """Whether it learns from `task.examples`. If not, they are added to its finished model."""
+    may_memorise: ClassVar[bool] = True
+    """Whether its model may know the training samples far better than others of their classes.
+
+    Without a pool, `margin=auto` then trains it once more, briefly, on some of the seen classes.
+    """
 
     def __init__(
         self, config: ConfigT, task: Task, device: torch.device, workers: Workers, seed: int

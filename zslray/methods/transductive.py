@@ -29,7 +29,7 @@ Prior = Annotated[str, BeforeValidator(str), Field(description=_HELP)]
 
 
 class TransductiveConfig(Config):
-    prior: Prior = "mlls"
+    prior: Prior = SPARSE
 
     @property
     def uses_pool(self) -> bool:

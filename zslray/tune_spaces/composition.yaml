@@ -1,9 +1,7 @@
 # These affect stage 2 only, so the trials share one stage 1.
 method: composition
-# The margin trades seen against unseen classes, which val/zsl would not notice.
 objective: val/harmonic
 space:
   k: {low: 1, high: 10}
   temperature: {low: 1, high: 20, log: true}
   candidates: {low: 1, high: 100, log: true}
-  margin: {low: 0, high: 3}

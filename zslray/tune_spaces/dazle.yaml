@@ -2,5 +2,4 @@ method: dazle
 objective: val/harmonic
 space:
   calibration: {low: 0.01, high: 1, log: true}
-  margin: {low: 0, high: 3}
   learning_rate: {low: 0.00003, high: 0.001, log: true}

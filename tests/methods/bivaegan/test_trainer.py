@@ -49,7 +49,7 @@ def test_classes_are_drawn_by_their_shares():
 
 
 def test_the_prior_is_estimated_after_inductive_epochs():
-    trainer, _ = make_trainer("bivaegan", {"warmup_epochs": 1})
+    trainer, _ = make_trainer("bivaegan", {"warmup_epochs": 1, "prior": "cpe", "pool": "unseen"})
     assert "pool_critic" not in trainer.train_round(0)
     assert len(trainer.prior().unique()) == 1
     assert "pool_critic" in trainer.train_round(1)

@@ -159,7 +159,7 @@ def test_it_classifies_unseen_digit_sets(trained):
 
 def test_contributions_add_up_to_the_lead_over_the_average_class(trained):
     model, features = trained[0].model(), trained[1].held_out[:6]
-    scores = model.scores(features) - trained[0].margins.numpy()
+    scores = model.with_margin(0).scores(features)
     contributions = model.explain(features, [model.classes()[45]] * 6).contributions
     np.testing.assert_allclose(contributions.sum(1), scores[:, 45] - scores.mean(1), atol=1e-3)
 

@@ -2,11 +2,10 @@
 
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from zslray.methods.config import Recipes
 from zslray.methods.generative.config import AdversarialConfig
-from zslray.methods.transductive import SPARSE, Prior
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
@@ -14,7 +13,10 @@ FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 class BiVAEGANConfig(AdversarialConfig):
     before_added: ClassVar = {"guide_weight": 0.0, "jitter": 0.0}
 
-    prior: Prior = "cpe"
+    epochs: PositiveInt = 10
+    """Rounds of training."""
+    learning_rate: PositiveFloat = 2e-3
+    """AdamW's rate, for every network."""
     variant: Literal["full", "inductive", "simple-gan"] = "full"
     """inductive ignores the pool; simple-gan has no encoder and no regressor."""
     alpha: NonNegativeFloat = 10.0
@@ -55,6 +57,8 @@ class BiVAEGANConfig(AdversarialConfig):
 # The supplement's settings. Its classifier takes 25 epochs in batches of `synthesis_count`,
 # which is 25 steps for each unseen class.
 _PAPER = {
+    "pool": "unseen",
+    "margin": 0.0,
     "prior": "oracle",
     "epoch_steps": 0,
     "hidden": 4096,
@@ -79,15 +83,25 @@ _AWA = _PAPER | {
     "classifier_batch": 3000,
     "classifier_steps": 250,
 }
-_GUIDED = {"guided": True, "guide_weight": 0.5, "prior": SPARSE}
+# The paper's networks at CPU size, from which the other recipes were tuned.
+_CPU = {
+    "epochs": 15,
+    "hidden": 512,
+    "latent_size": 0,
+    "class_gain": 1.0,
+    "learning_rate": 1e-3,
+    "synthesis_count": 100,
+}
+_GUIDED = _CPU | {"guided": True, "guide_weight": 0.5}
 
 RECIPES: Recipes = {
     "awa1": _AWA | {"classifier_rate": 5e-4},
     "awa2": _AWA | {"classifier_rate": 1e-4},
     "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
     "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
-    "cub-cpu": {"prior": "uniform"},
-    "cub-long": {
+    "cub-cpu": _CPU | {"prior": "uniform"},
+    "cub-long": _CPU
+    | {
         "prior": "uniform",
         "epochs": 32,
         "hidden": 256,
@@ -109,7 +123,8 @@ RECIPES: Recipes = {
         "classifier": "lda",
         "eval_every": 2,
     },
-    "tiny": {
+    "tiny": _CPU
+    | {
         "epochs": 3,
         "epoch_steps": 6,
         "warmup_epochs": 1,

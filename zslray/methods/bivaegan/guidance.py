@@ -14,7 +14,7 @@ from zslray.methods.logits import balance
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
 from zslray.methods.prototypes.head import PrototypeHead
-from zslray.methods.transductive import SPARSE, floored
+from zslray.methods.transductive import floored
 
 RENEWAL = 0.3
 """The part of the assignments that the classifier replaces each epoch."""
@@ -45,9 +45,7 @@ class GuidedPool(Pool):
 
     def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """The first assignments, and any estimate of the prior, from `prototypes`."""
-        # Other priors keep the settings with which guided runs' losses are pinned.
-        firm = {} if self.config.prior == SPARSE else {"anchor": 0.5, "iterations": 30}
-        config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE} | firm)
+        config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE})
         pool = normalize(self.samples)
         guide, prior = fit_prototypes(
             config, normalize(seen), labels, pool, class_vectors, self.prior

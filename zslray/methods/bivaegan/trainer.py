@@ -19,6 +19,7 @@ from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.network import Layers, Network, Sizes
 from zslray.methods.generative.objective import regression_loss, vae_loss
 from zslray.methods.generative.pool import Pool
+from zslray.methods.generative.sifting import Sifted, unsifted
 from zslray.methods.generative.trainer import Terms
 from zslray.methods.graphs import replayed
 from zslray.methods.task import Task
@@ -78,6 +79,10 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
         # An epoch that uses the pool takes other steps, so has its own graphs.
         graph = partial(replayed, random=self.random, workers=workers, wanted=config.cuda_graphs)
         self._levels = {t: (graph(self.level_one), graph(self.level_two)) for t in (False, True)}
+
+    def sift_pool(self) -> Sifted:
+        """A guide labels every sample, and estimates the shares itself."""
+        return unsifted(self.task, self.device) if self.config.guided else super().sift_pool()
 
     def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
         if not self.config.guided:

@@ -8,13 +8,13 @@ from zslray.methods.config import Config, Recipes
 from zslray.methods.precision import Precision
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+PAPER_MARGIN = 1.0
+"""Training uses it too, unless `margin` is a number."""
 
 
 class AttentionConfig(Config):
     before_added: ClassVar = {"region_shrinkage": 1.0, "dropout": 0.0, "region_dropout": 0.0}
 
-    margin: float = 1.0
-    """Added to the unseen classes' scores and taken from the seen ones'."""
     batch_size: PositiveInt = 50
     """Classes in a step, on each worker, with one sample of each."""
     learning_rate: PositiveFloat = 1e-4
@@ -69,15 +69,16 @@ class DAZLEConfig(AttentionConfig):
     """The weight of the loss that keeps some probability on unseen classes."""
 
 
-_AWA2 = {"momentum": 0.0, "unit_embeddings": True, "clip_attributes": True}
+_PAPER = {"margin": PAPER_MARGIN}
+_AWA2 = _PAPER | {"momentum": 0.0, "unit_embeddings": True, "clip_attributes": True}
 _TINY = {"learning_rate": 3e-3, "embedding_size": 16, "batch_size": 20, "eval_every": 1}
 
 COMPOSITION_RECIPES: Recipes = {
     "awa2": _AWA2 | {"stage2_steps": 1000, "temperature": 10.0},
-    "cub": {"stage2_steps": 4000},
-    "sun": {"stage2_steps": 4000},
-    "deepfashion": {"stage2_steps": 4000, "candidates": 1},
-    "cub-short": {},
+    "cub": _PAPER | {"stage2_steps": 4000},
+    "sun": _PAPER | {"stage2_steps": 4000},
+    "deepfashion": _PAPER | {"stage2_steps": 4000, "candidates": 1},
+    "cub-short": _PAPER,
     "cub-cpu": {
         "components": 256,
         "region_shrinkage": 0.1,
@@ -101,10 +102,10 @@ COMPOSITION_RECIPES: Recipes = {
 
 DAZLE_RECIPES: Recipes = {
     "awa2": _AWA2,
-    "cub": {},
-    "sun": {"epochs": 100, "gate": False},
-    "deepfashion": {"epochs": 1},
-    "cub-short": {},
+    "cub": _PAPER,
+    "sun": _PAPER | {"epochs": 100, "gate": False},
+    "deepfashion": _PAPER | {"epochs": 1},
+    "cub-short": _PAPER,
     "cub-cpu": {"components": 256},
     "tiny": _TINY | {"epochs": 3, "epoch_steps": 20},
 }

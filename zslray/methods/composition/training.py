@@ -10,6 +10,7 @@ from torch.optim.rmsprop import rmsprop
 
 from zslray.methods.composition.attention import Attended, attend, unit_class_vectors
 from zslray.methods.composition.batches import RegionBatches
+from zslray.methods.composition.config import PAPER_MARGIN
 from zslray.methods.composition.model import AttentionConfigT, AttentionModel
 from zslray.methods.composition.projection import fit_projection, project
 from zslray.methods.losses import Losses
@@ -25,6 +26,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
 
     model_type = AttentionModel
     features = "regions"
+    may_memorise = False
 
     def __init__(
         self,
@@ -36,7 +38,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     ) -> None:
         super().__init__(config, task, device, workers, seed)
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
-        self.margins = self.signed(config.margin)
+        self.margins = self.signed(config.margin_or(PAPER_MARGIN))
         shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device, workers)
         self.width = whitened_width(shape[1], config.components)
         # Fitted in the first round, and never trained.

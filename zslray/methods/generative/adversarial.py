@@ -9,9 +9,9 @@ from torch import Tensor
 from zslray.methods.generative.config import AdversarialConfig
 from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.pool import Pool
+from zslray.methods.generative.sifting import Sifted, sift
 from zslray.methods.generative.trainer import GenerativeTrainer
 from zslray.methods.task import Task
-from zslray.methods.transductive import starting_prior
 from zslray.methods.workers import Workers
 
 AdversarialConfigT = TypeVar("AdversarialConfigT", bound=AdversarialConfig)
@@ -29,9 +29,9 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
     ) -> None:
         super().__init__(config, task, device, workers, seed)
         _, a, _, d = self.G.sizes
-        self.pool = self.make_pool(
-            self.seen.new_empty(len(task.pool), d), starting_prior(task, device)
-        )
+        self.sifted = self.sift_pool()
+        samples = self.seen.new_empty(len(self.sifted.samples), d)
+        self.pool = self.make_pool(samples, self.sifted.prior)
         self.has_pool = len(task.pool) > 0
         self.maps |= self.pool.kept
         self.D = self.add("critic", Critic, d, a, 1)
@@ -39,6 +39,9 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
             self.Du = self.add("pool_critic", Critic, d, a if self.pool.conditional else 0, 1)
         # Whether this epoch uses the pool.
         self.transductive = False
+
+    def sift_pool(self) -> Sifted:
+        return sift(self.task, self.config, self.device)
 
     def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
         return Pool(self.config, samples, self.class_vectors, prior, self.random)
@@ -91,10 +94,10 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
 
     def embed(self) -> None:
         super().embed()
-        self.fill(self.pool.samples, self.task.pool)
+        self.fill(self.pool.samples, self.sifted.samples)
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | self.pool.state()
 
     def prior(self) -> Tensor | None:
-        return self.pool.prior if self.has_pool else None
+        return self.sifted.whole(self.pool.prior) if self.has_pool else None

@@ -23,12 +23,12 @@ class GenerativeConfig(Config):
     """Steps in an epoch; 0 is one pass over the seen samples."""
     batch_size: PositiveInt = 64
     """Samples in a step, on each worker."""
-    hidden: PositiveInt = 512
+    hidden: PositiveInt = 256
     """The width of the hidden layers."""
-    latent_size: NonNegativeInt = 0
+    latent_size: NonNegativeInt = 128
     """The size of the generator's noise z; 0 is that of a class vector."""
-    class_gain: PositiveFloat = 1.0
-    """The norm at which networks are given a class vector, to be heard beside their other input."""
+    class_gain: PositiveFloat = 0.2
+    """The norm at which networks get a class vector; a small one carries over to unseen classes."""
     learning_rate: PositiveFloat = 1e-3
     """AdamW's rate, for every network."""
     radius: PositiveFloat = 4.0
@@ -39,7 +39,7 @@ class GenerativeConfig(Config):
     """Added to that covariance, in units of its mean eigenvalue."""
     components: NonNegativeInt = 96
     """Principal components kept after whitening; 0 keeps all."""
-    synthesis_count: PositiveInt = 100
+    synthesis_count: PositiveInt = 300
     """Samples generated for each unseen class, to fit the classifier on."""
     unseen_weight: NonNegativeFloat = 2.0
     """An unseen class's weight in that fit against a seen one's; 0 goes by their sample counts."""
@@ -58,6 +58,10 @@ class GenerativeConfig(Config):
 
 
 class AdversarialConfig(GenerativeConfig, TransductiveConfig):
+    before_added: ClassVar = {"sift": False}
+
+    sift: bool = True
+    """Set aside a mixed pool's samples that `prototypes` takes for those of seen classes."""
     warmup_epochs: NonNegativeInt = 3
     """Epochs before a classifier first judges the pool; they are inductive if they lack a prior."""
     critic_updates: PositiveInt = 5

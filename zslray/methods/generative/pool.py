@@ -9,7 +9,7 @@ from zslray.methods.generative.classifier import CHUNK, Head
 from zslray.methods.generative.config import AdversarialConfig
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.logits import spread_rows
-from zslray.methods.transductive import SPARSE, Evidence, estimate_prior
+from zslray.methods.transductive import ESTIMATORS, Evidence, estimate_prior
 
 
 class Pool:
@@ -42,12 +42,12 @@ class Pool:
 
     def renew(self, model: GenerativeModel[Any], random: torch.Generator) -> dict[str, Tensor]:
         """Estimate the prior: a classifier of generated samples labels the pool."""
-        if not self.config.estimates_prior:
+        if self.config.prior not in ESTIMATORS:
             return {}
         head = self.fit_head(model, random)
         features, labels, _ = model.synthesise(self.class_vectors, random)
         # All their scores would be classes × classes, and only bbse needs them.
-        if (prior := self.config.prior) in ("mlls", SPARSE):
+        if (prior := self.config.prior) == "mlls":
             rows = spread_rows(len(labels), len(self.prior))
             features, labels = features[rows], labels[rows]
         scored = features[:1] if prior in ("counts", "cpe") else features
@@ -57,7 +57,7 @@ class Pool:
 
     def is_ready(self, epoch: int) -> bool:
         """A prior that is still to be estimated would mislead Du."""
-        return not self.config.estimates_prior or epoch >= self.config.warmup_epochs
+        return self.config.prior not in ESTIMATORS or epoch >= self.config.warmup_epochs
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Samples, and as many class vectors by the prior, which say nothing of those samples."""

@@ -41,6 +41,7 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         "classifier_batch",
         "classifier_rate",
     }
+    may_memorise = False
     model_networks: ClassVar[tuple[str, ...]] = ("generator",)
     """The networks that a model keeps, if they exist."""
 

@@ -73,39 +73,64 @@ class _Fit:
         self.labelled = Statistics(anchors.sizes, sums)
         self.energy = self.pool.square().mean(0)
         self.firmness = max(1.0, anchors.noise_ratio() / USUAL_NOISE_RATIO)
-        self.biases = torch.zeros_like(prior)
+        # Samples have norm 1, so the noisier they are, the shorter is a class's mean.
+        self.length = anchors.means[anchors.known].norm(dim=1).mean()
+        self.biases, self.tilt = torch.zeros_like(prior), prior.new_zeros(())
+        self.unseen = ~anchors.known[self.first :]
+        self.seen_count = int(anchors.known[self.first :].sum())
+        """Of the pool's classes. Above 0, the pool is mixed."""
 
     def run(self) -> tuple[PrototypeHead, Tensor]:
         config, back = self.config, self.anchors.directions.T
-        start = Assignments.of(self._head().logits(self.pool, self.base))
-        head, _ = refine(self._update, start, config.iterations, self.base)
+        refine(self._update, self._start(), config.iterations, self.base)
         regression = self.anchors.of_attributes(self.regressed) @ back
         # Seen classes that the pool can't hold stay level with the average class of the pool.
-        biases = pad(head.biases - self.prior @ head.biases, (self.first, 0))
+        biases = pad(self.biases - self.prior @ self.biases, (self.first, 0))
         return PrototypeHead(normalize(self.means @ back), biases, regression), self.prior
+
+    def _start(self) -> Assignments:
+        """Half of a mixed pool goes to the unseen classes.
+
+        Their places are only predicted, so they would lose nearly all, and pass for absent.
+        """
+        head, seen = self._head(), self.seen_count
+        if seen and self.config.estimates_prior:
+            leads = [
+                logits[:, seen:].logsumexp(1) - logits[:, :seen].logsumexp(1)
+                for logits in head.logits(self.pool, self.base)
+            ]
+            head = head._replace(biases=head.biases - torch.cat(leads).median() * self.unseen)
+        return Assignments.of(head.logits(self.pool, self.base))
 
     def _update(self, assigned: Assignments) -> tuple[Tensor, Head]:
         config, anchors, known = self.config, self.anchors, self.anchors.known
         found = self.labelled.including(self.pool, assigned)
-        shares = Shares(assigned.counts(), config.empty_share)
+        # The tilt says whom a doubtful sample teaches, and not which classes are present.
+        counts = assigned.tilted(self.seen_count, -self.tilt).counts()
+        shares = Shares(counts, config.empty_share)
         absent, sharing, firmness = shares.counts.new_zeros(()), torch.ones_like(found.sizes), 1.0
         if config.prior == SPARSE:
-            absent, firmness = shares.absent(~known[self.first :]), self.firmness
+            absent, firmness = shares.absent(self.unseen), self.firmness
             # A doubtful class keeps to the seen classes' word: its neighbours would draw it in.
             sharing = ((1 - absent) * (1 - pad(shares.absence, (self.first, 0)))).where(~known, 1)
 
         # Anchored to where all the other classes would put it, a class can't confirm its own error.
         self.regressed = anchors.regress(found.means, found.sizes * sharing)
-        anchored = normalize(self.places.lerp(normalize(self.regressed.left_out), sharing[:, None]))
+        anchored = self.places.lerp(
+            normalize(self.regressed.left_out), config.sharing * sharing[:, None]
+        )
         pull = config.anchor * (1 - absent) * found.sizes + LEAST_ANCHOR
         pull = firmness * (pull + config.absent_anchor * absent * ~known)[:, None] * anchors.trust
         step = 1 / (found.sizes[:, None] + pull)
-        self.means = step * (found.sums + pull * anchored)
-        if config.prior != SPARSE:
-            return self.pool, self._head()
-        self.prior = floored(shares.counts / len(self.pool))
-        self.biases = shares.biases(config.prior_weight + config.absent_weight * absent)
-        return self.pool, self._head()._replace(own=step[self.first :] @ self.energy)
+        self.means = step * (found.sums + pull * self.length * normalize(anchored))
+        if config.prior == SPARSE:
+            self.prior = floored(shares.counts / len(self.pool))
+            self.biases = shares.biases(config.prior_weight + config.absent_weight * absent)
+        head = self._head()
+        if self.seen_count and config.estimates_prior:
+            self.tilt = config.tilt * (1 - absent)
+        own = step[self.first :] @ self.energy if config.prior == SPARSE else None
+        return self.pool, head._replace(biases=head.biases + self.tilt * self.unseen, own=own)
 
     def _head(self) -> Head:
         """With the biases that a given prior, or one of the paper's estimators, asks for."""

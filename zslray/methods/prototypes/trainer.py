@@ -44,6 +44,7 @@ class Prototypes(Trainer[PrototypesConfig]):
     model_type = PrototypesModel
     recipes: ClassVar[Recipes] = {"tiny": {"iterations": 3}}
     uses_examples = True
+    may_memorise = False
 
     def __init__(
         self,
