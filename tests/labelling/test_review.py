@@ -73,12 +73,13 @@ def test_only_an_unbroken_run_of_the_order_is_a_random_sample():
     assert list(audited_rows(order, answers)) == [row for row in range(30) if row not in (5, 20)]
 
 
-def test_with_everything_answered_the_counts_are_exact(start, mlflow_db):
+def test_with_everything_answered_the_counts_are_exact(start, mlflow_db, caplog):
     review, truth = start(count=60)
     review.answer(truth[review.audit(30)["sample"]])
     truth[truth == truth.iloc[0]] = "(none)"
     truth.iloc[:3] = "newt"
     review.answer(truth)
+    assert caplog.text.count("answers add") == caplog.text.count("add the class 'newt'") == 1
     saved = review.save()
     for counts in (review.counts, zslray.count(saved.name), saved.tables()["counts"]):
         counts = counts.set_index("class")

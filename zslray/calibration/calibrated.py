@@ -112,7 +112,7 @@ class Calibration:
             if examples and examples.correction:
                 signs[:, 0] -= examples.correction.residuals(white).amax(1)
         calibrations, unseen = self.unseen if first else self.all, chosen + first >= self.seen_count
-        # Far out at both ends, so that novelty keeps rising beyond every listed sample.
+        # The two outer levels let novelty keep rising beyond that of every listed sample.
         levels, shares = [-1e3, *calibrations.levels.tolist(), 1e3], [0, *QUANTILES.tolist(), 1]
         novelty = torch.tensor(
             np.interp(novelty_score(signs, unseen, calibrations.usual), levels, shares)
@@ -125,7 +125,7 @@ class Calibration:
         return Assessed(chances[:, columns], novelty, is_example)
 
     def _first(self, logits: Tensor) -> int:
-        """Logits are always of the last classes."""
+        """The class of the first column. Logits are of all classes, or of the last, unseen ones."""
         return len(self.all.shares) - logits.shape[1]
 
     def _answers(self, features: Floats, white: Tensor) -> Tensor:

@@ -103,7 +103,8 @@ class ClassSpace:
             centre, projection = fit_whitening(train, labels, (), config.shrinkage, 0)
             vectors = centred(class_vectors, class_centre)
             anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
-            # A mean is nearly free of noise, so what matters is where the regression errs.
+            # A cluster's mean has little noise, so directions count as far as the regression
+            # predicts them.
             places, metric = anchors.places, anchors.directions * anchors.trust.sqrt()
             regression = anchors.of_attributes(anchors.regressed)
         else:

@@ -20,10 +20,11 @@ from zslray.methods.assignments import Assignments
 LEVEL = 0.9
 DRAWS = 1000
 STRAYS = 0.01
+"""The share of a class's samples by which its count may be off, however sure the model is."""
 BANDS = (0.5, 0.8, 0.95)
 """Samples of one class are summed apart, by their probability between these limits."""
 USUAL_ERRORS = (0.0, 1.0, 0.0, -1.0)
-"""Before any episode, as `fit_errors` gives them: means as the probabilities say, in clumps."""
+"""In place of `fit_errors`: as many mistakes as the probabilities say, and in clumps."""
 
 
 class Tally(NamedTuple):
@@ -128,7 +129,7 @@ def count_classes(tallied: Tally, errors: Tensor) -> Counts:
 
     expected = tallied.given + bool(len(errors)) * (tallied.missed - tallied.false)
     count = rounded(expected, total)
-    # Beside the clumps, single samples stray.
+    # Single samples are mistaken too, so the interval is at least as wide as Poisson's.
     strays = np.stack([tallied.false, tallied.missed]) + STRAYS * given
     fewer, more = scipy.stats.poisson.ppf((1 + LEVEL) / 2, strays + 1e-9).astype(np.int64)
     low = np.minimum(bounds[0], given - fewer).clip(0, count)

@@ -49,7 +49,7 @@ class Examples:
         return logits.index_fill(1, self.undescribed - first, -1e4)
 
     def blended(self, chances: Tensor, logits: Tensor, first: int) -> Tensor:
-        """The probabilities without examples, and the final logits, as cross-validation chose."""
+        """The probabilities without examples, mixed with the final logits' softmax by `blend`."""
         shown = torch.isin(logits.argmax(1) + first, self.labels)
         weight, sharpness, corrections = self.blend[shown.long()].T[..., None]
         blended = chances.lerp((sharpness * logits).softmax(1), weight)
@@ -84,9 +84,9 @@ def find_copies(
 
 
 def led_by(chances: Tensor, chosen: Tensor) -> Tensor:
-    """The nearest probabilities in which the chosen class leads: it shares with those above it.
+    """The nearest probabilities in which the chosen class is the likeliest.
 
-    So whatever overturns a choice adds no confidence of its own.
+    It shares equally with the classes that were above it, so overturning them adds no confidence.
     """
     own, chosen = chances.gather(1, chosen[:, None]), chosen[:, None]
     others = chances.scatter(1, chosen, 0).topk(min(KEPT, chances.shape[1])).values
@@ -105,8 +105,8 @@ def fit_blend(
     """The weight and the sharpness of the final logits' softmax, by cross-validation.
 
     The first row is for a sample whose class has no example, and the second for the others, so that
-    examples of a few classes vouch for no more. `without` learns some rows and judges others.
-    Only the `judged` rows are ever held out.
+    examples of a few classes make no other class surer. `without` learns some rows and scores
+    others. Only the `judged` rows are ever held out.
 
     A third column says whether the examples look like corrections: a model was right on under half
     as many as it expected. They were then picked for being hard, and make no sample less sure.

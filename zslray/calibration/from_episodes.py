@@ -23,11 +23,11 @@ from zslray.data.dataset import Floats
 from zslray.methods.assignments import Assignments
 
 RANKS = 24
-"""Columns that stand for a row of logits: its best ones, and ever longer runs of the others."""
+"""A row of logits is summed up in so many columns: its best, then ever larger groups of others."""
 RIDGE = torch.tensor([0.02, 0.5, 2.0, 0.2, 1.0, 0.25])
 """Holds each weight at 0, where episodes say little."""
 LEAST_SAMPLES = 20
-"""For a mean of their own, of the samples given to seen classes or of those given to unseen."""
+"""With so many, the samples given to seen classes, or to unseen, get their own usual novelty."""
 
 
 class EpisodeScores(NamedTuple):

@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 
 LOOKED_AT = 2000
-"""The samples that stand for a larger pool."""
+"""Of a larger pool, only so many samples are compared, the doubtful ones more often."""
 SHARPNESS = 5.0
 """An answer tells of another sample as much as exp(SHARPNESS · (cosine − 1))."""
 LEAST_DOUBT = 0.15
-"""Even of a sample that the model is sure about, since a whole cluster can be surely wrong."""
+"""The doubt of a sample that the model is sure of: it may be sure of a whole wrong cluster."""
 
 
 def most_useful(white: Tensor, leads: Tensor, answered: Tensor, count: int) -> list[int]:
@@ -24,7 +24,7 @@ def most_useful(white: Tensor, leads: Tensor, answered: Tensor, count: int) -> l
     noise = torch.from_numpy(np.random.default_rng(0).exponential(size=len(white)))
     order = rows[(noise / doubts)[rows].argsort()]
     rows = order[:LOOKED_AT]
-    # Doubtful samples are likelier to stand for the pool, and so weigh less.
+    # Where doubt has already raised a sample's chance of being drawn, it counts for less here.
     weights = doubts[rows] ** (len(rows) / max(1, len(order)))
     told = torch.zeros(len(rows))
     for some in white[answered].split(LOOKED_AT):

@@ -19,7 +19,7 @@ from zslray.calibration.scored_pool import ScoredPool, with_certain
 from zslray.data.dataset import Floats, Indices, chunks
 from zslray.methods.assignments import Assignments
 
-# A saved review's posterior is over these, so a change needs a migration.
+# A saved review stores a probability for each pair of these, so a change needs a migration.
 POWERS = np.geomspace(0.25, 4, 13)
 CONCENTRATIONS = np.geomspace(1, 12, 7)
 STRAY = 0.03

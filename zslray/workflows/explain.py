@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, chunks
-from zslray.data.samples import ImageFile
+from zslray.data.samples import SampleTable
 from zslray.encoders.encode import Encoded
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
@@ -42,48 +42,35 @@ class Explainer:
 
     def passing(self, inputs: Encoded, among: Among) -> Iterator[Floats]:
         """The inputs' batches, each explained on its way. The table is written after the last."""
-        samples = inputs.samples
         for rows, features in inputs.numbered():
             yield features
-            # A rejected sample is explained as the class that it came closest to.
-            pictures = [samples.pictures[row] for row in rows if samples.pictures]
-            names = [samples.names[row] for row in rows]
-            self._add(names, features, self.model.predict(features, among), pictures)
+            for part in chunks((*features.shape[:2], len(self.model.schema.attributes))):
+                self._explain(inputs.samples.take(rows[part]), features[part], among)
         if self.count:
             write_table(pd.concat(self.tables), self.folder / "explanations.csv")
             said = "%s holds explanations.csv, and pictures of the first %d."
             log.info(said, self.folder, min(self.count, PICTURES))
 
-    def _add(
-        self,
-        samples: Sequence[str],
-        features: Floats,
-        classes: Sequence[str],
-        images: Sequence[ImageFile],
-    ) -> None:
-        schema, vectors = self.model.schema, self.model.class_vectors
-        attributes = schema.attributes
-        above_average = vectors > vectors.mean(0)
-        for rows in chunks((*features.shape[:2], len(attributes))):
-            names, best, files = samples[rows], classes[rows], images[rows]
-            explanation = self.model.explain(features[rows], best)
-            more = above_average[pd.Index(schema.classes).get_indexer(best)]
-            self.tables.append(_reasons(names, best, attributes, more, explanation))
-            for row in range(min(len(names), PICTURES - self.count)):
-                # Imported here: matplotlib takes a second, and few predictions need it.
-                from zslray.reports.attention import explanation_chart
-                from zslray.reports.canvas import save
+    def _explain(self, samples: SampleTable, features: Floats, among: Among) -> None:
+        """A rejected sample is explained as the class that it came closest to."""
+        # Imported here: matplotlib takes a second, and few predictions need it.
+        from zslray.reports.attention import explanation_chart
+        from zslray.reports.canvas import save
 
-                image = Preprocessor.of(schema.source).load(files[row]) if files else None
-                parts = explanation.contributions[row], explanation.attention[row]
-                name = Path(names[row]).name
-                traits = [
-                    a if m else f"not {a}" for a, m in zip(attributes, more[row], strict=True)
-                ]
-                figure = explanation_chart(name, best[row], traits, *parts, image)
-                stem = re.sub(r"\W+", "_", Path(name).stem)[:60]
-                save(figure, self.folder / f"{self.count + row + 1:02}-{stem}.png")
-            self.count += len(names)
+        schema, vectors = self.model.schema, self.model.class_vectors
+        attributes, best = schema.attributes, self.model.predict(features, among)
+        explanation, files = self.model.explain(features, best), samples.pictures
+        more = vectors[pd.Index(schema.classes).get_indexer(best)] > vectors.mean(0)
+        self.tables.append(_reasons(samples.names, best, attributes, more, explanation))
+        for row in range(min(len(samples), PICTURES - self.count)):
+            image = Preprocessor.of(schema.source).load(files[row]) if files else None
+            parts = explanation.contributions[row], explanation.attention[row]
+            name = Path(samples.names[row]).name
+            traits = [a if m else f"not {a}" for a, m in zip(attributes, more[row], strict=True)]
+            figure = explanation_chart(name, best[row], traits, *parts, image)
+            stem = re.sub(r"\W+", "_", Path(name).stem)[:60]
+            save(figure, self.folder / f"{self.count + row + 1:02}-{stem}.png")
+        self.count += len(samples)
 
 
 def _reasons(

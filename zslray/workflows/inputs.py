@@ -66,11 +66,11 @@ def run_anywhere(
     return map_on_ray(work, items, gpus=gpus, least=BATCHES_PER_ENCODER, fetch=read, in_order=True)
 
 
-def mention_added(classes: Sequence[str], listed: Sequence[str]) -> None:
-    """A misspelt folder of examples is a new class too, and the user should hear of it."""
+def mention_added(classes: Sequence[str], listed: Sequence[str], by: str = "examples") -> None:
+    """A misspelt label is a new class too, and the user should hear of it."""
     for name in [name for name in classes[len(listed) :] if name != NONE][:5]:
         hint = suggest(name, listed)
-        log.warning("The examples add the class %r. %s", name, hint * hint.endswith("?"))
+        log.warning("The %s add the class %r. %s", by, name, hint * hint.endswith("?"))
 
 
 def _takes(schema: Schema) -> str:

@@ -1,7 +1,7 @@
 """The trainer of `names`: examples correct the words, and the pool engine refines the result.
 
-Words and pictures lie apart in an image-text model, so a class's text vector is no place from
-which to move a prototype. The words' logits stay as the base, and the means start from nothing.
+Words and pictures lie far apart in an image-text model, so a class's text vector can't be the
+first guess at its pictures' mean. The words' logits stay as the base, and the means start at zero.
 """
 
 from collections.abc import Mapping
@@ -49,7 +49,7 @@ class Names(Trainer[NamesConfig]):
         self.given = {"attribute_centre": raw.mean(0), "attribute_range": spread}
         self.given["texts"], self.attributes = parts(vectors, task.schema, self.given)
         if NONE in task.schema.classes:
-            # It has no words, and the mean of the classes' is never the best.
+            # NONE has no words. It gets the classes' mean vector, whose logit is never the largest.
             self.given["texts"][task.schema.classes.index(NONE)] = self.given["texts"].mean(0)
         labelled = [self.tensor(each[:]) for each in (task.train, task.examples) if len(each)]
         self.examples = torch.cat([vectors.new_zeros(0, width), *labelled])
@@ -81,7 +81,7 @@ class Names(Trainer[NamesConfig]):
 
     def _learn_examples(self, unit: Tensor, z: Tensor) -> None:
         shown = Statistics.of(z, self.labels, len(self.attributes))
-        # From the other classes alone: a class's own examples count below.
+        # Each class's mean is predicted from the other classes. Its own examples are learnt below.
         regressed = regress(self.attributes, shown.means, shown.sizes, 1.0)
         weight = self.config.attribute_weight
         self.fitted["weights"] = weight * regressed.left_out

@@ -38,7 +38,7 @@ def audit_order(digests: Sequence[str]) -> Indices:
 
 
 def audited_rows(order: Indices, answers: Mapping[int, Answer]) -> Indices:
-    """The answers that are a random sample: those of the audit, up to where it has many gaps.
+    """The answers that are a random sample: the audit's, until too many of its rows were skipped.
 
     Samples that were answered in another way are certain, and no longer among those to draw from.
     """
@@ -66,7 +66,7 @@ class Learner:
     def __call__(self, answers: Mapping[int, Answer]) -> ScoredPool:
         names = {row: answer.name for row, answer in answers.items()}
         digests = self.run.samples.digests
-        # Copies are learnt once, or one would vouch for the other.
+        # Copies are learnt once, or a held-out sample could be scored by its own copy.
         first = {digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
         audited = sorted({first[digests[row]] for row in random})
@@ -100,10 +100,10 @@ class Learner:
     def _retrain(
         self, names: Mapping[int, str], blended: bool
     ) -> tuple[dict[int, str], ScoredPool]:
-        """A method that takes moments is trained again, so that answers move the pool's clusters.
+        """A quick method is trained again, so that the answers also move the pool's clusters.
 
-        Also gives the answers that it took: those that name one of its own classes. With an audit,
-        which calibrates it afterwards, it needn't be `blended`.
+        Also gives the answers that it took: those that name one of its own classes. An audit
+        calibrates the model afterwards, so with one it needn't be `blended`.
         """
         spec, schema = self.run.spec, self.run.model.schema
         label_of = {name: label for label, name in enumerate(schema.classes)}

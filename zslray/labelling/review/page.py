@@ -207,7 +207,7 @@ def build_app(page: _Page, token: str) -> Flask:
 
 
 def _behind(token: str, application: Any) -> Any:
-    """A cookie would be sent to every other server on this machine too, and a path is not."""
+    """The token is in the path, since a cookie would also go to this machine's other servers."""
 
     def guarded(environ: dict[str, Any], start: Any) -> Any:
         first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
@@ -227,7 +227,7 @@ class _Quiet(WSGIRequestHandler):
     """Seconds for which a browser's idle connection may delay the server's end."""
 
     def log(self, *_: Any) -> None:
-        """A request's line holds the token."""
+        """Nothing is logged, since each request's address holds the token."""
 
 
 @contextmanager

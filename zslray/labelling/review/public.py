@@ -1,6 +1,5 @@
 """Review: a person's answers about a run's pool, and the labels and counts that follow."""
 
-import logging
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import ScoredPool
-from zslray.data.names import fold, text_of
+from zslray.data.names import speller, text_of
 from zslray.data.samples import NONE
-from zslray.errors import InputError, suggest
+from zslray.errors import InputError
 from zslray.labelling.audit import Accuracy, accuracy_of
 from zslray.labelling.label import LabelResult
 from zslray.labelling.review.session import Session
@@ -20,9 +19,8 @@ from zslray.reports.counts import count_table
 from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.reports.tables import write_table
+from zslray.workflows.inputs import mention_added
 from zslray.workflows.predict import check_out
-
-log = logging.getLogger(__name__)
 
 
 class Review:
@@ -56,10 +54,9 @@ class Review:
         known += {answer.name for answer in session.answers.values()} - {*known}
         if names:
             session.answer(names, session.drawn & names.keys())
-        for new in sorted({name for name in names.values() if name} - {*known})[:5]:
-            if fold(new) not in map(fold, known):
-                hint = suggest(new, known)
-                log.warning("The answers add the class %r. %s", new, hint * hint.endswith("?"))
+        spelt = speller(known)
+        new = {spelt(name) for name in names.values() if name} - {*known}
+        mention_added([*known, *sorted(new)], known, "answers")
 
     def undo(self) -> None:
         """Take back the last call of `answer`, or the last answer on the page."""

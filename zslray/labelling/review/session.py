@@ -91,7 +91,7 @@ class Session:
         return self._refit()[1]
 
     def latest(self) -> ScoredPool:
-        """At once: the last fit, with the answers that have come since."""
+        """Without waiting for a refit: the last fit, with the answers that have come since."""
         (learnt, scored), answers = self._fit or self._refit(), self.answers
         if learnt == answers:
             return scored

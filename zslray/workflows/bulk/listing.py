@@ -29,7 +29,7 @@ from zslray.workflows.bulk.parquet import counts_rows
 Kind = Literal["pictures", "documents", "tables"]
 
 FILES, TEXTS, ROWS = 256, 4096, 250_000
-"""In one part, which is some seconds' work on a CPU, and all that a kill can lose of a worker's."""
+"""The size of a part. It takes a CPU some seconds, and a killed worker loses no more."""
 PARTS = 4096
 """Beyond so many, the parts grow instead. The driver keeps track of each."""
 THREADS = 16
@@ -80,7 +80,7 @@ class Request:
         found = pd.concat(map(self._files_in, range(len(self.inputs))), ignore_index=True)
         found = found.drop_duplicates("name").sort_values("name", ignore_index=True)
         suffixes = found["path"].str.extract(r"(\.[^./]*)$")[0].str.lower()
-        # Spark and its kin keep their own files beside the data, and a camera's start so too.
+        # Spark's own files start with an underscore. So do some cameras' pictures, which count.
         data = ~found["below"].str.contains(r"(?:^|/)_")
         pictures = suffixes.isin(PICTURES) & self.pictures
         documents = suffixes.isin(DOCUMENTS) & self.texts & (not self.is_one_file)

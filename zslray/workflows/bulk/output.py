@@ -92,7 +92,7 @@ class Output:
         return plan
 
     def _is_begun(self) -> bool:
-        """A job that failed before its first part binds the next to nothing."""
+        """Whether any part is written. Until then, another job may take the folder."""
         return bool(set(self.folder.names()) - {OWN})
 
     def written(self, parts: int) -> dict[int, Written]:
@@ -122,7 +122,7 @@ def _file(part: int) -> str:
 
 
 def _examples(model: Model[Any]) -> str | None:
-    """People's labels change the answers only near themselves, which noise never is."""
+    """A digest of the model's examples, whose effect is too local for `_answers` to show."""
     if not ((calibration := calibration_of(model)) and (examples := calibration.examples)):
         return None
     content = b"".join(each.numpy().tobytes() for each in (examples.labels, examples.features))
