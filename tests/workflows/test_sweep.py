@@ -82,6 +82,7 @@ def test_a_matrix_leaves_gaps_is_extended_and_is_compared(private_ray, cli, mlfl
     assert zslray.report("all", figures=False).render().count("| mean rank |") == 2
     [listed] = [run for run in zslray.list_runs() if run.kind == "sweep"]
     assert (listed.method, listed.data) == (f"eszsl, {TOY}, prototypes", "plain, skewed")
+    assert listed.state == "failed"
     runs, client = mlflow_runs(mlflow_db)
     assert {"method", "data"}.isdisjoint(runs["all"].data.params)
     assert client.list_artifacts(more.run_id, "figures")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from zslray.errors import InputError, unknown
-from zslray.experiment.outcomes import joint_outcome
+from zslray.experiment.outcomes import failure, joint_outcome
 from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudyRecord
@@ -78,7 +78,9 @@ class RunGroup:
             return "finished" if self.owner.choice() else None
         if isinstance(self.owner, SweepRecord):
             # The papers' tables share their runs, so those are found through the cells.
-            cells = (RunRecord.whole(workspace.runs / run) for run in self.owner.runs)
+            cells = [RunRecord.whole(workspace.runs / run) for run in self.owner.runs]
+            if failure(filter(None, cells)) is not None:
+                return "failed"
             return "finished" if all(cell and cell.finished for cell in cells) else None
         outcome = joint_outcome(self.records)
         return outcome.state if outcome else None

@@ -18,6 +18,7 @@ from zslray.reports.result import RunResult
 from zslray.reports.truth import has_truth
 
 SHOWN_CLASSES = 5
+KINDS = {False: "seen", True: "unseen"}
 ENDS = ("difference", "low", "high")
 OVER_DATA_NOTE = (
     "The 95% interval is for other data sets like these: Student's t over their differences, "
@@ -29,12 +30,15 @@ OVER_DATA_NOTE = (
 class Comparison(Report):
     """A report of A minus B. `table` has a row for each metric."""
 
-    metrics: dict[str, dict[str, float]]
-    """Each metric's `difference`, with the `low` and `high` ends of its 95% interval."""
     classes: pd.DataFrame
     """Each class's accuracy under `a` and `b`, and the `difference`; the largest gain first."""
     by_data: pd.DataFrame | None = None
     """If it is over several data sets, each one's own `table`, with the column `data`."""
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """Each metric's `difference`, with the `low` and `high` ends of its 95% interval."""
+        return dict(self.table.set_index("metric")[[*ENDS]].to_dict("index"))
 
 
 def comparison(a: RunResult, b: RunResult) -> Comparison:
@@ -63,17 +67,12 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         raise InputError(f"{a.data} has no labelled test samples. Train both with --validate.")
 
     intervals = bootstrap(mine, theirs, paired=paired)
-    metrics = {
-        a.key(name): {"difference": found.value, "low": found.low, "high": found.high}
-        for name, found in intervals.items()
-    }
-    rows = [{"metric": k, "a": a.metrics[k], "b": b.metrics[k]} | v for k, v in metrics.items()]
+    rows = [
+        _row(a.key(k), a.metrics[a.key(k)], b.metrics[a.key(k)], v) for k, v in intervals.items()
+    ]
     classes = _ranked(pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index())
 
-    notes = [
-        f"{letter} is {side.name}: {', '.join([_seeds(side), *marks(side)])}."
-        for letter, side in zip("AB", (a, b), strict=True)
-    ]
+    notes = [_about("A", a.name, [a]), _about("B", b.name, [b])]
     seeds = "classes, samples and seeds" if paired else "classes and samples. The seeds differ"
     notes.append(f"The 95% interval is from a bootstrap that pairs {seeds}.")
     notes += [
@@ -90,7 +89,7 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     sections += _class_sections(classes, [note])
     names = tuple(run.name for side in (a, b) for run in side.each_seed)
     title = f"{a.name} against {b.name}"
-    return Comparison(title, pd.DataFrame(rows), names, sections, metrics, classes)
+    return Comparison(title, pd.DataFrame(rows), names, sections, classes)
 
 
 def over_data(names: Sequence[str], pairs: Sequence[tuple[RunResult, RunResult]]) -> Comparison:
@@ -103,32 +102,32 @@ def over_data(names: Sequence[str], pairs: Sequence[tuple[RunResult, RunResult]]
     rows, lines = [], []
     for metric, own in by_data.groupby("metric", sort=False):
         found = mean_interval([Interval(*ends) for ends in own[[*ENDS]].to_numpy()])
-        means = {"metric": metric, "a": own["a"].mean(), "b": own["b"].mean()}
-        rows.append(means | dict(zip(ENDS, (found.value, found.low, found.high), strict=True)))
+        rows.append(_row(metric, own["a"].mean(), own["b"].mean(), found))
         ahead = f"{(own['difference'] > 0).sum()} of {len(own)}"
         lines.append(_line(rows[-1]) | {"A is ahead on": ahead})
-    sides = list(zip(*pairs, strict=True))
-    notes = [
-        f"{letter} is {name}: {', '.join(_about(runs))}."
-        for letter, name, runs in zip("AB", names, sides, strict=True)
-    ]
-    notes += [OVER_DATA_NOTE, *legend([*sides[0], *sides[1]], without=["refit"])]
+    mine, theirs = zip(*pairs, strict=True)
+    notes = [_about("A", names[0], mine), _about("B", names[1], theirs), OVER_DATA_NOTE]
+    notes += legend(mine + theirs)
     main = by_data[by_data["metric"].isin(map(pairs[0][0].key, MAIN_METRICS))]
     each = [{"data": row["data"]} | _line(row) for row in main.to_dict("records")]
     sections = [
         Section.of(f"The mean of {len(pairs)} data sets, {pairs[0][0].scored_on}", lines, notes),
         Section.of("Each data set", each, ["Each interval is from a paired bootstrap."]),
     ]
-    table = pd.DataFrame(rows)
-    metrics = table.set_index("metric")[[*ENDS]].to_dict("index")
     runs = tuple(name for _, part in parts for name in part.runs)
     title = " against ".join(names)
-    return Comparison(title, table, runs, sections, metrics, _ranked(classes), by_data)
+    return Comparison(title, pd.DataFrame(rows), runs, sections, _ranked(classes), by_data)
 
 
-def _about(runs: Sequence[RunResult]) -> list[str]:
-    marked = (mark for run in runs for mark in marks(run, without=["refit"]))
-    return [" or ".join(dict.fromkeys(map(_seeds, runs))), *dict.fromkeys(marked)]
+def _row(metric: str, a: float, b: float, found: Interval) -> dict[str, Any]:
+    ends = {"difference": found.value, "low": found.low, "high": found.high}
+    return {"metric": metric, "a": a, "b": b} | ends
+
+
+def _about(letter: str, name: str, runs: Sequence[RunResult]) -> str:
+    seeds = dict.fromkeys(f"{len(run.runs)} seeds" if run.runs else "one seed" for run in runs)
+    marked = dict.fromkeys(mark for run in runs for mark in marks(run))
+    return f"{letter} is {name}: {', '.join([' or '.join(seeds), *marked])}."
 
 
 def _against_truth(a: RunResult, b: RunResult) -> Comparison:
@@ -156,10 +155,9 @@ def _against_truth(a: RunResult, b: RunResult) -> Comparison:
     notes = [f"A is {a.name}, and B is {b.name}.", "The 95% interval is from a paired bootstrap."]
     title = f"Against your labels, on the {len(mine):,} samples that neither learnt from"
     sections = [Section.of(title, list(map(_line, table.to_dict("records"))), notes)]
-    metrics = table.set_index("metric")[[*ENDS]].to_dict("index")
     sections += _class_sections(classes, [])
     title = f"{a.name} against {b.name}"
-    return Comparison(title, table, (a.name, b.name), sections, metrics, classes)
+    return Comparison(title, table, (a.name, b.name), sections, classes)
 
 
 def _ranked(classes: pd.DataFrame) -> pd.DataFrame:
@@ -167,8 +165,8 @@ def _ranked(classes: pd.DataFrame) -> pd.DataFrame:
     return classes.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
 
 
-def _seeds(result: RunResult) -> str:
-    return f"{len(result.runs)} seeds" if result.runs else "one seed"
+def _scores(row: dict[str, Any]) -> dict[str, str]:
+    return {"A": f"{row['a']:.1f}", "B": f"{row['b']:.1f}", "A − B": f"{row['difference']:+.1f}"}
 
 
 def _line(row: dict[str, Any]) -> dict[str, str]:
@@ -177,9 +175,7 @@ def _line(row: dict[str, Any]) -> dict[str, str]:
     winner = better[0] if low > 0 else better[1] if high < 0 else None
     return {
         "metric": str(row["metric"]),
-        "A": f"{row['a']:.1f}",
-        "B": f"{row['b']:.1f}",
-        "A − B": f"{row['difference']:+.1f}",
+        **_scores(row),
         "95% interval": f"{low:+.1f} to {high:+.1f}",
         "verdict": f"{winner} is better" if winner else "not separated",
     }
@@ -197,21 +193,11 @@ def _class_sections(classes: pd.DataFrame, notes: list[str]) -> list[Section]:
         "Classes that gained most": classes[classes["difference"] > 0],
         "Classes that lost most": classes[classes["difference"] < 0][::-1],
     }
-    return [
-        Section.of(
-            title,
-            [
-                {
-                    "class": row["class"],
-                    "kind": ("seen", "unseen")[row["unseen"]] if "unseen" in row else "",
-                    "A": f"{row['a']:.1f}",
-                    "B": f"{row['b']:.1f}",
-                    "A − B": f"{row['difference']:+.1f}",
-                }
-                for row in rows.head(SHOWN_CLASSES).to_dict("records")
-            ],
-            notes,
-        )
-        for title, rows in moved.items()
-        if len(rows)
-    ]
+    sections = []
+    for title, rows in moved.items():
+        lines = [
+            {"class": row["class"], "kind": KINDS.get(row.get("unseen"), "")} | _scores(row)
+            for row in rows.head(SHOWN_CLASSES).to_dict("records")
+        ]
+        sections += [Section.of(title, lines, notes)] if lines else []
+    return sections

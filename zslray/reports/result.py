@@ -145,7 +145,7 @@ class RecordFiles:
         assert outcome and outcome.model_schema
         names, labels = np.array(outcome.model_schema.classes, object), arrays["scores.labels"]
         columns = {"class": names[labels], "unseen": labels >= outcome.model_schema.seen_count}
-        # The last three are missing from what the first release stored.
+        # A stored run may lack the last three, and then has no interval for ausuc.
         for choice in ("zsl", "generalised", "best_seen", "best_unseen", "lead"):
             if (values := arrays.get(f"scores.{choice}")) is not None:
                 columns[choice] = values if choice == "lead" else names[values]
