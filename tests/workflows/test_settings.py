@@ -9,6 +9,7 @@ from tests.processes import ROOT
 from zslray.experiment.record import RunRecord
 from zslray.methods.eszsl import ESZSL
 from zslray.workflows import spaces
+from zslray.workflows.settings import resolve_settings
 
 
 @pytest.fixture(autouse=True)
@@ -71,3 +72,13 @@ def test_an_old_study_keeps_its_space(changed, monkeypatch, tmp_path):
     monkeypatch.setattr(spaces, "BUILT_IN", tmp_path)
     study = zslray.tune("eszsl", "small", trials=2, name="search")
     assert set(study.best) == {"feature_ridge", "attribute_ridge"}
+
+
+def test_a_study_passes_on_its_pool_on_its_own_data_alone(workspace, tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests/stored/release-0.3.0.zip", tmp_path)
+    monkeypatch.setenv("ZSLRAY_HOME", str(tmp_path))
+    pools = [
+        resolve_settings(workspace.from_environment(), "prototypes", "search", {}, data)["pool"]
+        for data in map(zslray.load_data, ["small", "table"])
+    ]
+    assert pools == ["unseen", "auto"]
