@@ -20,10 +20,10 @@ from sklearn.preprocessing import normalize
 import zslray
 from benchmarks.fields import Job, dataset_of, draw, read_job
 from tests.browser import browser
-from zslray.experiment.loop import Run
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
 from zslray.labelling import audit
+from zslray.labelling.names.run import NamesRun
 from zslray.labelling.review.page import serve
 from zslray.labelling.review.session import Session
 from zslray.storage import Workspace
@@ -41,7 +41,8 @@ def review_of(job, home, seed):
         Workspace.from_environment(),
         plan_run("names", dataset, {}, name="job", data="job"),
     )
-    list(Run(RunRecord.start(workspace, spec), dataset, workspace, torch.device("cpu")).rounds())
+    record = RunRecord.start(workspace, spec)
+    list(NamesRun(record, dataset, workspace, torch.device("cpu")).rounds())
     truth = np.array(dataset.class_names)[job.truth]
     return zslray.Review("job"), pd.Series(truth, (np.arange(len(truth)) + 1).astype(str))
 

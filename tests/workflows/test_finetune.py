@@ -43,8 +43,8 @@ def test_a_backbone_is_tuned_on_the_training_split_alone_and_managed_by_name(
     for row in np.setdiff1d(np.arange(len(data.labels)), data.splits["train"]):
         Path(data.image_paths[row]).unlink()
     command = ["finetune", "--data", "shades", "--images", images, "--name", "tuned", "--json"]
-    command += ["--backbone", tmp_path / "base", "--recipe", "tiny", "--in-process"]
-    run = cli(*command).json
+    command += ["--in-process"]
+    run = cli(*command, "--backbone", tmp_path / "base", "--recipe", "tiny").json
     assert len(connect(workspace).get_metric_history(run["run_id"], "loss/class")) == 4
     assert cli(*command).json == run
     assert "its epochs is 2, not 3" in cli(*command, "--set", "epochs=3").err
@@ -113,6 +113,8 @@ def test_a_diverged_tuning_says_so_and_is_removed_with_its_pixels(images):
     settings = {"epochs": 1, "batch_size": 64, "learning_rate": 1e30}
     with pytest.raises(zslray.TrainingError, match="diverged"):
         finetune(images, settings=settings)
+    with pytest.raises(zslray.TrainingError, match="diverged"):
+        zslray.finetune("shades", images=images, name="tuned", in_process=True)
     zslray.remove_run("tuned")
     assert [info.name for info in zslray.list_data()] == ["digit-sets", "shades"]
 

@@ -83,3 +83,29 @@ def test_other_data_under_the_same_name_is_refused_for_any_method(plan):
 def test_the_method_may_follow_the_data_set(cli):
     printed = cli("sweep", "--data", "digit-sets", "eszsl", "--vary", "margn=1")
     assert "Did you mean 'margin'?" in printed.err
+
+
+@pytest.mark.parametrize("key", ["feature_ridge", "eszsl.feature_ridge", "pool"])
+def test_what_a_stored_sweep_varies_cannot_be_set(plan, key):
+    plan("eszsl", vary={"feature_ridge": [0.1, 1], "pool": ["mixed", "none"]})
+    with pytest.raises(zslray.InputError, match="both set and varied"):
+        plan("eszsl", settings={key: "unseen" if key == "pool" else 99})
+
+
+def test_each_stored_method_keeps_what_it_varies(plan):
+    ridges = plan("eszsl", vary={"feature_ridge": [1, 2]})
+    margins = plan("prototypes", vary={"margin": [0, 1]})
+    assert plan("eszsl prototypes") == ridges + margins
+
+
+def test_another_recipe_is_refused_though_what_it_names_agrees(plan):
+    first = plan("dazle", recipes=["sun"], settings={"calibration": 0})
+    assert plan("dazle", recipes=["sun"]) == first
+    with pytest.raises(zslray.InputError, match="its epochs is 100, not 20; gate is False, not Tr"):
+        plan("dazle", recipes=["cub"])
+
+
+def test_a_named_pool_is_not_taken_for_auto(plan):
+    plan("prototypes", recipes=["tiny"], vary={"margin": [0]}, settings={"pool": "unseen"})
+    with pytest.raises(zslray.InputError, match="pool is 'unseen', not 'auto'"):
+        plan("prototypes", settings={"pool": "auto"})

@@ -140,3 +140,13 @@ def test_a_method_with_several_results_is_compared_once_one_is_chosen(workspace,
     chosen = zslray.compare("prototypes,pool=none", find_method("eszsl"))
     assert chosen.metrics == zslray.compare("none", "ridge").metrics
     assert "no scored run of dazle" in cli("compare", "dazle", "eszsl").err
+    assert "Did you mean 'pool'?" in cli("compare", "prototypes,pol=none", "eszsl").err
+
+
+def test_a_comparison_says_on_which_data_sets_a_side_had_help(workspace, mlflow_db):
+    zslray.skew_data("digit-sets", name="skewed", ratio=3)
+    for data, settings in {"digit-sets": {"pool": "none"}, "skewed": {"shots": 2}}.items():
+        finished_run(workspace, "eszsl", settings, data=data, name=f"a-{data}")
+        finished_run(workspace, "prototypes", settings, data=data, name=f"b-{data}")
+    text = zslray.compare("prototypes", "eszsl").render()
+    assert "A is prototypes: one seed, pool=mixed (skewed), shots=2 (skewed)." in text

@@ -10,6 +10,7 @@ from zslray.experiment.record import RunRecord
 from zslray.methods.eszsl import ESZSL
 from zslray.workflows import spaces
 from zslray.workflows.settings import resolve_settings
+from zslray.workflows.train import places_of, plan_runs
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +27,56 @@ def changed(monkeypatch):
 
     monkeypatch.setattr(ESZSL, "config_type", Config)
     monkeypatch.setattr(ESZSL, "recipes", {"tiny": {"margin": 3}})
+
+
+@pytest.fixture
+def plan(workspace):
+    """Plans and stores the runs of the name `n`."""
+
+    def planned(method, recipe=None, seed=None, seeds=None, **settings):
+        places, data = places_of(workspace, "n", seed, seeds), zslray.load_data("small")
+        specs = plan_runs(workspace, method, data, recipe, settings, places, data="small")
+        return [RunRecord.start(workspace, spec).spec for spec in specs]
+
+    return planned
+
+
+def test_a_recipe_asks_for_the_defaults_that_it_leaves(plan):
+    first = plan("dazle", "sun", calibration=0)
+    assert plan("dazle", "sun", calibration=0) == plan("dazle") == first
+    with pytest.raises(zslray.InputError, match="epochs is 100, not 20; gate is False, not True"):
+        plan("dazle", "cub", calibration=0)
+
+
+def test_a_recipe_is_repeated_on_a_name_whose_release_had_other_defaults(changed, monkeypatch):
+    monkeypatch.setattr(ESZSL, "recipes", {"tiny": {"shots": 0}})
+    assert zslray.train("eszsl", "small", recipe="tiny", name="eszsl").settings["margin"] == 0
+
+
+def test_a_group_is_its_own_seeds(plan):
+    asked = [{"seeds": 3}, {"seed": 10}, {}]
+    seeds = [[spec.seed for spec in plan("eszsl", **options)] for options in asked]
+    assert seeds == [[0, 1, 2], [10], [0, 1, 2, 10]]
+
+
+def test_a_single_run_does_not_become_a_group(plan):
+    plan("eszsl")
+    with pytest.raises(zslray.InputError, match="single run"):
+        plan("eszsl", seeds=2)
+
+
+def test_a_kept_pool_is_announced_and_is_not_taken_for_auto(plan, caplog):
+    caplog.set_level("INFO", "zslray")
+    assert plan("prototypes", pool="unseen") == plan("prototypes")
+    assert "keeps its settings: pool=unseen." in caplog.text
+    with pytest.raises(zslray.InputError, match="pool is 'unseen', not 'mixed'"):
+        plan("prototypes", pool="auto")
+
+
+def test_the_pool_that_auto_chose_is_auto_again(plan, caplog):
+    caplog.set_level("INFO", "zslray")
+    assert plan("prototypes") == plan("prototypes") == plan("prototypes", pool="auto")
+    assert "keeps its settings" not in caplog.text
 
 
 def test_an_old_name_keeps_its_settings_and_a_new_one_gets_todays(changed, workspace, cli):
@@ -78,7 +129,7 @@ def test_a_study_passes_on_its_pool_on_its_own_data_alone(workspace, tmp_path, m
     shutil.unpack_archive(ROOT / "tests/stored/release-0.3.0.zip", tmp_path)
     monkeypatch.setenv("ZSLRAY_HOME", str(tmp_path))
     pools = [
-        resolve_settings(workspace.from_environment(), "prototypes", "search", {}, data)["pool"]
+        resolve_settings(workspace.from_environment(), "prototypes", "search", {}, data).get("pool")
         for data in map(zslray.load_data, ["small", "table"])
     ]
-    assert pools == ["unseen", "auto"]
+    assert pools == ["unseen", None]

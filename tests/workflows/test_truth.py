@@ -1,6 +1,7 @@
 """`evaluate --truth`, and what MLflow, `report` and `compare` make of it."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -103,3 +104,15 @@ def test_a_tables_pool_is_scored_as_predict_scores_it(workspace, mlflow_db):
     expected = zslray.predict("prototypes", data.pooled[rows])
     assert table["predicted"].tolist() == expected["class"].tolist()
     np.testing.assert_allclose(table["probability"], expected["probability"], atol=1e-4)
+
+
+def test_a_validation_run_is_scored_on_the_unlabelled_samples(workspace, mlflow_db):
+    data = zslray.load_data("digit-sets")
+    rows, labels = data.splits["test_unseen"][:5], np.array(data.labels)
+    truth = pd.DataFrame({"id": rows + 1, "label": np.array(data.class_names)[labels[rows]]})
+    labels[rows] = -1
+    splits = {**data.splits, "test_unseen": data.splits["test_unseen"][5:], "unlabelled": rows}
+    zslray.save_data(replace(data, labels=labels, splits=splits), name="own")
+    finished_run(workspace, "prototypes", data="own", fold=0)
+    table = zslray.evaluate("prototypes", truth=truth).tables()["truth-samples"]
+    assert table["sample"].tolist() == truth["id"].astype(str).tolist()

@@ -1,5 +1,6 @@
 import dataclasses
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import optuna
@@ -115,6 +116,25 @@ def test_a_small_space_is_used_up_without_a_repeat(private_ray, mlflow_db):
     assert len(points) == len(points.drop_duplicates()) == 4
     assert (len(repr(study)) < 200, "0.33333" in repr(study) + study._repr_html_()) == (True, False)
     assert zslray.load_model(study).config.feature_ridge == study.best["feature_ridge"]
+
+
+def test_an_interrupted_search_keeps_its_trials_seeds_and_fixed_settings(
+    private_ray, mlflow_db, monkeypatch
+):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    space = {"anchor": [1, 2, 3], "ridge": [1, 2]}
+    tune = partial(zslray.tune, space, "digit-sets", method="prototypes", recipe="tiny", name="s")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("zslray.workflows.tune._run_trials", interrupt)
+        tune(trials=1, seeds=2, settings={"ridge": 3})
+    study = tune()
+    assert (len(study.trials), len(study.final.runs), study.final.settings["ridge"]) == (1, 2, 3)
+    assert tune(settings={"pool": "auto"}).metrics == study.metrics
+    space["margin"] = [0, 1]
+    with pytest.raises(zslray.InputError, match="its space is"):
+        tune()
 
 
 def test_an_objective_that_the_data_cannot_give_is_refused(workspace):

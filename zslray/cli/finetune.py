@@ -23,7 +23,9 @@ def finetune(
         str,
         Option(metavar="BACKBONE", help="For the backbone and its run. Give it again to resume."),
     ],
-    backbone: options.Backbone = BACKBONE,
+    backbone: Annotated[
+        str | None, Option(metavar="ID", help=options.BACKBONE_HELP, show_default=BACKBONE)
+    ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     seed: options.Seed = None,

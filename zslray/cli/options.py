@@ -47,9 +47,8 @@ Attributes = Annotated[
 Unseen = Annotated[
     Path | None, Option(metavar="FILE", help="Classes to keep for testing, one name on each line.")
 ]
-Backbone = Annotated[
-    str, Option(metavar="ID", help="An image model on the Hugging Face hub, or its folder.")
-]
+BACKBONE_HELP = "An image model on the Hugging Face hub, or its folder."
+Backbone = Annotated[str, Option(metavar="ID", help=BACKBONE_HELP)]
 TextEncoder = Annotated[
     str | None, Option(metavar="ID", help="Another sentence encoder than all-MiniLM-L6-v2.")
 ]

@@ -54,9 +54,9 @@ class RunPool:
 
     @cached_property
     def rows(self) -> Indices:
-        """In the data set. A method that learns nothing from unlabelled samples can label them."""
+        """In the data set. Its own unlabelled samples come first, even if the run had none."""
         own = np.asarray(self.dataset.splits["unlabelled"])
-        return self.problem.pool_rows if len(self.problem.pool_rows) else own
+        return own if len(own) else self.problem.pool_rows
 
     @cached_property
     def given(self) -> SampleTable:

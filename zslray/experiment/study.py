@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 STUDY = Format("study", 1)
 JOURNAL = "optuna.journal"
 CHOICE = "choice.json"
+DEFAULT_TRIALS = 20
 
 
 class StudySpec(BaseModel):
@@ -48,6 +50,25 @@ class StudySpec(BaseModel):
         return self.base.differences(other.base) + own
 
 
+class Extent(BaseModel):
+    """How far a search is to go, which a later command may change. None was not asked for."""
+
+    model_config = ConfigDict(frozen=True)
+
+    trials: int | None = None
+    seconds: float | None = None
+    seeds: int | None = None
+
+    @property
+    def most_trials(self) -> float:
+        return self.trials or (math.inf if self.seconds else DEFAULT_TRIALS)
+
+    def after(self, earlier: "Extent") -> "Extent":
+        """Either limit replaces both earlier ones, which would stop what it extends."""
+        limits = self if self.trials or self.seconds else earlier
+        return limits.model_copy(update={"seeds": self.seeds or earlier.seeds})
+
+
 class Trial(BaseModel):
     """One trial, as the Optuna study holds it."""
 
@@ -74,6 +95,9 @@ class StudyRecord(Record):
     format, directory = STUDY, "studies"
 
     spec: StudySpec
+    extent: Extent = Extent()
+    fixed: tuple[str, ...] = ()
+    """The settings that were set by name, and so are not searched."""
 
     @property
     def base(self) -> RunSpec:

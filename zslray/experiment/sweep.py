@@ -54,6 +54,11 @@ class SweepRequest(BaseModel):
     def runs(self) -> list[str]:
         return list(dict.fromkeys(run for cell in self.cells for run in cell.runs))
 
+    def vary_of(self, method: str) -> dict[str, list[Any]]:
+        """What a method's cells vary. One that has none yet gets all of it."""
+        varied = next((cell.settings for cell in self.cells if cell.method == method), self.vary)
+        return {key: values for key, values in self.vary.items() if key in varied}
+
     def place(self, cell: Cell) -> int:
         """A cell's number. A new one is added."""
         if not any(map(cell.is_at, self.cells)):

@@ -13,7 +13,7 @@ from zslray.experiment.bootstrap import Interval, bootstrap, lined_up, mean_inte
 from zslray.experiment.truth import DRAWS, METRICS, scores
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import legend, marks
-from zslray.reports.matrix import MAIN_METRICS
+from zslray.reports.matrix import MAIN_METRICS, where
 from zslray.reports.result import RunResult
 from zslray.reports.truth import has_truth
 
@@ -126,8 +126,12 @@ def _row(metric: str, a: float, b: float, found: Interval) -> dict[str, Any]:
 
 def _about(letter: str, name: str, runs: Sequence[RunResult]) -> str:
     seeds = dict.fromkeys(f"{len(run.runs)} seeds" if run.runs else "one seed" for run in runs)
-    marked = dict.fromkeys(mark for run in runs for mark in marks(run))
-    return f"{letter} is {name}: {', '.join([' or '.join(seeds), *marked])}."
+    marked = where({run.data: [_with_count(mark, run) for mark in marks(run)] for run in runs})
+    return f"{letter} is {name}: {', '.join(filter(None, [' or '.join(seeds), marked]))}."
+
+
+def _with_count(mark: str, run: RunResult) -> str:
+    return f"shots={run.settings['shots']}" if mark == "shots" else mark
 
 
 def _against_truth(a: RunResult, b: RunResult) -> Comparison:

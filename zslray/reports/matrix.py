@@ -79,19 +79,19 @@ def _about(rows: Sequence[Row]) -> list[tuple[str, list[str]]]:
     columns = {
         "method": [row.method for row in rows],
         "pool": [
-            _where({data: [run.pool] for data, run in row.results.items()})
+            where({data: [run.pool] for data, run in row.results.items()})
             or row.settings.get("pool", "")
             for row in rows
         ],
         "settings": [settings_text(row.settings, without=["pool"]) for row in rows],
         "marks": [
-            _where({data: marks(run, apart) for data, run in row.results.items()}) for row in rows
+            where({data: marks(run, apart) for data, run in row.results.items()}) for row in rows
         ],
     }
     return [(heading, texts) for heading, texts in columns.items() if any(texts)]
 
 
-def _where(facts: Mapping[str, Sequence[str]]) -> str:
+def where(facts: Mapping[str, Sequence[str]]) -> str:
     """Each data set's facts as one text, which names the data sets if not all have a fact."""
     places: dict[str, list[str]] = {}
     for data, own in facts.items():

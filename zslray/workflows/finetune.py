@@ -36,7 +36,7 @@ def finetune(
     *,
     images: str | Path,
     name: str,
-    backbone: str = BACKBONE,
+    backbone: str | None = None,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -59,7 +59,7 @@ def finetune(
     stored = record.spec if (record := RunRecord.find(workspace, name)) else None
     workers = workers or (stored.workers if stored else 1)
     execute.check_placement(gpus, workers, in_process)
-    given = resolve_settings(workspace, FINETUNING, recipe, settings)
+    given = resolve_settings(workspace, FINETUNING, recipe, settings, name=name)
     config = FinetuningConfig.parse(settings := starting_from(stored, FINETUNING, given))
     if config.shots:
         raise InputError("Fine-tuning reads no sample of an unseen class: drop shots.")
@@ -68,6 +68,8 @@ def finetune(
         raise InputError(f"{data} doesn't record its images. Use: zslray data import images")
     if not (record and record.finished):
         tuned.BACKBONES.check_free(workspace, name)
+    if backbone is None:
+        backbone = _base_of(workspace, record) if record else BACKBONE
     source = with_backbone(dataset.source, backbone)
     parted(ImageEncoder(source), config)
     request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
@@ -80,6 +82,15 @@ def finetune(
     _publish(workspace, name, uploads[0].record.model_folder / CARRIED)
     store.remove_dataset(workspace, packed)
     return run_result(uploads, name)
+
+
+def _base_of(workspace: Workspace, record: RunRecord) -> str:
+    """The backbone that a run started from. Its pixels are stored only until it has finished."""
+    if record.spec.method != FINETUNING:
+        raise InputError(f"{record.spec.name!r} names another kind of run. Choose another name.")
+    if record.finished:
+        return str(tuned.BACKBONE.read(record.model_folder / CARRIED)["base"])
+    return str(store.open_dataset(workspace, record.spec.data).source.backbone)
 
 
 def _decoded(dataset: Dataset, data: str, images: Path, source: Source, directory: Path) -> Dataset:

@@ -17,7 +17,7 @@ from zslray.experiment.sweep import Cell, SweepRecord, SweepRequest
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import resolve_settings, starting_from
+from zslray.workflows.settings import recipe_defaults, resolve_settings, starting_from
 
 MOST_RUNS = 1000
 
@@ -62,7 +62,7 @@ def plan_grid(
     seeds = seeds or request.seeds
     request.seeds = max(seeds, request.seeds)
     _check_settings(methods, vary, settings)
-    axes = {method: _axes(method, vary or request.vary) for method in methods}
+    axes = {method: _axes(method, vary or request.vary_of(method)) for method in methods}
     points = sum(math.prod(map(len, own.values())) for own in axes.values())
     if (count := points * len(datasets) * seeds) > MOST_RUNS:
         raise InputError(f"A sweep has up to {MOST_RUNS:,} runs, and this has {count:,}.")
@@ -95,12 +95,10 @@ def _check_settings(
 ) -> None:
     """A setting that no method has is a slip."""
     fields = {key for method in methods for key in _fields(method)}
-    keys = {key: setting for method in methods for key, setting in _keys(method).items()}
+    keys = {key for method in methods for key in _keys(method)}
     for key in settings:
         if key not in keys:
             raise unknown("setting", key, keys if "." in key else fields)
-        if keys[key] in vary:
-            raise InputError(f"{key} is both set and varied. Drop one of them.")
     for key, values in vary.items():
         if key not in fields:
             raise InputError(f"--vary: {unknown('setting', key, fields)}")
@@ -136,9 +134,14 @@ def _recipes(
                 errors.append(error)
                 continue
             # The pool that a search had on its own data set is not passed on to others.
-            fitting.setdefault(method, next((s for s in each if s.get("pool") == "auto"), each[0]))
+            settings = next((own for own in each if "pool" not in own), each[0])
             if method in added:
                 request.recipes.setdefault(method, str(recipe))
+            elif str(recipe) != request.recipes.get(method):
+                defaults = recipe_defaults(workspace, method, request.base.name)
+                named = {_keys(method).get(key) for key in request.settings}
+                settings = {k: v for k, v in defaults.items() if k not in named} | settings
+            fitting.setdefault(method, settings)
         if given and len(errors) == len(methods):
             raise errors[0]
     return fitting
@@ -157,6 +160,10 @@ def _start(
     if varied.keys() != axes.keys():
         varies = f"varies {', '.join(varied) or 'nothing'} for {method}"
         raise InputError(f"The sweep {request.base.name!r} {varies}. Choose another name.")
+    for key in settings:
+        if _keys(method).get(key) in axes:
+            remedy = "Drop the setting, or choose another name" if base else "Drop one of them"
+            raise InputError(f"{key} is both set and varied. {remedy}.")
     given = settings if base else {**request.settings, **settings}
     keys = {key: setting for key, setting in _keys(method).items() if key in given}
     own = {setting: given[key] for key, setting in keys.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from zslray.errors import InputError
+from zslray.errors import InputError, unknown
 from zslray.methods.registry import BUILT_IN
 from zslray.reports.comparison import Comparison, comparison, over_data
 from zslray.reports.document import Report
@@ -84,7 +84,10 @@ def _results(
         return [catalogue.one(side)]
     if len({run.method for run in runs}) > 1:
         raise InputError(f"{name!r} has several methods. Name two of them, with --sweep {name}.")
+    known = {key for run in runs for key in deciding(run)}
     for key, _, value in (pair.partition("=") for pair in pairs):
+        if known and key not in known:
+            raise unknown("setting", key, known)
         runs = [run for run in runs if _matches(deciding(run).get(key), value)]
     if not runs:
         raise InputError(f"There is no scored run of {side}. zslray report lists those there are.")

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from zslray import __version__
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, suggest
-from zslray.experiment.groups import resolve
+from zslray.experiment.groups import find, resolve
+from zslray.experiment.protocol import choose_pool
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudyRecord
+from zslray.methods.config import Config
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.documents import read_yaml
@@ -23,31 +26,58 @@ def resolve_settings(
     recipe: str | Path | None,
     settings: Mapping[str, Any] | None,
     dataset: Dataset | None = None,
+    name: str | None = None,
 ) -> dict[str, Any]:
     """The settings that a command gives. A recipe is a built-in one, else a file, else a study.
 
     A study passes on the pool that its runs had, unless `dataset` is another than its own.
+    `name` is what the settings are for, if that may exist.
     """
-    start = {} if recipe is None else _recipe(workspace, method, recipe, dataset)
-    return {**start, **(settings or {})}
+    if recipe is None:
+        return dict(settings or {})
+    defaults = recipe_defaults(workspace, method, name) if name else {}
+    return {**defaults, **_recipe(workspace, method, recipe, dataset), **(settings or {})}
 
 
-def starting_from(stored: RunSpec | None, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def recipe_defaults(workspace: Workspace, method: str, name: str) -> dict[str, Any]:
+    """Under an existing name, a recipe also asks for the default of whatever it leaves out.
+
+    Another release's defaults are not known, so its names keep what the recipe leaves out.
+    """
+    group = find(workspace, name)
+    if group is None or any(run.versions.get("zslray") != __version__ for run in group.records):
+        return {}
+    return find_method(method).config_type.model_construct().model_dump(mode="json")
+
+
+def starting_from(
+    stored: RunSpec | None, method: str, given: Mapping[str, Any], dataset: Dataset | None = None
+) -> dict[str, Any]:
     """An existing name starts from its stored request, and not from today's defaults.
 
     `stored` is the `request` of the name's RunGroup, if it has one. A setting in `given` that
     differs stays in the result, so that `RunSpec.differences` finds it and the caller refuses it.
+    The stored pool counts as `auto` if that chooses it on `dataset`.
     """
     if stored is None or stored.method != method:
         return dict(given)
-    config = stored.config
-    recorded = config.model_dump(mode="json")
-    unusual = config.model_dump(mode="json", exclude_defaults=True, exclude={"pool", *given})
+    config, settings = stored.config, stored.config.model_dump(mode="json") | dict(given)
+    auto = "auto" if dataset is None else choose_pool(dataset, _UsesPool(), stored.fold)
+    usual = {"pool"} if config.pool in (auto, auto if config.uses_pool else "none") else set()
+    unusual = config.model_dump(mode="json", exclude_defaults=True, exclude={*usual, *given})
     if kept := [f"{key}={value}" for key, value in unusual.items()]:
         log.info("The name exists, so it keeps its settings: %s.", ", ".join(kept))
-    settings = recorded | dict(given)
-    # `auto` leaves the choice to zslray, which has made it for this name.
-    return settings | {"pool": config.pool} if settings["pool"] == "auto" else settings
+    if settings["pool"] == "auto" and config.pool == auto:
+        settings["pool"] = auto
+    return settings
+
+
+class _UsesPool(Config):
+    """To ask what `auto` chooses, since in a search a drawn setting may decide who uses it."""
+
+    @property
+    def uses_pool(self) -> bool:
+        return True
 
 
 def _recipe(
@@ -75,4 +105,8 @@ def _recipe(
         raise InputError(f"The study {recipe!r} has no best settings yet. Let it finish.")
     if dataset is None or dataset.fingerprint == base.fingerprint:
         base = resolve(workspace, recipe).request
-    return base.config.model_dump(mode="json") | choice.settings
+    settings = base.config.model_dump(mode="json") | choice.settings
+    # A pool that the study left open is not asked for, so an existing name keeps its own.
+    if settings["pool"] == "auto" == trainer_type.config_type.model_fields["pool"].default:
+        del settings["pool"]
+    return settings

@@ -6,6 +6,7 @@ from typing import Any
 
 from zslray.data.dataset import Dataset
 from zslray.data.store import open_dataset, save_dataset
+from zslray.errors import InputError
 from zslray.experiment.groups import find, seed_place, seed_places
 from zslray.experiment.planning import plan_run
 from zslray.experiment.spec import RunSpec
@@ -80,8 +81,12 @@ def places_of(
         return seed_places(name, seed or 0, seeds or 1)
     first = stored.request.seed if seed is None else seed
     if stored.kind != "seeds":
-        return seed_places(name, first, seeds or 1)
-    return [seed_place(name, first + count) for count in range(seeds or len(stored.records))]
+        if (seeds or 1) > 1:
+            raise InputError(f"{name!r} is a single run. Choose another name for several seeds.")
+        return seed_places(name, first, 1)
+    if seed is None and seeds is None:
+        return [seed_place(name, record.spec.seed) for record in stored.records]
+    return [seed_place(name, first + count) for count in range(seeds or 1)]
 
 
 def plan_runs(
@@ -96,11 +101,11 @@ def plan_runs(
     """A run for each seed in `places`. `request` goes to RunSpec, and may leave `workers` None."""
     name = places[0].get("group", places[0]["name"])
     stored = group.request if (group := find(workspace, name)) else None
-    given = resolve_settings(workspace, method, recipe, settings, dataset)
+    given = resolve_settings(workspace, method, recipe, settings, dataset, name)
     request["workers"] = request.get("workers") or (stored.workers if stored else 1)
     if stored and "prior" not in given:
         request["shares"] = stored.shares
-    chosen = starting_from(stored, method, given)
+    chosen = starting_from(stored, method, given, dataset)
     specs = [plan_run(method, dataset, chosen, **place, **request) for place in places]
     if stored:
         # A seed that joins a group may differ from the others in nothing else.

@@ -14,7 +14,7 @@ from zslray.errors import TrainingError
 from zslray.experiment.groups import resolve, seed_places
 from zslray.experiment.planning import plan_in_study, plan_run, plan_trial
 from zslray.experiment.space import Space, Suggest
-from zslray.experiment.study import Choice, StudyRecord, StudySpec
+from zslray.experiment.study import Choice, Extent, StudyRecord, StudySpec
 from zslray.methods.own import Method, method_name
 from zslray.progress import progress
 from zslray.storage import Workspace
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DEFAULT_TRIALS = 20
 DEFAULTS: Mapping[str, Any] = {"objective": "val/zsl", "folds": 1}
 
 
@@ -74,7 +73,7 @@ def tune(
         seed: Seeds the search, its trials and the first final run; by default 0.
         seeds: How many final runs to train; by default one.
         name: Giving a name again resumes or extends that study. What is not given is then as it
-            was, and what is given otherwise is refused.
+            was. Only `trials`, `time_budget` and `seeds` may change what it was asked to do.
         workers: How many data-parallel workers train each trial; by default one.
         gpus: Each worker's share of a GPU; by default 1 if there is any.
         objective: The validation metric to maximise; by default the space's, or `val/zsl`.
@@ -84,10 +83,10 @@ def tune(
             the trials, at least 4, and every GPU that the cluster already has.
     """
     workspace = Workspace.from_environment()
-    most = trials if trials is not None else math.inf if time_budget else DEFAULT_TRIALS
-    execute.check_request(gpus, trials=int(min(most, 1)), seeds=seeds, workers=workers, folds=folds)
-    execute.check_request(None, parallel=parallel)
-    seconds = math.inf if time_budget is None else parse_duration(time_budget)
+    execute.check_request(gpus, trials=trials and min(trials, 1), seeds=seeds, workers=workers)
+    execute.check_request(None, folds=folds, parallel=parallel)
+    seconds = None if time_budget is None else parse_duration(time_budget)
+    extent, settings = Extent(trials=trials, seconds=seconds, seeds=seeds), dict(settings or {})
     named = None if method is None else method_name(method)
     data, dataset = named_dataset(workspace, data)
     name = execute.new_name("search") if name is None else name
@@ -95,11 +94,16 @@ def tune(
 
     # The journal outlasts the uploads, which read it.
     with ExitStack() as journals, execute.running(workspace, [name], gpus) as runner:
-        record = _stored(workspace, name)
-        stored = record.spec if record else None
-        file, suggest = read_space(space, named, settings or {}, stored)
-        changes = {**(file.settings or {}), **(settings or {})}
-        given = resolve_settings(workspace, file.method, recipe or file.recipe, changes, dataset)
+        record = StudyRecord.find(workspace, name)
+        stored = _stored(workspace, record) if record else None
+        extent = extent.after(record.extent) if record else extent
+        fixed = {key: record.base.settings[key] for key in record.fixed} if record else {}
+        file, suggest = read_space(space, named, fixed | settings, stored)
+        changes = (file.settings or {}) | settings
+        start, under = (recipe, name) if recipe else (file.recipe, None)
+        given = resolve_settings(workspace, file.method, start, changes, dataset, under)
+        # What was set by name still overrides the recipe and the space's own settings.
+        given = {key: given[key] for key in given if key in settings or key not in fixed}
         options = {"seed": seed, "workers": workers, "folds": folds}
         request = {"name": name, "data": data, "objective": objective or file.objective} | options
         spec = _plan(file.method, dataset, given, suggest, request, stored)
@@ -109,14 +113,20 @@ def tune(
         from zslray.experiment.journal import open_journal
         from zslray.workflows.search import Search
 
+        most = extent.most_trials
         # Trials that run together can't learn from each other, so by default few do.
         wanted = parallel or int(max(4, (64 if most == math.inf else most) // 4))
         if record is None:
             # A search that the cluster refuses leaves nothing behind.
             runner.use_ray([spec.base], int(min(wanted, most)))
-            record = StudyRecord.new(workspace.studies / name, spec=spec)
+            record = StudyRecord.new(
+                workspace.studies / name, spec=spec, extent=extent, fixed=tuple(settings)
+            )
+        elif extent != record.extent:
+            record = record.stored(extent=extent)
+        record = record.model_copy(update={"spec": stored or record.spec})
         journal = journals.enter_context(open_journal(record))
-        search = Search(journal, suggest, dataset, runner, most, seconds)
+        search = Search(journal, suggest, dataset, runner, most, extent.seconds or math.inf)
         search.tracked.notes = execute.leak_warnings(plan_trial(spec, dataset, {}, 0), dataset)
         if (at_once := int(min(wanted, search.remaining()))) and stored:
             runner.use_ray([spec.base], at_once)
@@ -128,7 +138,7 @@ def tune(
             _run_trials(search, gpus, at_once, fill_gpus=parallel is None)
         if search.is_used_up():
             log.info("The space is used up after %d trials.", len(journal))
-        choice, scores, uploads = _test_best(search, seeds)
+        choice, scores, uploads = _test_best(search, extent.seeds)
         table = search.table()
     final = run_result(uploads, _final_name(name, choice.trial))
     metrics, run_id = scores | final.metrics, search.tracked.run_id
@@ -137,12 +147,9 @@ def tune(
     )
 
 
-def _stored(workspace: Workspace, name: str) -> StudyRecord | None:
-    """The study of this name, with the pool that its runs had in place of `auto`."""
-    if (record := StudyRecord.find(workspace, name)) is None:
-        return None
-    spec = record.spec.model_copy(update={"base": resolve(workspace, name).request})
-    return record.model_copy(update={"spec": spec})
+def _stored(workspace: Workspace, record: StudyRecord) -> StudySpec:
+    """With the pool that its runs had in place of `auto`."""
+    return record.spec.model_copy(update={"base": resolve(workspace, record.folder.name).request})
 
 
 def _plan(
@@ -160,7 +167,7 @@ def _plan(
         options |= stored.base.model_dump(include={"seed", "workers"})
     options |= {key: value for key, value in request.items() if value is not None}
     objective, folds = parse_objective(options.pop("objective")), options.pop("folds")
-    settings = starting_from(stored.base if stored else None, method, given)
+    settings = starting_from(stored.base if stored else None, method, given, dataset)
     base = plan_run(method, dataset, settings, **options)
     # The pool is left open, since a drawn setting may decide it.
     settings = base.trainer_type.config_type.parse(settings).model_dump(mode="json")
