@@ -13,7 +13,7 @@ def test_a_refit_is_a_linked_run_on_the_same_split(cli, mlflow_db):
     assert (tags["refit"], tags["refit_of_run_id"]) == ("true", first.run_id)
     assert cli("evaluate", "first", "--set", "margin=1.0", "--json").json == refit
 
-    back = zslray.evaluate(refit["name"], settings={"margin": 0})
+    back = zslray.evaluate(refit["name"], settings={"margin": "auto"})
     assert back.metrics["test/harmonic"] == first.metrics["test/harmonic"]
 
 

@@ -23,7 +23,7 @@ def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
 
     table = pd.read_csv(io.StringIO(cli("report", "--format", "csv").out)).set_index("metric")
     assert table.loc["test/zsl", "mean"] == pytest.approx(told.metrics["test/zsl"], abs=1e-3)
-    assert table.loc["oracle/zsl", "marks"] == "oracle prior, pool=unseen"
+    assert table.loc["oracle/zsl", "marks"] == "oracle prior, pool=mixed"
     assert table.loc["val/zsl", "mean"] == pytest.approx(two.metrics["val/zsl"], abs=1e-3)
     assert table.loc["val/zsl", "seeds"] == 2
 
