@@ -34,6 +34,7 @@ def _trace(trainer, index, **more):
 
 
 class ToyConfig(ESZSLConfig):
+    margin: float | Literal["auto"] = 0.0
     rounds: int = 4
     shared: int = 0
     noise: float = 0.0

@@ -141,3 +141,22 @@ def test_the_estimator_fits_its_margin():
         chosen = estimator.fit(data.pooled[rows], data.labels[rows]).predict(unseen)
         shares.append(np.isin(chosen, data.unseen_classes).mean())
     assert shares[1] > shares[0] + 0.1
+
+
+def test_a_mixed_pool_that_lacks_seen_samples_still_gives_a_margin():
+    trainer, _ = make_trainer("f-vaegan", GENERATOR, dataset=lopsided())
+    rehearsal = Rehearsal(train(trainer))
+    rehearsal.shape = rehearsal.shape._replace(seen=np.zeros(0))
+    assert rehearsal.margin_of(trainer.model()) > 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_few_seen_classes_leave_a_pools_balance_alone(seed):
+    data = lopsided()
+    classes = np.random.default_rng(seed).permutation(100)[:5]
+    rows = np.concatenate([np.flatnonzero(data.labels == label) for label in classes])
+    vectors = data.class_vectors[classes]
+    few = zslray.make_dataset(data.pooled[rows], np.arange(5).repeat(25), vectors, unseen=[3, 4])
+    assert finished("prototypes", {"iterations": 12}, dataset=few)[0].config.margin == (
+        pytest.approx(0, abs=0.5)
+    )

@@ -27,6 +27,7 @@ from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.planning import plan_run
 from zslray.experiment.protocol import build_problem
 from zslray.methods.assignments import Assignments
+from zslray.methods.fitting import fit
 from zslray.storage import Folder
 
 FULL = {"iterations": 30, "pool": "unseen"}
@@ -75,6 +76,17 @@ def test_a_generator_imitates_only_the_unseen_part_of_a_mixed_pool(prior):
     shares = train(trainer).prior()
     assert shares.sum() == pytest.approx(1, abs=1e-5)
     assert shares[30:].sum() == pytest.approx(is_unseen.mean(), abs=0.07)
+
+
+@pytest.mark.parametrize("method", ["prototypes", "bivaegan"])
+@pytest.mark.parametrize("prior", ["uniform", "file"])
+def test_shares_of_the_unseen_classes_leave_the_seen_ones_to_be_estimated(method, prior):
+    trainer, _ = make_trainer(method, {"prior": "uniform"}, dataset=clusters())
+    config = trainer.config.model_copy(update={"prior": prior})
+    shares = {f"class {n}": 1.0 for n in range(30, 42)}
+    problem = build_problem(clusters(), "pooled", config, 0, None, shares)
+    found = fit(type(trainer), config, problem.task).prior().numpy()
+    assert found[30:] == pytest.approx(problem.true_prior[30:], abs=0.01)
 
 
 def test_a_generator_gives_absent_classes_little():

@@ -5,6 +5,7 @@ import torch
 
 from benchmarks import gpu_check
 from tests.cuda_rules import cuda_rules
+from tests.methods.tasks import few_episodes
 from tests.processes import Process
 from zslray.experiment.bench.timing import run_bench
 from zslray.methods.graphs import replayed
@@ -50,7 +51,7 @@ def test_it_passes_under_cudas_rules(part, monkeypatch, capsys):
     monkeypatch.setattr(gpu_check, "CPU_SEEDS", 1)
     if part == "encoder":
         pytest.importorskip("transformers").ViTModel  # noqa: B018
-    with cuda_rules():
+    with cuda_rules(), few_episodes():
         status = gpu_check.main([part, *QUICK])
     printed = capsys.readouterr().out
     assert status == 0, printed

@@ -106,12 +106,9 @@ def test_a_skewed_data_sets_validation_pool_is_skewed_alike():
 def test_a_prior_file_serves_the_final_run_and_validation_gets_equal_shares():
     names = [digits().class_names[label] for label in digits().unseen_classes]
     shares = dict(zip(names[::-1], np.arange(1, 21) / 210, strict=True))
-    np.testing.assert_allclose(
-        build(numbered(), None, shares, prior="f", pool="unseen").task.prior,
-        np.arange(20, 0, -1) / 210,
-    )
-    mixed = build(numbered(), None, shares, prior="f", pool="mixed").task.prior
-    np.testing.assert_allclose(mixed[:40], 1 / 60)
+    for pool in ("unseen", "mixed"):
+        prior = build(numbered(), None, shares, prior="f", pool=pool).task.prior
+        np.testing.assert_allclose(prior, np.arange(20, 0, -1) / 210)
     validation = build(numbered(skew=Skew(10, 0)), 0, shares, prior="f")
     assert np.ptp(validation.task.prior) == 0 < np.ptp(validation.true_prior)
 

@@ -25,7 +25,7 @@ def test_a_run_is_recorded_whole_and_its_name_gives_it_again(cli, mlflow_db, wor
     assert (run.info.run_id, run.info.status) == (result["run_id"], "FINISHED")
     assert result["metrics"].items() <= run.data.metrics.items()
     assert set(run.data.params) >= {*spec.settings, "seed"}
-    tags = {"fingerprint": spec.fingerprint, "pool": "unseen", "oracle_prior": "true"}
+    tags = {"fingerprint": spec.fingerprint, "pool": "mixed", "oracle_prior": "true"}
     assert tags.items() <= run.data.tags.items()
     assert {"hardware", "version.torch"} <= set(run.data.tags)
     assert {"figures", "tables"} <= {file.path for file in client.list_artifacts(run.info.run_id)}

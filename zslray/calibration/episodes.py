@@ -75,7 +75,7 @@ def draw_episodes(task: Task, shape: Shape | None, seed: int) -> Iterator[Episod
 
         rows = [random.permutation(members[label]) for label in (*seen, *present)]
         sizes = _like(sizes, held)
-        if shape is not None and task.pool_kind == "mixed":
+        if shape is not None and len(shape.seen):
             count = round(len(shape.seen) * len(seen) / seen_count)
             seen_sizes = np.pad(_like(shape.seen, count), (0, len(seen) - count))
         else:
@@ -105,7 +105,9 @@ def _episode(
     kept = [group[size:] for group, size in zip(rows[:seen_count], taken, strict=False)]
     names = tuple(task.schema.classes[label] for label in classes)
     first = {"mixed": 0, "unseen": seen_count, "none": len(classes)}[task.pool_kind]
-    counts = np.bincount(labels, minlength=len(classes))[first:]
+    counts = np.bincount(labels, minlength=len(classes))[
+        0 if task.has_seen_shares else seen_count :
+    ]
     simulation = replace(
         task,
         schema=task.schema.model_copy(update={"classes": names, "seen_count": seen_count}),

@@ -34,6 +34,8 @@ LEAST_LABELLED = 5
 MOST_REDUCED = 1500
 """Labelled samples, and as many of the pool, from which the reduction is found."""
 PROBES = 1000
+LEAST_PLAYED = 8
+"""Seen classes, below which episodes' margins vary more than a pool's own balance errs."""
 SHORT = 1 / 3
 """The part of a run's training that a slow method's own episode may take."""
 
@@ -129,6 +131,8 @@ class Rehearsal:
 
     @cached_property
     def _played_threshold(self) -> float | None:
+        if len(self.task.pool) and self.task.schema.seen_count < LEAST_PLAYED:
+            return 0.0
         return best_threshold((model, episode, Unit()) for model, episode in self.played)
 
     @cached_property
@@ -150,7 +154,9 @@ class Rehearsal:
         def unit(model: Model[Any], train: Samples) -> Unit:
             return Unit.of(Choices.of(model, train[evenly(len(train), PROBES)]).lead)
 
-        played = [self._short_episode()] if self.trainer.may_memorise else self.played
+        # A user's method is never given a task with one seen class.
+        itself = self.trainer.may_memorise and self.task.schema.seen_count > LEAST_SEEN
+        played = [self._short_episode()] if itself else self.played
         return best_threshold((model, each, unit(model, each.task.train)) for model, each in played)
 
     def _short_episode(self) -> tuple[Model[Any], Episode]:

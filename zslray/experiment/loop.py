@@ -203,6 +203,8 @@ class Run:
             notes.append(
                 "pool=unseen tells the method which samples are unseen, which flatters harmonic."
             )
+        if pool == "unseen" and len(self.dataset.splits["unlabelled"]):
+            notes.append("pool=unseen takes all of your unlabelled samples for unseen classes'.")
         if pool != "none" and self.config.given_prior == "oracle":
             notes.append("prior=oracle gave the method the pool's true class shares.")
         if pool != "none" and self.spec.shares and self.spec.fold is not None:

@@ -52,12 +52,15 @@ def choose_pool(dataset: Dataset, config: Config, fold: int | None) -> PoolKind:
     """The pool that a run really gets. A validation run imitates the final one."""
     if not config.uses_pool:
         return "none"
-    own, tested = len(dataset.splits["unlabelled"]), len(dataset.splits["test_unseen"])
     if config.pool == "auto":
-        # Leaving out the seen test samples would tell the method which ones are unseen.
-        mixed = own or (tested and len(dataset.splits["test_seen"]))
-        return "mixed" if mixed else "unseen" if tested else "none"
-    return config.pool if own or tested or fold is not None else "none"
+        return auto_pool(dataset)
+    return config.pool if auto_pool(dataset) != "none" or fold is not None else "none"
+
+
+def auto_pool(dataset: Dataset) -> PoolKind:
+    """Leaving out the seen test samples would tell the method which ones are unseen."""
+    own, unseen, seen = (len(dataset.splits[s]) for s in ("unlabelled", "test_unseen", "test_seen"))
+    return "mixed" if own or (unseen and seen) else "unseen" if unseen else "none"
 
 
 def validation_classes(dataset: Dataset, fold: int) -> Indices:
@@ -126,7 +129,7 @@ def build_problem(
             prior = _listed(shares, schema, pool_kind)
         else:
             # The user knows the real unseen classes' shares, and nothing of these.
-            prior = np.full(pooled, 1 / pooled)
+            prior = np.full(len(roles.unseen), 1 / len(roles.unseen))
         if prior is None:
             raise InputError(
                 "prior=oracle needs the pool's labels, and this pool has none. "
@@ -214,11 +217,9 @@ def _with_shots(roles: _Roles, labels: Indices, shots: int, seed: int) -> _Roles
 
 
 def _listed(shares: Mapping[str, float], schema: Schema, pool_kind: PoolKind) -> Floats:
-    """A file's shares. If a mixed pool's file lists no seen class, each gets the average share."""
+    """A file's shares. If it lists no seen class, the method estimates those."""
     listed = np.array([shares.get(name, 0.0) for name in schema.classes])
-    if pool_kind == "unseen":
+    if pool_kind == "unseen" or not shares.keys() & schema.classes[schema.seen]:
         listed = listed[schema.unseen]
-    elif not shares.keys() & schema.classes[schema.seen]:
-        listed[schema.seen] = listed[schema.unseen].mean()
     normalised: Floats = listed / listed.sum()
     return normalised

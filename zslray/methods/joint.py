@@ -175,7 +175,13 @@ class Joint(Composition):
         vectors = centred(self.tensor(task.class_vectors), self.class_centre)
         given_pool = pool.joined(fitted, config), vectors, starting_prior(task, self.device)
         head, fitted["prior"] = fit_prototypes(
-            config, joined, labels, *given_pool, base=base, examples=examples
+            config,
+            joined,
+            labels,
+            *given_pool,
+            has_seen_shares=task.has_seen_shares,
+            base=base,
+            examples=examples,
         )
         for name, tensor in self.fitted.items():
             self.workers.broadcast(tensor.copy_((fitted | head.named())[name]))

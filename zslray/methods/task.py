@@ -64,7 +64,7 @@ class Task:
     """In a seeded order; empty when `pool_kind` is `none`."""
     pool_kind: PoolKind
     prior: Floats | None
-    """The shares of `pool_classes`, if they were given."""
+    """The shares of `pool_classes`, or of the unseen classes alone, if they were given."""
     examples: Samples = field(default_factory=Samples.none)
     """A few more labelled samples, of any class. They are neither in the pool nor scored."""
     example_labels: Indices = field(default_factory=lambda: np.empty(0, np.int64))
@@ -74,3 +74,8 @@ class Task:
         """The classes that the pool's samples may belong to."""
         everything = slice(0, len(self.schema.classes))
         return everything if self.pool_kind == "mixed" else self.schema.unseen
+
+    @property
+    def has_seen_shares(self) -> bool:
+        """Whether `prior` also says how much of a mixed pool each seen class holds."""
+        return self.prior is not None and len(self.prior) == len(self.schema.classes)

@@ -53,11 +53,12 @@ class Evidence:
 
 
 def starting_prior(task: Task, device: torch.device) -> Tensor:
-    """The given shares of the pool's classes, or else equal ones."""
+    """The given shares of the pool's classes. A class without one gets the average share."""
     count = len(task.schema.classes[task.pool_classes])
     if task.prior is None:
         return torch.full((count,), 1 / count, device=device)
-    return torch.tensor(task.prior, dtype=torch.float32, device=device)
+    given = torch.tensor(task.prior, dtype=torch.float32, device=device)
+    return torch.cat([given.mean().expand(count - len(given)), given]) * (len(given) / count)
 
 
 def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: Tensor) -> Tensor:

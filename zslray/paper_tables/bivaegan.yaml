@@ -15,4 +15,4 @@ rows:
       zsl: {awa1: 91.5, awa2: 85.6}
   - name: CPE, mixed pool
     method: bivaegan
-    settings: {prior: cpe, pool: mixed}
+    settings: {prior: cpe, pool: mixed, sift: false}

@@ -9,10 +9,9 @@ from zslray import __version__
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, suggest
 from zslray.experiment.groups import find, resolve
-from zslray.experiment.protocol import choose_pool
+from zslray.experiment.protocol import auto_pool
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudyRecord
-from zslray.methods.config import Config
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.documents import read_yaml
@@ -62,7 +61,7 @@ def starting_from(
     if stored is None or stored.method != method:
         return dict(given)
     config, settings = stored.config, stored.config.model_dump(mode="json") | dict(given)
-    auto = "auto" if dataset is None else choose_pool(dataset, _UsesPool(), stored.fold)
+    auto = "auto" if dataset is None else auto_pool(dataset)
     usual = {"pool"} if config.pool in (auto, auto if config.uses_pool else "none") else set()
     unusual = config.model_dump(mode="json", exclude_defaults=True, exclude={*usual, *given})
     if kept := [f"{key}={value}" for key, value in unusual.items()]:
@@ -70,14 +69,6 @@ def starting_from(
     if settings["pool"] == "auto" and config.pool == auto:
         settings["pool"] = auto
     return settings
-
-
-class _UsesPool(Config):
-    """To ask what `auto` chooses, since in a search a drawn setting may decide who uses it."""
-
-    @property
-    def uses_pool(self) -> bool:
-        return True
 
 
 def _recipe(

@@ -33,8 +33,10 @@ class GuidedPool(Pool):
         class_vectors: Tensor,
         prior: Tensor,
         random: torch.Generator,
+        has_seen_shares: bool,
     ) -> None:
         super().__init__(config, samples, class_vectors, prior, random)
+        self.has_seen_shares = has_seen_shares
         # Each sample's chance of each of the pool's classes.
         self.assignments = prior.new_zeros(len(samples), len(prior))
         if config.guide_weight and len(samples):
@@ -48,7 +50,13 @@ class GuidedPool(Pool):
         config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE})
         pool = normalize(self.samples)
         guide, prior = fit_prototypes(
-            config, normalize(seen), labels, pool, class_vectors, self.prior
+            config,
+            normalize(seen),
+            labels,
+            pool,
+            class_vectors,
+            self.prior,
+            has_seen_shares=self.has_seen_shares,
         )
         assignments = guide.logits(pool, SCALE)[:, self.first :].softmax(1)
         return {"prior": prior, "assignments": assignments, **(self.kept and guide.named(GUIDE))}

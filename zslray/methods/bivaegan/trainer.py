@@ -87,7 +87,8 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
     def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
         if not self.config.guided:
             return super().make_pool(samples, prior)
-        return GuidedPool(self.config, samples, self.class_vectors, prior, self.random)
+        whole = self.task.has_seen_shares
+        return GuidedPool(self.config, samples, self.class_vectors, prior, self.random, whole)
 
     def step(self, number: int) -> None:
         level_one, level_two = self._levels[self.transductive]

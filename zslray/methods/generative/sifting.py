@@ -40,7 +40,7 @@ def sift(task: Task, config: AdversarialConfig, device: torch.device) -> Sifted:
     engine = fit(Prototypes, PrototypesConfig(), task, device=device)
     model, first = engine.model(), task.pool_classes.start
     assigned = Assignments.of(scores.all[:, first:] for scores in model.stream(task.pool))
-    shares = engine.fitted["prior"] if task.prior is None else sifted.prior
+    shares = sifted.prior if task.has_seen_shares else engine.fitted["prior"]
     if sets_aside:
         # The samples from which the engine's own unseen classes learn.
         first = task.schema.seen_count

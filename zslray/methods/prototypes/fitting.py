@@ -29,6 +29,7 @@ def fit_prototypes(
     class_vectors: Tensor,
     prior: Tensor,
     *,
+    has_seen_shares: bool,
     base: Base | None = None,
     examples: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[PrototypeHead, Tensor]:
@@ -36,6 +37,7 @@ def fit_prototypes(
 
     Features and class vectors have norm 1. The `base` comes from another view of the samples, such
     as their regions, and a model should add it to its scores too.
+    Unless `has_seen_shares`, a given prior holds only among the unseen classes.
     `examples` are the features and labels of a few more samples, of any class.
     """
     anchors = Anchors(seen, labels, class_vectors, config.ridge)
@@ -45,6 +47,10 @@ def fit_prototypes(
         regression = anchors.of_attributes(anchors.regressed)
         return PrototypeHead(normalize(anchors.places), 0 * anchors.sizes, regression), prior
     fit = _Fit(config, anchors, pool, prior, base)
+    if (first := fit.seen_count) and not (config.estimates_prior or has_seen_shares):
+        free = _Fit(config.model_copy(update={"prior": SPARSE}), anchors, pool, prior, base)
+        found, given = free.run()[1], normalize(prior[first:], p=1, dim=0)
+        fit.prior = torch.cat([found[:first], found[first:].sum() * given])
     if config.prior in ESTIMATORS:
         rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
         lengths = anchors.means.norm(dim=1)[labels].mean()

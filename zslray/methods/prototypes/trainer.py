@@ -83,7 +83,16 @@ class Prototypes(Trainer[PrototypesConfig]):
             centred(self.class_vectors, self.fitted["class_centre"]),
             self.fitted["prior"],
         )
-        head, prior = fit_prototypes(config, seen, labels, pool, vectors, prior, examples=examples)
+        head, prior = fit_prototypes(
+            config,
+            seen,
+            labels,
+            pool,
+            vectors,
+            prior,
+            has_seen_shares=task.has_seen_shares,
+            examples=examples,
+        )
         self.restore({"centre": maps[0], "projection": maps[1], "prior": prior, **head.named()})
         return seen_loss(head, seen, labels, config.scale)
 
