@@ -44,7 +44,7 @@ def test_no_run_is_dropped_and_other_machines_runs_are_whole(mlflow_db, tmp_path
     for name, first in (("even", 1), ("lopsided", 500)):
         shares = pd.DataFrame({"class": unseen, "share": [first] + [1] * (len(unseen) - 1)})
         shares.to_csv(path := tmp_path / f"{name}.csv", index=False)
-        settings = {"prior": str(path)}
+        settings = {"prior": str(path), "pool": "unseen"}
         trained.append(
             zslray.train("prototypes", digits, name=name, settings=settings, in_process=True)
         )
