@@ -28,9 +28,16 @@ class Demand:
     workers: int
     cpus: float
     gpus: float
+    always_train: bool = False
+    """Whether even a single worker goes through Ray Train."""
 
     def __str__(self) -> str:
         return f"{self.workers} × " + (f"{self.gpus:g} GPU" if self.gpus else f"{self.cpus:g} CPU")
+
+    @property
+    def uses_train(self) -> bool:
+        """Whether Ray Train starts the workers. If not, Tune's own actor is the one worker."""
+        return self.always_train or self.workers > 1
 
     @property
     def bundle(self) -> dict[str, float]:

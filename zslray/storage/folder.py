@@ -14,6 +14,8 @@ from typing import Any
 
 from pyarrow import fs
 
+from zslray.errors import InputError
+
 
 @dataclass(frozen=True)
 class Folder:
@@ -28,7 +30,7 @@ class Folder:
         if "://" in str(location):
             filesystem, path = fs.FileSystem.from_uri(location)
             return cls(filesystem, path.rstrip("/"))
-        return cls(fs.LocalFileSystem(), Path(location).expanduser().resolve().as_posix())
+        return cls(fs.LocalFileSystem(), user_path(location).resolve().as_posix())
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.filesystem, self._path(name))
@@ -140,6 +142,20 @@ class Folder:
 
     def _path(self, name: str) -> str:
         return f"{self.path}/{name}"
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path as a user writes it, which may start from a home folder: `~` or `~name`."""
+    try:
+        return Path(given).expanduser()
+    except RuntimeError:
+        first = Path(given).parts[0]
+        if os.path.lexists(first):
+            return Path(given)
+        raise InputError(
+            f"{given} starts in the home folder {first}, and there is none. "
+            f"For a name that starts with a tilde, give the whole path: {Path(given).absolute()}"
+        ) from None
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from zslray.errors import InputError
-from zslray.storage.folder import Folder
+from zslray.storage.folder import Folder, user_path
 
 SHARE_STORAGE = "Set ZSLRAY_STORAGE to a URI or a shared path that every node can reach."
 
@@ -22,7 +22,7 @@ class Workspace:
 
     @classmethod
     def from_environment(cls) -> "Workspace":
-        home = Path(os.environ.get("ZSLRAY_HOME") or "~/.zslray").expanduser().resolve()
+        home = user_path(os.environ.get("ZSLRAY_HOME") or "~/.zslray").resolve()
         return cls(home, os.environ.get("ZSLRAY_STORAGE") or None)
 
     @cached_property
