@@ -37,9 +37,10 @@ def test_a_run_is_recorded_whole_and_its_name_gives_it_again(cli, mlflow_db, wor
     assert "seed is 0, not 1" in refused.err
 
 
-def test_ray_gives_what_this_process_gives(private_ray, mlflow_db, tmp_path):
+def test_ray_gives_what_this_process_gives(private_ray, mlflow_db, tmp_path, monkeypatch):
     import ray
 
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     settings = {"noise": 0.2, "trace": str(tmp_path)}
     on_ray = zslray.train(TOY, "digit-sets", settings=settings, name="ray")
     assert {entry["threads"] for entry in traced(tmp_path)} == {ray.cluster_resources()["CPU"]}

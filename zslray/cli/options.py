@@ -141,7 +141,7 @@ def passed(given: Mapping[str, Any], *own: str) -> dict[str, Any]:
 
 def place(argument: str) -> str | Path:
     """A Path would spoil a URI, and other text might be taken for a sample."""
-    return argument if "://" in argument else Path(argument)
+    return argument.replace(" ", "%20") if "://" in argument else Path(argument)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

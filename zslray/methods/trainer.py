@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from zslray.errors import InputError
+from zslray.errors import InputError, TrainingError
 from zslray.methods.config import Config, Recipes
 from zslray.methods.model import ConfigT, Model
 from zslray.methods.schema import Schema
@@ -19,6 +19,7 @@ from zslray.methods.workers import Workers
 
 OPTIMISER = "optimiser."
 """State under this prefix is needed only to train on, so a finished run drops it."""
+CHECKED_SAMPLES = 64
 
 
 def _seed_of(*parts: int | str) -> int:
@@ -29,8 +30,12 @@ def _seed_of(*parts: int | str) -> int:
 @contextmanager
 def seeded(*parts: int | str) -> Iterator[None]:
     """PyTorch's global generator, which a user's modules and dropout draw from."""
-    with torch.random.fork_rng([]):
-        torch.manual_seed(_seed_of("global", *parts))
+    # Asking for a GPU's generator would start CUDA in a process that has no use for it.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(seed := _seed_of("global", *parts))
+        if gpus:
+            torch.cuda.manual_seed_all(seed)
         yield
 
 
@@ -64,6 +69,10 @@ class Trainer(ABC, Generic[ConfigT]):
         self.device = device
         self.workers = workers
         self.seed = seed
+        self.set_up()
+
+    def set_up(self) -> None:
+        """Make the tensors and networks, from `config` and `task`. `__init__` ends with this."""
 
     @classmethod
     def check(cls, schema: Schema) -> None:
@@ -126,3 +135,23 @@ class Trainer(ABC, Generic[ConfigT]):
     def tensor(self, array: NDArray[Any]) -> Tensor:
         """A copy of an array on this trainer's device."""
         return torch.tensor(array, device=self.device)
+
+
+def check_weights(trainer: Trainer[Any], index: int) -> None:
+    """A round's losses were taken before its last step, so they may be finite all the same."""
+    for name, tensor in trainer.state().items():
+        if not name.startswith(OPTIMISER) and tensor.isnan().any():
+            raise diverged(f"the tensor {name!r} became nan in round {index + 1}")
+
+
+def checked_model(trainer: Trainer[ConfigT]) -> Model[ConfigT]:
+    """Weights that are merely huge give scores that nothing can be fitted to."""
+    model, task = trainer.model(), trainer.task
+    for scores in model.stream((task.pool or task.train)[:CHECKED_SAMPLES]):
+        if not all(logits.isfinite().all() for logits in scores):
+            raise diverged("the model's scores are not finite")
+    return model
+
+
+def diverged(sign: str) -> TrainingError:
+    return TrainingError(f"Training diverged: {sign}. Try a lower learning rate.")

@@ -8,7 +8,7 @@ from zslray.experiment.groups import all_groups, find_run
 from zslray.experiment.model_files import MODEL, read_model
 from zslray.experiment.record import RunRecord
 from zslray.methods.model import Model
-from zslray.storage import Folder, Workspace
+from zslray.storage import Folder, Workspace, user_path
 from zslray.workflows.results import RunResult, StudyResult
 
 # In a model's own folder, in a run's, and in an MLflow model's.
@@ -32,7 +32,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
             return fetch_model(workspace, source)
         if record := find_run(workspace, source):
             return _model_of(record)
-    path = Path(source).expanduser()
+    path = user_path(source)
     if not path.is_dir():
         known = (group.name for group in all_groups(workspace))
         hint = suggest(str(source), known)

@@ -13,7 +13,7 @@ from zslray.experiment.protocol import auto_pool
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudyRecord
 from zslray.methods.registry import find_method
-from zslray.storage import Workspace
+from zslray.storage import Workspace, user_path
 from zslray.storage.documents import read_yaml
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def starting_from(
 def _recipe(
     workspace: Workspace, method: str, recipe: str | Path, dataset: Dataset | None
 ) -> dict[str, Any]:
-    trainer_type, path = find_method(method), Path(recipe).expanduser()
+    trainer_type, path = find_method(method), user_path(recipe)
     if isinstance(recipe, str) and recipe in trainer_type.recipes:
         return dict(trainer_type.recipes[recipe])
     if path.is_file() or isinstance(recipe, Path):
