@@ -144,6 +144,8 @@ def cuda_rules():
     cuda = {
         "is_available": lambda: True,
         "current_device": lambda: 0,
+        "get_device_capability": lambda: (9, 0),
+        "get_arch_list": lambda: ["sm_90"],
         "is_bf16_supported": lambda **_: False,
         "is_current_stream_capturing": lambda: False,
         "get_device_name": lambda device: "CUDA's rules",
@@ -152,7 +154,7 @@ def cuda_rules():
         "CUDAGraph": Graph,
         "graph": lambda graph, **_: graph,
         **dict.fromkeys(["memory_reserved", "max_memory_allocated"], lambda device: 0),
-        **dict.fromkeys(["reset_peak_memory_stats", "synchronize"], lambda device=None: None),
+        **dict.fromkeys(["init", "reset_peak_memory_stats", "synchronize"], lambda *_: None),
     }
     with ExitStack() as stack:
         stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))

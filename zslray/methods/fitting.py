@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from zslray.errors import TrainingError
 from zslray.methods.config import Config
 from zslray.methods.task import Task
-from zslray.methods.trainer import Trainer, seeded
+from zslray.methods.trainer import Trainer, check_weights, diverged, seeded
 from zslray.methods.workers import Workers
 
 TrainerT = TypeVar("TrainerT", bound=Trainer[Any])
@@ -38,6 +37,8 @@ def start(
     device: torch.device,
     workers: Workers,
 ) -> TrainerT:
+    if device.type == "cuda":
+        torch.cuda.init()  # Only then are the GPU's generators seeded.
     with seeded(seed):
         return method(config, task, device, workers, seed)
 
@@ -51,8 +52,6 @@ def advance(trainer: Trainer[Any], index: int) -> dict[str, float]:
     named = dict(zip(losses, means.tolist(), strict=True))
     for name, value in named.items():
         if not math.isfinite(value):
-            raise TrainingError(
-                f"Training diverged: the loss {name!r} became {value} in round {index + 1}. "
-                "Try a lower learning rate."
-            )
+            raise diverged(f"the loss {name!r} became {value} in round {index + 1}")
+    check_weights(trainer, index)
     return named
