@@ -13,7 +13,7 @@ from zslray.calibration.fitting import finished_model
 from zslray.calibration.rehearsal import Rehearsal
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats
-from zslray.errors import InputError
+from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
 from zslray.experiment.metrics import METRICS
 from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
@@ -178,6 +178,7 @@ class Run:
         outcome = Outcome(
             state="finished",
             metrics={k: v for k, v in entry.metrics.items() if not k.startswith("loss/")},
+            refits=[self._refit(changes) for changes in self.spec.refits],
             prior=entry.prior,
             true_prior=self._by_class(problem.true_prior),
             model_schema=problem.task.schema,
@@ -188,6 +189,18 @@ class Run:
         )
         record.end(outcome)
         return entry
+
+    def _refit(self, changes: dict[str, Any]) -> dict[str, float]:
+        """The trainer and its rehearsal are at hand, so this costs only the model's fit."""
+        self.trainer.config = self.config.parse(self.config.model_dump() | changes)
+        try:
+            with seeded(self.spec.seed, "model"):
+                model = finished_model(self.trainer, False, rehearsal=self.rehearsal).model
+            scores = score(predict(model, self.problem.held_out, self.problem.held_out_labels))
+        except TrainingError:
+            return {}
+        fitted = {"margin": model.config.margin} if self.trainer.config.margin == "auto" else {}
+        return fitted | {f"val/{name}": value for name, value in scores.items()}
 
     def _by_class(self, shares: Floats | None) -> dict[str, float] | None:
         task = self.problem.task

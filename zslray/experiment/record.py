@@ -72,6 +72,8 @@ class Outcome(BaseModel):
 
     state: State
     metrics: dict[str, float] = {}
+    refits: list[dict[str, float]] = []
+    """The scores under each of the spec's `refits`; none for one that diverged."""
     prior: dict[str, float] | None = None
     true_prior: dict[str, float] | None = None
     model_schema: Schema | None = None

@@ -38,6 +38,8 @@ class RunSpec(BaseModel):
     """The search or the sweep that this run belongs to."""
     refit_of: str | None = None
     """The finished run whose trained state this one scores under other settings."""
+    refits: list[dict[str, Any]] = []
+    """Other values of the refit settings, under which a trial's trained state is scored too."""
     source: str | None = None
     """A digest of a user's own method's code."""
     tuned: str | None = None
@@ -93,6 +95,6 @@ class RunSpec(BaseModel):
         ignored = self.trainer_type.late_settings | {"eval_every", "checkpoint_seconds"}
         early = self.config.model_dump(mode="json", exclude=set(ignored))
         task = self.model_dump(
-            exclude={"name", "settings", "data", "oracle", "group", "study", "refit_of"}
+            exclude={"name", "settings", "data", "oracle", "group", "study", "refit_of", "refits"}
         )
         return hashlib.sha256(json.dumps([task, early], sort_keys=True).encode()).hexdigest()[:24]

@@ -92,6 +92,11 @@ class Trainer(ABC, Generic[ConfigT]):
         """How many first rounds a search's trials can share, if only `late_settings` differ."""
         return 0
 
+    @classmethod
+    def warmup_rounds(cls, config: ConfigT) -> int:
+        """How many first rounds say too little of the settings for a search to prune by."""
+        return cls.shared_rounds(config)
+
     @abstractmethod
     def train_round(self, index: int) -> dict[str, float]:
         """Train round `index`, counted from 0, and return its mean losses."""
