@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -154,7 +155,9 @@ def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_pat
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
         if "backbone" in tiny and words[2].endswith(".csv"):
             tiny["backbone"] = own_files[1]["text_encoder"]
-        printed = cli(*words[1:], *(f"--{key.replace('_', '-')}={tiny[key]}" for key in tiny))
+        tiny = {f"--{key.replace('_', '-')}": value for key, value in tiny.items()}
+        kept = [word for before, word in pairwise(words) if not {before, word} & tiny.keys()]
+        printed = cli(*kept, *(f"{option}={value}" for option, value in tiny.items()))
         assert printed.status == 0, (words, printed.err)
         assert "zsl" in printed.out or not embedded, words
 

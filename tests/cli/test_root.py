@@ -2,9 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
 import zslray
-from zslray.cli import COMMANDS
+from zslray.cli import COMMANDS, build_app
 from zslray.cli.output import print_table
 
 IMPORTED = """
@@ -43,3 +44,32 @@ def test_users_text_is_never_markup(capsys):
     print_table(["[bold]a"], [["[/red] :smile:"]], title="[link=x]t")
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("[bold]a", "[/red] :smile:", "[link=x]t"))
+
+
+def leaves(command, *words):
+    if not hasattr(command, "commands"):
+        yield words, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from leaves(inner, *words, name)
+
+
+def test_every_command_refuses_a_repeated_option_that_takes_one_value():
+    tried = set()
+    for words, command in leaves(get_command(build_app())):
+        for option in command.params:
+            if option.param_type_name == "option" and not (option.multiple or option.is_flag):
+                name = option.opts[0]
+                with pytest.raises(zslray.InputError, match=f"^{name} takes one value"):
+                    command.make_context(words[-1], [name, "1", f"{name}=2"])
+                tried.add(" ".join([*words, name]))
+    assert {"train --data", "data import table --name", "jobs logs --address"} <= tried
+
+
+def test_a_setting_has_one_value_and_a_list_may_be_repeated(cli):
+    train = ["train", "eszsl", "--data", "digit-sets"]
+    for more in (["--data", "b"], ["--set", "margin=1", "--set", "margin=2"]):
+        printed = cli(*train, *more)
+        assert (printed.status, "takes one value" in printed.err) == (2, True)
+    sweep = get_command(build_app()).commands["sweep"]
+    words = ["eszsl", "--data", "a", "b", "--data", "c", "--json", "--json", "--name", "--name"]
+    assert list(sweep.make_context("sweep", words).params["data"]) == ["a", "b", "c"]

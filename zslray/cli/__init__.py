@@ -72,8 +72,17 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=Command)(command)
+            app.command(name)(command)
+    _parse_alike(app)
     return app
+
+
+def _parse_alike(app: typer.Typer) -> None:
+    for command in app.registered_commands:
+        command.cls = Command
+    for group in app.registered_groups:
+        assert group.typer_instance
+        _parse_alike(group.typer_instance)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

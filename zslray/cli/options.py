@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 from zslray.errors import InputError
 
@@ -18,8 +19,8 @@ Recipe = Annotated[
     str | None,
     Option(
         "--recipe",
-        metavar="NAME|FILE|STUDY",
-        help="Start from a built-in recipe, a YAML file of settings, or a search's best settings.",
+        metavar="NAME|FILE|RUN",
+        help="Start from a built-in recipe, a YAML file, a run's settings or a search's best.",
     ),
 ]
 Settings = Annotated[
@@ -114,9 +115,15 @@ LISTS = ("by", "ignore", "keep", "templates", "text")
 
 
 class Command(TyperCommand):
-    """Reads `--data a b` as `--data a --data b`, where the option's metavar is `NAME...`."""
+    """Reads `--data a b` as `--data a --data b`, where the option's metavar is `NAME...`.
+
+    An option that takes one value is refused if it comes twice, where Typer would keep the last.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for each, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and isinstance(each, TyperOption) and not (each.multiple or each.is_flag):
+                raise InputError(f"{each.opts[0]} takes one value, and is given {count} times.")
         lists = {name for each in self.params if each.metavar == "NAME..." for name in each.opts}
         words, option = list[str](), ""
         for word in args:
@@ -146,10 +153,11 @@ def place(argument: str) -> str | Path:
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:
     """The values stay text: the method's config knows each one's type."""
-    settings = {}
+    settings: dict[str, str] = {}
     for pair in pairs or []:
-        key, equals, value = pair.partition("=")
+        key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
-        settings[key.strip()] = value.strip()
+        if settings.setdefault(key, value) != value:
+            raise InputError(f"--set {key} takes one value, not {settings[key]!r} and {value!r}.")
     return settings
