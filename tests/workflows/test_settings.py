@@ -133,3 +133,30 @@ def test_a_study_passes_on_its_pool_on_its_own_data_alone(workspace, tmp_path, m
         for data in map(zslray.load_data, ["small", "table"])
     ]
     assert pools == ["unseen", None]
+
+
+def test_a_runs_settings_are_a_recipe_wherever_one_is_taken(workspace):
+    def train(name, **more):
+        return zslray.train("prototypes", "small", name=name, in_process=True, **more)
+
+    def recipe(name, method="prototypes"):
+        return resolve_settings(workspace, method, name, {}, data)
+
+    data = zslray.load_data("small")
+    shares = {data.class_names[label]: float(label) for label in data.unseen_classes}
+    first = train("tiny", settings={"ridge": 2, "pool": "unseen", "prior": shares})
+    again = train("again", recipe="run:tiny")
+    assert (again.prior, again.metrics["test/zsl"]) == (first.prior, first.metrics["test/zsl"])
+    assert (recipe("again")["ridge"], recipe("again")["pool"]) == (2, "unseen")
+    assert recipe("tiny") == {"iterations": 3}
+    # The pool that auto chose is chosen anew, since the data set may be another.
+    train("plain", settings={"ridge": 3})
+    assert "pool" not in recipe("plain")
+    with pytest.raises(zslray.InputError, match="'plain' trained prototypes, not eszsl"):
+        recipe("plain", "eszsl")
+    with pytest.raises(zslray.InputError, match="Did you mean 'plain'"):
+        recipe("plane")
+
+    rows = data.splits["train"]
+    estimator = zslray.ZeroShotClassifier(data.class_vectors, "prototypes", recipe="plain")
+    assert estimator.fit(data.pooled[rows], data.labels[rows]).model_.config.ridge == 3

@@ -17,12 +17,14 @@ from zslray.calibration.fitting import finished_model
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError, unknown
 from zslray.experiment.planning import plan_run, problem_of
+from zslray.experiment.recipes import read_recipe
 from zslray.experiment.spec import RunSpec
 from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import seeded
 from zslray.readers.samples.arrays import dataset_for_fitting
+from zslray.storage import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_vectors: A [classes, attributes] array, or what `make_dataset` takes as attributes.
         method: A built-in method's name, or `module:Class`.
         among: The candidates: `all`, `unseen` (the classes not in `y`), or a list of classes.
-        recipe: One of the method's built-in recipes.
+        recipe: A built-in recipe, a YAML file of settings, a search or a run.
         settings: Changes to the recipe.
         device: Where PyTorch trains and predicts.
         random_state: The seed.
@@ -67,8 +69,6 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """`y` indexes the vectors' rows, or names them. -1 marks the unlabelled pool."""
         method = find_method(self.method)
-        if self.recipe is not None and self.recipe not in method.recipes:
-            raise unknown("recipe", self.recipe, method.recipes)
         if y is None:
             raise InputError("This estimator requires y to be passed, but the target y is None.")
         X = validate_data(self, X, allow_nd=method.features == "regions", ensure_min_samples=2)
@@ -85,7 +85,9 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         only_unseen = isinstance(self.among, str) and self.among == "unseen"
         settings = {"pool": "unseen"} if only_unseen else {}
-        settings |= {**method.recipes.get(self.recipe or "", {}), **(self.settings or {})}
+        if self.recipe is not None:
+            settings |= read_recipe(Workspace.from_environment(), self.method, self.recipe, dataset)
+        settings |= self.settings or {}
         seed = self.random_state
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1)
         spec = plan_run(self.method, dataset, settings, name="fit", data="X", seed=seed)

@@ -7,14 +7,12 @@ from typing import Any
 
 from zslray import __version__
 from zslray.data.dataset import Dataset
-from zslray.errors import InputError, suggest
-from zslray.experiment.groups import find, resolve
+from zslray.experiment.groups import find
 from zslray.experiment.protocol import auto_pool
+from zslray.experiment.recipes import read_recipe
 from zslray.experiment.spec import RunSpec
-from zslray.experiment.study import StudyRecord
 from zslray.methods.registry import find_method
-from zslray.storage import Workspace, user_path
-from zslray.storage.documents import read_yaml
+from zslray.storage import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +25,11 @@ def resolve_settings(
     dataset: Dataset | None = None,
     name: str | None = None,
 ) -> dict[str, Any]:
-    """The settings that a command gives. A recipe is a built-in one, else a file, else a study.
-
-    A study passes on the pool that its runs had, unless `dataset` is another than its own.
-    `name` is what the settings are for, if that may exist.
-    """
+    """The settings that a command gives. `name` is what they are for, if that may exist."""
     if recipe is None:
         return dict(settings or {})
     defaults = recipe_defaults(workspace, method, name) if name else {}
-    return {**defaults, **_recipe(workspace, method, recipe, dataset), **(settings or {})}
+    return {**defaults, **read_recipe(workspace, method, recipe, dataset), **(settings or {})}
 
 
 def recipe_defaults(workspace: Workspace, method: str, name: str) -> dict[str, Any]:
@@ -68,36 +62,4 @@ def starting_from(
         log.info("The name exists, so it keeps its settings: %s.", ", ".join(kept))
     if settings["pool"] == "auto" and config.pool == auto:
         settings["pool"] = auto
-    return settings
-
-
-def _recipe(
-    workspace: Workspace, method: str, recipe: str | Path, dataset: Dataset | None
-) -> dict[str, Any]:
-    trainer_type, path = find_method(method), user_path(recipe)
-    if isinstance(recipe, str) and recipe in trainer_type.recipes:
-        return dict(trainer_type.recipes[recipe])
-    if path.is_file() or isinstance(recipe, Path):
-        settings = read_yaml(path)
-        try:
-            trainer_type.config_type.parse(settings)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        return settings
-    studies = StudyRecord.names(workspace)
-    if recipe not in studies:
-        hint = suggest(recipe, [*trainer_type.recipes, *studies])
-        raise InputError(f"{recipe!r} is no recipe of {method}, no file and no study. {hint}")
-    study = StudyRecord.open(workspace, recipe)
-    base, choice = study.base, study.choice()
-    if base.method != method:
-        raise InputError(f"The study {recipe!r} searched {base.method}, not {method}.")
-    if choice is None:
-        raise InputError(f"The study {recipe!r} has no best settings yet. Let it finish.")
-    if dataset is None or dataset.fingerprint == base.fingerprint:
-        base = resolve(workspace, recipe).request
-    settings = base.config.model_dump(mode="json") | choice.settings
-    # A pool that the study left open is not asked for, so an existing name keeps its own.
-    if settings["pool"] == "auto" == trainer_type.config_type.model_fields["pool"].default:
-        del settings["pool"]
     return settings

@@ -45,7 +45,7 @@ def train(
     Args:
         method: A built-in method's name, `module:Class`, or a Trainer class.
         data: A stored data set's name, or a Dataset, which is stored under its fingerprint.
-        recipe: A built-in recipe, a YAML file of settings, or a study whose best settings to use.
+        recipe: A built-in recipe, a YAML file of settings, a search's best settings or a run's.
         settings: Changes to the recipe.
         seed: The first seed; by default 0.
         seeds: How many seeds to train, by default one; the result holds their means.
