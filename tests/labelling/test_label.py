@@ -125,7 +125,7 @@ def test_a_folder_is_labelled_corrected_and_used_again(
     assert counts == {"navy": 8, "green": 8, "red": 8}
 
     mlflow.set_tracking_uri(f"sqlite:///{mlflow_db}")
-    served = mlflow.pyfunc.load_model(f"runs:/{second['run_id']}/model")
+    served = mlflow.pyfunc.load_model(f"runs:/{second['run_id']}/{second['name']}")
     mlflow.set_tracking_uri(None)
     request = pd.DataFrame({"image": [(photos / "blue" / "05.png").read_bytes()]})
     assert served.predict(request)["class"].tolist() == ["navy"]
@@ -187,7 +187,10 @@ def test_a_mistake_is_named_and_stores_nothing(cli, siglip, photos, tmp_path, ar
     (tmp_path / "empty").mkdir()
     if "resnet" in arguments:
         tiny_backbone(tmp_path / "resnet")
-    printed = cli("label", "--classes", "names.txt", "--backbone", siglip, *arguments)
+    usual = {"--classes": "names.txt", "--backbone": siglip}
+    printed = cli(
+        "label", *arguments, *(f"{k}={v}" for k, v in usual.items() if k not in arguments)
+    )
     assert printed.status == 2
     assert re.search(message, printed.err)
     assert (tmp_path / "own.html").read_text() == "mine"

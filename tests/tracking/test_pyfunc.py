@@ -23,7 +23,8 @@ from tests.tiny_backbones import tiny_text_encoder
 from zslray.data.store import open_dataset
 from zslray.methods.registry import METHODS, find_method
 from zslray.tracking.connection import connect, experiment_id
-from zslray.tracking.pyfunc import LIBRARIES, find_model, log_model
+from zslray.tracking.logged_models import find_model
+from zslray.tracking.pyfunc import LIBRARIES, log_model
 
 # zslray's other dependencies are made unimportable, as in a server's own environment.
 FRESH_PROCESS = """
@@ -51,7 +52,7 @@ def logged(client, workspace, *arguments, **options):
     for _ in range(2):
         log_model(client, run_id, record)
     [output] = client.get_run(run_id).outputs.model_outputs
-    assert find_model(client, run_id, "model").model_id == output.model_id
+    assert find_model(client, run_id).model_id == output.model_id
     return client.get_logged_model(output.model_id)
 
 
@@ -102,7 +103,7 @@ def test_a_registered_model_loads_in_a_fresh_process_from_its_own_code(client, w
         "MLFLOW_ALLOW_PICKLE_DESERIALIZATION": "false",
     }
     ended = subprocess.run(
-        [sys.executable, "-c", FRESH_PROCESS, f"runs:/{model.source_run_id}/model"],
+        [sys.executable, "-c", FRESH_PROCESS, f"runs:/{model.source_run_id}/eszsl"],
         cwd=tmp_path,
         env=os.environ | settings,
         capture_output=True,

@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from zslray import __version__
 from zslray.errors import InputError
+from zslray.experiment.commit import Commit
 from zslray.experiment.spec import RunSpec
 from zslray.methods.schema import Schema
 from zslray.storage import Folder, Format, Workspace
@@ -47,6 +48,8 @@ RUN = Format("run", 2, migrations={1: _record_group})
 OUTCOME = "outcome.json"
 ARRAYS = "arrays.safetensors"
 LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
+MOST_CURVES = 200
+"""Of more classes, only the largest shares are followed over time."""
 
 
 class Round(BaseModel):
@@ -56,6 +59,8 @@ class Round(BaseModel):
     """The rounds done, this one included."""
     metrics: dict[str, float]
     prior: dict[str, float] | None = None
+    prior_curves: dict[str, list[float]] = {}
+    """The largest shares at each of the round's iterations, if the method has any."""
     time: float = Field(default_factory=time.time)
 
 
@@ -102,6 +107,7 @@ class RunRecord(Record):
 
     spec: RunSpec
     versions: dict[str, str]
+    commit: Commit | None = None
 
     @classmethod
     def create(cls, folder: Folder, spec: RunSpec) -> Self:

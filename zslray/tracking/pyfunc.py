@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, TensorSpec
 from mlflow.types import Schema as Columns
@@ -23,8 +23,8 @@ from zslray.experiment.model_files import CARRIED, MODEL
 from zslray.experiment.record import RunRecord
 from zslray.methods.schema import Schema
 from zslray.storage import Folder
+from zslray.tracking.logged_models import NAME, create_model, find_model
 
-NAME = "model"
 FILES = f"artifacts/{NAME}"
 """Where zslray's own model folder lies inside the MLflow model."""
 LIBRARIES = (
@@ -48,16 +48,14 @@ IDS = ("sample", "id")
 """Optional input columns that name the samples."""
 
 
-def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> None:
-    """Log a finished run's model under the name `model`, unless that has been done."""
+def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> str | None:
+    """Log a finished run's model, unless that has been done. Returns its id, if it has one."""
     if not MODEL.exists(record.model_folder):
-        return
+        return None
     run = client.get_run(run_id)
-    logged = find_model(client, run_id, NAME) or client.create_logged_model(
-        run.info.experiment_id, NAME, run_id, params=run.data.params
-    )
+    logged = find_model(client, run_id) or create_model(client, run, record)
     if logged.status == LoggedModelStatus.READY:
-        return
+        return str(logged.model_id)
     description = Model(
         artifact_path=logged.artifact_location,
         run_id=run_id,
@@ -69,12 +67,7 @@ def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> None:
     if not (run.outputs and run.outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, record.spec.rounds)])
     client.finalize_logged_model(logged.model_id, "READY")
-
-
-def find_model(client: MlflowClient, run_id: str, name: str) -> LoggedModel | None:
-    info = client.get_run(run_id).info
-    found = client.search_logged_models([info.experiment_id], f"source_run_id = '{info.run_id}'")
-    return next((model for model in found if model.name == name), None)
+    return str(logged.model_id)
 
 
 def _save(record: RunRecord, description: Model, scratch: Path) -> str:

@@ -15,7 +15,8 @@ from zslray.methods.model import Model
 from zslray.storage import Folder, Workspace
 from zslray.tracking.connection import connect
 from zslray.tracking.location import without_credentials
-from zslray.tracking.pyfunc import FILES, NAME, find_model
+from zslray.tracking.logged_models import NAME, find_model
+from zslray.tracking.pyfunc import FILES
 
 
 def fetch_model(workspace: Workspace, uri: str) -> Model[Any]:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,10 +10,15 @@ from time import time
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFLOW_SOURCE_NAME
+from mlflow.utils.mlflow_tags import (
+    MLFLOW_GIT_COMMIT,
+    MLFLOW_PARENT_RUN_ID,
+    MLFLOW_RUN_NOTE,
+    MLFLOW_SOURCE_NAME,
+)
 
 from zslray.errors import InputError
-from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.record import Outcome, RunRecord
 from zslray.experiment.truth import Truth, summary
 from zslray.reports.result import RecordFiles
 from zslray.reports.tables import write_table
@@ -22,6 +26,8 @@ from zslray.storage import Workspace
 from zslray.tracking import tags, views
 from zslray.tracking.connection import connect, experiment_id
 from zslray.tracking.location import is_databricks, tracking_uri, without_credentials
+from zslray.tracking.logged_models import find_model, remove_model
+from zslray.tracking.shares import share_points
 from zslray.tracking.tracked import Tracked, TrackedRun
 
 log = logging.getLogger(__name__)
@@ -29,8 +35,6 @@ log = logging.getLogger(__name__)
 STATUS = {"finished": "FINISHED", "pruned": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 NOTE_LENGTH = 4000
 PREDICTIONS = "predictions.parquet"
-MOST_SHARES = 200
-"""Of more classes, only the largest shares in each round are logged."""
 
 
 def find_run(client: MlflowClient, experiment: str, record_id: str) -> Run | None:
@@ -59,7 +63,8 @@ class Uploader:
         if rounds := tracked.rounds(self._uploaded[tracked.id]):
             metrics = [m for r in rounds for m in _metrics(r.metrics, r.time, r.number)]
             if not tracked.spec.is_trial:
-                metrics += [m for r in rounds for m in _metrics(_shares(r), r.time, r.number)]
+                points = ((r.time, *point) for r in rounds for point in share_points(r))
+                metrics += [Metric(key, share, _ms(at), step) for at, key, share, step in points]
             self.client.log_batch(tracked.run_id, metrics)
             self.client.set_tag(tracked.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
             self._uploaded[tracked.id] = rounds[-1].number
@@ -74,6 +79,7 @@ class Uploader:
         if (run := find_run(self.client, self.experiment, record_id)) is None:
             return
         self.client.delete_run(run.info.run_id)
+        remove_model(self.client, run.info.run_id)
         if parent := run.data.tags.get(MLFLOW_PARENT_RUN_ID):
             group = self.client.get_run(parent).data.tags.get(tags.RECORD, "")
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{parent}'"
@@ -129,6 +135,8 @@ class Uploader:
 
     def _links(self, tracked: Tracked) -> dict[str, str]:
         links = {}
+        if isinstance(tracked, TrackedRun) and (commit := tracked.record.commit):
+            links[MLFLOW_GIT_COMMIT] = commit.id
         if tracked.parent and tracked.parent.run_id:
             links[MLFLOW_PARENT_RUN_ID] = tracked.parent.run_id
         if tracked.spec.refit_of:
@@ -167,7 +175,11 @@ class Uploader:
             from zslray.tracking.pyfunc import log_model
 
             complete = self._add_files(run_id, tracked.name, partial(_run_files, tracked.record))
-            log_model(client, run_id, tracked.record)
+            if model_id := log_model(client, run_id, tracked.record):
+                # At the last round's own time and step, so that the run shows each score once.
+                for last in tracked.rounds(self._uploaded[tracked.id] - 1):
+                    scores = _metrics(outcome.metrics, last.time, last.number, model_id)
+                    client.log_batch(run_id, scores)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
 
@@ -197,7 +209,9 @@ class Uploader:
                 write_table(table, directory / "tables" / f"{name}.csv")
 
         self._add_files(tracked.run_id, tracked.name, write)
-        self.client.log_batch(tracked.run_id, _metrics(found["metrics"], time(), 0))
+        model = find_model(self.client, tracked.run_id)
+        metrics = _metrics(found["metrics"], time(), 0, model and model.model_id)
+        self.client.log_batch(tracked.run_id, metrics)
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
         """Upload what `write` makes. A figure that can't be drawn is left for the next upload."""
@@ -219,21 +233,14 @@ def _run_files(record: RunRecord, directory: Path) -> None:
     write_table(RecordFiles(record).predictions(), directory / "tables" / PREDICTIONS)
 
 
-def _shares(entry: Round) -> dict[str, float]:
-    """A round's class shares, under keys that MLflow allows. Keys that collide are numbered."""
-    keyed: dict[str, float] = {}
-    for place, (name, share) in enumerate((entry.prior or {}).items()):
-        key = tags.SHARE + (re.sub(r"[^\w-]+", " ", name).strip()[:200] or "class")
-        keyed[f"{key}.{place}" if key in keyed else key] = share
-    return dict(sorted(keyed.items(), key=lambda item: -item[1])[:MOST_SHARES])
-
-
 def _ms(seconds: float) -> int:
     return round(1000 * seconds)
 
 
-def _metrics(values: Mapping[str, float], time: float, step: int) -> list[Metric]:
-    return [Metric(name, value, _ms(time), step) for name, value in values.items()]
+def _metrics(
+    values: Mapping[str, float], time: float, step: int, model_id: str | None = None
+) -> list[Metric]:
+    return [Metric(name, value, _ms(time), step, model_id) for name, value in values.items()]
 
 
 def _tags(values: Mapping[str, str]) -> list[RunTag]:
