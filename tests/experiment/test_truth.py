@@ -1,10 +1,13 @@
+import errno
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, precision_recall_fscore_support
 
-from zslray.experiment.truth import class_table, score_table, threshold_table
+from zslray.experiment.truth import Truth, class_table, score_table, threshold_table
+from zslray.storage import Folder
 
 
 def answers(count, seed=0, excess=0.0):
@@ -43,3 +46,21 @@ def test_a_threshold_is_the_least_that_gives_the_precision():
     assert found["threshold"] == min(reached)
     assert found["kept"] == pytest.approx(100 * (table["probability"] >= min(reached)).mean())
     assert threshold_table(table[~right], [0.5])["threshold"].isna().all()
+
+
+@pytest.mark.parametrize("writes", [0, 1])
+def test_a_scoring_that_is_cut_short_leaves_the_earlier_one(tmp_path, monkeypatch, writes):
+    run, write, left = Folder.at(tmp_path), Folder.write, iter(range(writes))
+    Truth(answers(20), 0.9, ["first"]).write(run)
+
+    def until_full(folder, name, content):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(folder, name, content)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Folder, "write", until_full)
+        Truth(answers(30), 0.8, ["second"]).write(run)
+    assert (len(Truth.read(run).samples), Truth.read(run).notes) == (20, ["first"])
+    Truth(answers(40), 0.8, ["third"]).write(run)
+    assert len(Truth.read(run).samples) == 40 and len((run / "truth").names()) == 2

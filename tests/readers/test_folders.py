@@ -1,3 +1,5 @@
+import itertools
+import shutil
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,26 @@ def test_a_table_of_path_and_label(tmp_path, write):
 def test_boxes_within_one_photograph_are_refused(tmp_path):
     with pytest.raises(InputError, match="boxes within photographs"):
         match_images(["red/00.png", "red/00.png"], colour_folders(tmp_path, 1))
+
+
+def test_a_table_of_pictures_keeps_its_ids_and_flags_and_copies_stay_together(tmp_path, write):
+    folder = colour_folders(tmp_path, 5, dict.fromkeys(["green", "yellow"], 99))
+    paths = [f"{name}/{n:02}.png" for name in ("green", "yellow") for n in range(5)]
+    lines = [f"p{n},{path},{path[:-7]},{n % 5 == 0}" for n, path in enumerate(paths)]
+    listed = write("\n".join(["id,path,label,is_test", *lines]), "list.csv")
+    data = read_images(listed, write(TABLE), Reading())
+    assert (data.ids[:2], data.splits["test_seen"].tolist()) == (("p0", "p1"), [0, 5])
+
+    for path, copy in itertools.product(paths, "abc"):
+        shutil.copy(folder / path, folder / f"{path}.{copy}.png")
+    data = read_images(folder, write(TABLE), Reading())
+    assert not set(data.splits["train"] // 4) & set(data.splits["test_seen"] // 4)
+
+
+def test_a_test_folder_without_classes_can_be_made_the_pool(tmp_path, write):
+    colour_folders(tmp_path / "train", 3, dict.fromkeys(["dark red", "green"], 99))
+    colour_folders(tmp_path / "test", 2, {"images": 99})
+    with pytest.raises(InputError, match=r"test/images.*--pool"):
+        read_images(tmp_path, write(TABLE), Reading())
+    data = read_images(tmp_path, write(TABLE), Reading(), tmp_path / "test/images")
+    assert counts(data) == [6, 0, 0, 2]

@@ -121,3 +121,39 @@ def test_a_phones_heic_opens_upright_and_a_cut_one_is_named(tmp_path):
     assert (pixels[0].argmax(1).tolist(), pixels[-1].argmax(1).tolist()) == ([0] * 8, [2] * 8)
     file.write_bytes(file.read_bytes()[:-120])
     assert "IMG_1" in image_faults([file])[file]
+
+
+def test_a_heic_without_its_extra_gets_the_install_line_and_is_never_skipped(write, monkeypatch):
+    file = write(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "IMG_1.HEIC")
+    monkeypatch.setattr("zslray.encoders.pixels.pillow_heif", None)
+    with pytest.raises(InputError, match=r"IMG_1.HEIC.*pip install '.\[heic\]'"):
+        image_faults([file])
+
+
+def test_a_white_that_had_to_be_guessed_is_mentioned(tmp_path, caplog):
+    for white in (65535, 4095):
+        assert not caplog.text
+        Image.fromarray((RAMP * white).astype(np.uint16)).save(tmp_path / "i.png")
+        assert not image_faults([tmp_path / "i.png"])
+    assert "i.png" in caplog.text and "over 8 bits" in caplog.text
+
+
+def test_a_geotiffs_infrared_is_no_transparency_and_its_mask_is(tmp_path, caplog):
+    tile, place = Image.new("RGB", (8, 8), (200, 40, 10)), {33550: (1.0, 1.0, 0.0)}
+    for band, corner in ((255 * (RAMP > 0), (255, 255, 255)), (20 + 100 * RAMP, (200, 40, 10))):
+        assert not caplog.text
+        tile.putalpha(Image.fromarray(band.astype(np.uint8)))
+        tile.save(file := tmp_path / "tile.tif", tiffinfo=place)
+        assert tuple(Preprocessor(8, 8).load(file)[0, 0]) == corner
+        assert not image_faults([file])
+    assert "infrared" in caplog.text
+    tile.save(file := tmp_path / "tile.png")
+    assert not image_faults([file]) and "tile.png" in caplog.text
+
+
+def test_a_photo_with_a_mistyped_tag_is_turned_upright(tmp_path):
+    turned = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + turned + resolution_as_text + bytes(4)
+    Image.new("RGB", (32, 16)).save(tmp_path / "i.jpg", exif=exif, dpi=(72, 72))
+    assert Preprocessor().whole(tmp_path / "i.jpg").size == (16, 32)

@@ -376,3 +376,26 @@ def test_test_labels_choose_no_column(read):
 def test_the_flags_of_unseen_classes_are_labels_too(read):
     flagged = SAMPLES.join(pd.get_dummies(SAMPLES["label"]))
     assert read(samples=flagged, unseen=["yew"]).source.columns == ("f", "g", "h")
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [('["yew", "ash"]', "u.json"), ('{"unseen": ["yew"]}', "u.json"), ("- yew\n", "u.yaml")],
+)
+def test_unseen_classes_in_json_or_yaml(read, write, text, name):
+    assert read(unseen=write(text, name)).fingerprint == read(unseen=["yew"]).fingerprint
+    with pytest.raises(InputError, match="a class on each line"):
+        read(unseen=write("yew, ash", "u.txt"))
+
+
+@pytest.mark.parametrize("sizes", ["", "9 25\n"])
+def test_the_listed_classes_take_their_words_vectors(read, write, sizes):
+    words = ['"', ",", "elm", "ash", "föhre", "yew", "pine", "scots", "oak"]
+    vectors = dict(zip(words, np.random.default_rng(0).normal(size=(9, 25)).round(3), strict=True))
+    text = "".join(f"{word} {' '.join(map(str, row))} \n" for word, row in vectors.items())
+    data = read(file := write(sizes + text, "vectors.txt"), names=NAMES)
+    expected = [np.mean([vectors[word] for word in name.lower().split()], 0) for name in NAMES]
+    assert list(data.class_names) == NAMES
+    np.testing.assert_allclose(data.class_vectors, expected, atol=1e-6)
+    with pytest.raises(InputError, match="no vector for 'larch'"):
+        read(file, names=[*NAMES, "larch"])

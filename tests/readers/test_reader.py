@@ -237,3 +237,22 @@ def test_blocks_may_end_anywhere(write, monkeypatch, block, encoding):
     broken = FRAME.assign(text=[text.replace(" ", "\r\n") for text in TEXTS])
     samples = read(write(("Tickets\n\n" + table(broken, lineterminator="\r\n")).encode(encoding)))
     assert (samples.names, samples.texts) == (list(FRAME["id"]), TEXTS)
+
+
+@pytest.mark.parametrize("heading", ["RelativePath", "Camera"])
+def test_a_pictures_folder_may_have_a_column_of_its_own(tmp_path, write, heading):
+    files = sorted(colour_folders(tmp_path / "survey", 30).rglob("*.png"))
+    rows = pd.DataFrame([(f.parent.name, f.name) for f in files], columns=[heading, "File"])
+    for place in ("survey/list.csv", "list.csv"):
+        samples = read(write(table(rows), place))
+        assert (samples.pictures, samples.names[0]) == (files, "blue/00.png")
+    files[0].unlink()
+    assert list(read(tmp_path / "survey/list.csv").faults) == [0]
+    with pytest.raises(InputError, match=r"may be .*survey/\w+/\d+.png or .*survey/"):
+        read(write(table(rows[["File"]]), "survey/list.csv"))
+
+
+def test_a_tilde_in_a_text_or_in_a_listed_name_is_no_home_folder(tmp_path, write):
+    assert read(["~5 days late"]).texts == ["~5 days late"]
+    Image.new("RGB", (4, 4)).save(tmp_path / "~1.png")
+    assert read(write("path\n~1.png")).pictures == [tmp_path / "~1.png"]

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -169,3 +171,40 @@ def test_a_large_file_is_read_as_a_small_one(write, monkeypatch, change):
     slow = outcome()
     monkeypatch.setattr("zslray.readers.tables.sheets.LARGE_BYTES", 0)
     assert outcome() == slow
+
+
+@pytest.mark.parametrize("name", ["t.pkl", "t.pt", "t.h5", "t.dat"])
+def test_a_format_that_is_not_read_is_refused_with_those_that_are(tmp_path, name):
+    FRAME.to_pickle(tmp_path / name, compression=None)
+    with pytest.raises(InputError, match="Save it as CSV"):
+        read_classes(tmp_path / name)
+
+
+def far_cell(file, place, value):
+    book = openpyxl.Workbook()
+    for row in (["Birds"], list(FRAME), *FRAME.to_numpy().tolist()):
+        book.active.append(row)
+    book.active.merge_cells("A1:C1")
+    book.active[place], book.active[place].number_format = value, "0.00"
+    book.save(file)
+    return file
+
+
+def test_a_far_cell_in_a_workbook_takes_no_memory(tmp_path):
+    file = far_cell(tmp_path / "t.xlsx", "I20000", None)
+    tracemalloc.start()
+    try:
+        assert_clean(file)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_workbook_and_json_lines_meet_their_limits_first(tmp_path, write, monkeypatch):
+    monkeypatch.setitem(LIMITS, "cells", 10_000)
+    with pytest.raises(InputError, match="more than 10,000 cells"):
+        read_classes(far_cell(tmp_path / "t.xlsx", "XFD9", " "))
+    monkeypatch.setitem(LIMITS, "classes", 10)
+    for worded in (False, True):
+        with pytest.raises(InputError, match="more than 10 classes"):
+            read_classes(write("{never parsed\n" * 99, "t.jsonl"), worded=worded)

@@ -27,6 +27,8 @@ class ClassTable:
     """What labels call the classes, if not by name: their numbers, say."""
     descriptions: tuple[tuple[str, ...], ...] = ()
     source: Source = field(default_factory=Source)
+    unseen: tuple[int, ...] = ()
+    """The classes that the table's own split sets apart for testing."""
 
     @classmethod
     def of(cls, file: str, pairs: Iterable[tuple[Any, Any]], repeats: bool = False) -> Self:

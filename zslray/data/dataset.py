@@ -199,6 +199,8 @@ class Dataset:
     attribute_embeddings: Floats | None = None
     """[a, e]"""
     image_paths: tuple[str, ...] | None = None
+    ids: tuple[str, ...] | None = None
+    """What the imported table calls each sample."""
     source: Source = field(default_factory=Source)
     origin: dict[str, str] = field(default_factory=dict)
     """The reader and the names of the files that it read."""
@@ -235,7 +237,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that decides a run's result: not of paths, nor of names' spelling."""
+        """A hash of all that decides a run's result: not of paths, ids or names' spelling."""
         numbers: dict[str, NDArray[Any]] = {
             "labels": self.labels.astype(np.int64),
             "unseen": self.unseen_classes,
@@ -289,8 +291,9 @@ class Dataset:
                     f"With {samples} labels, {classes} classes and {attributes} attributes, {name} "
                     f"needs the shape ({', '.join(map(str, shape))}), not {array.shape}."
                 )
-        if self.image_paths is not None and len(self.image_paths) != samples:
-            raise InputError(f"There are {len(self.image_paths)} image paths for {samples} labels.")
+        for what, own in (("image paths", self.image_paths), ("ids", self.ids)):
+            if own is not None and len(own) != samples:
+                raise InputError(f"There are {len(own)} {what} for {samples} labels.")
         for name, count in Counter(self.class_names).most_common(1):
             if count > 1:
                 raise InputError(f"{count} classes are named {name!r}. Give each its own name.")

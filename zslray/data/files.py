@@ -40,19 +40,13 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
     for name, array in dataset.arrays.items():
         _write_array(directory / f"{name}.npy", array, home)
 
-    split = np.full(len(dataset.labels), "", object)
-    for name, rows in dataset.splits.items():
-        split[rows] = name
-    split[dataset.examples] = "examples"
-    samples = {"label": dataset.labels.astype(np.int64), "split": split}
-    images = {} if dataset.image_paths is None else {"image": dataset.image_paths}
+    write_samples(directory, dataset)
     numbers = np.arange(len(dataset.class_names))
     classes = {
         "name": dataset.class_names,
         "unseen": np.isin(numbers, dataset.unseen_classes),
         "validation": np.isin(numbers, dataset.validation_classes),
     }
-    pq.write_table(pa.table(samples | images), directory / "samples.parquet")
     pq.write_table(pa.table(classes), directory / "classes.parquet")
     manifest = {
         "fingerprint": dataset.fingerprint,
@@ -66,6 +60,18 @@ def write_dataset(directory: Path, dataset: Dataset, home: Path) -> None:
     }
     flush(*directory.iterdir(), directory)
     DATASET.write(Folder.at(directory), manifest)
+
+
+def write_samples(directory: Path, dataset: Dataset) -> None:
+    split = np.full(len(dataset.labels), "", object)
+    for name, rows in dataset.splits.items():
+        split[rows] = name
+    split[dataset.examples] = "examples"
+    names = {"image": dataset.image_paths, "id": dataset.ids}
+    samples = {"label": dataset.labels.astype(np.int64), "split": split}
+    samples |= {key: np.array(own, object) for key, own in names.items() if own is not None}
+    pq.write_table(pa.table(samples), content := pa.BufferOutputStream())
+    Folder.at(directory).write("samples.parquet", content.getvalue().to_pybytes())
 
 
 def read_description(folder: Folder) -> dict[str, Any]:
@@ -103,6 +109,7 @@ def read_dataset(directory: Path) -> Dataset:
         splits={name: np.flatnonzero(split == name) for name in SPLITS},
         examples=np.flatnonzero(split == "examples"),
         image_paths=tuple(samples["image"]) if "image" in samples else None,
+        ids=tuple(samples["id"]) if "id" in samples else None,
         attribute_names=tuple(manifest["attributes"]),
         source=Source.model_validate(manifest["source"]),
         origin=manifest["origin"],

@@ -1,5 +1,8 @@
 """Holding samples out, and standardising a table on the rest."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from zslray.data.dataset import Floats, Indices, Source, chunks
@@ -7,11 +10,34 @@ from zslray.data.dataset import Floats, Indices, Source, chunks
 HELD_OUT_EVERY = 5
 
 
-def hold_out(rows: Indices, labels: Indices, seed: int) -> tuple[Indices, Indices]:
-    """Four fifths of each class's rows and the remaining fifth, given every sample's label."""
+def hold_out(
+    rows: Indices, labels: Indices, seed: int, contents: Indices | None = None
+) -> tuple[Indices, Indices]:
+    """Four fifths of each class's rows and the remaining fifth, given every sample's label.
+
+    Samples with equal `contents` count as one, and stay together.
+    """
     rows, places = places_in_class(rows, labels, seed)
+    keys = rows if contents is None else contents[rows]
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    leads = firsts[groups] == np.arange(len(rows))
+    before = np.cumsum(leads) - leads
+    places = (before - before[np.arange(len(rows)) - places])[firsts[groups]]
     held = (places + 1) % HELD_OUT_EVERY == 0
+    # A class that has only copies of other classes' samples still needs some to train on.
+    held &= ~np.isin(groups, groups[~np.isin(labels[rows], labels[rows[~held]])])
     return np.sort(rows[~held]), np.sort(rows[held])
+
+
+def contents_of(blocks: Iterable[Iterable[Any]]) -> Indices:
+    """A number for each sample, which its copies share. A block has a text or a row for each."""
+    keys: list[int] = []
+    for block in blocks:
+        own = [hash(row if isinstance(row, str) else row.tobytes()) for row in block]
+        keys = list(map(hash, zip(keys, own, strict=True))) if keys else own
+        if len(set(keys)) == len(keys):
+            break
+    return np.array(keys, np.int64)
 
 
 def places_in_class(rows: Indices, labels: Indices, seed: int) -> tuple[Indices, Indices]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from zslray.data import tuned
 from zslray.data.dataset import Dataset, Source
-from zslray.data.files import DATASET, read_dataset, read_description, write_dataset
+from zslray.data.files import DATASET, read_dataset, read_description, write_dataset, write_samples
 from zslray.errors import InputError, unknown
 from zslray.storage import Folder, Workspace, check_name
 from zslray.storage.shelf import Shelf, lock
@@ -23,6 +23,8 @@ def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> Dataset:
         check_free(workspace, name, dataset.fingerprint)
         with DATASETS.publishing(workspace, directory) as draft:
             write_dataset(draft, dataset, workspace.home)
+    elif dataset.ids not in (None, read_dataset(directory).ids):
+        write_samples(directory, dataset)  # Ids are no part of the fingerprint.
     return read_dataset(directory)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices
 from zslray.data.names import fold as fold_name
-from zslray.data.splits import hold_out, places_in_class, restandardised
+from zslray.data.splits import contents_of, hold_out, places_in_class, restandardised
 from zslray.data.tuned import classes_seen
 from zslray.errors import InputError
 from zslray.methods.config import Config
@@ -195,7 +195,9 @@ def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
     rows = dataset.splits["train"]
     plays_unseen = np.isin(dataset.labels[rows], unseen)
     held_unseen = rows[plays_unseen]
-    train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, seed=fold)
+    pooled = dataset.prepared and np.asarray(dataset.prepared.rows)
+    contents = None if pooled is None else contents_of([pooled])
+    train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, fold, contents)
     if dataset.skew is not None:
         held_unseen = dataset.skew.thin(held_unseen, dataset.labels)
         held_seen = dataset.skew.thin_seen(held_seen, dataset.labels)

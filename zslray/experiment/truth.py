@@ -1,6 +1,7 @@
 """A run's answers beside its user's labels, and the scores that they give. All are in percent."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from io import BytesIO
 from typing import Any, NamedTuple, Self
 
@@ -11,9 +12,13 @@ from scipy.special import ndtri
 
 from zslray.data.dataset import Floats
 from zslray.storage import Folder, Format
+from zslray.storage.formats import MANIFEST
 
-TRUTH = Format("scoring", 1, {"notes": list, "precision": float, "metrics": dict})
-FOLDER, TABLE = "truth", "samples.parquet"
+FIELDS = {"notes": list, "precision": float, "metrics": dict, "table": str}
+TRUTH = Format(
+    "scoring", 2, FIELDS, {1: lambda manifest, _: manifest.update(table="samples.parquet")}
+)
+FOLDER = "truth"
 METRICS = ("truth/accuracy", "truth/per_class", "truth/calibration_error")
 PRECISIONS = (0.8, 0.9, 0.95, 0.99)
 BINS, DRAWS = 10, 1000
@@ -29,19 +34,23 @@ class Truth(NamedTuple):
     notes: list[str]
 
     def write(self, run: Folder) -> None:
-        TRUTH.remove(folder := run / FOLDER)
-        folder.write(TABLE, self.samples.to_parquet(index=False))
+        """The earlier scoring stays whole until the manifest names the new table."""
+        folder, content = run / FOLDER, self.samples.to_parquet(index=False)
+        folder.write(table := f"samples-{sha256(content).hexdigest()[:16]}.parquet", content)
         metrics = dict(zip(METRICS, scores(self.samples)[0].tolist(), strict=True))
-        TRUTH.write(folder, {"notes": self.notes, "precision": self.precision, "metrics": metrics})
+        about = {"notes": self.notes, "precision": self.precision, "metrics": metrics}
+        TRUTH.write(folder, about | {"table": table})
+        for name in set(folder.names()) - {MANIFEST, table}:
+            folder.delete(name)
 
     @classmethod
     def read(cls, run: Folder) -> Self | None:
         if not (manifest := summary(run)):
             return None
         try:
-            samples = pd.read_parquet(BytesIO((run / FOLDER).read(TABLE)))
+            samples = pd.read_parquet(BytesIO((run / FOLDER).read(manifest["table"])))
         except (FileNotFoundError, ArrowException):
-            raise TRUTH.damaged(run / FOLDER, TABLE) from None
+            raise TRUTH.damaged(run / FOLDER, manifest["table"]) from None
         return cls(samples, manifest["precision"], manifest["notes"])
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """What users' tables, arrays and image folders share: labels and classes become splits."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import text_of
-from zslray.data.splits import hold_out, rescaling
+from zslray.data.splits import contents_of, hold_out, rescaling
 from zslray.errors import InputError
+from zslray.readers.classes.lists import read_class_names
 from zslray.readers.classes.reader import read_classes
+from zslray.readers.files import RECORDS, WORKBOOKS
 from zslray.readers.reading import Reading, Unseen
 from zslray.readers.tables.textfiles import read_lines
 
@@ -29,13 +31,17 @@ def classes_for(given: Any, labels: Collection[str], reading: Reading) -> ClassT
     return read_classes(given, reading, cited.difference(NO_LABEL))
 
 
-def find_labels(classes: ClassTable, names: Sequence[str], place: Callable[[int], str]) -> Indices:
+def find_labels(
+    classes: ClassTable,
+    names: Sequence[str],
+    place: Callable[[int], str],
+    remedy: str = "An unlabelled sample's label is left empty.",
+) -> Indices:
     """Class numbers. `place` says where the sample at a position is, for a message."""
     numbers = {name: UNLABELLED for name in NO_LABEL if not name or classes.get(name) is None}
     for sample, name in enumerate(names):
         if name not in numbers:
-            remedy = " An unlabelled sample's label is left empty."
-            numbers[name] = classes.find(name, place(sample), remedy)
+            numbers[name] = classes.find(name, place(sample), f" {remedy}")
     return np.array([numbers[name] for name in names], np.int64)
 
 
@@ -43,18 +49,21 @@ def arrange(
     classes: ClassTable,
     labels: Indices,
     unseen: Unseen,
-    tested: Indices | None = None,
+    parts: Sequence[str] = (),
     whole: bool = False,
 ) -> dict[str, Any]:
     """A Dataset's fields, but for its features. Classes without a training sample are unseen.
 
-    `tested` are the rows that the user has set apart for testing, if any. If `whole`, nothing is
-    tested, so no class need be unseen.
+    `parts` are the user's own split, if any. If `whole`, nothing is tested, so no class need be
+    unseen.
     """
     everything, rows = np.arange(len(classes.names)), np.arange(len(labels))
-    trained = labels if tested is None else np.delete(labels, tested)
-    listed = np.array([classes.find(*entry) for entry in listed_unseen(unseen)], np.int64)
-    seen = np.setdiff1d(np.intersect1d(everything, trained), listed)
+    tested = _tested(labels, parts)
+    if len(tested):
+        log.info(f"{parts[tested[0]]!r} is for testing. A class with no other samples is unseen.")
+    remedy = " The file needs a class on each line." * isinstance(unseen, str | Path)
+    listed = [*classes.unseen, *(classes.find(*entry, remedy) for entry in listed_unseen(unseen))]
+    seen = np.setdiff1d(np.intersect1d(everything, np.delete(labels, tested)), listed)
     if len(seen) < 2:
         raise InputError(
             f"Training needs labelled samples of two seen classes or more, and has {len(seen)}."
@@ -68,7 +77,7 @@ def arrange(
     train, test_seen = hold_out(rows[is_seen], labels, seed=0)
     if whole:
         train, test_seen = rows[is_seen], rows[:0]
-    elif tested is not None and is_seen[tested].any():
+    elif is_seen[tested].any():
         train, test_seen = np.setdiff1d(rows[is_seen], tested), tested[is_seen[tested]]
 
     source = classes.source
@@ -92,14 +101,43 @@ def arrange(
     }
 
 
+def _tested(labels: Indices, parts: Sequence[str]) -> Indices:
+    """Validation holds out classes, so `val` is trained on unless it stands for `test`."""
+    rows = np.flatnonzero(labels[: len(parts)] != UNLABELLED)
+    own = np.array(parts, str)[rows]
+    return rows[own == ("test" if "test" in own else "val")]
+
+
+def keep_copies_together(
+    fields: dict[str, Any], blocks: Iterable[Iterable[Any]], parts: Sequence[str] = ()
+) -> None:
+    """Draw the split anew, if it parts samples that are equal in all `blocks` of their content."""
+    labels, splits = fields["labels"], fields["splits"]
+    if not len(test := splits["test_seen"]):
+        return
+    contents = contents_of(blocks)
+    if not (count := np.isin(contents[test], contents[splits["train"]]).sum()):
+        return
+    if test[0] in _tested(labels, parts):
+        log.warning(
+            f"In your split, {count:,} test samples are copies of training samples, so the scores "
+            "will be too high. Remove the copies."
+        )
+    else:
+        log.info("Some samples are copies of others. Those stay on one side of the split.")
+        rows = np.union1d(splits["train"], test)
+        splits["train"], splits["test_seen"] = hold_out(rows, labels, 0, contents)
+
+
 def listed_unseen(unseen: Unseen) -> list[tuple[str, str]]:
     """Each name, and where it stands."""
-    if isinstance(unseen, str | Path):
-        entries = [(name, f"{unseen}, row {number}") for number, name in read_lines(unseen)]
-        if not entries:
-            raise InputError(f"{unseen} is empty. It needs one class name on each line.")
-    else:
-        entries = [(text_of(name), "unseen") for name in (() if unseen is None else unseen)]
+    if not isinstance(unseen, str | Path):
+        return [(text_of(name), "unseen") for name in (() if unseen is None else unseen)]
+    if Path(unseen).suffix.lower() in (*RECORDS, *WORKBOOKS):
+        return [(name, str(unseen)) for name in read_class_names(unseen).names]
+    entries = [(name, f"{unseen}, row {number}") for number, name in read_lines(unseen)]
+    if not entries:
+        raise InputError(f"{unseen} is empty. It needs a class on each line.")
     return entries
 
 

@@ -14,7 +14,7 @@ from zslray.readers.benchmarks.download import (
 from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.tables import read_table
 from zslray.readers.tables import TableLike
-from zslray.storage import Workspace, check_name
+from zslray.storage import Workspace, check_name, user_path
 from zslray.storage.shelf import scratch
 from zslray.workflows.data import DataInfo, save_data
 
@@ -65,7 +65,7 @@ def import_dazle(file: str | Path, *, name: str) -> DataInfo:
     workspace = Workspace.from_environment()
     check_free(workspace, name)
     with scratch(workspace) as directory:
-        return save_data(read_dazle(Path(file).expanduser(), directory), name=name)
+        return save_data(read_dazle(user_path(file), directory), name=name)
 
 
 def download_data(benchmark: str, *, name: str | None = None, url: str | None = None) -> DataInfo:

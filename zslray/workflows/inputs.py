@@ -11,7 +11,7 @@ import numpy as np
 
 from zslray.data.dataset import Source, chunks
 from zslray.data.samples import NONE, ImageFile, SampleTable
-from zslray.encoders.encode import Batches, Encoded, encode, run_here
+from zslray.encoders.encode import Batches, Encoded, Runner, encode, run_here
 from zslray.encoders.pixels import Features
 from zslray.errors import InputError, suggest
 from zslray.methods.schema import Schema
@@ -27,14 +27,19 @@ log = logging.getLogger(__name__)
 
 
 def read_inputs(
-    samples: SampleTable, schema: Schema, skip_bad: bool = False, text: Collection[str] = ()
+    samples: SampleTable,
+    schema: Schema,
+    skip_bad: bool = False,
+    text: Collection[str] = (),
+    run: Runner | None = None,
 ) -> Encoded:
     """Check against the model, and encode. Whoever reports on the whole job calls `warn`."""
     source, shape = schema.source, schema.feature_shape
     if text and not samples.texts:
         raise InputError("--text names columns of text, and this model takes none.")
     if samples.pictures and source.backbone:
-        return encode(samples, source, regions=len(shape) > 1, skip_bad=skip_bad, run=run_anywhere)
+        run = run or run_anywhere
+        return encode(samples, source, regions=len(shape) > 1, skip_bad=skip_bad, run=run)
     if not samples.texts and np.shape(samples.numbers)[1:] != shape:  # type: ignore[arg-type]
         held = "pictures" if samples.numbers is None else f"the shape {samples.numbers.shape}"
         raise InputError(f"{samples.title} has {held}. Give {_takes(schema)}.")

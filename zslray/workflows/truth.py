@@ -41,6 +41,10 @@ def score_against(
     classes = dict.fromkeys([*schema.classes, NONE])
     labels = list(map(speller(classes), found.labels))
     frame = pd.DataFrame({"class": labels, "row": pd.array(found.matches, "Int64")})
+    frame = frame[frame["row"].isna() | ~frame.duplicated()]
+    for row in frame["row"][frame.duplicated("row")].dropna():
+        both = " and ".join(map(repr, frame["class"][frame["row"] == row]))
+        raise InputError(f"The labels give the sample {run.given.names[row]!r} {both}. Keep one.")
     inside, outside = frame[frame["row"].isin(run.given.kept)], frame[frame["row"].isna()]
     known = run.given.take(list(inside["row"]))
     parts = [inside.assign(sample=list(known.names), digest=known.digests)]
@@ -54,8 +58,6 @@ def score_against(
     if not answers:
         raise InputError(f"The run {spec.name!r} skipped every sample that has a label.")
     scored = pd.concat(parts, ignore_index=True).join(pd.concat(answers, ignore_index=True))
-    # As with examples, the last word on a sample counts.
-    scored = scored[scored["row"].isna() | ~scored.duplicated("row", keep="last")]
     left_out, scored = int(scored["learnt"].sum()), scored[~scored["learnt"]]
     if scored.empty:
         raise InputError(
@@ -67,8 +69,8 @@ def score_against(
         notes.append(f"{left_out:,} more are left out, since the run learnt from them.")
     if skipped := len(frame) - len(inside) - len(outside):
         notes.append(f"{skipped:,} are of samples that are skipped, and are left out.")
-    if len(inside) and is_numbers:
-        notes.append("The run recorded no ids, so yours were taken for row numbers from 1.")
+    if len(inside) and is_numbers and run.dataset.ids is None:
+        notes.append("The data set has no ids, so yours were taken for row numbers from 1.")
     if strange := [name for name in scored["class"].unique() if name not in classes]:
         hint = suggest(strange[0], schema.classes)
         notes.append(

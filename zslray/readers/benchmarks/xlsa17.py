@@ -7,6 +7,7 @@ from zslray.errors import InputError, suggest
 from zslray.readers.benchmarks.matlab import read_mat
 from zslray.readers.benchmarks.variables import SPLIT_KEYS, blaming, indices, matrix, read_splits
 from zslray.readers.classes.lists import read_numbered
+from zslray.storage import user_path
 
 
 def read_xlsa17(
@@ -16,7 +17,7 @@ def read_xlsa17(
     attribute_names: str | Path | None = None,
 ) -> Dataset:
     """Read FEATURES.mat and SEMANTICS_splits.mat. Either may also be a file's whole name."""
-    directory = Path(directory).expanduser()
+    directory = user_path(directory)
     if not directory.is_dir():
         raise InputError(f"{directory} is not a folder. Give the one that holds the .mat files.")
     samples_file = _find(directory, "--features", features, ".mat")
@@ -35,7 +36,7 @@ def read_xlsa17(
         )
     attributes = numbered("attribute", vectors.shape[1])
     if attribute_names is not None:
-        file = Path(attribute_names).expanduser()
+        file = user_path(attribute_names)
         attributes = read_numbered(file := file if file.exists() else directory / file)
         if len(attributes) != vectors.shape[1]:
             raise InputError(

@@ -18,6 +18,7 @@ from zslray.readers.tables.roles import (
     is_sentences,
     is_worded,
 )
+from zslray.storage import user_path
 
 CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")
 TEXT_HEADINGS = ("description", "descriptions")
@@ -27,7 +28,7 @@ AWA_MATRIX = "predicate-matrix-continuous.txt"
 def open_classes(
     file: TableLike, reading: Reading | None = None, expected: Collection[str] = ()
 ) -> Table:
-    if isinstance(file, str | Path) and (matrix := Path(file).expanduser() / AWA_MATRIX).is_file():
+    if isinstance(file, str | Path) and (matrix := user_path(file) / AWA_MATRIX).is_file():
         file = matrix
     reading = reading or Reading()
     headings = (*CLASS_HEADINGS, *TEXT_HEADINGS, reading.key or "class")

@@ -1,7 +1,7 @@
 """Lists of classes: a name on each line, or in JSON, YAML or Python, perhaps with numbers."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from zslray.data.classes import ClassTable
 from zslray.data.names import NameIndex, are_units, fold, repeat, text_of
 from zslray.errors import InputError
 from zslray.readers.files import RECORDS, WORKBOOKS
-from zslray.readers.reading import ClassNames, Reading
+from zslray.readers.reading import Reading
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import OF_CLASSES
 from zslray.readers.tables.records import read_document, unwrapped
@@ -27,26 +27,31 @@ NUMBERED = (
 CODE = re.compile(r"[{\[]\s*[\"'{\d].*|.*[{\[]|\w+ ?= ?[{\[].*|<\?xml.*")
 
 
-def read_class_names(given: ClassNames) -> ClassTable | None:
+def read_class_names(given: str | Path | Collection[Any]) -> ClassTable:
     """What --class-names takes: a list whose numbers, if it has any, are the classes' aliases."""
-    if given is None:
-        return None
     if not isinstance(given, str | Path):
         names = given if isinstance(given, Mapping) else list(map(text_of, given))
         listed = of_values("class_names", names, Reading())
-    elif Path(given).suffix.lower() in RECORDS:
+    elif holds_records(given):
         listed = of_values(str(given), read_document(given), Reading())
     elif Path(given).suffix.lower() in WORKBOOKS:
         columns = open_sheets(given, "classes", ())[0].body(1)[1]
         rows = ("\t".join(map(text_of, cells)).strip() for cells in zip(*columns, strict=True))
         listed = of_lines(str(given), list(filter(None, rows)), Reading(), coded=True)
     else:
-        listed = of_lines(str(given), list_lines(given), Reading(), coded=True)
+        listed = of_lines(str(given), list(list_lines(given)), Reading(), coded=True)
     if listed is None:
-        raise InputError(f"{given} needs a list of names, or each name with its number.")
+        raise InputError(f"{given} needs a list of names, such as a class on each line.")
     if len(set(map(int, listed.aliases))) < len(listed.aliases):
         raise InputError(f"{listed.file} lists a number twice. Keep one line for each class.")
     return listed
+
+
+def holds_records(file: str | Path) -> bool:
+    """A YAML list at the top of its file is read as the lines that it is."""
+    return Path(file).suffix.lower() in RECORDS and not all(
+        line.startswith("- ") for line in list_lines(file)
+    )
 
 
 def read_numbered(file: str | Path) -> tuple[str, ...]:
@@ -56,8 +61,8 @@ def read_numbered(file: str | Path) -> tuple[str, ...]:
     return tuple(match["name"] for match in matches if match) if all(matches) else tuple(lines)
 
 
-def list_lines(file: str | Path) -> list[str]:
-    return [line for _, line in read_lines(file) if not line.startswith(("# ", "```"))]
+def list_lines(file: str | Path) -> Iterator[str]:
+    return (line for _, line in read_lines(file) if not line.startswith(("# ", "```")))
 
 
 def of_lines(where: str, lines: list[str], reading: Reading, coded: bool = False) -> ClassTable:

@@ -1,6 +1,7 @@
 """The one reader of classes: for an import, for a model that is to learn more, and for `label`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from zslray.encoders.text import TEXT_ENCODER, embed_descriptions
 from zslray.errors import InputError
 from zslray.readers.classes.layout import classes_of, descriptions_in, key_of, open_classes, upright
 from zslray.readers.classes.lists import name_classes, read_class_names, read_numbered
+from zslray.readers.classes.word_vectors import is_vocabulary, word_vectors
 from zslray.readers.classes.wording import worded_classes
-from zslray.readers.reading import ClassNames, Reading
+from zslray.readers.reading import Reading
 from zslray.readers.tables import Table, TableLike, drop_summaries
 from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.parts import read_parts
 from zslray.readers.tables.records import frame_of
 from zslray.readers.tables.roles import (
     assign_roles,
@@ -35,7 +38,7 @@ def read_classes(
     attributes: Sequence[str] | None = None,
     source: Source | None = None,
 ) -> ClassTable:
-    """Classes from a file, an open Table, a DataFrame, a dict, a list or an array.
+    """Classes from a file, a DataFrame, a dict, a list or an array.
 
     Each gets a raw vector: its attributes, or else the embedding of its descriptions.
 
@@ -50,27 +53,31 @@ def read_classes(
         return worded_classes(given, reading, attributes)
     if source is not None:
         return _for_model(given, attributes or (), source)
+    listed = None if reading.class_names is None else read_class_names(reading.class_names)
     if isinstance(given, Mapping):
         rows = list(given.values())
         if not all(isinstance(row, Mapping) or np.array(row).dtype.kind == "U" for row in rows):
-            return _of_array(rows, list(map(text_of, given)), labels, reading.class_names)
+            return _of_array(rows, list(map(text_of, given)), labels, listed)
         given = frame_of("attributes", given, "classes")
     elif isinstance(given, np.ndarray | list | tuple):
         if not all(isinstance(row, str) for row in given):
-            return _of_array(given, [], labels, reading.class_names)
+            return _of_array(given, [], labels, listed)
         given = pd.DataFrame({"description": given})
-    table = given if isinstance(given, Table) else open_classes(given, reading)
-    return _for_import(table, labels)
+    if listed and isinstance(given, str | Path) and is_vocabulary(given, len(listed.names)):
+        vectors = word_vectors(given, listed.names, reading)
+        return replace(_of_array(vectors, list(listed.names), labels, listed), file=str(given))
+    return _for_import(open_classes(given, reading), labels, listed)
 
 
-def _for_import(table: Table, labels: Collection[str]) -> ClassTable:
+def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None) -> ClassTable:
     """A table of attributes or of descriptions, a bare matrix, or the AwA text files."""
-    class_names, text_encoder = table.reading.class_names, table.reading.encoder or TEXT_ENCODER
+    text_encoder = table.reading.encoder or TEXT_ENCODER
     if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
-        class_names = class_names or Path(table.name).with_name("classes.txt")
-    listed = read_class_names(class_names)
+        listed = listed or read_class_names(Path(table.name).with_name("classes.txt"))
     table, key = upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
-    roles = assign_roles(table, "attribute", {} if key is None else {key: "name"})
+    splits, parts = read_parts(table, np.ones(len(table.rows), bool), key)
+    given = dict.fromkeys(splits, "split") | ({} if key is None else {key: "name"})
+    roles = assign_roles(table, "attribute", given)
     if columns := data_columns(table, roles):
         classes = classes_of(table, key, columns)
     elif described := [heading for heading in roles if roles[heading] == "description"]:
@@ -99,7 +106,10 @@ def _for_import(table: Table, labels: Collection[str]) -> ClassTable:
     named, aliases = name_classes(table.name, len(vectors), names, listed, labels)
     if not aliases and count_among(named, labels) < len(labels):
         aliases = tuple(_aliases(table, others, labels))
-    return ClassTable(table.name, named, attributes, vectors, aliases, source=classes.source)
+    unseen = tuple(
+        at for at, row in enumerate(_first_rows(table, key)) if parts and parts[row] == "test"
+    )
+    return ClassTable(table.name, named, attributes, vectors, aliases, (), classes.source, unseen)
 
 
 def _for_model(file: TableLike, attributes: Sequence[str], source: Source) -> ClassTable:
@@ -127,11 +137,13 @@ def _for_model(file: TableLike, attributes: Sequence[str], source: Source) -> Cl
     return classes_of(table, key, attributes)
 
 
-def _of_array(rows: Any, own: list[str], labels: Collection[str], listed: ClassNames) -> ClassTable:
+def _of_array(
+    rows: Any, own: list[str], labels: Collection[str], listed: ClassTable | None
+) -> ClassTable:
     vectors = finite_rows("attributes", rows, (2,)).astype(np.float64)
     check_limit("attributes", "classes", len(vectors))
     check_limit("attributes", "attributes", vectors.shape[1])
-    names, numbers = name_classes("attributes", len(vectors), own, read_class_names(listed), labels)
+    names, numbers = name_classes("attributes", len(vectors), own, listed, labels)
     columns = numbered("attribute", vectors.shape[1])
     return ClassTable("attributes", names, columns, vectors, numbers)
 
@@ -146,15 +158,20 @@ def _embedded(table: Table, key: str | None, columns: Sequence[str], source: Sou
     return embed_descriptions(classes, source)
 
 
-def _other_names(table: Table, key: str | None, roles: Mapping[str, str]) -> dict[str, list[str]]:
-    """By heading, what the other columns of names or numbers call each class, in its first row."""
+def _first_rows(table: Table, key: str | None) -> list[int]:
+    """A class may have a row for each of its descriptions."""
     first: dict[str, int] = {}
     for row, name in enumerate(table.texts(key) if key else table.ordinals()):
         first.setdefault(fold(name), row)
-    others = {}
+    return list(first.values())
+
+
+def _other_names(table: Table, key: str | None, roles: Mapping[str, str]) -> dict[str, list[str]]:
+    """By heading, what the other columns of names or numbers call each class."""
+    others, rows = {}, _first_rows(table, key)
     for heading in (h for h in roles if roles[h] in ("name", "number") and h != key):
         cells = table.texts(heading) if roles[heading] == "name" else table.values(heading)
-        others[heading] = [text_of(cells[row]) for row in first.values()]
+        others[heading] = [text_of(cells[row]) for row in rows]
     return others
 
 

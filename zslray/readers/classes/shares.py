@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from zslray.readers.classes.layout import CLASS_HEADINGS, classes_of, key_of
 from zslray.readers.reading import Reading
 from zslray.readers.tables import drop_summaries, open_table
 from zslray.readers.tables.records import read_document
+from zslray.storage import user_path
 
 PRIORS = ("uniform", "oracle", "counts", "cpe", "bbse", "mlls", "sparse")
 GIVEN = "given"
@@ -23,7 +23,7 @@ GIVEN = "given"
 
 def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
     """Shares that sum to 1, by the data set's class names. Counts and percentages will do."""
-    if not Path(path).expanduser().is_file():
+    if not user_path(path).is_file():
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
     if path.lower().endswith(".json"):
         return given_shares(read_document(path), dataset, path)

@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from zslray.data.classes import ClassTable, spoken
-from zslray.data.limits import check_limit
+from zslray.data.limits import LIMITS, check_limit
 from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.readers.classes.layout import (
@@ -20,8 +21,8 @@ from zslray.readers.classes.layout import (
     open_classes,
     upright,
 )
-from zslray.readers.classes.lists import list_lines, of_lines, of_values
-from zslray.readers.files import RECORDS
+from zslray.readers.classes.lists import holds_records, list_lines, of_lines, of_values
+from zslray.readers.files import JSON_LINES, RECORDS
 from zslray.readers.reading import Reading
 from zslray.readers.tables import Table
 from zslray.readers.tables.headings import COMMON_NAME, DESCRIPTION, OF_CLASSES
@@ -59,8 +60,9 @@ def _open(given: Any, reading: Reading, attributes: Sequence[str]) -> ClassTable
     if isinstance(given, pd.DataFrame) or suffix in BINARY:
         return open_classes(given, reading, attributes)
     if saved:
-        check_limit(where, "classes", len(lines := list_lines(given)) * (suffix not in RECORDS))
-        if suffix not in RECORDS or all(line.startswith("- ") for line in lines):
+        lines = list(islice(list_lines(given), LIMITS["classes"] + 1))
+        check_limit(where, "classes", len(lines) * (suffix in JSON_LINES or suffix not in RECORDS))
+        if not holds_records(given):
             if _is_table(lines, suffix, reading):
                 return open_classes(given, reading, attributes)
             return of_lines(where, lines, reading)

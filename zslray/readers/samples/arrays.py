@@ -13,11 +13,12 @@ from zslray.data.dataset import UNLABELLED, Dataset, chunks, unit_regions
 from zslray.data.limits import check_limit
 from zslray.data.names import text_of
 from zslray.errors import InputError
-from zslray.readers.arranging import arrange, classes_for, find_labels
+from zslray.readers.arranging import arrange, classes_for, find_labels, keep_copies_together
 from zslray.readers.reading import ClassNames, Reading, Unseen
-from zslray.readers.samples.tables import standardised, with_features
+from zslray.readers.samples.tables import dataset_of, standardised
 from zslray.readers.tables import drop_summaries, open_table
 from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.sheets import Frame
 
 
 def make_dataset(
@@ -52,20 +53,19 @@ def make_dataset(
     if not isinstance(features, pd.DataFrame) and all(isinstance(row, str) for row in features):
         features = pd.DataFrame({"text": list(features)})
     if isinstance(features, pd.DataFrame):
-        table = open_table(features, "samples", (), reading)
+        table = open_table(Frame(features, own_index=False), "samples", (), reading)
         if len(table.rows) < len(names):
             raise InputError("features has an empty row. Fill it in, or leave it out.")
         drop_summaries(table, names[1:-1])
         names = [names[row - 1] for row in table.rows]
     classes = classes_for(attributes, names, reading)
-    fields = arrange(classes, find_labels(classes, names, "labels[{}]".format), unseen)
-    fields["origin"] = {"reader": "arrays"}
-
+    found, origin = find_labels(classes, names, "labels[{}]".format), {"reader": "arrays"}
     if table is not None:
         # A frame that still holds its labels must not learn from them.
         label = table.find(text_of(getattr(labels, "name", "label")))
-        return with_features(fields, table, label)
-    return _from_array(fields | {"understood": reading.finish()}, features)
+        return dataset_of(table, label, classes, found, origin)
+    fields = arrange(classes, found, unseen) | {"origin": origin, "understood": reading.finish()}
+    return _from_array(fields, features)
 
 
 def dataset_for_fitting(
@@ -101,6 +101,7 @@ def _names(labels: Any) -> list[str]:
 def _from_array(fields: dict[str, Any], features: Any) -> Dataset:
     check_limit("features", "samples", len(features))
     array = finite_rows("features", features, (2, 3))
+    keep_copies_together(fields, [array])
     if array.ndim == 2:
         return standardised(fields, array)
     regions = np.empty(array.shape, np.float16)

@@ -10,8 +10,13 @@ from zslray.data.dataset import UNLABELLED, Dataset, Indices
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
-from zslray.readers.arranging import arrange, classes_for, find_labels
-from zslray.readers.classes.layout import open_classes
+from zslray.readers.arranging import (
+    NO_LABEL,
+    arrange,
+    classes_for,
+    find_labels,
+    keep_copies_together,
+)
 from zslray.readers.files import (
     describe_skipped,
     is_document,
@@ -21,12 +26,14 @@ from zslray.readers.files import (
     list_images,
 )
 from zslray.readers.reading import Reading
-from zslray.readers.samples.tables import listed_pictures, open_samples, read_labels
+from zslray.readers.samples.columns import PICTURE_IDS, read_labels, with_numbers
+from zslray.readers.samples.tables import listed_pictures, open_samples
 from zslray.readers.tables import TableLike
+from zslray.readers.tables.parts import read_parts
 
-PARTS = {"train": "train", "training": "train", "trainval": "train"}
-PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-PARTS |= dict.fromkeys(("test", "testing"), "test")
+FOLDERS = {"train": "train", "training": "train", "trainval": "train"}
+FOLDERS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+FOLDERS |= dict.fromkeys(("test", "testing"), "test")
 
 
 def read_images(
@@ -37,7 +44,6 @@ def read_images(
     label_column: str = "label",
 ) -> Dataset:
     """Labelled images, and perhaps a folder of unlabelled ones."""
-    described = open_classes(attributes, reading)
     if not images.exists():
         raise InputError(f"{images} does not exist. Give a folder with a folder for each class.")
     found = (
@@ -47,22 +53,20 @@ def read_images(
         if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
         found = SampleTable.joined(found.title, [found, _in_folder(pool, unlabelled, "", "train")])
-    classes = classes_for(described, found.labels, reading)
-    labels = find_labels(classes, found.labels, found.places.__getitem__)
+    classes = classes_for(attributes, found.labels, reading)
+    remedy = "Unlabelled images have an empty label, or lie in the folder that --pool names."
+    labels = find_labels(classes, found.labels, found.places.__getitem__, remedy)
     if images.is_dir():
         _check_spellings(found, labels)
         order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
         found, labels = found.take(order.tolist()), labels[order]
-
-    # Validation holds out classes, not samples, so `val` is trained on unless it replaces `test`.
-    parts = np.array(found.parts)
-    held = "test" if "test" in parts[labels != UNLABELLED] else "val"
-    if len(tested := np.flatnonzero(parts == held)):
-        why = f"{held!r} is for testing, and a class with no other images is unseen"
-        reading.say(images, "split", why)
-    fields = arrange(classes, labels, reading.unseen, tested)
+    fields = arrange(classes, labels, reading.unseen, found.parts)
+    keep_copies_together(fields, [found.digests], found.parts)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
-    return awaiting_features(list(map(Path, found.names)), understood=reading.finish(), **fields)
+    fields["ids"] = None if found.names == found.pictures else tuple(found.names)
+    return awaiting_features(
+        [Path(str(each)) for each in found.pictures], understood=reading.finish(), **fields
+    )
 
 
 def _check_spellings(found: SampleTable, labels: Indices) -> None:
@@ -77,7 +81,12 @@ def _check_spellings(found: SampleTable, labels: Indices) -> None:
 def _in_folder(folder: Path, files: Sequence[Path], label: str, part: str) -> SampleTable:
     names, place, count = list(map(str, files)), f"The folder {folder}", len(files)
     return SampleTable(
-        "", names, labels=[label] * count, parts=[part] * count, places=[place] * count
+        "",
+        names,
+        pictures=names,
+        labels=[label] * count,
+        parts=[part] * count,
+        places=[place] * count,
     )
 
 
@@ -92,15 +101,19 @@ def filed(
 
     if not (top := folders(directory)):
         raise InputError(f"{directory} holds no folders. It needs one for each class.")
-    parts = {folder: PARTS[fold(folder.name)] for folder in top if fold(folder.name) in PARTS}
+    parts = {each: FOLDERS[fold(each.name)] for each in top if fold(each.name) in FOLDERS}
     is_split = any(folders(folder) for folder in parts if parts[folder] == "train")
     if not is_split or (len(parts) == 1 and len(top) > 1):
         parts = {directory: "train"}
     found, met, fits = [], [], is_document if documents else is_image
+    pooled = {file.resolve() for file in (list_files(pool) if pool else ())}
     for parent, part in parts.items():
         for folder in folders(parent) or [parent]:
             met += (files := list_files(folder))
-            label, own = folder.name * (folder != parent), list(filter(fits, files))
+            own = [
+                file for file in files if fits(file) and not (pooled and file.resolve() in pooled)
+            ]
+            label = folder.name * (folder != parent)
             found.append(_in_folder(folder, own, label, part))
             if not own:
                 reading.say(folder, "skipped", "it has no images")
@@ -123,11 +136,10 @@ def _listed(file: Path, label_column: str, reading: Reading) -> SampleTable:
     if (listed := listed_pictures(table)) is None:
         raise InputError(f"{file} needs a column of image paths.")
     heading, written, files = listed
-    columns = {name: list(map(fold, table.texts(name))) for name in table.columns if name != label}
-    splits = [name for name, texts in columns.items() if set(texts) <= {"", *PARTS}]
-    split = next((name for name in splits if "train" in map(PARTS.get, columns[name])), None)
+    splits, parts = read_parts(table, np.array([name not in NO_LABEL for name in names]), label)
+    roles = {label: "label"} | dict.fromkeys(splits, "split")
     for name in (name for name in table.columns if name != heading):
-        table.say({label: "label", split: "split"}.get(name, "note"), "", name)
+        table.say(roles.get(name, "note"), "", name)
     met = set()
     for at, image in enumerate(files):
         if not image.is_file():
@@ -137,11 +149,16 @@ def _listed(file: Path, label_column: str, reading: Reading) -> SampleTable:
                 f"{table.place(at, heading)}: {written[at]} is listed twice. Keep one."
             )
         met.add(image)
-    parts = [
-        PARTS.get(columns[split][at], "train") if split else "train" for at in range(len(files))
-    ]
-    places = [table.place(at, label) for at in range(len(files))]
-    return SampleTable(str(file), list(map(str, files)), labels=names, parts=parts, places=places)
+    places, paths = [table.place(at, label) for at in range(len(files))], list(map(str, files))
+    ids = table.texts(key) if (key := table.find(*PICTURE_IDS)) else []
+    return SampleTable(
+        str(file),
+        with_numbers(table, ids) if ids else paths,
+        pictures=paths,
+        labels=names,
+        parts=parts or ["train"] * len(files),
+        places=places,
+    )
 
 
 def awaiting_features(images: Sequence[Path], **fields: Any) -> Dataset:

@@ -1,7 +1,7 @@
 """The one reader of samples to classify: pictures, texts or rows of numbers."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
 from zslray.data.dataset import Floats, Source, not_finite
 from zslray.data.limits import check_limit
-from zslray.data.names import fold
 from zslray.data.samples import SampleTable, counted
 from zslray.encoders.encode import encode
+from zslray.encoders.pixels import upright
 from zslray.encoders.text import text_columns
 from zslray.errors import InputError
 from zslray.readers.files import (
@@ -29,20 +29,20 @@ from zslray.readers.files import (
     path_in,
 )
 from zslray.readers.reading import Reading
+from zslray.readers.samples.columns import PICTURE_IDS, sample_ids, with_numbers
+from zslray.readers.samples.columns import own_ids as own_ids
 from zslray.readers.samples.tables import (
     columns_of_model,
     columns_of_text,
-    id_columns,
     joined,
     listed_pictures,
     open_samples,
     read_npy,
 )
 from zslray.readers.tables import Table, TableLike, open_texts
-from zslray.readers.tables.headings import IDS
 from zslray.readers.tables.sheets import Frame, open_sheets
-from zslray.readers.tables.table import INDEX
 from zslray.readers.tables.textfiles import read_text
+from zslray.storage import user_path
 
 Given: TypeAlias = TableLike | Collection[str | Path | Image.Image] | Image.Image | Floats
 
@@ -67,7 +67,7 @@ def read_samples(
         return _of_strings(given)
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise InputError("This model takes no texts. Give paths, a DataFrame or a NumPy array.")
-    paths = [Path(item).expanduser() for item in items]
+    paths = [user_path(item) for item in items]
     if paths[1:] or paths[0].is_dir() or is_image(paths[0]):
         return read_files(paths, source)
     return _of_file(paths[0], reading, source, width)
@@ -120,41 +120,17 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
         heading, written, files = listed
         for at in (at for at, file in enumerate(files) if not os.path.isfile(file)):  # noqa: PTH113
             faults[at] = f"{table.place(at, heading)}: there is no file {written[at]!r}"
-        key = table.find("sample", "sample id", "id")
-        return _named(
-            table, table.texts(key) if key else written, [heading], pictures=files, faults=faults
-        )
+        ids = table.texts(key) if (key := table.find(*PICTURE_IDS)) else written
+        return _named(table, with_numbers(table, ids), [heading], pictures=files, faults=faults)
     numeric = list(columns_of_model(table, source, width)[len(worded) :]) if source else []
     numbers = table.numbers(numeric, faults) if numeric else None
     if source is None or worded:
         worded = columns_of_text(table, worded)
     texts = joined(table, worded, faults)
     used = set(map(table.source, worded + numeric))
-    ids, columns = _ids(table, used, bool(worded)), ["text"] if table.bare else worded
+    ids, columns = sample_ids(table, used), ["text"] if table.bare else worded
     fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
     return _named(table, ids, used, numbered=not ids, **fields)
-
-
-def _ids(table: Table, used: Collection[str | None], of_texts: bool) -> list[str]:
-    """The samples' own ids, if any. Texts also go by a column such as `ticket_id`."""
-    own, frame = own_ids(table.columns) if of_texts else [], table.frame
-    if frame and frame.unique is not None:
-        own = [name for name in own if fold(name) in map(fold, frame.unique)]
-    else:
-        own = [name for name in own if len(set(table.texts(name))) == len(table.rows)]
-    headings = id_columns(table) if table.find(*IDS) else own + id_columns(table)
-    if (key := next((name for name in headings if name not in used), None)) is None:
-        return []
-    ids = table.texts(key)
-    return [] if frame and not frame.own_index and key == INDEX and _counts_from_zero(ids) else ids
-
-
-def _counts_from_zero(ids: Sequence[str]) -> bool:
-    return all(own == str(row) for row, own in enumerate(ids))
-
-
-def own_ids(headings: Iterable[str]) -> list[str]:
-    return [name for name in headings if fold(name).endswith(" id")]
 
 
 def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence[str], Floats]:
@@ -183,14 +159,11 @@ def _of_file(file: TableLike, reading: Reading, source: Source | None, width: in
 def _named(
     table: Table, ids: Sequence[str], used: Collection[object], **fields: Any
 ) -> SampleTable:
-    names = table.ordinals()
-    if ids:
-        names = [own or f"row {number}" for own, number in zip(ids, names, strict=True)]
     labels = table.texts(label) if (label := table.find("label")) else ()
     title = "texts" if table.frame and table.frame.own_index else Path(table.name).name
     others = (name for name in table.columns if name not in used)
     cells = {name: partial(table.texts, name) for name in others}
-    return SampleTable(title, names, labels=labels, cells=cells, **fields)
+    return SampleTable(title, ids or table.ordinals(), labels=labels, cells=cells, **fields)
 
 
 def _of_array(title: str, array: Floats) -> SampleTable:
@@ -203,7 +176,7 @@ def _of_array(title: str, array: Floats) -> SampleTable:
 def _of_images(items: list[Any]) -> SampleTable:
     if not all(isinstance(item, str | os.PathLike | Image.Image) for item in items):
         raise InputError("A list of images holds only images and their paths.")
-    files = [_content(i) if isinstance(i, Image.Image) else Path(i).expanduser() for i in items]
+    files = [_content(i) if isinstance(i, Image.Image) else user_path(i) for i in items]
     return SampleTable("images", counted(len(items)), True, pictures=files)
 
 
@@ -228,5 +201,5 @@ def _is_path(item: object) -> bool:
 def _content(image: Image.Image) -> bytes:
     """An open image as a file would hold it, upright and without loss."""
     kind = "TIFF" if image.mode in ("CMYK", "YCbCr", "LAB", "I", "F") else "PNG"
-    ImageOps.exif_transpose(image).save(file := BytesIO(), kind, compress_level=1)
+    upright(image).save(file := BytesIO(), kind, compress_level=1)
     return file.getvalue()

@@ -1,14 +1,17 @@
 """Feature rows, from a table or from arrays."""
 
-import os
-from collections.abc import Callable, Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.limits import check_limit
 from zslray.data.names import count_among, fold, text_of
@@ -17,21 +20,26 @@ from zslray.data.splits import moments, rescaling
 from zslray.encoders.encode import encode
 from zslray.encoders.text import pin_text_encoder, text_columns
 from zslray.errors import InputError
-from zslray.readers.arranging import arrange, classes_for, find_labels
-from zslray.readers.classes.layout import open_classes
+from zslray.readers.arranging import arrange, classes_for, find_labels, keep_copies_together
 from zslray.readers.files import path_in
 from zslray.readers.reading import Reading
+from zslray.readers.samples.columns import id_columns, own_ids, read_labels, sample_ids
+from zslray.readers.samples.listed import find_files
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.readers.tables.cells import is_prose
-from zslray.readers.tables.headings import IDS, TEXT
+from zslray.readers.tables.headings import IDS, NUMBER, TEXT
+from zslray.readers.tables.parts import read_parts
 from zslray.readers.tables.roles import (
     assign_roles,
     data_columns,
     holds_dates,
     holds_text,
+    is_feature,
     is_text_of_samples,
     is_worded,
 )
+from zslray.readers.tables.sheets import Frame
+from zslray.storage import user_path
 
 SLAB_COLUMNS = 16
 
@@ -40,24 +48,33 @@ def read_table(
     samples: TableLike, attributes: TableLike, reading: Reading, label_column: str = "label"
 ) -> Dataset:
     """A table with a row for each sample. Rows without a label are the pool."""
-    described = open_classes(attributes, reading)
-    table = open_samples(samples, reading, label_column)
+    given = Frame(samples, own_index=False) if isinstance(samples, pd.DataFrame) else samples
+    table = open_samples(given, reading, str(label_column))
     label, names = read_labels(table, label_column)
-    classes = classes_for(described, names, reading)
+    classes = classes_for(attributes, names, reading)
     labels = find_labels(classes, names, lambda sample: table.place(sample, label))
-    origin = {"reader": "table", "features": Path(table.name).name}
-    fields = arrange(classes, labels, reading.unseen)
-    fields["origin"] = origin | {"semantics": Path(classes.file).name}
-    return with_features(fields, table, label)
+    files = {"features": Path(table.name).name, "semantics": Path(classes.file).name}
+    return dataset_of(table, label, classes, labels, {"reader": "table", **files})
 
 
-def with_features(fields: dict[str, Any], table: Table, label: str | None) -> Dataset:
+def dataset_of(
+    table: Table, label: str | None, classes: ClassTable, labels: Indices, origin: dict[str, str]
+) -> Dataset:
     """The data set of a table's numbers, of its text, or of both side by side."""
+    splits, parts = read_parts(table, labels != UNLABELLED, label)
+    fields = arrange(classes, labels, table.reading.unseen, parts)
     # A column's role may rest on the labels, so on those of the training split alone.
-    labels, train = np.full_like(fields["labels"], UNLABELLED), fields["splits"]["train"]
-    labels[train] = fields["labels"][train]
-    columns, texts = feature_columns(table, label, labels)
-    fields = fields | {"understood": table.reading.finish()}
+    trained, train = np.full_like(labels, UNLABELLED), fields["splits"]["train"]
+    trained[train] = labels[train]
+    named = (n for n in id_columns(table) if n != table.index and not table.reading.asks("keep", n))
+    given = dict.fromkeys(named, "name") | dict.fromkeys(splits, "split")
+    roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), trained)
+    columns, texts = data_columns(table, roles), [name for name in roles if roles[name] == "text"]
+    if not (columns or texts):
+        raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
+    slabs = (table.numbers(columns[at]) + 0.0 for at in _slabs(len(columns)))
+    keep_copies_together(fields, chain[Iterable[Any]](map(table.texts, texts), slabs), parts)
+    fields |= {"origin": origin, "ids": _ids(table, roles), "understood": table.reading.finish()}
     if not texts:
         return standardised(fields, table, columns)
     numbers = table.numbers(columns) if columns else None
@@ -73,6 +90,20 @@ def with_features(fields: dict[str, Any], table: Table, label: str | None) -> Da
     data = standardised(fields, features)
     source = data.source.model_copy(update={"columns": (*texts, *columns)})
     return replace(data, source=source, pooled=data.prepared)
+
+
+def _ids(table: Table, roles: dict[str, str]) -> tuple[str, ...] | None:
+    """An index that repeats is what joining data frames leaves, and names nothing."""
+    others = [
+        name
+        for name, role in roles.items()
+        if name != table.index
+        and (role == "name" or (role == "number" and NUMBER.fullmatch(fold(name))))
+    ]
+    ids = sample_ids(
+        table, [name for name in roles if roles[name] not in ("name", "number")], others
+    )
+    return tuple(ids) if ids and (table.find(*IDS) or len(set(ids)) == len(ids)) else None
 
 
 def open_samples(
@@ -95,24 +126,6 @@ def open_samples(
     return table
 
 
-def read_labels(table: Table, heading: str) -> tuple[str, list[str]]:
-    """The labels' column, and each sample's label."""
-    table.require([heading], "Name the labels' column with --label-column.")
-    names = table.texts(label := str(table.find(heading)))
-    rows = [at for at, name in enumerate(names) if name]
-    once_each = rows[:1] == [0] and len(rows) == len({names[at] for at in rows})
-    if (
-        once_each
-        and 2 * np.sum(np.diff(rows) > 1) >= len(rows)
-        and not table.reading.asks("keep", label)
-    ):
-        raise InputError(
-            f"{table.name}, column {label!r}: each label stands once, above empty cells. If it "
-            f"holds for those rows, fill it down. If they are unlabelled, say --keep {label!r}."
-        )
-    return label, names
-
-
 def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
     """A model's columns, texts first. They are matched by name, where the model has names."""
     label, texts = table.find("label"), text_columns(source)
@@ -123,13 +136,21 @@ def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
     if source.columns is not None:
         table.require(source.columns[len(texts) :])
         return source.columns
-    if len(plain) != width:
-        groups = set(map(table.find, table.reading.by))
-        plain = [name for name in plain if name not in groups]
-    if len(columns := plain if len(plain) == width else feature_columns(table, label)[0]) != width:
+    groups = set(map(table.find, table.reading.by))
+    sieves: tuple[Callable[[str], bool], ...] = (
+        lambda name: not (name in groups or is_worded(table, name)),
+        partial(is_feature, table),
+    )
+    columns = plain
+    for sieve in sieves:
+        columns = columns if len(columns) == width else list(filter(sieve, columns))
+    if len(columns) != width:
         raise InputError(
-            f"{table.name} has {len(columns)} feature columns; the model takes {width}."
+            f"{table.name} has {len(columns)} feature columns ({', '.join(map(repr, columns[:8]))}"
+            f"{', …' * bool(columns[8:])}); the model takes {width}, by their order."
         )
+    for name in (name for name in plain if name not in columns):
+        table.say("note", "it is no feature", name)
     return columns
 
 
@@ -157,15 +178,21 @@ def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
 
 
 def _texts_in(table: Table) -> list[str]:
-    taken = (table.find("label"), *id_columns(table))
+    taken = (table.find("label"), *id_columns(table), *own_ids(table.columns))
     if not (free := [name for name in table.columns if name not in taken])[1:]:
-        return [n for n in free if n == table.find("text") or is_worded(table, n)]
+        return [n for n in free if n == table.find("text") or _holds_words(table, n)]
     kinds: tuple[Callable[[str], object], ...] = (
         lambda name: name == table.find("text") or is_text_of_samples(table, name),
         lambda name: TEXT.fullmatch(fold(name)) and table.is_text(name) and is_worded(table, name),
         lambda name: holds_text(table, name) and not holds_dates(table, name),
     )
     return next(filter(None, (list(filter(kind, free)) for kind in kinds)), [])
+
+
+def _holds_words(table: Table, heading: str) -> bool:
+    """Codes such as T-104 say nothing to a model."""
+    codes = (re.fullmatch(r"[!-~]*", t) and re.search(r"\d|^$", t) for t in table.texts(heading))
+    return holds_text(table, heading) or (is_worded(table, heading) and not all(codes))
 
 
 def joined(table: Table, columns: Sequence[str], faults: dict[int, str]) -> list[str]:
@@ -186,7 +213,6 @@ def listed_pictures(
 ) -> tuple[str, list[str], list[Path]] | None:
     """The column of pictures' paths, those paths as written, and the files that they mean.
 
-    Paths start from the table's folder, from any one below that, or from the working directory.
     If the table may be one of texts, it lists pictures only where some of those are there.
     """
     cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
@@ -196,50 +222,29 @@ def listed_pictures(
     least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
     if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
         return None
-    home = table.frame.home if table.frame else Path(table.name).parent
-    roots = [home, *sorted(filter(Path.is_dir, home.iterdir())), Path()]
     heading = found[0]
-    some = [Path(path).expanduser() for path in filter(None, paths[heading])][:20]
-    held = [sum(os.path.isfile(root / path) for path in some) for root in roots]  # noqa: PTH113
-    if or_texts and not any(held) and (beside or is_prose(list(filter(None, paths[heading])))):
+    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
+    written, files, held = find_files(table, heading, written)
+    if or_texts and not held and (beside or is_prose(list(filter(None, paths[heading])))):
         table.say("skipped", "its pictures are not there, so the texts are read", heading)
         return None
     if found[1:]:
         raise InputError(
-            f"{table.name} lists pictures twice. --ignore all but one of {', '.join(found)}."
+            f"{table.name} lists pictures twice. Leave out all but one of {', '.join(found)}."
         )
     table.say("path", column=heading, remedy="--text reads the texts instead" * beside)
-    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
-    return heading, written, [roots[held.index(max(held))] / Path(p).expanduser() for p in written]
+    return heading, written, files
 
 
 def read_npy(file: str | Path) -> Floats:
     """An array of numbers with two dimensions or more, memory-mapped."""
     try:
-        array: Floats = np.lib.format.open_memmap(Path(file).expanduser(), mode="c")
+        array: Floats = np.lib.format.open_memmap(user_path(file), mode="c")
     except (OSError, ValueError) as error:
         raise InputError(f"{file} can't be read as a .npy array of numbers: {error}") from None
     if array.dtype.kind not in "biuf" or array.ndim < 2:
         raise InputError(f"{file} must hold rows of numbers, not {array.dtype} {array.shape}.")
     return array
-
-
-def id_columns(table: Table) -> list[str]:
-    """The columns that name the samples."""
-    return [name for name in (*map(table.find, IDS), table.index) if name is not None]
-
-
-def feature_columns(
-    table: Table, label: str | None, labels: Indices | None = None
-) -> tuple[tuple[str, ...], list[str]]:
-    """The features' names, and the columns of text."""
-    ids = (name for name in id_columns(table) if name != table.index)
-    given = {name: "name" for name in ids if not table.reading.asks("keep", name)}
-    roles = assign_roles(table, "feature", given | ({label: "label"} if label else {}), labels)
-    columns, texts = data_columns(table, roles), [name for name in roles if roles[name] == "text"]
-    if not (columns or texts):
-        raise InputError(f"{table.name} has no feature columns. --keep COLUMN reads one as text.")
-    return columns, texts
 
 
 def standardised(
@@ -253,15 +258,13 @@ def standardised(
     width = len(names) if isinstance(raw, Table) else raw.shape[1]
     pooled = np.empty((len(fields["labels"]), width), np.float32)
     means, spreads = np.empty((2, width))
-    # A few columns at a time, so that a table is never in memory twice.
-    for slab in np.array_split(np.arange(width), max(1, width // SLAB_COLUMNS)):
-        at = slice(slab[0], slab[-1] + 1)
+    for at in _slabs(width):
         block = np.ascontiguousarray(
             raw.numbers(names[at]) if isinstance(raw, Table) else raw[:, at]
         )
         means[at], spreads[at] = moments(block, train, width)
         if not np.isfinite(spreads[at]).all():
-            column = int(slab[np.isfinite(spreads[at]).argmin()])
+            column = at.start + int(np.isfinite(spreads[at]).argmin())
             name = repr(names[column]) if names else column + 1
             raise InputError(
                 f"The features' column {name} holds numbers too large to compute with."
@@ -270,3 +273,9 @@ def standardised(
     source = rescaling(fields["source"], "features", means, spreads)
     fields = fields | {"source": source.model_copy(update={"columns": columns})}
     return Dataset(**fields, pooled=Prepared(pooled))
+
+
+def _slabs(width: int) -> list[slice]:
+    """A few columns at a time, so that a table is never in memory twice."""
+    slabs = np.array_split(np.arange(width), max(1, width // SLAB_COLUMNS))
+    return [slice(slab[0], slab[-1] + 1) for slab in slabs if len(slab)]

@@ -21,7 +21,7 @@ import pyarrow.csv
 
 from zslray.data.limits import LIMITS, check_limit
 from zslray.errors import InputError
-from zslray.readers.tables.textfiles import count_lines, reading
+from zslray.readers.tables.textfiles import SAVE_IT, count_lines, reading
 
 GAP = "\x1f"
 """A character that no cell holds. As a file's delimiter, it leaves one column."""
@@ -74,7 +74,7 @@ def _texts(path: Path, encoding: str, start: int) -> Iterator[bytes]:
         while text := stream.read(BLOCK) + stream.readline():
             text = text if stream is raw else text.encode()
             if b"\0" in text:
-                raise InputError(f"{path} holds NULs, so it isn't text. Save it as CSV UTF-8.")
+                raise InputError(f"{path} holds NULs, so it isn't text. {SAVE_IT}")
             if not text.isascii():
                 text.decode()  # Bytes that are no UTF-8 are refused here, with the file's name.
             if b"\r" in text:

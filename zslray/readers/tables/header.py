@@ -6,11 +6,13 @@ from functools import partial
 from itertools import zip_longest
 from statistics import median_low
 
-from zslray.data.names import fold
+import numpy as np
+
+from zslray.data.names import fold, text_of
 from zslray.errors import InputError
 from zslray.readers.reading import Reading
 from zslray.readers.tables.cells import TRUTHS, is_number, is_prose
-from zslray.readers.tables.headings import NOTE, TEXT
+from zslray.readers.tables.headings import NOTE, OWN_ID, TEXT, spaced
 from zslray.readers.tables.layouts import turn
 from zslray.readers.tables.sheets import Sheet, TableLike, is_heading, open_sheets
 from zslray.readers.tables.table import Table
@@ -76,7 +78,33 @@ def open_table(
 
 
 def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = ()) -> Table:
-    """A table of texts or of paths. Its header is its first row, unless only titles are above."""
+    """A table of texts or of paths. A row of headings below its header would pass for a sample."""
+    table = _open_texts(source, reading, expected)
+    headings = [name for name in table.columns if name != table.index]
+    if table.bare or len(headings) < 2:
+        return table
+    columns = list(map(table.cells, headings))
+    repeats = np.flatnonzero(columns[0] == headings[0]) if table.is_text(headings[0]) else ()
+    for at in (*range(len(table.rows))[:2], *repeats):
+        cells = [text_of(column[at]) for column in columns]
+        pairs = zip(cells, headings, strict=True)
+        echoes = [name for cell, name in pairs if _letters(cell) == _letters(name)]
+        # A survey's export has a row of its questions, and perhaps one of their ids.
+        is_survey = cells[0].startswith('{"ImportId"') or "Open-Ended Response" in cells
+        if echoes[1:] or is_survey or any(OWN_ID.fullmatch(spaced(name)) for name in echoes):
+            raise InputError(
+                f"{table.name}, row {table.rows[at]} holds headings, and no sample. Remove every "
+                "header row but the first."
+            )
+    return table
+
+
+def _letters(text: str) -> str:
+    return fold(text).replace(" ", "")
+
+
+def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) -> Table:
+    """The header is the first row, unless only titles are above."""
     known = {"text", *map(fold, expected)}
     sheet = _choose(source, open_sheets(source, "samples", known, of_texts=True), known, reading)
     rows, heads = sheet.head, partial(is_heading, known)

@@ -2,7 +2,12 @@
 
 import re
 
+from zslray.data.names import fold
+
 IDS = ("sample", "sample id", "id", "file", "filename", "path", "index", "unnamed: 0")
+OWN_ID = re.compile(r"(.+ )?(id|uuid|guid)|id .+")
+FOLDER = re.compile(r"(.+ )?((sub ?)?(folder|dir|directory)( name)?|path)|(rel|relative)path")
+TRUE = re.compile(r"(.+ )?(true|truth|groundtruth|gt|gold|actual|correct(ed)?)( (label|class)\w*)?")
 _THING = r"(class|label|category|species|target|sample|row|item|serial)"
 NUMBER = re.compile(
     rf"({_THING}\W?)?(#|№|n°|id|idx|index|no|nr|num|number|code|key|)\W*|.+[ .-](id|idx)|unnamed: 0"
@@ -17,7 +22,14 @@ NOTE = re.compile(
     r"(remark|note|comment|memo|source|reference|url|read ?me|legend|info|about|to ?do"
     r"|(be|an)merkung(en)?|hinweise?)s?( ?\(.*)?"
 )
-SPLIT = re.compile(r"(is )?(split|subset|set|fold|partition|(un)?seen|train|test)")
+PARTS = dict.fromkeys(("train", "training", "trainval", "seen"), "train")
+PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+PARTS |= dict.fromkeys(("test", "testing", "holdout", "heldout", "eval", "unseen"), "test")
+SPLIT = re.compile(r"((data(set)?|train test) )?(split|subset|set|partition)")
+FLAG = re.compile(
+    rf"((is|in|for) ?)?({'|'.join(PARTS)}|h[eo]ld out)( (set|split|data|image|img|sample|flag))?"
+)
+FOLD = re.compile(r"(.+ )?k?folds?( (id|idx|index|no|number))?|cv")
 SUMMARY = re.compile(
     r"(grand )?(totals?|sum|summe|(ins)?gesamt|(over)?all|average|avg|mean|mittelwert|moyenne):?"
 )
@@ -32,3 +44,8 @@ OF_SAMPLES = re.compile(
     rf"|(image|picture|photo|img|file)s?( ?(name|path))?|label|class|{'|'.join(IDS)}|.+ id)"
 )
 """One or two words that show a row of a table of texts or pictures to be its header."""
+
+
+def spaced(heading: str) -> str:
+    """Folded, and with the words of `mediaID`, `media-id` or `media.id` apart."""
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[-.](?=\w)", " ", heading))

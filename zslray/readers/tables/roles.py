@@ -13,13 +13,23 @@ from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import fold, text_of
 from zslray.errors import InputError
 from zslray.readers.tables.cells import CROSSES, DASHES, NO, TICKS, YES, is_prose, word_of
-from zslray.readers.tables.headings import DESCRIPTION, NOTE, NUMBER, SPLIT, SUMMARY, TEXT
+from zslray.readers.tables.headings import (
+    DESCRIPTION,
+    FLAG,
+    FOLD,
+    NOTE,
+    NUMBER,
+    SPLIT,
+    SUMMARY,
+    TEXT,
+    spaced,
+)
 from zslray.readers.tables.table import INDEX, Table
 
 MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
 DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
 MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
-MOST_WORDS = 50
+MOST_WORDS, MOST_FOLDS = 50, 20
 
 
 class Role(NamedTuple):
@@ -76,9 +86,9 @@ class _Column:
     def has(self, test: Callable[[Table, str], object]) -> object:
         return test(self.table, self.heading)
 
-    def headed(self, pattern: re.Pattern[str]) -> object:
-        split = self.heading if self.worded else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.heading)
-        return pattern.fullmatch(fold(split))
+    def headed(self, *patterns: re.Pattern[str]) -> bool:
+        title = fold(self.heading) if self.worded else spaced(self.heading)
+        return any(pattern.fullmatch(title) for pattern in patterns)
 
     @cached_property
     def follows(self) -> int:
@@ -91,7 +101,7 @@ Rule = tuple[Callable[[_Column], object], Role]
 """A test, and the role of a column that passes it. The first to fit decides."""
 FOR_WORDS: tuple[Rule, ...] = (
     (lambda c: not c.of_samples and c.headed(DESCRIPTION), Role("description")),
-    (lambda c: c.headed(NOTE) or c.headed(SPLIT), Role("note", "by its heading")),
+    (lambda c: c.headed(NOTE, SPLIT, FLAG, FOLD), Role("note", "by its heading")),
     (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, Role("doubt", "ticks among words")),
     (lambda c: _is_sparse(c.texts), Role("note", "it is mostly empty", USES)),
     (lambda c: c.follows, Role("note", "the label decides it", USES)),
@@ -113,7 +123,7 @@ FOR_NUMBERS: tuple[Rule, ...] = (
         lambda c: np.isnan(c.values).all() and _is_unused(c),
         Role("note", "it is empty, or mostly so"),
     ),
-    (lambda c: _marks_split(c), Role("note", "it marks a split", MAKES)),
+    (lambda c: _marks_split(c), Role("note", "it marks a split, or folds", MAKES)),
     (lambda c: c.is_serial and _counts(c), Role("number", "it numbers the rows", MAKES)),
     (lambda c: c.is_run, Role("doubt", "each of a run of numbers once")),
     (lambda c: c.rises, Role("data", "it rises from row to row", DROPS)),
@@ -277,6 +287,10 @@ def is_text_of_samples(table: Table, heading: str) -> bool:
     return may_be and _role(table, heading, "feature", None).name == "text"
 
 
+def is_feature(table: Table, heading: str) -> bool:
+    return _role(table, heading, "feature", None).name == "data"
+
+
 def holds_dates(table: Table, heading: str) -> bool:
     texts = (text for text in map(text_of, table.cells(heading)) if text)
     return bool(DATE.fullmatch(next(texts, ""))) and all(map(DATE.fullmatch, texts))
@@ -307,7 +321,9 @@ def _is_unused(c: _Column) -> bool:
 
 
 def _marks_split(c: _Column) -> bool:
-    return bool(c.headed(SPLIT) and np.isin(c.values, (0, 1)).all())
+    if c.headed(FOLD):
+        return bool(np.isin(c.table.filled(c.heading), range(-1, MOST_FOLDS + 1)).all())
+    return c.headed(SPLIT, FLAG) and bool(np.isin(c.table.filled(c.heading), (0, 1)).all())
 
 
 def _counts(c: _Column) -> bool:

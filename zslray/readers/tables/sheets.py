@@ -1,10 +1,8 @@
 """Each file format as cells, with no meaning attached."""
 
 import re
-import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from io import BytesIO
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -21,7 +19,8 @@ from zslray.readers.tables import delimited
 from zslray.readers.tables.cells import decimal_mark
 from zslray.readers.tables.headings import OF_SAMPLES, TEXT
 from zslray.readers.tables.records import frame_of, read_document
-from zslray.readers.tables.textfiles import reading, survey
+from zslray.readers.tables.textfiles import SAVE_IT, reading, survey
+from zslray.readers.tables.workbooks import read_workbook
 
 
 class Frame(NamedTuple):
@@ -45,7 +44,7 @@ Body = tuple[Sequence[int], list[Any]]
 """The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
 
 HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
-UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz")
+UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz", ".pkl", ".pickle", ".pt", ".pth", ".h5")
 BINARY = (".npy", *WORKBOOKS, *PARQUET, *UNREAD)
 NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
 PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
@@ -81,14 +80,17 @@ def open_sheets(
     with reading(file) as path:
         match path.suffix.lower():
             case suffix if suffix in UNREAD:
-                raise InputError(f"{path} is in a format that zslray can't read. Save it as CSV.")
+                raise InputError(f"{path} is in a format that zslray doesn't read. {SAVE_IT}")
             case suffix if suffix in WORKBOOKS:
-                return list(_workbook(path, title))
+                sheets = read_workbook(path, title)
+                return [grid(f"{path}#{name}", list(enumerate(rows, 1))) for name, rows in sheets]
             case suffix if suffix in PARQUET:
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
                 return [frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
             case suffix if suffix in RECORDS:
+                if suffix in JSON_LINES:
+                    _check_size(path, rows_are, survey(path)[1])
                 frame = frame_of(path, data := read_document(path), rows_are, known)
                 if suffix in JSON_LINES and None in data:
                     frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
@@ -158,28 +160,6 @@ def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool
     with path.open("rb") as raw:
         step = 1 + raw.readline(1 << 24).endswith(b"\r\r\n")
     return Sheet(str(path), head, body, usual, encoding, delimiter == delimited.LINES, step)
-
-
-def _workbook(path: Path, title: str) -> Iterator[Sheet]:
-    from openpyxl import load_workbook
-
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        check_limit(path, "bytes of unpacked workbook", size)
-        # openpyxl's lean mode can't see merged cells.
-        merged = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
-    content = BytesIO(path.read_bytes())  # Or the lean mode would leave the file open.
-    for sheet in load_workbook(content, read_only=not merged, data_only=True).worksheets:
-        if sheet.title == title if title else sheet.sheet_state == "visible":
-            if not merged:
-                sheet.reset_dimensions()  # The size that a sheet states for itself is often wrong.
-            rows = list(map(list, sheet.values))
-            for left, top, _, bottom in (
-                (each.bounds for each in sheet.merged_cells) if merged else ()
-            ):
-                for row in rows[top:bottom]:
-                    row[left - 1] = rows[top - 1][left - 1]
-            yield grid(f"{path}#{sheet.title}", list(enumerate(rows, 1)))
 
 
 def frame_sheet(given: Frame, rows_are: str, known: Collection[str]) -> Sheet:

@@ -9,14 +9,16 @@ from charset_normalizer import from_bytes
 
 from zslray.data.limits import check_limit
 from zslray.errors import InputError
+from zslray.storage import user_path
 
 # Only those that spreadsheets save, the surest first: a guess among all would misread accents.
 ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+SAVE_IT = "Save it as CSV UTF-8, or a table as Parquet, or an array as .npy."
 
 
 @contextmanager
 def reading(file: str | Path) -> Iterator[Path]:
-    if not (path := Path(file).expanduser()).is_file():
+    if not (path := user_path(file)).is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     try:
         yield path
@@ -45,7 +47,7 @@ def survey(path: Path) -> tuple[str, int]:
         match.encoding for match in from_bytes(sample, threshold=99, cp_isolation=list(ENCODINGS))
     }
     if not fitting:
-        raise InputError(f"{path} isn't UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
+        raise InputError(f"{path} isn't UTF-8, UTF-16 or Windows-1252 text. {SAVE_IT}")
     return next(codec for name, codec in ENCODINGS.items() if name in fitting), lines
 
 
