@@ -23,6 +23,18 @@ def class_weights(labels: NDArray[Any], is_unseen: NDArray[np.bool_]) -> dict[st
     return weights
 
 
+def best_on_test(scores: Mapping[str, float], earlier: Mapping[str, float]) -> dict[str, float]:
+    """The `oracle/` metrics after a round, from its test scores and those logged `earlier`."""
+    improves = scores.get("harmonic", 0) > earlier.get("oracle/harmonic", -1)
+    best = {}
+    for name, value in scores.items():
+        best[f"oracle/{name}"] = max(value, earlier.get(f"oracle/{name}", 0.0))
+        key = f"oracle/{name}_at_best_harmonic"
+        if "harmonic" in scores and (improves or key in earlier):
+            best[key] = value if improves else earlier[key]
+    return best
+
+
 class Scorer:
     """One run's metrics, under many weightings of its samples at once.
 
