@@ -11,6 +11,7 @@ from zslray import InputError
 from zslray.data.dataset import Source
 from zslray.experiment.protocol import build_problem
 from zslray.methods.config import Config
+from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_samples
 from zslray.readers.samples.tables import read_table
@@ -35,7 +36,13 @@ def read(write):
 
 @pytest.mark.parametrize(
     ("heading", "ids"),
-    [("id", range(40)), ("Plot ID", CODES), ("treeID", range(139, 99, -1)), ("tag", CODES)],
+    [
+        ("id", range(40)),
+        ("Plot ID", CODES),
+        ("treeID", range(139, 99, -1)),
+        ("tag", CODES),
+        ("Tree No.", range(40)),
+    ],
 )
 def test_an_import_keeps_its_ids(read, heading, ids):
     zslray.save_data(CLEAN, name="trees")
@@ -61,7 +68,7 @@ def test_a_frames_index_is_ids_unless_it_only_counts_or_repeats():
         {"split": np.where(HELD, "test", ["val", "train"] * 4 + ["train"] * 32)},
         {"set": np.where(HELD, "hold-out", "")},
         {"isTest": HELD},
-        {"is_training_image": 1 - HELD, "test": np.where(HELD, "x", "")},
+        {"is_training_image": 1 - HELD, "held_out": np.where(HELD, "x", "")},
     ],
     ids=lambda columns: " ".join(columns),
 )
@@ -76,6 +83,7 @@ def test_a_table_keeps_its_own_split(read, columns):
     "columns",
     [
         {"is_valid": HELD},
+        {"train": HELD},
         {"split": 1 * HELD},
         {"partition": np.where(HELD, "B", "A")},
         {"phase": ["train", "test", "extra", "train"] * 10},
@@ -93,6 +101,18 @@ def test_a_split_that_is_unclear_is_refused(read, columns):
 def test_a_train_among_vehicles_is_no_split(read):
     data = read(SAMPLES.assign(came_by=["train", "bus", "bus", "car", "car"] * 8))
     assert "came_by=train" in data.source.columns
+
+
+def test_a_split_whose_test_rows_have_no_labels_is_no_feature(read):
+    table = SAMPLES.assign(
+        origin=np.where(HELD, "test", "train"), label=SAMPLES["label"].mask(HELD)
+    )
+    assert read(table).source.columns == ("f", "g", "h")
+
+
+@pytest.mark.parametrize("dates", [["2024/03/14", "2024/04/02"], [45365, 45384]])
+def test_dates_are_no_feature(read, dates):
+    assert read(SAMPLES.assign(date=np.repeat(dates, 20))).fingerprint == CLEAN.fingerprint
 
 
 @pytest.mark.parametrize("marks", [{"split": ["seen"] * 3 + ["unseen"] * 2}, {"unseen": [0] * 3}])
@@ -149,6 +169,14 @@ def test_a_model_without_column_names_passes_over_words_and_advises_no_option(ca
     with pytest.raises(InputError, match=r"'f', 'g', 'h'.*takes 2") as refusal:
         read_samples(table, Reading(), Source(), 2)
     assert "--" not in str(refusal.value) + caplog.text
+
+
+def test_further_classes_for_a_model_get_no_advice_of_an_import():
+    for cells in ([1, None, 0, 1, 1], [3, 1, 2, 5, 4]):
+        with pytest.raises(InputError, match="'y'") as refusal:
+            names = ("attribute_1", "attribute_2")
+            read_classes(CLASSES.assign(y=cells), attributes=names, source=Source())
+        assert "--" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,19 @@ def test_a_table_of_pictures_keeps_its_ids_and_flags_and_copies_stay_together(tm
     assert not set(data.splits["train"] // 4) & set(data.splits["test_seen"] // 4)
 
 
+def test_a_table_of_folder_file_and_label(tmp_path, write):
+    colour_folders(tmp_path, 2, dict.fromkeys(["north", "south"], 99))
+    rows = [
+        f"{site},0{n}.png,{name}"
+        for site in ("north", "south")
+        for n, name in enumerate(["green", "yellow"])
+    ]
+    data = read_images(
+        write("\n".join(["site,file,label", *rows]), "l.csv"), write(TABLE), Reading()
+    )
+    assert data.image_paths == tuple(map(str, sorted(tmp_path.glob("*/*.png"))))
+
+
 def test_a_test_folder_without_classes_can_be_made_the_pool(tmp_path, write):
     colour_folders(tmp_path / "train", 3, dict.fromkeys(["dark red", "green"], 99))
     colour_folders(tmp_path / "test", 2, {"images": 99})

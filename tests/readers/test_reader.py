@@ -252,6 +252,17 @@ def test_a_pictures_folder_may_have_a_column_of_its_own(tmp_path, write, heading
         read(write(table(rows[["File"]]), "survey/list.csv"))
 
 
+def test_names_that_only_their_folders_tell_apart_are_not_one_picture(tmp_path, write):
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
+    samples = read(write("folder,file\nnorth,a.png\nsouth,a.png"))
+    assert "there is no file 'south/a.png'" in samples.faults[1]
+
+
+def test_a_broken_record_is_named_by_its_line(write):
+    with pytest.raises(InputError, match=r"t\.jsonl, line 3"):
+        read(write('{"text": "a"}\n\n{"text": b}', "t.jsonl"))
+
+
 def test_a_tilde_in_a_text_or_in_a_listed_name_is_no_home_folder(tmp_path, write):
     assert read(["~5 days late"]).texts == ["~5 days late"]
     Image.new("RGB", (4, 4)).save(tmp_path / "~1.png")

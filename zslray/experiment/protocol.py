@@ -195,8 +195,9 @@ def _validation_roles(dataset: Dataset, fold: int) -> _Roles:
     rows = dataset.splits["train"]
     plays_unseen = np.isin(dataset.labels[rows], unseen)
     held_unseen = rows[plays_unseen]
-    pooled = dataset.prepared and np.asarray(dataset.prepared.rows)
-    contents = None if pooled is None else contents_of([pooled])
+    contents = np.arange(len(dataset.labels))
+    if dataset.prepared is not None:
+        contents[rows] = contents_of([map(np.asarray(dataset.prepared.rows).__getitem__, rows)])
     train, held_seen = hold_out(rows[~plays_unseen], dataset.labels, fold, contents)
     if dataset.skew is not None:
         held_unseen = dataset.skew.thin(held_unseen, dataset.labels)

@@ -31,6 +31,8 @@ class Reading:
     class_names: ClassNames = None
     encoder: str | None = None
     """The sentence encoder, if not the default."""
+    has_options: bool = True
+    """Whether the command has --ignore and --keep, so that a refusal may advise them."""
 
     def __post_init__(self) -> None:
         self.text = _listed(self.text)

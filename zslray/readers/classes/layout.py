@@ -25,12 +25,9 @@ TEXT_HEADINGS = ("description", "descriptions")
 AWA_MATRIX = "predicate-matrix-continuous.txt"
 
 
-def open_classes(
-    file: TableLike, reading: Reading | None = None, expected: Collection[str] = ()
-) -> Table:
+def open_classes(file: TableLike, reading: Reading, expected: Collection[str] = ()) -> Table:
     if isinstance(file, str | Path) and (matrix := user_path(file) / AWA_MATRIX).is_file():
         file = matrix
-    reading = reading or Reading()
     headings = (*CLASS_HEADINGS, *TEXT_HEADINGS, reading.key or "class")
     return open_table(file, "classes", headings, reading, expected)
 

@@ -48,11 +48,11 @@ def read_classes(
         attributes: A model's own, which are matched by name. By default, all that the table has.
         source: That model's, which says whether it knows classes by their descriptions.
     """
-    reading = reading or Reading()
+    reading = reading or Reading(has_options=attributes is None)
     if worded:
         return worded_classes(given, reading, attributes)
     if source is not None:
-        return _for_model(given, attributes or (), source)
+        return _for_model(given, reading, attributes or (), source)
     listed = None if reading.class_names is None else read_class_names(reading.class_names)
     if isinstance(given, Mapping):
         rows = list(given.values())
@@ -112,9 +112,11 @@ def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None
     return ClassTable(table.name, named, attributes, vectors, aliases, (), classes.source, unseen)
 
 
-def _for_model(file: TableLike, attributes: Sequence[str], source: Source) -> ClassTable:
+def _for_model(
+    file: TableLike, reading: Reading, attributes: Sequence[str], source: Source
+) -> ClassTable:
     described = source.text_encoder is not None
-    table = open_classes(file, expected=() if described else attributes)
+    table = open_classes(file, reading, () if described else attributes)
     if described or None in map(table.source, attributes):
         table, key = upright(table, (), False, attributes)
     else:

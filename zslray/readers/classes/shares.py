@@ -27,7 +27,9 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
     if path.lower().endswith(".json"):
         return given_shares(read_document(path), dataset, path)
-    table = open_table(path, "classes", CLASS_HEADINGS, Reading(), header_optional=True)
+    table = open_table(
+        path, "classes", CLASS_HEADINGS, Reading(has_options=False), header_optional=True
+    )
     drop_summaries(table)
     key = key_of(table, ()) or next(iter(table.columns))
     columns = tuple(heading for heading in table.columns if heading not in (key, table.index))

@@ -12,23 +12,22 @@ from zslray.data.dataset import Floats
 from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.readers.reading import Reading
-from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.cells import finite_rows, is_number
+from zslray.readers.tables.sheets import BINARY
 from zslray.readers.tables.textfiles import read_lines
+from zslray.storage import user_path
 
-WORD_AND_VECTOR = re.compile(r"(?!-?\d*\.\d)\S+( -?\d+(\.\d+)?([eE][-+]?\d+)?){2,}")
+WORD_AND_VECTOR = re.compile(r"\S+(\s-?\d+(\.\d+)?([eE][-+]?\d+)?){2,}")
 
 
 def is_vocabulary(file: str | Path, classes: int) -> bool:
     """Whether each line holds a word and its vector, for more words than there are classes."""
-    if Path(file).suffix.lower() not in (".txt", ".vec"):
+    if not (path := user_path(file)).is_file() or path.suffix.lower() in BINARY:
         return False
     lines = [line for _, line in islice(read_lines(file), classes + 1)]
-    lines_of_words = lines[bool(lines and re.fullmatch(r"\d+ \d+", lines[0])) :]
-    return (
-        len(lines) > classes
-        and all(map(WORD_AND_VECTOR.fullmatch, lines_of_words))
-        and not all(line[0].isdigit() for line in lines_of_words)
-    )
+    entries = lines[bool(lines and re.fullmatch(r"\d+ \d+", lines[0])) :]
+    words = {line.split()[0] for line in entries if WORD_AND_VECTOR.fullmatch(line)}
+    return len(lines) > classes and len(words) == len(entries) and not all(map(is_number, words))
 
 
 def word_vectors(file: str | Path, names: Sequence[str], reading: Reading) -> Floats:
@@ -37,9 +36,10 @@ def word_vectors(file: str | Path, names: Sequence[str], reading: Reading) -> Fl
     wanted = {fold(each) for words in phrases for each in (" ".join(words), *words)}
     entries: dict[str, list[str]] = {}
     for _, line in read_lines(file):
-        word, _, numbers = line.partition(" ")
-        if " " in numbers and fold(word) in wanted:
-            entries[word.replace("_", " ")] = numbers.split()
+        word = line.split(maxsplit=1)[0]
+        # GloVe has a few entries with a space, and word2vec's first line holds only its sizes.
+        if fold(word) in wanted and WORD_AND_VECTOR.fullmatch(line):
+            entries[word.replace("_", " ")] = line.split()[1:]
     # These files list the commonest spelling first.
     folded = {fold(word): entries[word] for word in reversed(entries)}
     vectors = []

@@ -7,7 +7,7 @@ import numpy as np
 from zslray.data.names import NameIndex, fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
-from zslray.readers.tables.headings import IDS, OWN_ID, TRUE, spaced
+from zslray.readers.tables.headings import IDS, KEY, OWN_ID, TRUE, spaced
 from zslray.readers.tables.roles import is_worded
 from zslray.readers.tables.table import INDEX, Table
 
@@ -50,47 +50,38 @@ def find_key(table: Table, at_hand: SampleTable) -> tuple[str, Sequence[str]] | 
     """The column by which a table's rows name the samples at hand, and what it calls each one."""
     if key := table.find("sample"):
         return key, at_hand.names
-    given = [name for name in table.columns if name != INDEX]
+    given = [name for name in table.columns if name not in (INDEX, table.find("label", "class"))]
     own = {name: read for heading, read in at_hand.cells.items() if (name := table.find(heading))}
     headed = [name for name in (*map(table.find, IDS), *own_ids(given)) if name]
-    shared = [name for name in (*headed, *given) if name in own and fold(name) != "label"]
-    for key in (name for name in shared if name in headed or _is_key(table, name)):
-        if _differ(ids := own[key]()):
-            return key, ids
-    if key := table.find(*IDS):
-        return key, own[key]() if key in own else at_hand.names
-    for key in (name for name in headed if name in own):
+    # Measurements may well differ from row to row, and name nothing.
+    whole = (name for name in given if name in own and not (table.values(name) % 1 > 0).any())
+    shared = [name for name in dict.fromkeys([*headed, *whole]) if name in own]
+    if key := next((name for name in shared if _differ(own[name]())), None):
         return key, own[key]()
+    if key := table.find(*IDS) or next((name for name in headed if name in own), None):
+        return key, own[key]() if key in own else at_hand.names
     if at_hand.numbered:
         return None
-    # Under any other heading, only words can show that they are the samples' ids.
     names = set(at_hand.names)
-    worded = [n for n in given if is_worded(table, n) and names.issuperset(table.texts(n))]
-    return next(((key, at_hand.names) for key in (*worded, *headed)), None)
-
-
-def _is_key(table: Table, heading: str) -> bool:
-    """Whether a column holds words or whole numbers, and not classes or measurements."""
-    values = table.values(heading)
-    return fold(heading) != "class" and not (values % 1 > 0).any()
+    likely = (name for name in given if is_worded(table, name) or KEY.fullmatch(spaced(name)))
+    fitting = [name for name in likely if names.issuperset(table.texts(name))]
+    return next(((key, at_hand.names) for key in (*fitting, *headed)), None)
 
 
 def find_label_column(table: Table, classes: Collection[str]) -> str:
-    """Of examples or of true labels. Beside a run's own `class`, no other column is passed over."""
+    """Of examples or of true labels. A run's own `class` may be its guess, beside the truth."""
     if (heading := table.find("label", "class")) is None:
         raise InputError(f"{table.name} needs a column headed 'label' with each sample's class.")
     labels, known = table.texts(heading), NameIndex(list(classes))
-    for name in (name for name in table.columns if name != heading and is_worded(table, name)):
-        pairs = [pair for pair in zip(table.texts(name), labels, strict=True) if pair[0]]
-        is_rival = TRUE.fullmatch(spaced(name)) or (
-            fold(heading) == "class"
-            and 2 * sum(known.find(text) is not None for text, _ in pairs) > len(pairs)
-        )
-        if is_rival and any(fold(text) != fold(label) for text, label in pairs):
-            raise InputError(
-                f"{table.name} has different classes in {heading!r} and {name!r}. Head the "
-                "column that is right 'label', and remove the other."
-            )
+    for name in (n for n in table.columns if n not in (heading, "rank", *id_columns(table))):
+        if (is_true := TRUE.fullmatch(spaced(name))) or fold(heading) == "class":
+            pairs = [pair for pair in zip(table.texts(name), labels, strict=True) if pair[0]]
+            has_classes = 2 * sum(known.find(text) is not None for text, _ in pairs) > len(pairs)
+            if (is_true or has_classes) and any(fold(own) != fold(label) for own, label in pairs):
+                raise InputError(
+                    f"{table.name} may have its true classes in {heading!r} or {name!r}. Head the "
+                    "column that is right 'label', and remove the other."
+                )
     return heading
 
 

@@ -27,13 +27,10 @@ from zslray.readers.files import (
 )
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import PICTURE_IDS, read_labels, with_numbers
-from zslray.readers.samples.tables import listed_pictures, open_samples
-from zslray.readers.tables import TableLike
+from zslray.readers.samples.tables import listed_pictures
+from zslray.readers.tables import TableLike, open_table
+from zslray.readers.tables.headings import IDS, PARTS
 from zslray.readers.tables.parts import read_parts
-
-FOLDERS = {"train": "train", "training": "train", "trainval": "train"}
-FOLDERS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-FOLDERS |= dict.fromkeys(("test", "testing"), "test")
 
 
 def read_images(
@@ -101,7 +98,7 @@ def filed(
 
     if not (top := folders(directory)):
         raise InputError(f"{directory} holds no folders. It needs one for each class.")
-    parts = {each: FOLDERS[fold(each.name)] for each in top if fold(each.name) in FOLDERS}
+    parts = {each: PARTS[fold(each.name)] for each in top if fold(each.name) in PARTS}
     is_split = any(folders(folder) for folder in parts if parts[folder] == "train")
     if not is_split or (len(parts) == 1 and len(top) > 1):
         parts = {directory: "train"}
@@ -131,7 +128,7 @@ def filed(
 
 def _listed(file: Path, label_column: str, reading: Reading) -> SampleTable:
     """A table of path and label."""
-    table = open_samples(file, reading, label_column)
+    table = open_table(file, "samples", (str(label_column), *IDS), reading)
     label, names = read_labels(table, label_column)
     if (listed := listed_pictures(table)) is None:
         raise InputError(f"{file} needs a column of image paths.")

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from zslray.readers.tables.table import Table
 
 TRIED = 40
 """The rows, from all over the table, whose files are looked for."""
+MOST_COLUMNS = 50
 
 
 class Start(NamedTuple):
@@ -22,6 +24,10 @@ class Start(NamedTuple):
 
     root: Path
     column: str | None = None
+
+
+Found = dict[Start, dict[int, Path]]
+"""By start and by position, the files that exist."""
 
 
 def find_files(table: Table, heading: str, paths: list[str]) -> tuple[list[str], list[Path], bool]:
@@ -33,31 +39,35 @@ def find_files(table: Table, heading: str, paths: list[str]) -> tuple[list[str],
     filled = np.flatnonzero(list(map(bool, paths)))
     rows = filled[np.unique(np.linspace(0, len(filled) - 1, TRIED).astype(int))]
     some = [paths[row] for row in rows]
-    tried: dict[str | None, list[str]] = {None: some}
-    for name in (name for name in table.columns if name not in (heading, table.index)):
-        tried[name] = _within(list(map(text_of, table.cells(name)[rows].tolist())), some)
     roots = dict.fromkeys([home, *sorted(filter(Path.is_dir, home.iterdir())), Path()])
-    found = {
-        Start(root, name): _there(root, tried[name], some if name else ())
-        for name in tried
-        for root in roots
-    }
-    start = _choose(table, found, home)
+    found, headed = {Start(root): _there(root, some) for root in roots}, []
+    for name in [n for n in table.columns if n not in (heading, table.index)][:MOST_COLUMNS]:
+        folders = list(map(text_of, table.cells(name)[rows].tolist()))
+        named = {folder.replace("\\", "/") for folder in folders} - {""}
+        starts = [Start(r, name) for r in roots if any(os.path.isdir(r / f) for f in named)]  # noqa: PTH112
+        found |= {start: _there(start.root, _within(folders, some)) for start in starts}
+        if FOLDER.fullmatch(spaced(name)):
+            # Where a name is in two folders, the column is needed even if it finds nothing.
+            is_needed = len(set(_within(table.texts(name), paths))) > len(set(paths))
+            headed += list(filter(found.get, starts)) or [Start(home, name)] * is_needed
+    start = _choose(table, defaultdict(dict, found), headed or _likely(found, Start(home)))
     if start.column:
         table.say("folder", "the pictures' paths start there", start.column)
         paths = _within(table.texts(start.column), paths)
-    return paths, [_file(start.root, path) for path in paths], bool(found[start])
+    return paths, [_file(start.root, path) for path in paths], bool(found.get(start))
 
 
-def _choose(table: Table, found: dict[Start, dict[int, Path]], home: Path) -> Start:
-    """The start that finds most files. Names repeat between folders, so a column goes first."""
+def _likely(found: Found, home: Start) -> list[Start]:
+    """Names repeat between folders, so a column of folders goes before any one of them."""
     most = max(map(len, found.values()))
-    likely = [start for start in found if 2 * len(found[start]) > most] or [Start(home)]
-    headed = [s for s in found if found[s] and s.column and FOLDER.fullmatch(spaced(s.column))]
-    if headed:
-        likely = headed
-    elif any(start.column for start in likely) or len(found[Start(home)]) == most:
-        likely = [start for start in likely if start.column or start == Start(home)]
+    likely = [start for start in found if 2 * len(found[start]) > most] or [home]
+    if any(start.column for start in likely) or len(found[home]) == most:
+        return [start for start in likely if start.column or start == home]
+    return likely
+
+
+def _choose(table: Table, found: Found, likely: list[Start]) -> Start:
+    """The start that finds most files, unless another finds other pictures for the same rows."""
     best = max(likely, key=lambda start: len(found[start]))
     for rival in (found[start] for start in likely if start != best):
         for row in sorted(rival.keys() & found[best].keys()):
@@ -69,11 +79,9 @@ def _choose(table: Table, found: dict[Start, dict[int, Path]], home: Path) -> St
     return best
 
 
-def _there(root: Path, paths: Sequence[str], bare: Sequence[str]) -> dict[int, Path]:
-    """By position, the files that exist. None, if the `bare` paths are the same."""
+def _there(root: Path, paths: Sequence[str]) -> dict[int, Path]:
     files = {at: _file(root, path) for at, path in enumerate(paths)}
-    files = {at: file for at, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
-    return {} if bare and all(paths[at] == bare[at] for at in files) else files
+    return {at: file for at, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
 
 
 def _within(folders: Sequence[str], paths: Sequence[str]) -> list[str]:

@@ -27,7 +27,7 @@ from zslray.readers.samples.columns import id_columns, own_ids, read_labels, sam
 from zslray.readers.samples.listed import find_files
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.readers.tables.cells import is_prose
-from zslray.readers.tables.headings import IDS, NUMBER, TEXT
+from zslray.readers.tables.headings import IDS, KEY, TEXT, spaced
 from zslray.readers.tables.parts import read_parts
 from zslray.readers.tables.roles import (
     assign_roles,
@@ -98,7 +98,7 @@ def _ids(table: Table, roles: dict[str, str]) -> tuple[str, ...] | None:
         name
         for name, role in roles.items()
         if name != table.index
-        and (role == "name" or (role == "number" and NUMBER.fullmatch(fold(name))))
+        and (role == "name" or (role == "number" and KEY.fullmatch(spaced(name))))
     ]
     ids = sample_ids(
         table, [name for name in roles if roles[name] not in ("name", "number")], others
@@ -145,9 +145,11 @@ def columns_of_model(table: Table, source: Source, width: int) -> Sequence[str]:
     for sieve in sieves:
         columns = columns if len(columns) == width else list(filter(sieve, columns))
     if len(columns) != width:
+        shown = list(map(repr, columns))
+        shown[4:-4] = ["…"] * bool(shown[8:])
         raise InputError(
-            f"{table.name} has {len(columns)} feature columns ({', '.join(map(repr, columns[:8]))}"
-            f"{', …' * bool(columns[8:])}); the model takes {width}, by their order."
+            f"{table.name} has {len(columns)} feature columns ({', '.join(shown)}); the model "
+            f"takes {width}, by their order."
         )
     for name in (name for name in plain if name not in columns):
         table.say("note", "it is no feature", name)

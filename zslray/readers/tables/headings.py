@@ -12,6 +12,8 @@ _THING = r"(class|label|category|species|target|sample|row|item|serial)"
 NUMBER = re.compile(
     rf"({_THING}\W?)?(#|№|n°|id|idx|index|no|nr|num|number|code|key|)\W*|.+[ .-](id|idx)|unnamed: 0"
 )
+KEY = re.compile(rf"{NUMBER.pattern}|.+ (#|no|nr|num|number|code|key)\.?")
+"""A heading that ids may have, and so may other numbers."""
 DESCRIPTION = re.compile(
     r"(.+ )?(description|desc|text|caption|definition|sentence|prompt|gloss)s?( ?\d+)?"
 )
@@ -29,6 +31,8 @@ SPLIT = re.compile(r"((data(set)?|train test) )?(split|subset|set|partition)")
 FLAG = re.compile(
     rf"((is|in|for) ?)?({'|'.join(PARTS)}|h[eo]ld out)( (set|split|data|image|img|sample|flag))?"
 )
+DOUBTFUL_FLAG = re.compile(r"(is ?)?valid|train(ing)?|test(ing)?|val|dev|eval")
+DATED = re.compile(r"(.+ )?(date|datetime|timestamp)")
 FOLD = re.compile(r"(.+ )?k?folds?( (id|idx|index|no|number))?|cv")
 SUMMARY = re.compile(
     r"(grand )?(totals?|sum|summe|(ins)?gesamt|(over)?all|average|avg|mean|mittelwert|moyenne):?"

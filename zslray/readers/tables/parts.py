@@ -1,14 +1,17 @@
 """A user's own split: the column that says which rows are for training, and which are held out."""
 
+import re
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
 from zslray.errors import InputError
-from zslray.readers.tables.headings import FLAG, PARTS, SPLIT, spaced
+from zslray.readers.tables.headings import DOUBTFUL_FLAG, FLAG, PARTS, SPLIT, spaced
 from zslray.readers.tables.roles import is_worded
 from zslray.readers.tables.table import Table
 
-MOST_PARTS = 6
+MOST_PARTS = 8
 
 
 def read_parts(
@@ -39,12 +42,13 @@ def _of_flags(table: Table, heading: str, labelled: NDArray[np.bool_]) -> list[s
         return _of_words(table, heading, labelled)
     if not ((values[labelled] == 0).any() and (values[labelled] == 1).any()):
         return []
-    if "valid" in spaced(heading).split():
-        raise _unclear(table, heading, "it may mark the rows for validation, or the sound ones")
+    if DOUBTFUL_FLAG.fullmatch(spaced(heading)):
+        raise _unclear(table, heading, "it may mark a part of a split, or mean something else")
     if len(gaps := np.flatnonzero(np.isnan(values) & labelled)):
         raise _unclear(table, heading, f"it is empty in row {table.rows[gaps[0]]}")
-    marked = _part_of(heading)
-    return [marked if flag else "test" if marked == "train" else "train" for flag in values == 1]
+    marked = _part_of(re.sub("^(is|in|for)", "", spaced(heading)))
+    rest = "test" if marked == "train" else "train"
+    return [marked if flag else rest for flag in values == 1]
 
 
 def _of_words(table: Table, heading: str, labelled: NDArray[np.bool_]) -> list[str]:
@@ -52,23 +56,22 @@ def _of_words(table: Table, heading: str, labelled: NDArray[np.bool_]) -> list[s
     if not (is_headed or is_worded(table, heading)):
         return []
     texts = table.texts(heading)
-    written = {text for text, known in zip(texts, labelled, strict=True) if known}
-    if not 1 < len(written) <= MOST_PARTS:
+    if not 1 < len(set(texts)) <= MOST_PARTS:
         return []
-    parts = {text: _part_of(text) for text in sorted(written)}
-    named = set(parts.values()) - {""}
-    if not (is_headed or named > {"train"}):
+    parts = {text: _part_of(text) for text in set(texts)}
+    named, written = set(parts.values()) - {""}, sorted(set(compress(texts, labelled)))
+    if not (named > {"train"} or (is_headed and len(written) > 1)):
         return []
     # Beside `test` alone, an empty cell is the other part.
-    if strange := [text for text in parts if not parts[text] and (text or "train" in named)]:
+    if strange := [text for text in written if not parts[text] and (text or "train" in named)]:
         what = repr(strange[0]) if strange[0] else "an empty cell"
         raise _unclear(table, heading, f"it looks like a split, and {what} names no part of one")
-    return [parts.get(text) or "train" for text in texts]
+    return [parts[text] or "train" for text in texts]
 
 
 def _part_of(text: str) -> str:
     """What `Training`, `test_seen` or `PublicTest` stands for. A sentence stands for none."""
-    words = spaced(text).split()
+    words = re.findall(r"[^\W\d]+", spaced(text))
     named = {PARTS.get(word) for word in (*words, "".join(words))} if len(words) < 4 else set()
     return next((part for part in ("test", "train", "val") if part in named), "")
 

@@ -25,9 +25,14 @@ def read_document(file: str | Path) -> Any:
             return read_yaml(path)
         if path.suffix.lower() == ".json":
             return json.loads(read_text(path), object_pairs_hook=_once_each)
-        # An empty line is an empty record, so that the later ones keep their numbers.
-        lines = (line.strip() or "null" for line in read_text(path).rstrip().split("\n"))
-        return [json.loads(line, object_pairs_hook=_once_each) for line in lines]
+        records = []
+        for number, line in enumerate(read_text(path).rstrip().split("\n"), 1):
+            try:
+                # An empty line is an empty record, so that the later ones keep their numbers.
+                records.append(json.loads(line.strip() or "null", object_pairs_hook=_once_each))
+            except json.JSONDecodeError as error:
+                raise InputError(f"{path}, line {number} is no record: {error.msg}.") from None
+        return records
 
 
 def unwrapped(data: Any) -> Any:

@@ -14,6 +14,7 @@ from zslray.data.names import fold, text_of
 from zslray.errors import InputError
 from zslray.readers.tables.cells import CROSSES, DASHES, NO, TICKS, YES, is_prose, word_of
 from zslray.readers.tables.headings import (
+    DATED,
     DESCRIPTION,
     FLAG,
     FOLD,
@@ -27,7 +28,7 @@ from zslray.readers.tables.headings import (
 from zslray.readers.tables.table import INDEX, Table
 
 MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
-DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
+DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-./])\d\d?\3\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
 MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
 MOST_WORDS, MOST_FOLDS = 50, 20
 
@@ -123,6 +124,7 @@ FOR_NUMBERS: tuple[Rule, ...] = (
         lambda c: np.isnan(c.values).all() and _is_unused(c),
         Role("note", "it is empty, or mostly so"),
     ),
+    (lambda c: c.headed(DATED), Role("note", "it is headed like dates", MAKES)),
     (lambda c: _marks_split(c), Role("note", "it marks a split, or folds", MAKES)),
     (lambda c: c.is_serial and _counts(c), Role("number", "it numbers the rows", MAKES)),
     (lambda c: c.is_run, Role("doubt", "each of a run of numbers once")),
@@ -360,7 +362,8 @@ def _follows(values: Floats, labels: Indices) -> int:
 
 
 def _doubt(table: Table, heading: str, holds: str, readings: str) -> InputError:
+    remedy = f"Decide with --keep {heading!r} or --ignore {heading!r}."
     return InputError(
         f"{table.name}, column {heading!r} holds {holds}, which may be {readings}. "
-        f"Decide with --keep {heading!r} or --ignore {heading!r}."
+        + (remedy if table.reading.has_options else "Remove the columns that the model lacks.")
     )

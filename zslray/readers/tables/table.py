@@ -145,7 +145,8 @@ class Table:
             numbers[at] = self._column(name, heading := str(self.source(name)))
             for row in np.flatnonzero(~np.isfinite(numbers[at])).tolist():
                 if faults is None:
-                    raise InputError(f"{self._fault(row, heading)}, or --ignore the column.")
+                    remedy = ", or --ignore the column" * self.reading.has_options
+                    raise InputError(f"{self._fault(row, heading)}{remedy}.")
                 if row not in faults:
                     faults[row] = self._fault(row, heading)
         return numbers.T
