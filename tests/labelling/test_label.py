@@ -125,7 +125,7 @@ def test_a_folder_is_labelled_corrected_and_used_again(
     assert counts == {"navy": 8, "green": 8, "red": 8}
 
     mlflow.set_tracking_uri(f"sqlite:///{mlflow_db}")
-    served = mlflow.pyfunc.load_model(f"runs:/{second['run_id']}/{second['name']}")
+    served = mlflow.pyfunc.load_model(f"runs:/{second['run_id']}/model")
     mlflow.set_tracking_uri(None)
     request = pd.DataFrame({"image": [(photos / "blue" / "05.png").read_bytes()]})
     assert served.predict(request)["class"].tolist() == ["navy"]

@@ -103,7 +103,7 @@ def test_a_registered_model_loads_in_a_fresh_process_from_its_own_code(client, w
         "MLFLOW_ALLOW_PICKLE_DESERIALIZATION": "false",
     }
     ended = subprocess.run(
-        [sys.executable, "-c", FRESH_PROCESS, f"runs:/{model.source_run_id}/eszsl"],
+        [sys.executable, "-c", FRESH_PROCESS, f"runs:/{model.source_run_id}/model"],
         cwd=tmp_path,
         env=os.environ | settings,
         capture_output=True,

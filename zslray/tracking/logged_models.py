@@ -34,6 +34,10 @@ def remove_model(client: MlflowClient, run_id: str) -> None:
     if (model := find_model(client, run_id)) is None:
         return
     if versions := client.search_model_versions(f"run_id = '{run_id}'", max_results=1):
-        log.warning("MLflow keeps the model, since it is registered as %r.", versions[0].name)
+        log.warning(
+            "MLflow keeps the model, since it is registered as %r. "
+            "A version that was registered from runs:/ loses its files to mlflow gc.",
+            versions[0].name,
+        )
     else:
         client.delete_logged_model(model.model_id)

@@ -1,6 +1,7 @@
 """A run's model as an MLflow pyfunc model: code and safetensors, and no pickle."""
 
 from importlib import metadata
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,17 +29,7 @@ from zslray.tracking.logged_models import NAME, create_model, find_model
 FILES = f"artifacts/{NAME}"
 """Where zslray's own model folder lies inside the MLflow model."""
 LIBRARIES = (
-    *(
-        "filelock",
-        "mlflow",
-        "numpy",
-        "pandas",
-        "pillow",
-        "pillow-heif",
-        "psutil",
-        "pyarrow",
-        "pydantic",
-    ),
+    *("filelock", "mlflow", "numpy", "pandas", "pillow", "psutil", "pyarrow", "pydantic"),
     *("pyyaml", "rich", "safetensors", "scikit-learn", "scipy", "torch"),
 )
 UNCHECKED = "mlflow; python_version < '0'"
@@ -63,7 +54,10 @@ def log_model(client: MlflowClient, run_id: str, record: RunRecord) -> str | Non
         model_id=logged.model_id,
     )
     with TemporaryDirectory() as scratch:
-        client.log_model_artifacts(logged.model_id, _save(record, description, Path(scratch)))
+        saved = _save(record, description, Path(scratch))
+        client.log_model_artifacts(logged.model_id, saved)
+        # MLflow finds `runs:/ID/model` among the run's own files, or by a logged model's name.
+        client.log_artifacts(run_id, saved, NAME)
     if not (run.outputs and run.outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, record.spec.rounds)])
     client.finalize_logged_model(logged.model_id, "READY")
@@ -79,6 +73,8 @@ def _save(record: RunRecord, description: Model, scratch: Path) -> str:
     schema = Schema.model_validate(MODEL.read(record.model_folder)["schema"])
     inputs, example = _inputs(schema)
     libraries = [*LIBRARIES, "transformers"] if schema.source.backbone else [*LIBRARIES]
+    if schema.source.backbone and find_spec("pillow_heif"):
+        libraries += ["pillow-heif"]
     if text_columns(schema.source):
         libraries += ["transformers", "sentence-transformers"]
     outputs = {"rank": "long", "class": "string", "probability": "double"}
