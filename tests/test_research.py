@@ -19,12 +19,13 @@ def tiny(text):
 def test_a_changed_loss_ends_in_a_table_and_a_figure(
     private_ray, cli, mlflow_db, tmp_path, monkeypatch
 ):
-    loss, notebook = blocks(PAGE, "python")
+    module, loss, notebook = blocks(PAGE, "python")
+    (private_ray / "embedding.py").write_text(module)
     (private_ray / "cosine_gan.py").write_text(loss)
     importlib.invalidate_caches()
     monkeypatch.chdir(tmp_path)
     for line in tiny("".join(blocks(PAGE, "sh"))).splitlines():
-        command, _, file = line.partition(" > ")
+        command, _, file = line.removeprefix("PYTHONPATH=. ").partition(" > ")
         printed = cli(*shlex.split(command)[1:])
         assert printed.status == 0, printed.err
         with (tmp_path / (file or command.split()[1])).open("a") as out:

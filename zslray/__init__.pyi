@@ -15,6 +15,8 @@ from .methods.composition.pursuit import matching_pursuit as matching_pursuit
 from .methods.config import Config as Config
 from .methods.model import Model as Model
 from .methods.model import Scores as Scores
+from .methods.module import ModuleConfig as ModuleConfig
+from .methods.module import ModuleTrainer as ModuleTrainer
 from .methods.trainer import Trainer as Trainer
 from .readers.samples.arrays import make_dataset as make_dataset
 from .reports.comparison import Comparison as Comparison
@@ -57,6 +59,8 @@ from .workflows.results import RunResult as RunResult
 from .workflows.results import StudyResult as StudyResult
 from .workflows.runs import list_runs as list_runs
 from .workflows.runs import remove_run as remove_run
+from .workflows.show_run import RunDetails as RunDetails
+from .workflows.show_run import show_run as show_run
 from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train
 from .workflows.tune import tune as tune

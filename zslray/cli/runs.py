@@ -1,5 +1,6 @@
 """zslray runs, methods and ui."""
 
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import asdict
@@ -11,7 +12,7 @@ import zslray
 from zslray.cli.options import Json
 from zslray.cli.output import print_json, print_table
 
-app = Typer(help="List or remove runs and searches.")
+app = Typer(help="List, show or remove runs and searches.")
 
 Trials = Annotated[bool, Option("--trials", help="List searches' trials too.")]
 
@@ -38,6 +39,29 @@ def list_runs(trials: Trials = False, as_json: Json = False) -> None:
         for run in runs
     ]
     print_table(["name", "kind", "method", "data", "state", *metrics, "started"], rows)
+
+
+@app.command()
+def show(
+    run: Annotated[str, Argument(help="A run, a trial, a group of seeds or a search.")],
+    as_json: Json = False,
+) -> None:
+    """Show a run's settings, what it ran on, and the command that repeats it."""
+    about = asdict(zslray.show_run(run))
+    if as_json:
+        return print_json(about)
+    command, notes, settings, metrics = map(about.pop, ("command", "notes", "settings", "metrics"))
+    about |= about.pop("versions") | {"seeds": ", ".join(map(str, about["seeds"]))}
+    print_table(
+        ["run", about.pop("name")], [(k, str(v)) for k, v in about.items() if v is not None]
+    )
+    print_table(
+        ["setting", "value"], [(key, str(value)) for key, value in settings.items()], title=" "
+    )
+    print_table(["metric", "value"], metrics.items(), title=" ")
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+    print(f"\nTo repeat it:\n{command}" if command else "\nNo command can repeat it.")
 
 
 @app.command()

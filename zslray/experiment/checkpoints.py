@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from zslray.storage import Folder, Format
@@ -17,6 +18,14 @@ CHECKPOINT = Format("checkpoint", 1, {"rounds": int})
 STATE = "state.safetensors"
 
 
+def tensor_file(tensors: Mapping[str, Tensor]) -> bytes:
+    # Copied, since safetensors refuses tensors that share memory, as tied weights do.
+    whole = torch.contiguous_format
+    return safetensors.torch.save(
+        {name: t.detach().to("cpu", copy=True, memory_format=whole) for name, t in tensors.items()}
+    )
+
+
 @dataclass(frozen=True)
 class Checkpoints:
     folder: Folder
@@ -24,8 +33,7 @@ class Checkpoints:
     def save(self, done: int, state: Mapping[str, Tensor], keep: int = 2) -> None:
         """Store the state after `done` rounds, and drop all but the last `keep`."""
         target = self.folder / f"{done:06}"
-        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
-        target.write(STATE, safetensors.torch.save(tensors))
+        target.write(STATE, tensor_file(state))
         CHECKPOINT.write(target, {"rounds": done})
         names = self._names()
         kept = [name for name in names if int(name) <= done][-keep:]

@@ -15,7 +15,7 @@ from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Dataset, Floats
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.metrics import METRICS
+from zslray.experiment.metrics import METRICS, best_on_test
 from zslray.experiment.model_files import carry_backbone, offer_backbone, write_model
 from zslray.experiment.pictures import with_pictures
 from zslray.experiment.planning import problem_of
@@ -24,6 +24,8 @@ from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.scoring import count_arrays, predict, score, score_arrays
 from zslray.hardware import describe_hardware, memory_gb
 from zslray.methods.fitting import advance, start
+from zslray.methods.precision import Precision, product_dtype
+from zslray.methods.resuming import Resumable
 from zslray.methods.trainer import OPTIMISER, Trainer, seeded
 from zslray.methods.workers import Workers
 from zslray.storage import Workspace
@@ -57,7 +59,9 @@ class Run:
         self.total = method.rounds(self.config)
         self.shared = method.shared_rounds(self.config) if spec.study else 0
         self.stage = Checkpoints(workspace.stages / spec.stage_key())
-        self.done = self._resume()
+        self.resumable = Resumable(self.trainer)
+        self.done = self.resumable.resume(*self._starting_point() if self.leads else (0, {}))
+        self.precision = self._precision()
         # The running totals that a resumed run carries on from.
         self._totals: dict[str, float] = {}
         for entry in record.rounds() if self.leads else []:
@@ -74,7 +78,7 @@ class Run:
             losses = self._train_round()
             entry = self._log(losses) if self.leads else Round(number=self.done, metrics=losses)
             if self.leads and time.monotonic() - self._saved >= self.config.checkpoint_seconds:
-                self.record.checkpoints.save(self.done, self.trainer.state())
+                self.record.checkpoints.save(self.done, self.resumable.state())
                 self._saved = time.monotonic()
             yield entry
         losses = self._train_round() if self.done < self.total else {}
@@ -85,17 +89,13 @@ class Run:
         while self.done < self.shared:
             self._train_round()
 
-    def _resume(self) -> int:
-        """Restore the furthest state at hand, on every worker, and return its rounds."""
-        done, saved = self._starting_point() if self.leads else (0, {})
-        self.trainer.restore(saved)
-        if self.workers.count > 1:
-            state, count = self.trainer.state(), torch.tensor(done, device=self.trainer.device)
-            for tensor in (count, *state.values()):
-                self.workers.broadcast(tensor.detach())
-            self.trainer.restore(state)
-            done = int(count)
-        return done
+    def _precision(self) -> str | None:
+        """None if a user's method means something else by the setting. Every rank must ask."""
+        field = type(self.config).model_fields.get("precision")
+        if field and field.annotation != Precision:
+            return None
+        asked = dict(self.config).get("precision", "float32")
+        return str(product_dtype(asked, self.trainer.device, self.workers)).removeprefix("torch.")
 
     def _starting_point(self) -> tuple[int, dict[str, Tensor]]:
         if self.spec.refit_of is not None:
@@ -112,7 +112,7 @@ class Run:
         named = advance(self.trainer, self.done)
         self.done += 1
         if self.leads and self.done == self.shared:
-            self.stage.save(self.done, self.trainer.state())
+            self.stage.save(self.done, self.resumable.state())
         return {f"loss/{name}": value for name, value in named.items()}
 
     def _log(self, losses: dict[str, float], scores: dict[str, float] | None = None) -> Round:
@@ -125,8 +125,8 @@ class Run:
         for name, value in (scores or {}).items():
             if split == "val" or self.done == self.total:
                 metrics[f"{split}/{name}"] = value
-            if self.spec.oracle:
-                metrics[f"oracle/{name}"] = max(value, self._totals.get(f"oracle/{name}", 0.0))
+        if scores and self.spec.oracle:
+            metrics |= best_on_test(scores, self._totals)
 
         prior, truth = self.trainer.prior(), self.problem.true_prior
         shares = None if prior is None else prior.cpu().numpy()
@@ -152,7 +152,7 @@ class Run:
         return calibration.pool_counts() if calibration else None, None
 
     def _finish(self, losses: dict[str, float]) -> Round:
-        record, state = self.record, self.trainer.state()
+        record, state = self.record, self.resumable.state()
         weights = {name: value for name, value in state.items() if not name.startswith(OPTIMISER)}
         if self.spec.refit_of is None:
             record.checkpoints.save(self.done, weights, keep=1)
@@ -186,6 +186,8 @@ class Run:
             counts_checked=not (calibration := calibration_of(model)) or calibration.checked,
             notes=self._notes(scores) + doubts,
             hardware=describe_hardware(self.trainer.device),
+            threads=torch.get_num_threads(),
+            precision=self.precision,
         )
         record.end(outcome)
         return entry

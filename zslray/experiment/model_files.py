@@ -1,5 +1,8 @@
 """A model as files: safetensors plus JSON."""
 
+from collections.abc import Callable
+from functools import partial
+from textwrap import shorten
 from typing import Any
 
 import safetensors.torch
@@ -11,8 +14,10 @@ from zslray.calibration.stored import drop_unmoved_means, from_tensors, to_tenso
 from zslray.data import tuned
 from zslray.data.dataset import Source
 from zslray.errors import InputError
+from zslray.experiment.checkpoints import tensor_file
+from zslray.experiment.probe import agree, probe
 from zslray.methods.model import Model
-from zslray.methods.registry import find_method
+from zslray.methods.registry import KNOWN, find_method
 from zslray.methods.schema import Schema
 from zslray.storage import Folder, Format, Workspace
 
@@ -21,18 +26,20 @@ MODEL = Format(
 )
 TENSORS = "model.safetensors"
 CALIBRATION = "calibration.safetensors"
+PROBE = "probe.safetensors"
 CARRIED = "backbone"
 PREFIX = "calibration.safetensors/"
 """Under which migrations find that file's tensors."""
 
 
 def write_model(folder: Folder, method: str, model: Model[Any]) -> None:
-    # Cloned, since safetensors refuses views of one buffer.
-    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in model.tensors.items()}
-    folder.write(TENSORS, safetensors.torch.save(tensors))
+    folder.write(TENSORS, weights := tensor_file(model.tensors))
     if calibration := calibration_of(model):
-        fitted = {name: t.contiguous().clone() for name, t in to_tensors(calibration).items()}
-        folder.write(CALIBRATION, safetensors.torch.save(fitted))
+        folder.write(CALIBRATION, tensor_file(to_tensors(calibration)))
+    if method not in KNOWN:
+        # On the CPU, where it is read.
+        make = partial(type(model), model.config, model.schema, safetensors.torch.load(weights))
+        folder.write(PROBE, tensor_file(probe(make)))
     settings, schema = model.config.model_dump(mode="json"), model.schema.model_dump(mode="json")
     MODEL.write(folder, {"method": method, "settings": settings, "schema": schema})
 
@@ -70,13 +77,32 @@ def read_model(folder: Folder) -> Model[Any]:
         raise MODEL.damaged(folder) from None
     offer_backbone(folder)
     method = find_method(manifest["method"])
-    config = method.config_type.parse_stored(manifest["settings"])
-    model = method.model_type(config, schema, tensors)
+
+    def make() -> Model[Any]:
+        config = method.config_type.parse_stored(manifest["settings"])
+        return method.model_type(config, schema, dict(tensors))
+
+    if folder.has(PROBE):
+        _refuse_edited(manifest["method"], make, read_tensors(folder, PROBE))
+    model = make()
     try:
         model.calibration = from_tensors(fitted) if calibrated else None
     except KeyError:
         raise MODEL.damaged(folder, CALIBRATION) from None
     return model
+
+
+def _refuse_edited(method: str, make: Callable[[], Model[Any]], stored: dict[str, Tensor]) -> None:
+    try:
+        if agree(stored, probe(make)):
+            return
+        fault = ""
+    except Exception as error:
+        fault = f" ({shorten(repr(error), 200)})"
+    raise InputError(
+        f"This model no longer gives the answers that it was stored with{fault}, so {method} has "
+        "changed. Restore the method's code as it was, or train it again under a new name."
+    )
 
 
 def read_tensors(folder: Folder, file: str, kind: Format = MODEL) -> dict[str, Tensor]:

@@ -6,8 +6,9 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from importlib import metadata
+from operator import truediv
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -18,7 +19,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from zslray import __version__
 from zslray.errors import InputError
-from zslray.experiment.commit import Commit
+from zslray.experiment.commit import Commit, current_commit
 from zslray.experiment.spec import RunSpec
 from zslray.methods.schema import Schema
 from zslray.storage import Folder, Format, Workspace
@@ -89,6 +90,9 @@ class Outcome(BaseModel):
     notes: list[str] = []
     """What a reader of the metrics should know, or why the run failed."""
     hardware: str | None = None
+    threads: int | None = None
+    precision: str | None = None
+    """The format of the training's matrix products, with `auto` resolved."""
     workers: list[WorkerInfo] = []
     time: float = Field(default_factory=time.time)
 
@@ -111,7 +115,16 @@ class RunRecord(Record):
 
     @classmethod
     def create(cls, folder: Folder, spec: RunSpec) -> Self:
-        return cls.new(folder, spec=spec, versions=_versions())
+        from zslray.methods.own import source_files, source_text
+
+        files = source_files(spec.trainer_type) if spec.source else {}
+        commit = current_commit([path for path in files.values() if path.is_file()])
+        record = cls.new(folder, spec=spec, versions=_versions(), commit=commit)
+        for name, path in files.items():
+            if text := source_text(path):
+                *packages, file = name.split("/")
+                reduce(truediv, packages, record.source_folder).write(file, text)
+        return record
 
     @classmethod
     def start(cls, workspace: Workspace, spec: RunSpec) -> Self:
@@ -135,6 +148,11 @@ class RunRecord(Record):
     @property
     def model_folder(self) -> Folder:
         return self.folder / "model"
+
+    @property
+    def source_folder(self) -> Folder:
+        """A copy of a user's own method, for the user to restore. Nothing imports it."""
+        return self.folder / "source"
 
     @property
     def finished(self) -> bool:

@@ -81,6 +81,14 @@ class RunSpec(BaseModel):
         shorter, longer = sorted([self.source or "", other.source or ""], key=len)
         return longer.startswith(shorter)
 
+    def is_edited(self) -> bool:
+        """Whether today's code of a user's own method is another than the one recorded."""
+        if self.source is None:
+            return False
+        from zslray.methods.own import source_digest
+
+        return not (source_digest(self.trainer_type) or "").startswith(self.source)
+
     def digests(self) -> dict[str, str]:
         """What tells two runs apart that their settings do not."""
         shares = self.shares and hashlib.sha256(json.dumps(self.shares).encode()).hexdigest()[:12]

@@ -1,8 +1,9 @@
-"""A user's own method: its name, and a digest of its source."""
+"""A user's own method: its name, its source, and a digest of that."""
 
 import ast
 import hashlib
 import inspect
+import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -54,18 +55,42 @@ def source_digest(method: type[Trainer[Any]]) -> str | None:
     Of a module it covers the whole file, and those beside it that it imports. A script
     or a notebook also holds the calls that train, so there it covers only what the classes use.
     """
-    roots = (method, method.config_type, method.model_type)
-    own = [base for root in roots for base in root.__mro__ if _is_users(base)]
-    if not own:
+    if not (own := _own_classes(method)):
         return None
-    files = sorted({path for base in own for path in _files(base)})
+    files = {path for base in own for path in _files(base)}
     texts = sorted(_normalised(path.read_bytes()) for path in files)
-    seen: set[int] = set()
+    seen: dict[int, Any] = {}
     texts += [part for base in own if not any(_files(base)) for part in _parts(base, seen)]
     # Stored runs hold this digest, so its form is fixed: indirect imports are a second part.
-    further = sorted(_normalised(path.read_bytes()) for path in _imported(files) - {*files})
+    further = sorted(_normalised(path.read_bytes()) for path in _imported(files) - files)
     parts = [texts, further] if further else [texts]
     return "+".join(hashlib.sha256(repr(part).encode()).hexdigest()[:12] for part in parts)
+
+
+def source_files(method: type[Trainer[Any]]) -> dict[str, Path]:
+    """Where the code that the digest covers is, by the files' paths from the import path's root.
+
+    A notebook's cell is no file, and only `linecache` has its text.
+    """
+    found: dict[str, Path] = {}
+    for base in _own_classes(method):
+        package = getattr(sys.modules.get(base.__module__), "__package__", None) or ""
+        files, seen = _imported(_files(base)), dict[int, Any]()
+        if not files:
+            list(_parts(base, seen))
+            functions = (each for each in seen.values() if isinstance(each, FunctionType))
+            package, files = "", {Path(each.__code__.co_filename) for each in functions}
+        found |= {Path(*package.split("."), path.name).as_posix(): path for path in sorted(files)}
+    return found
+
+
+def source_text(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else "".join(linecache.getlines(str(path))).encode()
+
+
+def _own_classes(method: type[Trainer[Any]]) -> list[type]:
+    roots = (method, method.config_type, method.model_type)
+    return [base for root in roots for base in root.__mro__ if _is_users(base)]
 
 
 def _imported(files: Iterable[Path]) -> set[Path]:
@@ -108,7 +133,7 @@ def _normalised(source: bytes) -> str:
     return repr(source)
 
 
-def _parts(thing: Any, seen: set[int]) -> Iterator[str]:
+def _parts(thing: Any, seen: dict[int, Any]) -> Iterator[str]:
     """What decides a loaded object's behaviour, as text. Arrays and other state are left out."""
     thing = getattr(thing, "fget", None) or getattr(thing, "__func__", thing)
     if isinstance(thing, PLAIN):
@@ -124,7 +149,7 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[str]:
         for item in list(thing.items() if isinstance(thing, dict) else thing):
             yield from _parts(item, seen)
     elif isinstance(thing, FunctionType) and _is_users(thing := inspect.unwrap(thing)):
-        seen.add(id(thing))
+        seen[id(thing)] = thing
         names = (name for name in _names(thing.__code__) if name in thing.__globals__)
         used = [thing.__globals__[name] for name in names]
         used += [cell.cell_contents for cell in thing.__closure__ or ()]
@@ -132,7 +157,7 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[str]:
         fixed = [value for value in used if not isinstance(value, list | dict | set)]
         yield from _parts((thing.__code__, thing.__defaults__, thing.__kwdefaults__, fixed), seen)
     elif isinstance(thing, type) and _is_users(thing):
-        seen.add(id(thing))
+        seen[id(thing)] = thing
         members = vars(thing).items()
         yield from _parts([(k, v) for k, v in members if _is_written(k, v, thing)], seen)
 

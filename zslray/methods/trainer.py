@@ -110,12 +110,20 @@ class Trainer(ABC, Generic[ConfigT]):
 
     @abstractmethod
     def state(self) -> dict[str, Tensor]:
-        """Every tensor that training changes, live, with the same keys and shapes throughout."""
+        """Every tensor that training changes, live, with the same keys and shapes throughout.
+
+        PyTorch's optimisers and schedulers need not be in it, if they are the trainer's attributes.
+        """
 
     @torch.no_grad()
     def restore(self, saved: Mapping[str, Tensor]) -> None:
         state = self.state()
         for name, tensor in saved.items():
+            if name not in state:
+                raise InputError(
+                    f"The checkpoint holds {name!r}, which state() lacks before training. "
+                    "Give state() the same keys throughout, and train under a new name."
+                )
             state[name].copy_(tensor)
 
     def prior(self) -> Tensor | None:

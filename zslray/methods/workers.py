@@ -3,9 +3,13 @@
 Hand-computed gradients bypass DistributedDataParallel, so trainers call these themselves.
 """
 
+from typing import TypeVar
+
 import torch
 import torch.distributed
 from torch import Tensor
+
+T = TypeVar("T")
 
 
 class Workers:
@@ -19,6 +23,10 @@ class Workers:
 
     def broadcast(self, tensor: Tensor) -> None:
         """Replace a tensor, in place, by rank 0's."""
+
+    def share(self, value: T) -> T:
+        """Rank 0's value, where the others can't know its shape."""
+        return value
 
 
 class DistributedWorkers(Workers):
@@ -34,6 +42,10 @@ class DistributedWorkers(Workers):
 
     def broadcast(self, tensor: Tensor) -> None:
         torch.distributed.broadcast(tensor, src=0)
+
+    def share(self, value: T) -> T:
+        torch.distributed.broadcast_object_list(values := [value], src=0)
+        return values[0]
 
 
 def gpu_budget(device: torch.device) -> int:

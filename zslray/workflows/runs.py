@@ -89,22 +89,26 @@ def _remove_pixels(workspace: Workspace, spec: RunSpec) -> None:
         store.remove_dataset(workspace, spec.data)
 
 
+def state_of(workspace: Workspace, group: RunGroup) -> str:
+    state = group.state(workspace)
+    # A finished search may be being extended.
+    if (group.owner or not state) and is_claimed(workspace, group.spec.study or group.name):
+        return "running"
+    return state or "interrupted"
+
+
 def _info(workspace: Workspace, group: RunGroup) -> RunInfo:
     if group.damaged:
         log.warning("%s", group.error)
         return RunInfo(
             group.name, group.kind, "", "", "damaged", group.damaged.modified(MANIFEST), {}
         )
-    spec, state = group.spec, group.state(workspace)
-    # A finished search may be being extended.
-    if (group.owner or not state) and is_claimed(workspace, spec.study or group.name):
-        state = "running"
     outcome = None if group.owner else joint_outcome(group.records)
-    subject = group.owner if isinstance(group.owner, SweepRecord) else spec
+    subject = group.owner if isinstance(group.owner, SweepRecord) else group.spec
     about = (
         subject.method,
         subject.data,
-        state or "interrupted",
+        state_of(workspace, group),
         datetime.fromtimestamp(group.created, UTC),
     )
     return RunInfo(group.name, group.kind, *about, outcome.metrics if outcome else {})

@@ -1,0 +1,89 @@
+"""What a checkpoint holds: a trainer's `state`, and that of its optimisers and schedulers.
+
+Those make their state as they go, so it has no place in `state`, whose keys are fixed.
+"""
+
+import json
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from zslray.methods.trainer import OPTIMISER, Trainer
+
+PARTS = f"{OPTIMISER}attributes"
+"""The key of their outline and their plain values, as JSON. Their tensors' keys start with it."""
+
+
+class Resumable:
+    """Made from a trainer that has not trained yet."""
+
+    def __init__(self, trainer: Trainer[Any]) -> None:
+        self.trainer, self._keys = trainer, set(trainer.state())
+        attributes = vars(trainer).items()
+        self._names = [name for name, v in attributes if isinstance(v, Optimizer | LRScheduler)]
+        self._first = _plain(self._parts()[1])
+
+    def state(self) -> dict[str, Tensor]:
+        if not self._names:
+            return self.trainer.state()
+        outline, leaves = self._parts()
+        theirs = {key: leaf for key, leaf in leaves.items() if isinstance(leaf, Tensor)}
+        # A trainer may list their tensors too. Each is stored once, where it can be restored.
+        places = {tensor.data_ptr() for tensor in theirs.values()}
+        listed = self.trainer.state().items()
+        own = {k: t for k, t in listed if k in self._keys or t.data_ptr() not in places}
+        places = {tensor.data_ptr() for tensor in own.values()}
+        theirs = {key: tensor for key, tensor in theirs.items() if tensor.data_ptr() not in places}
+        # What training has not changed is a setting, and trials that share a stage differ in those.
+        changed = dict(_plain(leaves).items() - self._first.items())
+        text = json.dumps([outline, changed], default=float)
+        return own | theirs | {PARTS: torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
+
+    def resume(self, done: int, saved: Mapping[str, Tensor]) -> int:
+        """Give every worker the checkpoint that rank 0 has, and return its rounds."""
+        trainer, workers = self.trainer, self.trainer.workers
+        trainer.restore({key: t for key, t in saved.items() if not key.startswith(PARTS)})
+        if workers.count > 1:
+            for tensor in (state := trainer.state()).values():
+                workers.broadcast(tensor.detach())
+            trainer.restore(state)
+        done, theirs = workers.share(
+            (done, {k: t for k, t in saved.items() if k.startswith(PARTS)})
+        )
+        if PARTS in theirs:
+            outline, changed = json.loads(theirs[PARTS].numpy().tobytes())
+            for name, state in _filled(outline, self._parts()[1] | changed | theirs).items():
+                getattr(trainer, name).load_state_dict(state)
+        return done
+
+    def _parts(self) -> tuple[Any, dict[str, Any]]:
+        leaves: dict[str, Any] = {}
+        states = {name: getattr(self.trainer, name).state_dict() for name in self._names}
+        return _outline(states, PARTS, leaves), leaves
+
+
+def _outline(value: Any, key: str, leaves: dict[str, Any]) -> Any:
+    """Nested dictionaries and lists, with each leaf moved to `leaves` and its key in its place."""
+    if isinstance(value, dict):
+        return {"items": [[k, _outline(item, f"{key}.{k}", leaves)] for k, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return [_outline(item, f"{key}.{place}", leaves) for place, item in enumerate(value)]
+    leaves[key] = value
+    return key
+
+
+def _filled(outline: Any, leaves: Mapping[str, Any]) -> Any:
+    if isinstance(outline, dict):
+        return {key: _filled(item, leaves) for key, item in outline["items"]}
+    if isinstance(outline, list):
+        return [_filled(item, leaves) for item in outline]
+    return leaves.get(outline)
+
+
+def _plain(leaves: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: leaf for key, leaf in leaves.items() if isinstance(leaf, Real | str | None)}
