@@ -41,6 +41,7 @@ WITH_IDS = {
     "a heading in a cell.csv": table(FRAME.assign(product=["Lamp", "Label", "id", "Text"])),
     "semicolons.csv": table(sep=";").encode("utf-16"),
     "title.csv": "Tickets of May\n\n" + table(),
+    "title like a heading.csv": "Customer feedback\n\n" + table(),
     "wide title.csv": "Made by,Ana,today\n" + table(),
     "blank lines.csv": table().replace("\nc,", "\n\nc,"),
     "no suffix": table(sep="\t"),

@@ -61,9 +61,8 @@ def read_images(
     keep_copies_together(fields, [found.digests], found.parts)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
     fields["ids"] = None if found.names == found.pictures else tuple(found.names)
-    return awaiting_features(
-        [Path(str(each)) for each in found.pictures], understood=reading.finish(), **fields
-    )
+    files = [Path(str(each)) for each in found.pictures]
+    return awaiting_features(files, understood=reading.finish(), **fields)
 
 
 def _check_spellings(found: SampleTable, labels: Indices) -> None:
@@ -76,15 +75,9 @@ def _check_spellings(found: SampleTable, labels: Indices) -> None:
 
 
 def _in_folder(folder: Path, files: Sequence[Path], label: str, part: str) -> SampleTable:
-    names, place, count = list(map(str, files)), f"The folder {folder}", len(files)
-    return SampleTable(
-        "",
-        names,
-        pictures=names,
-        labels=[label] * count,
-        parts=[part] * count,
-        places=[place] * count,
-    )
+    same: dict[str, Any] = {"labels": label, "parts": part, "places": f"The folder {folder}"}
+    names, columns = list(map(str, files)), {key: [same[key]] * len(files) for key in same}
+    return SampleTable("", names, pictures=names, **columns)
 
 
 def filed(
@@ -92,9 +85,11 @@ def filed(
 ) -> SampleTable:
     """A folder for each class, in `directory` or in its `train`, `val` and `test`."""
 
+    def inside(parent: Path) -> list[Path]:
+        return sorted(p for p in parent.iterdir() if p.is_dir() and not is_hidden(p.name))
+
     def folders(parent: Path) -> list[Path]:
-        inside = (each for each in parent.iterdir() if each.is_dir() and not is_hidden(each.name))
-        return sorted(each for each in inside if pool is None or each.resolve() != pool.resolve())
+        return [each for each in inside(parent) if not (pool and each.resolve() == pool.resolve())]
 
     if not (top := folders(directory)):
         raise InputError(f"{directory} holds no folders. It needs one for each class.")
@@ -103,21 +98,17 @@ def filed(
     if not is_split or (len(parts) == 1 and len(top) > 1):
         parts = {directory: "train"}
     found, met, fits = [], [], is_document if documents else is_image
-    pooled = {file.resolve() for file in (list_files(pool) if pool else ())}
     for parent, part in parts.items():
-        for folder in folders(parent) or [parent]:
+        for folder in folders(parent) if inside(parent) else [parent]:
             met += (files := list_files(folder))
-            own = [
-                file for file in files if fits(file) and not (pooled and file.resolve() in pooled)
-            ]
-            label = folder.name * (folder != parent)
+            label, own = folder.name * (folder != parent), list(filter(fits, files))
             found.append(_in_folder(folder, own, label, part))
             if not own:
                 reading.say(folder, "skipped", "it has no images")
             elif not label:
                 reading.say(folder, "pool", "it has no folders")
-    inside = {*met, *(list_files(pool) if pool else ())}
-    loose = [file for file in list_files(directory) if file not in inside]
+    placed = {*met, *(list_files(pool) if pool else ())}
+    loose = [file for file in list_files(directory) if file not in placed]
     if strays := list(filter(fits, loose)):
         why = f"{len(strays):,} images in no class's folder, like {strays[0]}"
         reading.say(directory, "skipped", why)

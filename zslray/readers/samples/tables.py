@@ -94,15 +94,9 @@ def dataset_of(
 
 def _ids(table: Table, roles: dict[str, str]) -> tuple[str, ...] | None:
     """An index that repeats is what joining data frames leaves, and names nothing."""
-    others = [
-        name
-        for name, role in roles.items()
-        if name != table.index
-        and (role == "name" or (role == "number" and KEY.fullmatch(spaced(name))))
-    ]
-    ids = sample_ids(
-        table, [name for name in roles if roles[name] not in ("name", "number")], others
-    )
+    naming = [name for name in roles if roles[name] in ("name", "number")]
+    others = [n for n in naming if roles[n] == "name" or KEY.fullmatch(spaced(n))]
+    ids = sample_ids(table, roles.keys() - naming, [n for n in others if n != table.index])
     return tuple(ids) if ids and (table.find(*IDS) or len(set(ids)) == len(ids)) else None
 
 

@@ -176,7 +176,7 @@ def delimiter_of_texts(lines: list[str], is_heading: Callable[[str], bool], is_c
             # Below a plain file's first line, one heading may be a text's first word.
             if sure and cells[1:] and sum(map(is_heading, cells)) > (at and not is_csv):
                 return each
-        if not at and is_heading(line.strip('"')) and (is_csv or " " not in line):
+        if not at and is_heading(line.strip('"')) and " " not in line:
             return GAP
     if is_csv:
         return next((each for each in likeliest if _regular(lines[:1], each)), GAP)

@@ -114,7 +114,8 @@ def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) 
     if sheet.is_list:
         return Table(sheet, 1, None, reading, keep_empty=True)
     ends = {row: max(at for at, text in enumerate(rows[row]) if text) for row in rows}
-    if not any(map(heads, rows[first])) and (top := _below_titles(sheet, ends, heads)) != first:
+    may_be_title = not any(map(heads, rows[first])) or ends[first] == 0 < max(ends.values())
+    if may_be_title and (top := _below_titles(sheet, ends, heads)) != first:
         reading.say(sheet.name, "header", "the rows above it are dropped", row=top)
     header, below = rows[top], [rows[row] for row in rows if row > top]
     if _is_short(rows, top, ends[top] + 1, known) and all(row[0].isdigit() for row in below):
@@ -136,7 +137,7 @@ def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) 
 
 
 def _below_titles(sheet: Sheet, ends: dict[int, int], heads: Callable[[str], bool]) -> int:
-    """The header's row, where the first has no known heading. No sample may stand above it."""
+    """The header's row, where the first may be a title. No sample may stand above it."""
     first, *later = list(rows := sheet.head)[:10]
     for at, row in enumerate(later, 1):
         above, known = list(rows)[:at], sum(map(heads, rows[row]))
