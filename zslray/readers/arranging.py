@@ -105,7 +105,7 @@ def _tested(labels: Indices, parts: Sequence[str]) -> Indices:
     """Validation holds out classes, so `val` is trained on unless it stands for `test`."""
     rows = np.flatnonzero(labels[: len(parts)] != UNLABELLED)
     own = np.array(parts, str)[rows]
-    return rows[own == ("test" if "test" in own else "val")]
+    return rows.compress(own == ("test" if "test" in own else "val"))
 
 
 def keep_copies_together(

@@ -18,6 +18,7 @@ from zslray.storage import Workspace
 from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import check_owner_name, check_request, run_all
+from zslray.workflows.load_model import check_method
 from zslray.workflows.results import RunResult, run_result
 from zslray.workflows.settings import starting_from
 from zslray.workflows.truth import score_against
@@ -112,5 +113,5 @@ def _plan(workspace: Workspace, record: RunRecord, settings: Mapping[str, Any] |
         refit_of=trained,
         **source.model_dump(include={"data", "seed", "workers", "fold", "shares"}),
     )
-    RunRecord.open(workspace, trained)
+    check_method(RunRecord.open(workspace, trained))
     return spec

@@ -75,9 +75,9 @@ def _check_spellings(found: SampleTable, labels: Indices) -> None:
 
 
 def _in_folder(folder: Path, files: Sequence[Path], label: str, part: str) -> SampleTable:
-    same: dict[str, Any] = {"labels": label, "parts": part, "places": f"The folder {folder}"}
-    names, columns = list(map(str, files)), {key: [same[key]] * len(files) for key in same}
-    return SampleTable("", names, pictures=names, **columns)
+    names, count = list(map(str, files)), len(files)
+    labels, parts, places = ([each] * count for each in (label, part, f"The folder {folder}"))
+    return SampleTable("", names, pictures=names, labels=labels, parts=parts, places=places)
 
 
 def filed(
