@@ -4,17 +4,23 @@ import errno
 import json
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pyarrow import fs
 
 from zslray.errors import InputError
+
+T = TypeVar("T")
+
+PAUSES = (0.5, 1, 2)
+"""The seconds before each further try of a read that an object store has failed."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,10 @@ class Folder:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
     def has(self, name: str) -> bool:
-        return bool(self.filesystem.get_file_info(self._path(name)).type != fs.FileType.NotFound)
+        return bool(self._info(self._path(name)).type != fs.FileType.NotFound)
 
     def modified(self, name: str) -> datetime:
-        moment: datetime = self.filesystem.get_file_info(self._path(name)).mtime
+        moment: datetime = self._info(self._path(name)).mtime
         return moment
 
     def names(self) -> list[str]:
@@ -59,21 +65,18 @@ class Folder:
         # In Google's store, pyarrow lists only those folders that have a marker object.
         deep = self.filesystem.type_name == "gcs"
         try:
-            found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, deep))
+            found = self._info(fs.FileSelector(self.path, True, deep))
         except NotADirectoryError:
             return []
         names = {info.path.removeprefix(self.path).strip("/").split("/")[0] for info in found}
         return sorted(name for name in names if name and not name.startswith("."))
 
     def read(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(self._path(name), compression=None) as stream:
-            try:
+        def once() -> bytes:
+            with self.filesystem.open_input_stream(self._path(name), compression=None) as stream:
                 return bytes(stream.read())
-            except OSError:
-                # S3 reports a file that was deleted since its opening as an internal failure.
-                if not self.has(name):
-                    raise FileNotFoundError(f"{self}/{name}") from None
-                raise
+
+        return self._patiently(once)
 
     def write(self, name: str, content: bytes) -> None:
         if not self.is_local:
@@ -123,7 +126,7 @@ class Folder:
     def remove(self) -> None:
         """Delete this folder and all in it, if it is there."""
         # Google's store refuses to delete a folder that is not there.
-        found = self.filesystem.get_file_info(self.path).type
+        found = self._info(self.path).type
         with suppress(FileNotFoundError):
             if found == fs.FileType.File:
                 self.filesystem.delete_file(self.path)
@@ -139,6 +142,20 @@ class Folder:
                 raise
             remedy = "Free some space there, and run the same command again."
             raise OSError(error.errno, f"The disk that holds {self} is full. {remedy}") from None
+
+    def _info(self, place: str | fs.FileSelector) -> Any:
+        return self._patiently(lambda: self.filesystem.get_file_info(place))
+
+    def _patiently(self, read: Callable[[], T]) -> T:
+        """Object stores fail now and then, as S3 does when a file is deleted while it is read."""
+        for pause in () if self.is_local else PAUSES:
+            try:
+                return read()
+            except (FileNotFoundError, NotADirectoryError):
+                raise
+            except OSError:
+                time.sleep(pause)
+        return read()
 
     def _path(self, name: str) -> str:
         return f"{self.path}/{name}"
