@@ -173,6 +173,13 @@ def test_mixed_precision_follows_float32(sources, frozen_once):
     assert mixed == pytest.approx(full, rel=0.02)
 
 
+def test_steps_of_one_image_are_refused_only_where_batch_normalisation_fails(sources):
+    with pytest.raises(InputError, match="Set batch_size to 2 or more"):
+        curve(tuner(sources["resnet"], batch_size=1, window=0.1))
+    for kind, window in (("resnet", 0.7), ("vit", 0.1)):
+        assert np.isfinite(curve(tuner(sources[kind], batch_size=1, window=window, epochs=1))).all()
+
+
 def test_too_many_blocks_are_refused(sources):
     with pytest.raises(InputError, match=r"blocks is 5, and .* has 4"):
         tuner(sources["resnet"], blocks=5)

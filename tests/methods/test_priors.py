@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from tests.methods.tasks import make_trainer, train
+from zslray.data.dataset import Dataset
 from zslray.methods import priors
 from zslray.methods.logits import balance, fit_scale
 from zslray.methods.transductive import ESTIMATORS, Evidence, estimate_prior
@@ -42,6 +44,25 @@ def test_overlap_that_biases_counts_is_corrected(name):
     errors = [(estimate(n, truth.tolist(), 0.6) - truth).abs().sum() / 2 for n in (name, "counts")]
     assert errors[0] < 0.05
     assert errors[1] > 0.12
+
+
+@pytest.mark.parametrize(
+    ("method", "unseen", "settings"),
+    [("prototypes", 2, {}), ("bivaegan", 1, {"synthesis_count": 1, "pool": "unseen"})],
+)
+def test_mlls_gives_shares_from_one_training_or_generated_sample(method, unseen, settings):
+    random = np.random.default_rng(0)
+    dataset = Dataset(
+        class_names=tuple("abc"[: 1 + unseen]),
+        class_vectors=random.random((1 + unseen, 4), np.float32),
+        attribute_names=tuple("wxyz"),
+        unseen_classes=np.arange(1, 1 + unseen),
+        labels=np.array([0] + [-1] * 5),
+        splits={"train": [0], "unlabelled": np.arange(1, 6)},
+        pooled=random.random((6, 6), np.float32),
+    )
+    trainer, _ = make_trainer(method, {"prior": "mlls"} | settings, dataset=dataset)
+    assert train(trainer).prior().sum().item() == pytest.approx(1)
 
 
 def test_counts_include_classes_never_predicted():

@@ -67,7 +67,7 @@ def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: 
     Only bbse needs the scores of all generated samples; mlls does with those of the first ones.
     """
     count = pool.scores.shape[1]
-    if estimator == "counts":
+    if estimator == "counts" or count == 1:
         shares = priors.counts(pool.scores)
     elif estimator == "cpe":
         means = class_means(generated.features.float(), labels, count)

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from zslray.encoders.images import ImageEncoder
 from zslray.errors import InputError
 
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
+
 
 class _Reached(Exception):
     """Ends a pass at the tail, with what the tail was given."""
@@ -81,6 +83,25 @@ class Parted:
                 f"The frozen blocks of {self.encoder.source.backbone} can't be computed apart from "
                 "the rest. Add: --set frozen_once=false"
             ) from None
+
+    @torch.no_grad()
+    def check_lone_image(self, blank: Tensor, share: float | None) -> None:
+        """Refuse steps of one image, if batch normalisation would then get a single value."""
+
+        def check(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            if inputs[0][:, 0].numel() == 1:
+                raise InputError(
+                    f"With batch_size=1, the batch normalisation of {self.encoder.source.backbone} "
+                    "gets one value, and has no spread to divide by. Set batch_size to 2 or more."
+                )
+
+        with ExitStack() as hooks:
+            for module in (each for each in self._learning if isinstance(each, BATCH_NORMS)):
+                hooks.enter_context(module.register_forward_pre_hook(check))
+            if share is None:
+                self.encoder.forward(blank[:1])
+            else:
+                self.tail(windows(self.trunk(blank[:1]), torch.zeros(1, 2), share))
 
     @contextmanager
     def _skipping(self) -> Iterator[None]:

@@ -183,6 +183,8 @@ def parted(encoder: ImageEncoder, config: FinetuningConfig) -> Parted:
     size = encoder.preprocess.size
     noise = np.random.default_rng(0).integers(0, 255, (2, size, size, 3), np.uint8)
     network = Parted(encoder, config.blocks, blank := encoder.normalised(torch.tensor(noise)))
-    if config.blocks and config.frozen_once:
+    if in_windows := config.blocks and config.frozen_once:
         network.check_parts(blank, config.window)
+    if config.batch_size == 1:
+        network.check_lone_image(blank, config.window if in_windows else None)
     return network

@@ -53,7 +53,7 @@ def fit_prototypes(
         fit.prior = torch.cat([found[:first], found[first:].sum() * given])
     if config.prior in ESTIMATORS:
         rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
-        lengths = anchors.means.norm(dim=1)[labels].mean()
+        lengths = anchors.means.norm(dim=1)[labels].mean().clamp(min=1e-12)
         fit.deviations = (seen[rows] - anchors.means[labels[rows]]) / lengths @ anchors.directions
     return fit.run()
 
