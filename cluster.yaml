@@ -48,15 +48,20 @@ rsync_filter: [.gitignore]
 
 setup_commands:
   # A driver can't see node types that have not started, so ZSLRAY_GPUS tells it of the GPUs.
+  # Ray's launcher sets OMP_NUM_THREADS=1 in its shells, which would leave each worker one core.
   - |
     printf '%s\n' \
       'export ZSLRAY_BUCKET=my-bucket AWS_DEFAULT_REGION=us-west-2' \
       'export ZSLRAY_STORAGE="s3://$ZSLRAY_BUCKET/zslray?region=$AWS_DEFAULT_REGION"' \
       'export MLFLOW_TRACKING_URI=http://127.0.0.1:5000 MLFLOW_DISABLE_TELEMETRY=true' \
       'export ZSLRAY_GPUS=1 ZSLRAY_WAIT_SECONDS=1800' \
+      'unset OMP_NUM_THREADS' \
       'export PATH="$HOME/venv/bin:$PATH"' > ~/zslray.env
   - grep -q zslray.env ~/.bashrc || echo '. ~/zslray.env' >> ~/.bashrc
-  - sudo apt-get update -q && sudo apt-get -o DPkg::Lock::Timeout=600 install -qy python3-venv
+  # On a GPU, PyTorch has Triton build some kernels, with a C compiler and Python's headers.
+  - >-
+    sudo apt-get update -q &&
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -qy python3-venv python3-dev gcc
   - python3 -m venv ~/venv
   - cd ~/zslray && ~/venv/bin/pip install -q -c constraints.txt '.[images]' boto3==1.45.8
 

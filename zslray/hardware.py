@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import re
 import subprocess
 import warnings
 from functools import cache
@@ -26,7 +27,19 @@ def usable_cpus() -> int:
 def has_cuda() -> bool:
     # With an old driver PyTorch warns at length. `unusable_gpu` says it in a line.
     with warnings.catch_warnings(action="ignore"):
-        return torch.cuda.is_available()
+        return torch.cuda.is_available() and _has_kernels()
+
+
+def _has_kernels() -> bool:
+    """A GPU runs the binaries of its own generation, and compiles the PTX of any before it."""
+    if not torch.version.cuda:
+        return True  # AMD's GPUs are numbered otherwise.
+    major, minor = torch.cuda.get_device_capability()
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return any(
+        (int(first), int(second)) <= (major, minor) and (form == "compute" or int(first) == major)
+        for form, first, second in built
+    )
 
 
 def best_device() -> torch.device:
@@ -62,7 +75,7 @@ def missing_cuda(node: str) -> str | None:
 
 @cache
 def unusable_gpu() -> str | None:
-    """Why the GPU that NVIDIA's driver sees goes unused, where PyTorch finds no CUDA."""
+    """Why the GPU that NVIDIA's driver sees goes unused, where `has_cuda` is false."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
@@ -74,7 +87,12 @@ def unusable_gpu() -> str | None:
     if not name:
         return None
     cause = "is built for the CPU alone. Install a CUDA build"
-    if torch.version.cuda:
+    if torch.cuda.is_initialized():
+        cause = (
+            f"has no kernels for it, only {', '.join(torch.cuda.get_arch_list())}. "
+            "Install a build that has: for a V100 or a P100, one for CUDA 12.6"
+        )
+    elif torch.version.cuda:
         cause = (
             f"is built for CUDA {torch.version.cuda}, which does not start with the driver "
             f"{driver}. Update the driver, or install a build for an older CUDA"

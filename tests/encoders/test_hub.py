@@ -8,11 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+import torch
+from torch.nn.modules.module import register_module_forward_hook
 
-from tests.tiny_backbones import tiny_text_encoder
+from tests.cuda_rules import cuda_rules
+from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
+from zslray import TrainingError
 from zslray.data.dataset import Source
 from zslray.data.samples import SampleTable
 from zslray.encoders.encode import encode
+from zslray.encoders.images import load_encoder, pin_backbone
 from zslray.encoders.text import embed_samples, pin_text_encoder
 
 library = pytest.importorskip("sentence_transformers")
@@ -54,6 +59,41 @@ def test_texts_that_are_cut_short_are_counted(text_encoder, caplog):
     texts = ["a b c", "a b", "a b c d", "a b c d", "a b c d e f"]
     assert encode(SampleTable("", texts, texts=texts), source).warn().cut == 3
     assert "3 texts are longer" in caplog.text
+
+
+def test_samples_are_encoded_on_a_gpu_unless_told_not_to(tmp_path):
+    source = pin_text_encoder(Source(), ["text"], sentence_model(tmp_path)[1])
+    samples, devices = SampleTable("", list("123"), texts=TEXTS), set()
+    expected = encode(samples, source).array()
+
+    def note(module, inputs, output):
+        if isinstance(module, torch.nn.Linear):
+            devices.add(output.device.type)
+
+    with cuda_rules(), register_module_forward_hook(note):
+        np.testing.assert_allclose(encode(samples, source).array(), expected, atol=1e-5)
+        assert devices == {"cuda"}
+        devices.clear()
+        encode(samples, source, gpu=False).array()
+        assert devices == {"cpu"}
+
+
+def no_room_on_a_gpu(*_):
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [(no_room_on_a_gpu, "out of GPU memory"), (lambda *_: torch.empty(2**50), "out of memory")],
+)
+def test_a_lack_of_memory_is_reported_as_one(text_encoder, tmp_path, fault, words):
+    worded = pin_text_encoder(Source(), ["text"], text_encoder)
+    pictured = pin_backbone(Source(backbone=tiny_backbone(tmp_path / "backbone")))
+    pictures = list(colour_folders(tmp_path / "photos", 1).glob("*/*.png"))
+    load_encoder(pictured)
+    for source, content in ((worded, {"texts": TEXTS}), (pictured, {"pictures": pictures})):
+        with register_module_forward_hook(fault), pytest.raises(TrainingError, match=words):
+            encode(SampleTable("", list("123"), **content), source).array()
 
 
 SCRIPT = """

@@ -27,6 +27,11 @@ def test_it_fits_rays_schema_and_opens_no_dashboard():
     assert worker["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
 
 
+def test_gpu_nodes_get_the_compiler_that_triton_needs():
+    for script in (" ".join(CLUSTER["setup_commands"]), (ROOT / "clusters/Dockerfile").read_text()):
+        assert re.search(r"apt-get .*install .*\bgcc\b", script)
+
+
 @pytest.mark.slow
 def test_its_mlflow_command_starts_a_server(tmp_path):
     from mlflow import MlflowClient

@@ -11,6 +11,7 @@ import numpy as np
 from zslray.data.dataset import Floats, Source
 from zslray.data.samples import SKIPPED, ImageFile, SampleTable
 from zslray.encoders.cache import FeatureCache, Kind
+from zslray.encoders.hub import enough_memory
 from zslray.encoders.pixels import BATCH, Features, image_faults
 from zslray.encoders.text import CUT_SHORT, embed_samples
 from zslray.errors import InputError
@@ -58,7 +59,10 @@ def run_here(source: Source, batches: Sequence[Sequence[ImageFile]], regions: bo
     # Tables and arrays are encoded without waiting for PyTorch to load.
     from zslray.encoders.images import load_encoder
 
-    return (load_encoder(source).run(batch, regions) for batch in batches)
+    for batch in batches:
+        with enough_memory(str(source.backbone)):
+            features = load_encoder(source).run(batch, regions)
+        yield features
 
 
 def encode(
@@ -70,11 +74,12 @@ def encode(
     run: Runner = run_here,
     cached: bool = True,
     checked: bool = False,
+    gpu: bool = True,
 ) -> Encoded:
     """Features by a source's pinned encoder. Beside texts, numbers follow the texts' vectors.
 
     Every picture that the cache lacks is opened now, unless the caller has `checked` them, and
-    encoded only as the result is read.
+    encoded only as the result is read. Texts are encoded here, on a GPU unless `gpu` is false.
     """
     if samples.pictures:
         cache = FeatureCache(source, enabled=cached)
@@ -90,7 +95,7 @@ def encode(
         return Encoded(samples, _pictures(good.pictures, set(missing), cache, kinds, run))
     rows, cut = good.numbers, 0
     if good.texts:
-        vectors, cut = embed_samples(good.texts, source)
+        vectors, cut = embed_samples(good.texts, source, gpu)
         rows = vectors if rows is None else np.hstack([vectors, rows])
     return Encoded(samples, (Features(each) for each in [rows] if each is not None and good), cut)
 

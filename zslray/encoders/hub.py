@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from zslray.data import tuned
-from zslray.errors import InputError
-from zslray.storage import Workspace
+from zslray.errors import InputError, TrainingError
+from zslray.storage import Workspace, user_path
 
 
 @contextmanager
@@ -25,13 +25,34 @@ def loading(name: str, *libraries: str) -> Iterator[Any]:
     verbosity = logs.get_verbosity()
     logs.set_verbosity_error()
     try:
-        yield transformers
-    except InputError:
+        with enough_memory(name):
+            yield transformers
+    except (InputError, TrainingError):
         raise
     except Exception as error:  # The hub, the config and the weights each have their own errors.
         raise InputError(f"The model {name!r} can't be loaded: {_explained(error)}") from None
     finally:
         logs.set_verbosity(verbosity)
+
+
+@contextmanager
+def enough_memory(name: str) -> Iterator[None]:
+    """A lack of memory for this model is no fault of the model's name, nor of the samples."""
+    import torch
+
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        on_gpu = isinstance(error, torch.OutOfMemoryError)
+        # PyTorch has no type of error for the CPU's memory.
+        if not (on_gpu or isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error)):
+            raise
+        remedy = "Free some, or choose a smaller model."
+        if on_gpu:
+            remedy += " Put fewer workers on a GPU with a larger --gpus, or none with --gpus 0."
+        raise TrainingError(
+            f"The model {name!r} ran out of {'GPU ' * on_gpu}memory. {remedy}"
+        ) from error
 
 
 def _explained(error: Exception) -> str:
@@ -46,6 +67,8 @@ def _explained(error: Exception) -> str:
             "If you trust it, convert it, and name the new folder: in Python, with "
             "from_pretrained and save_pretrained of AutoModel and of AutoProcessor."
         )
+    if isinstance(error, RuntimeError):
+        return cause
     if isinstance(error, LocalEntryNotFoundError):
         cause = "a file is not on this machine, and the hub was not reached, or refused it."
     return f"{cause}\nName a model on the Hugging Face hub, or a folder, and check the connection."
@@ -53,7 +76,7 @@ def _explained(error: Exception) -> str:
 
 def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
     """A model's name and revision, pinned: a folder's path, a tuned one's, or the hub's commit."""
-    folder, workspace = Path(name).expanduser(), Workspace.from_environment()
+    folder, workspace = user_path(name), Workspace.from_environment()
     if tuned.is_tuned(revision):
         return name, revision
     # A folder of pictures may well have the same name.

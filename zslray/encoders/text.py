@@ -25,6 +25,7 @@ from zslray.encoders.hub import (
     model_file,
     model_json,
 )
+from zslray.encoders.language import warn_of_language
 from zslray.errors import InputError
 from zslray.progress import progress
 
@@ -80,11 +81,16 @@ def pin_text_encoder(source: Source, columns: Sequence[str], encoder: str | None
     return source.model_copy(update={"preprocessing": steps, "columns": tuple(columns)})
 
 
-def embed_samples(texts: Sequence[str], source: Source) -> tuple[Floats, int]:
+def embed_samples(texts: Sequence[str], source: Source, gpu: bool = True) -> tuple[Floats, int]:
     """[texts, e] vectors by the pinned encoder of samples, and how many texts it cut short."""
-    step = source.preprocessing["texts"]
+    # Tables of numbers are read without waiting for PyTorch to load.
+    from zslray.hardware import best_device
+
+    step, device = source.preprocessing["texts"], str(best_device()) if gpu else "cpu"
+    name, revision = step["encoder"], step["revision"]
+    warn_of_language(texts, name, _load(name, revision)[1])
     by_length = sorted(set(texts), key=lambda text: (len(text), text))
-    rows, _, cut = _embed(texts, by_length, step["encoder"], step["revision"], step)
+    rows, _, cut = _embed(texts, by_length, name, revision, step, device)
     return rows.astype(np.float32, copy=False), cut
 
 
@@ -93,8 +99,8 @@ def text_columns(source: Source) -> list[str]:
     return list(source.preprocessing.get("texts", {}).get("columns", ()))
 
 
-def load_text_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
-    """The model and its tokenizer. The last one is kept, on the device that it was moved to."""
+def _load(name: str, revision: str | None) -> tuple[Any, Any]:
+    """The model and its tokenizer. The last are kept, since a worker asks with each part."""
     return _kept(name, revision, *describe_files(name))
 
 
@@ -106,13 +112,18 @@ def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
 
 
 def _embed(
-    texts: Sequence[str], distinct: list[str], name: str, revision: str | None, step: dict[str, Any]
+    texts: Sequence[str],
+    distinct: list[str],
+    name: str,
+    revision: str | None,
+    step: dict[str, Any],
+    device: str = "cpu",
 ) -> tuple[Floats, int, int]:
     """The vectors, the most tokens in a text, and how many texts were cut.
 
     Equal texts get equal vectors, whatever their batches.
     """
-    model, tokenizer = load_text_encoder(name, revision)
+    model, tokenizer = _load(name, revision)
     length = min(step["length"], tokenizer.model_max_length)
     vectors: dict[str, Floats] = {}
     longest, cut = 0, set[str]()
@@ -124,9 +135,10 @@ def _embed(
         return tokenizer(cased, max_length=most, return_tensors="pt", **options)
 
     with loading(name), progress("Embedding text", len(distinct)) as update:
+        model.to(device)
         head = _head(name, revision, step, tokenize)
         for start in range(0, len(distinct), BATCH):
-            tokens = tokenize(batch := distinct[start : start + BATCH], length).to(model.device)
+            tokens = tokenize(batch := distinct[start : start + BATCH], length).to(device)
             words, mask = model(**tokens).last_hidden_state, tokens["attention_mask"]
             vectors |= dict(zip(batch, head(words, mask).cpu().numpy(), strict=True))
             longest = max(longest, mask.shape[1])
