@@ -11,7 +11,7 @@ from zslray.hardware import usable_cpus
 from zslray.runtime.cluster import Demand, may_grow, plan_demand
 
 CHECK = """
-import ray
+import os, ray
 from zslray.errors import InputError
 from zslray.runtime.cluster import Demand, may_grow, plan_demand
 ray.init()
@@ -29,6 +29,10 @@ for (workers, gpus, runs), (cpus, share, places) in {
 }.items():
     demand = plan_demand(workers, gpus, runs)
     assert (demand, demand.places()) == (Demand(workers, cpus, share), places), demand
+asked = [(1, (1, 0, 1), 1), (4, (1, 0, 99), 4), (16, (2, 0, 1), 8), (1, (1, 1, 1), 1)]
+for threads, request, cpus in asked:
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    assert plan_demand(*request).cpus == cpus, (threads, request)
 try:
     plan_demand(3, 0.6, 1)
 except InputError as error:
@@ -37,7 +41,8 @@ except InputError as error:
 
 
 @pytest.mark.slow
-def test_a_fixed_cluster_is_shared_out_and_refuses_at_once():
+def test_a_fixed_cluster_is_shared_out_and_refuses_at_once(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with Cluster("--num-cpus=16", "--num-gpus=2") as cluster:
         cluster.start_head({"RAY_enable_worker_prestart": "0"})
         env = cluster.env | {"RAY_ADDRESS": cluster.address}
@@ -53,6 +58,9 @@ def test_the_private_ray_has_what_pytorch_can_use(private_ray, monkeypatch):
     assert ray.cluster_resources().get("GPU", 0) == torch.cuda.device_count()
     assert not may_grow()
     monkeypatch.setenv("ZSLRAY_GPUS", "0")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert plan_demand(1, None, 1) == Demand(1, 1, 0)
+    monkeypatch.delenv("OMP_NUM_THREADS")
     assert plan_demand(1, None, 1) == Demand(1, usable_cpus(), 0)
     monkeypatch.setenv("ZSLRAY_GPUS", "all")
     with pytest.raises(InputError, match="ZSLRAY_GPUS is a number from 0 to 1"):

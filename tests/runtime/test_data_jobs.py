@@ -31,6 +31,17 @@ def test_a_lost_worker_is_replaced(tmp_path):
     assert (tmp_path / "died").exists()
 
 
+def test_an_item_that_kills_every_worker_is_given_up_and_named(tmp_path):
+    def work(number):
+        if number == 2:
+            (tmp_path / str(os.getpid())).touch()
+            os._exit(1)
+
+    with pytest.raises(TrainingError, match=r"^Part 2 was lost with its worker 4 times"):
+        list(map_on_ray(work, range(4), gpus=0, least=4, name="Part {}".format))
+    assert len(list(tmp_path.iterdir())) == 4
+
+
 def test_a_lasting_fault_ends_the_job_with_its_cause():
     with pytest.raises(TrainingError, match="division by zero"):
         list(doubled(lambda: 1 / 0))

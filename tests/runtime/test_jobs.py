@@ -8,8 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import requests
+import torch
 
 import zslray
+from tests.finished_runs import finished_run
+from tests.own_data import colours
 from tests.processes import (
     ROOT,
     Cluster,
@@ -47,7 +51,6 @@ def test_the_shipped_jobs_parse(name):
         ("comand: zslray demo", "Did you mean 'command'?"),
         ("command: zslray demo\nfiles: [absent.py]", "does not exist"),
         ("command: zslray demo\nenv: {ZSLRAY_STORAGE: 's3://k:hunter2@b'}", "credential"),
-        ("command: zslray demo", "No Ray dashboard answers"),
     ],
 )
 def test_a_bad_job_is_refused(cli, tmp_path, monkeypatch, text, words):
@@ -56,6 +59,16 @@ def test_a_bad_job_is_refused(cli, tmp_path, monkeypatch, text, words):
     printed = cli("submit", job, "--address", f"http://127.0.0.1:{free_ports(1)[0]}")
     assert (printed.status, "hunter2" in printed.err) == (2, False)
     assert words in printed.err
+
+
+def test_a_missing_cluster_is_named_before_any_token(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_AUTH_TOKEN", raising=False)
+    address = f"http://127.0.0.1:{free_ports(1)[0]}"
+    with command(
+        "submit", "jobs/demo.yaml", "--address", address, env={"HOME": str(tmp_path)}
+    ) as run:
+        assert (run.status(), "No Ray dashboard answers" in run.err) == (2, True)
+        assert "ray start --head" in run.err
 
 
 @pytest.fixture(scope="module")
@@ -107,9 +120,9 @@ def test_plain_ray_job_submit_packs_trials_on_a_gpu(cluster):
 
 
 @slow
-def test_a_stopped_job_leaves_no_run_running(cluster, tmp_path):
-    train = "zslray train mine.toys:Toy --data digit-sets --name stopped --set rounds=999"
-    train += " --set pause=1"
+def test_a_stopped_job_leaves_no_run_running_and_resumes_under_ray_train(cluster, tmp_path):
+    train = "zslray train mine.toys:Toy --data digit-sets --name stopped"
+    (hold := tmp_path / "hold2").touch()
     # A package that its own .gitignore hides.
     (package := tmp_path / "mine").mkdir()
     (package / ".gitignore").write_text("*\n")
@@ -118,7 +131,7 @@ def test_a_stopped_job_leaves_no_run_running(cluster, tmp_path):
     (path := tmp_path / "job.yaml").write_text(json.dumps(job))
     with on(cluster, "submit", path, "--detach", "--json") as run:
         job_id = run.result()["id"]
-    wait_for(lambda: traced(tmp_path))
+    wait_for(lambda: len(traced(tmp_path)) == 2)
     with on(cluster, "jobs", "stop", job_id) as run:
         assert run.status() == 0
 
@@ -131,6 +144,28 @@ def test_a_stopped_job_leaves_no_run_running(cluster, tmp_path):
     assert runs["stopped"].info.status == "KILLED"
     with on(cluster, "jobs", "logs", job_id) as run:
         assert (run.status(), "toys:Toy" in run.out) == (0, True)
+
+    with on(cluster, "submit", path, "--detach", "--json") as run:
+        job_id = run.result()["id"]
+    with on(cluster, "jobs", "logs", job_id, "--follow") as run:
+        run.until(lambda: "Resuming stopped after round 2 of 4" in run.out)
+        hold.unlink()
+        assert (run.status(), run.out.count("Resuming"), "harmonic" in run.out) == (0, 1, True)
+    assert state() == "succeeded"
+    token = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
+    shown = requests.get(f"{cluster.url}/api/train/v2/runs/v1", headers=token).json()["train_runs"]
+    assert ("stopped", "FINISHED") in {(run["name"], run["status"]) for run in shown}
+
+
+@slow
+def test_listed_pictures_get_a_gpu(cluster, workspace, tmp_path):
+    pictures = colours(workspace, tmp_path).image_paths
+    model = finished_run(workspace, data="colours").model_folder.path
+    (listed := tmp_path / "paths.csv").write_text("\n".join(["path", *pictures]))
+    env = cluster.env | {"RAY_ADDRESS": cluster.address}
+    with command("predict", model, listed, "--out", f"{tmp_path}/out/", "--json", env=env) as run:
+        assert run.result()["samples"] == len(pictures)
+        assert "was given a GPU" in run.err or torch.cuda.is_available()
 
 
 @slow

@@ -1,5 +1,7 @@
 """Predicting, counting and labelling with Ray's workers as the readers."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from pyarrow import fs
 
 import zslray
 from tests.finished_runs import finished_run
+from tests.own_data import colours
 from tests.processes import command, s3_server
 from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray import InputError
@@ -20,6 +23,7 @@ from zslray.workflows import bulk
 from zslray.workflows.bulk import listing, parquet, reading
 from zslray.workflows.bulk.listing import Request
 from zslray.workflows.bulk.output import Output
+from zslray.workflows.bulk.workers import PartClassifier
 
 
 def touch(folder, *names):
@@ -47,7 +51,7 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
         patch.setattr(parquet, "ROWS", held)
         request = Request.of(folder, False, True)
         pieces = request.parts(*request.files()[:2])
-        read = reading.PartReader(request, "tables", Reading())
+        read = reading.PartReader(request, Reading())
         tables = [table for _, own in pieces.groupby("part") for table in read(own)]
     assert pieces["part"].max() <= most
     assert [pair for table in tables for pair in zip(table.names, table.texts, strict=True)] == [
@@ -60,8 +64,8 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
 def read_in_parts(*inputs):
     request = Request.of(inputs, True, True)
     kind, files, _ = request.files()
-    read = reading.PartReader(request, kind, Reading())
-    return [table for _, own in request.parts(kind, files).groupby("part") for table in read(own)]
+    read = reading.PartReader(request, Reading()).of(kind, files)
+    return [table for _, own in read.parts(files).groupby("part") for table in read(own)]
 
 
 TEXTS = pd.DataFrame({"text": [f"text {row}" for row in range(10)]})
@@ -112,7 +116,10 @@ def test_files_are_read_as_one_process_reads_them(tmp_path):
     ("names", "kind", "taken"),
     [
         (["_DSC1.JPG", "a/b.png", "a/.c.png", "notes.txt", "x.parquet"], "pictures", 2),
-        (["a.parquet", "day=1/b.parquet", "_SUCCESS", "_tmp/c.parquet", "a.md"], "tables", 2),
+        (["a.parquet", "day=1/b.parquet", "_SUCCESS", "_temporary/c.parquet"], "tables", 2),
+        (["a.parquet", "extra.csv", "_2024.parquet", "_old/b.parquet", "README.md"], "tables", 4),
+        (["tickets.csv", "README.md", "LICENSE.txt"], "tables", 1),
+        (["a.png", "a.json", "b.png", "b.json", "labels.csv"], "pictures", 2),
         (["a.txt", "b.md", "index.csv"], "documents", 2),
         (["a.csv", "b.jsonl", "out/part-000000.parquet"], "tables", 2),
         (["a.xlsx", "b.xlsm", "c.ndjson", "settings.yaml"], "tables", 3),
@@ -125,8 +132,22 @@ def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
     assert (found[0], len(found[1])) == (kind, taken)
 
 
+@pytest.mark.parametrize(
+    "names", ["notes.txt tickets.csv", "a.md b.md c.parquet", "logo.png a.parquet b.parquet"]
+)
+def test_a_folder_whose_samples_may_be_either_kind_is_refused(tmp_path, names):
+    with pytest.raises(InputError, match=r"hold tables, such as .*, and \w+, such as"):
+        Request.of(touch(tmp_path, *names.split()), True, True).files()
+
+
+def test_a_link_that_leads_nowhere_is_refused(tmp_path):
+    (touch(tmp_path, "a.png") / "b.png").symlink_to("unmounted/b.png")
+    with pytest.raises(InputError, match=r"b\.png is a link that leads nowhere"):
+        Request.of(tmp_path, True, False).files()
+
+
 def test_inputs_of_two_kinds_are_refused(tmp_path):
-    touch(tmp_path, "a/1.png", "b/1.parquet")
+    touch(tmp_path, "a/1.png", "a/2.png", "b/1.parquet")
     with pytest.raises(InputError, match="b holds no pictures"):
         Request.of([tmp_path / "a", tmp_path / "b"], True, False).files()
     with pytest.raises(InputError, match=r"1\.parquet can't be read as Parquet"):
@@ -138,6 +159,8 @@ def test_only_what_one_process_cannot_read_needs_workers(tmp_path):
     one = tmp_path / "a" / "1.parquet"
     assert all(map(bulk.needs_workers, [tmp_path / "a", [one, one], "s3://bucket/key"]))
     assert not any(map(bulk.needs_workers, [tmp_path / "b", one, ["a text"], "x" * 5000, None]))
+    texts = [["s3:// links fail"], ["s3://b/a.pdf is gone"], ["s3://b/a.pdf", "Hi"], ["~5 days"]]
+    assert not any(map(bulk.needs_workers, [*texts, ["x" * 5000 + ".parquet"]]))
 
 
 def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path):
@@ -147,8 +170,8 @@ def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path)
     folder, output = texts_in(tmp_path / "in", [3]), Output(Folder.at(tmp_path / "out"))
 
     def plan():
-        request = Request.of(folder, False, True)
-        return output.plan(request, *request.files()[:2], output.check(model, "all", {"top": 1}))
+        read = reading.PartReader(Request.of(folder, False, True), Reading())
+        return output.plan(read, read.request.files()[1], output.check(model, "all", {"top": 1}))
 
     plan()
     assert output.check(other, "all", {"top": 2}), "no part is written yet"
@@ -227,6 +250,43 @@ def test_workers_count_groups_and_rejects_as_one_process_does(private_ray, rows,
     )
     assert found["count"][found["class"] == "(none)"].min() > 0
     pd.testing.assert_frame_equal(found, zslray.count("prototypes", rows, by="site", reject=0.2))
+
+
+@pytest.mark.slow
+def test_listed_pictures_are_shared_out_and_one_out_of_reach_ends_the_job(
+    private_ray, workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ZSLRAY_ENCODERS", "1")
+    pictures = colours(workspace, tmp_path).image_paths
+    finished_run(workspace, data="colours")
+    late, listed, out = tmp_path / "late.png", tmp_path / "paths.csv", tmp_path / "out"
+    paths = [*np.resize(pictures, 598), "", late]
+    pd.DataFrame({"id": [f"s{row}" for row in range(600)], "path": paths}).to_csv(
+        listed, index=False
+    )
+    with pytest.raises(InputError, match=r"can't open .*late\.png"):
+        zslray.predict("eszsl", listed, out=f"{out}/")
+    kept = {file: file.stat().st_mtime_ns for file in out.glob("part-*")}
+    assert (len(kept), (out / "_SUCCESS").exists()) == (2, False)
+
+    shutil.copy(pictures[0], late)
+    files = zslray.predict("eszsl", listed, out=f"{out}/")
+    assert (list(files["samples"]), list(files["skipped"])) == ([256, 256, 88], [0, 0, 1])
+    assert kept == {file: file.stat().st_mtime_ns for file in kept}
+    expected = zslray.predict("eszsl", listed, skip_bad=True)
+    pd.testing.assert_frame_equal(pd.read_parquet(out), expected, check_dtype=False, atol=0.02)
+
+
+def test_a_worker_encodes_its_own_part_however_large(workspace, tmp_path, monkeypatch):
+    colours(workspace, tmp_path)
+    finished_run(workspace, data="colours")
+    monkeypatch.setattr("zslray.workflows.inputs.FOR_RAY", 1)
+    monkeypatch.setattr("zslray.runtime.data_jobs.map_on_ray", None)
+    model, request = zslray.load_model("eszsl"), Request.of(tmp_path / "images", True, False)
+    kind, files, _ = request.files()
+    read = reading.PartReader(request, Reading()).of(kind, files)
+    _, totals = PartClassifier(read, model, "all", None).count(0, read.parts(files))
+    assert (totals.samples, totals.skipped) == (42, 0)
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from tests.own_data import colours, sensors
 from zslray.data.store import open_dataset
 from zslray.encoders.pixels import Preprocessor
 from zslray.methods.registry import METHODS, find_method
+from zslray.workflows.predict import check_out
 
 
 @pytest.fixture
@@ -124,6 +125,9 @@ def test_a_table_of_examples_adds_a_class(tables, cli, tmp_path, caplog):
         ("eszsl in.csv --out in.csv", "would be overwritten"),
         ("eszsl in.csv --out out.txt", ".parquet"),
         ("eszsl in.csv --out nan.npy/out.csv", "can't be written"),
+        ("eszsl in.csv --out ~nouser/out.csv", "home folder ~nouser"),
+        ("eszsl in.csv --out ~nouser/out/", "home folder ~nouser"),
+        ("eszsl in.csv --explain ~nouser/why", "home folder ~nouser"),
         ("eszsl in.csv --classes in.csv", "'w'"),
         ("eszsl in.csv --explain why", "Only a composition"),
     ],
@@ -141,6 +145,13 @@ def test_mistakes_are_named_and_write_nothing(
     assert (printed.status, printed.out) == (2, "")
     assert message in printed.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_texts_are_not_taken_for_files_that_the_output_might_replace(write):
+    old = write("sample", "out.csv")
+    assert check_out(old, [["~5 days late", "late " * 100, "a\0b", None]]) == old
+    with pytest.raises(zslray.InputError, match="would be overwritten"):
+        check_out(old, [None, ["a text", old]])
 
 
 def test_images_are_classified_as_their_stored_features_are(workspace, tmp_path):

@@ -80,9 +80,13 @@ def list_jobs(address: Address = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def logs(job: Id, address: Address = None) -> None:
+def logs(
+    job: Id,
+    address: Address = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+) -> None:
     """Print a job's output so far."""
-    print(zslray.job_logs(job, address=address), end="")
+    zslray.job_logs(job, address=address, follow=follow, on_log=partial(print, end="", flush=True))
 
 
 @app.command()

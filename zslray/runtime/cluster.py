@@ -12,7 +12,7 @@ import ray
 from ray.util import placement_group, remove_placement_group
 
 from zslray.errors import InputError
-from zslray.runtime.session import is_private
+from zslray.runtime.session import is_job, is_private
 
 log = logging.getLogger(__name__)
 
@@ -86,12 +86,16 @@ def plan_demand(workers: int, gpus: float | None, runs: int) -> Demand:
         _await_nodes(Demand(1, 1, 0), workers * runs)
         gpus = 1 if any(count for _, count in _nodes()) else 0
     _await_nodes(Demand(workers, 0.01 if gpus else 1, gpus), runs)
+    threads = _asked_threads()
     if gpus:
         shares = [cpus / _shares(count, gpus) for cpus, count in _nodes() if count >= 1]
-        share = min([CPUS_PER_GPU_WORKER, *shares])
+        share = min([threads or CPUS_PER_GPU_WORKER, *shares])
         return Demand(workers, math.floor(share) or math.floor(100 * share) / 100, gpus)
     # No more than the smallest node has, so that any node can stand in for a lost one.
     most = int(min((cpus for cpus, _ in _nodes()), default=1))
+    if threads:
+        # Results depend on the threads, so runs rather wait for each other than get fewer.
+        most, runs = min(most, threads), 1
     demands = (Demand(workers, cpus, 0) for cpus in range(most, 1, -1))
     return next((demand for demand in demands if demand.places() >= runs), Demand(workers, 1, 0))
 
@@ -110,6 +114,13 @@ def may_grow() -> bool:
 
 def spans_nodes() -> bool:
     return sum(node["Alive"] for node in ray.nodes()) > 1 or may_grow()
+
+
+def _asked_threads() -> int:
+    """OMP_NUM_THREADS, or 0. Ray sets it for a job's driver, so there only the job's own counts."""
+    own = ray.get_runtime_context().runtime_env.get("env_vars", {}) if is_job() else os.environ
+    threads = own.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(threads) if threads.isdecimal() else 0
 
 
 def _await_nodes(least: Demand, runs: int) -> None:

@@ -5,9 +5,12 @@ import math
 import os
 import pickle
 import re
+import reprlib
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, Generic, TypeVar, cast
 
@@ -16,6 +19,7 @@ import ray.data
 import torch
 
 from zslray.errors import InputError, TrainingError
+from zslray.experiment.outcomes import RETRIES
 from zslray.hardware import missing_cuda
 from zslray.progress import muted
 from zslray.runtime.cluster import may_grow, plan_demand, variable
@@ -39,6 +43,11 @@ class Held(Generic[Result]):
 
     def get(self) -> Result:
         return ray.get(self.reference)
+
+
+@dataclass(frozen=True)
+class _GivenUp:
+    number: int
 
 
 def run_beside(work: Callable[[], tuple[Result, Large]]) -> tuple[Result, Held[Large]]:
@@ -65,15 +74,17 @@ def map_on_ray(
     least: int = 1,
     fetch: Callable[[Any], Any] | None = None,
     in_order: bool = False,
+    name: Callable[[Any], str] = reprlib.repr,
 ) -> Generator[Result, None, None]:
-    """`work` of each item. A lost worker's items are done again by another.
+    """`work` of each item. A lost worker's item is done again by another, a few times.
 
     Args:
         least: The items that repay a worker's start.
         fetch: Makes what `work` takes from an item, on this node. It is sent by value.
+        name: What to call an item that is given up.
     """
-    with ray_session(), _quiet():
-        job = _job(work, items, gpus, least, fetch, in_order)
+    with ray_session(), _quiet(), _counting_tries() as tries:
+        job = _job(work, items, tries, gpus, least, fetch, in_order)
         # Unless it is closed, a traceback that a notebook keeps would hold the job and its CPUs.
         with closing(row for row in job.iter_rows()) as rows, _failing_plainly():
             # Ray's C++ core prints a harmless error about restarts when the actors start.
@@ -82,9 +93,35 @@ def map_on_ray(
             if first["warning"]:
                 log.warning("%s", first["warning"])
             for row in chain([first], rows):
-                if isinstance(result := pickle.loads(row["result"]), InputError):
+                if isinstance(result := pickle.loads(row["result"]), _GivenUp):
+                    raise TrainingError(
+                        f"{name(items[result.number])} was lost with its worker {RETRIES + 1} "
+                        "times, perhaps for lack of memory. What was finished is kept."
+                    )
+                if isinstance(result, InputError | TrainingError):
                     raise result
                 yield result
+
+
+@contextmanager
+def _counting_tries() -> Iterator[Any]:
+    """Ray's own limit would not say which item it was, and counts those that only waited too."""
+
+    class Tries:
+        """Nested, so that it is sent by value and its process needn't import torch."""
+
+        def __init__(self) -> None:
+            self.begun = Counter[int]()
+
+        def begin(self, number: int) -> int:
+            self.begun[number] += 1
+            return self.begun[number]
+
+    tries: Any = ray.remote(**_on_this_node())(Tries).remote()
+    try:
+        yield tries
+    finally:
+        ray.kill(tries)
 
 
 @contextmanager
@@ -102,6 +139,7 @@ def _failing_plainly() -> Iterator[None]:
 def _job(
     work: Callable[[Any], Any],
     items: Sequence[Any],
+    tries: Any,
     gpus: float | None,
     least: int,
     fetch: Callable[[Any], Any] | None,
@@ -113,19 +151,19 @@ def _job(
     each = plan_demand(1, gpus, min(wanted, cap or GROWN_FOR))
     count = min(wanted, max(each.places(), (cap or GROWN_FOR) if may_grow() else 1))
     ray.data.DataContext.get_current().execution_options.preserve_order = in_order
-    rows = [{"item": pickle.dumps(item)} for item in items]
+    rows = [{"number": number, "item": pickle.dumps(item)} for number, item in enumerate(items)]
     job: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     if fetch:
 
         def read(row: dict[str, Any]) -> dict[str, Any]:
             """Nested, so that it is sent by value and its workers needn't import torch."""
-            return {"item": pickle.dumps(fetch(pickle.loads(row["item"])))}
+            return row | {"item": pickle.dumps(fetch(pickle.loads(row["item"])))}
 
         readers = ray.data.TaskPoolStrategy(min(READERS, len(rows)))
         job = job.map(read, compute=readers, **_on_this_node())
     return job.map(
         _Worker,
-        fn_constructor_args=([ray.put(work)], int(each.cpus)),
+        fn_constructor_args=(Held(ray.put(work)), tries, int(each.cpus)),
         compute=ray.data.ActorPoolStrategy(
             min_size=1, max_size=count, initial_size=count, max_tasks_in_flight_per_actor=2
         ),
@@ -141,18 +179,25 @@ def _on_this_node() -> dict[str, Any]:
 
 
 class _Worker:
-    def __init__(self, reference: "list[ray.ObjectRef[Any]]", cpus: int) -> None:
+    def __init__(self, work: Held[Callable[[Any], Any]], tries: Any, cpus: int) -> None:
         torch.set_num_threads(max(1, cpus))
         if not (given := ray.get_gpu_ids()):
             # Ray leaves a node's GPUs in sight of a worker that asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._warning = missing_cuda(ray.util.get_node_ip_address()) if given else None
-        (self._work,) = ray.get(reference)
+        self._held, self._tries = work, tries
+
+    @cached_property
+    def _work(self) -> Callable[[Any], Any]:
+        """Fetched within a try, since the model alone may be too much for a worker."""
+        return self._held.get()
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        result: object = _GivenUp(number := int(row["number"]))
         try:
-            result = self._work(pickle.loads(row["item"]))
-        except InputError as error:
+            if ray.get(self._tries.begin.remote(number)) <= RETRIES + 1:
+                result = self._work(pickle.loads(row["item"]))
+        except (InputError, TrainingError) as error:
             result = error
         return {"result": pickle.dumps(result), "warning": self._warning or ""}
 

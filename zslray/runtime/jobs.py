@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
@@ -46,6 +47,8 @@ class Jobs:
             )
         # The client prefers this variable, and RAY_ADDRESS, to its argument.
         with self._talking(InputError), environment({"RAY_API_SERVER_ADDRESS": address}):
+            # The client would ask for a token before it finds that nothing listens.
+            requests.head(address, timeout=60)
             self._client = JobSubmissionClient(address)
             self._client.list_jobs()
 
@@ -96,7 +99,9 @@ class Jobs:
             ) from None
         except OSError:
             raise error_type(
-                f"No Ray dashboard answers at {self.address}. "
+                f"No Ray dashboard answers at {self.address}.\n"
+                "To start a cluster on this machine: ray get-auth-token --generate > /dev/null && "
+                "ray start --head\n"
                 "For a remote cluster, forward its port: ray dashboard cluster.yaml"
             ) from None
         except (RuntimeError, ValueError) as error:

@@ -9,12 +9,11 @@ import site
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 from textwrap import shorten
-from types import ModuleType
 from typing import Any
 
 import psutil
@@ -36,11 +35,11 @@ PRIVATE = "zslray-private"
 
 
 @contextmanager
-def ray_session(modules: Sequence[ModuleType] = (), remedy: str = "") -> Iterator[None]:
+def ray_session(classes: Iterable[type] = (), remedy: str = "") -> Iterator[None]:
     """Use the Ray that is initialised, else the one at RAY_ADDRESS, else a private one.
 
-    `modules` are the user's own, which a cluster's nodes may lack. `remedy` is what the
-    command can do instead, if Ray does not start.
+    A cluster's nodes are sent the packages of `classes`, where those are the user's own. `remedy`
+    is what the command can do instead, if Ray does not start.
     """
     with ExitStack() as stack:
         if not ray.is_initialized():
@@ -49,12 +48,17 @@ def ray_session(modules: Sequence[ModuleType] = (), remedy: str = "") -> Iterato
             if address == "local":
                 _start(stack, remedy or "Run the same command again.")
             else:
-                _join(stack, address, modules)
+                _join(stack, address, classes)
         yield
 
 
 def is_private() -> bool:
     return any(PRIVATE in node["Labels"] for node in ray.nodes())
+
+
+def is_job() -> bool:
+    """Whether this driver was started by Ray's Jobs API."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def private_environment(home: Path) -> dict[str, str]:
@@ -119,11 +123,12 @@ def _start(stack: ExitStack, remedy: str) -> None:
         log.warning(f"Ray listens on {address}. For loopback alone, set {NO_CLUSTER}=0.")
 
 
-def _join(stack: ExitStack, address: str, modules: Sequence[ModuleType]) -> None:
+def _join(stack: ExitStack, address: str, classes: Iterable[type]) -> None:
     if address.startswith("ray://"):
         raise InputError("zslray does not run through Ray Client. Send it a job: zslray submit")
+    packages = {each.__module__.partition(".")[0] for each in classes} - {"zslray", "__main__"}
     # A job has brought its code along already.
-    shipped = [] if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else list(modules)
+    shipped = [] if is_job() else [sys.modules[package] for package in packages]
     places = [getattr(module, "__path__", [module.__file__])[0] for module in shipped]
     try:
         _init(stack, address, runtime_env={"py_modules": places} if places else None)

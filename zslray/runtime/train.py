@@ -1,4 +1,4 @@
-"""Several workers under Ray Train, which makes their process group and restarts them."""
+"""A run's workers under Ray Train, which makes their process group and restarts them."""
 
 import os
 import uuid
@@ -20,7 +20,7 @@ from zslray.errors import InputError
 from zslray.experiment.outcomes import RetryPolicy, await_unless_stopped, has_ended, is_stopped
 from zslray.experiment.record import RunRecord
 from zslray.hardware import missing_cuda
-from zslray.methods.workers import DistributedWorkers
+from zslray.methods.workers import DistributedWorkers, Workers
 from zslray.runtime.session import is_private
 from zslray.runtime.worker import WorkerConfig
 
@@ -30,9 +30,13 @@ def train_together(paths: Sequence[str], config: WorkerConfig) -> None:
     records, demand = config.open(paths), config.demand
     # A rank that waits for a failed one never leaves its group, and is killed after this long.
     os.environ.setdefault("TORCH_PROCESS_GROUP_SHUTDOWN_TIMEOUT_S", "2")
+    if not is_private():
+        # Only then does Ray's dashboard list the run.
+        os.environ.setdefault("RAY_TRAIN_ENABLE_STATE_TRACKING", "1")
     # NCCL refuses two ranks on one GPU, and a GPU in Ray does not mean CUDA.
     look = ray.remote(num_cpus=0, num_gpus=1, scheduling_strategy="DEFAULT")(missing_cuda)
-    backend = "nccl" if demand.gpus == 1 and not ray.get(look.remote("")) else "gloo"
+    has_own_gpus = demand.workers > 1 and demand.gpus == 1
+    backend = "nccl" if has_own_gpus and not ray.get(look.remote("")) else "gloo"
     with TemporaryDirectory() as scratch:
         # Ray's type hints describe the first version of Ray Train.
         trainer: Any = TorchTrainer(
@@ -60,7 +64,7 @@ def train_together(paths: Sequence[str], config: WorkerConfig) -> None:
 
 def _work(paths: Sequence[str], config: WorkerConfig) -> str | None:
     """Returns why a rank can't work, if one can't."""
-    workers, refusal = DistributedWorkers(), None
+    workers, refusal = DistributedWorkers() if config.demand.workers > 1 else Workers(), None
     try:
         records = config.open(paths)
     except InputError as error:

@@ -3,11 +3,10 @@
 import logging
 import re
 import secrets
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -108,6 +107,7 @@ def run_all(
     """
     names = {name for spec in specs for name in (spec.name, spec.group) if name}
     with running(workspace, names, gpus, in_process) as runner:
+        runner = replace(runner, ray_train=True)
         runner.prepare(specs, "--in-process trains without it." if specs[0].workers == 1 else "")
         if (group := specs[0].group) is None:
             return runner.finish(specs)
@@ -136,6 +136,8 @@ class Runner:
     gpus: float | None
     in_process: bool
     _stack: ExitStack
+    ray_train: bool = False
+    """Whether, on a cluster, even one worker is worth Ray Train's start."""
 
     def prepare(self, specs: Sequence[RunSpec], remedy: str = "") -> list[RunSpec]:
         """Return the runs that are not finished, and have Ray ready for them.
@@ -143,10 +145,17 @@ class Runner:
         No record is made, so what a name or the cluster refuses leaves nothing behind.
         """
         workspace = self.workspace
-        known = (
+        known = [
             RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)
-        )
+        ]
         finished = {record.spec.name for record in known if record.finished}
+        if finished:
+            some = f"{len(finished)} of {len(specs)} runs are" if specs[1:] else "The run is"
+            log.info("%s finished already.", some)
+        for record in (record for record in known if record.spec.name not in finished):
+            if done := record.checkpoints.latest()[0]:
+                spec = record.spec
+                log.info("Resuming %s after round %d of %d.", spec.name, done, spec.rounds)
         if todo := [spec for spec in specs if spec.name not in finished]:
             self.use_ray(todo, len(todo), remedy)
         return todo
@@ -211,8 +220,10 @@ class Runner:
                 return _train_here(self.workspace, records, self.gpus)
             from zslray.runtime.cluster import plan_demand
             from zslray.runtime.launcher import Training, launch
+            from zslray.runtime.session import is_private
 
             demand = plan_demand(records[0].spec.workers, self.gpus, len(records))
+            demand = replace(demand, always_train=self.ray_train and not is_private())
             trainings = (Training([record]) for record in records)
             launch(self.workspace, trainings, demand, len(records), stage_only=stage_only)
 
@@ -226,12 +237,10 @@ def on_ray(
     remedy: str = "",
 ) -> Iterator[None]:
     """A Ray with room for one of these runs, whose nodes can reach their methods and data sets."""
-    packages = {spec.trainer_type.__module__.partition(".")[0] for spec in specs}
-    packages -= {"zslray", "__main__"}
     from zslray.runtime.cluster import plan_demand, spans_nodes
     from zslray.runtime.session import ray_session
 
-    with importing_ahead(), ray_session([sys.modules[package] for package in packages], remedy):
+    with importing_ahead(), ray_session({spec.trainer_type for spec in specs}, remedy):
         if spans_nodes():
             _check_shared(workspace)
         # A node may join a fixed cluster too.

@@ -27,7 +27,7 @@ from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.folders import match_images, read_images
 from zslray.readers.samples.tables import read_npy
 from zslray.readers.tables import TableLike
-from zslray.storage import Workspace
+from zslray.storage import Workspace, user_path
 from zslray.storage.shelf import lock
 from zslray.workflows.data import DataInfo, load_data, save_data
 from zslray.workflows.inputs import run_anywhere
@@ -53,7 +53,7 @@ def extract_features(
     if attribute_vectors is not None:
         embeddings = _read_embeddings(attribute_vectors, len(dataset.attribute_names))
         dataset = replace(dataset, attribute_embeddings=embeddings)
-    paths = tuple(map(str, match_images(recorded, Path(images).expanduser())))
+    paths = tuple(map(str, match_images(recorded, user_path(images))))
     return _extract(replace(dataset, image_paths=paths), name, backbone, text_encoder, gpus)
 
 
@@ -80,9 +80,9 @@ def import_images(
     arguments are as in `import_table`.
     """
     _check_request(name, gpus)
-    pool = None if pool is None else Path(pool).expanduser()
+    pool = None if pool is None else user_path(pool)
     reading = Reading(ignore, keep, unseen=unseen, class_names=class_names, encoder=text_encoder)
-    dataset = read_images(Path(directory).expanduser(), attributes, reading, pool, label_column)
+    dataset = read_images(user_path(directory), attributes, reading, pool, label_column)
     return _extract(dataset, name, backbone, text_encoder, gpus)
 
 
@@ -96,7 +96,7 @@ def import_deepfashion(
 ) -> DataInfo:
     """Import DeepFashion's category and attribute benchmark: its Anno, Eval and img folders."""
     _check_request(name, gpus)
-    dataset = read_deepfashion(Path(directory).expanduser())
+    dataset = read_deepfashion(user_path(directory))
     return _extract(dataset, name, backbone, text_encoder, gpus)
 
 

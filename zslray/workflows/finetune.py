@@ -23,7 +23,7 @@ from zslray.methods.finetuning.trainer import parted
 from zslray.methods.registry import FINETUNING
 from zslray.progress import progress
 from zslray.readers.samples.folders import match_images
-from zslray.storage import Folder, Workspace
+from zslray.storage import Folder, Workspace, user_path
 from zslray.storage.shelf import scratch
 from zslray.workflows import execute
 from zslray.workflows.results import RunResult, run_result
@@ -74,7 +74,7 @@ def finetune(
     parted(ImageEncoder(source), config)
     request = {"data": packed, "workers": workers, "fold": 0 if validate else None}
     with scratch(workspace) as directory:
-        pixels = _decoded(dataset, data, Path(images).expanduser(), source, directory)
+        pixels = _decoded(dataset, data, user_path(images), source, directory)
         places = places_of(workspace, name, seed, 1)
         specs = plan_runs(workspace, FINETUNING, pixels, None, settings, places, **request)
         store.save_dataset(workspace, packed, pixels)

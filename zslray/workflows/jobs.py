@@ -17,6 +17,7 @@ from zslray.errors import InputError
 from zslray.runtime import job_files
 from zslray.runtime.jobs import JobInfo as JobInfo
 from zslray.runtime.jobs import Jobs
+from zslray.storage import user_path
 from zslray.storage.documents import parse_document, read_yaml
 from zslray.tracking.location import without_credentials
 
@@ -60,9 +61,9 @@ def read_job(job: str | Path | Mapping[str, Any]) -> Job:
     if isinstance(job, Mapping):
         place, folder, document = "The job", Path.cwd(), job
     else:
-        place, folder, document = str(job), Path(job).parent, read_yaml(Path(job))
+        place, folder, document = str(job), user_path(job).parent, read_yaml(user_path(job))
     parsed = parse_document(Job, document, place)
-    parsed.files = [(folder / path.expanduser()).resolve() for path in parsed.files]
+    parsed.files = [(folder / user_path(path)).resolve() for path in parsed.files]
     names, size = {"zslray"}, 0
     for path in parsed.files:
         if not path.exists():
@@ -98,15 +99,7 @@ def submit(
     with TemporaryDirectory() as folder:
         job_id = jobs.submit(parsed.command[1:], _pack(parsed, Path(folder)), parsed.env)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
-    shown = 0
-    while True:
-        info = jobs.info(job_id)
-        if on_log and not detach and (text := jobs.logs(job_id)[shown:]):
-            on_log(text)
-            shown += len(text)
-        if detach or info.exit_status is not None:
-            return info
-        time.sleep(POLL_SECONDS)
+    return jobs.info(job_id) if detach else _follow(jobs, job_id, on_log)
 
 
 def list_jobs(*, address: str | None = None) -> list[JobInfo]:
@@ -114,9 +107,21 @@ def list_jobs(*, address: str | None = None) -> list[JobInfo]:
     return _connect(address).all()
 
 
-def job_logs(job: str, *, address: str | None = None) -> str:
-    """A job's output so far."""
-    return _connect(address, job).logs(job)
+def job_logs(
+    job: str,
+    *,
+    address: str | None = None,
+    follow: bool = False,
+    on_log: Callable[[str], object] | None = None,
+) -> str:
+    """A job's output so far or, with `follow`, at its end. `on_log` gets each piece as it comes."""
+    jobs = _connect(address, job)
+    if follow:
+        _follow(jobs, job, on_log)
+    text = jobs.logs(job)
+    if on_log and not follow:
+        on_log(text)
+    return text
 
 
 def stop_job(job: str, *, address: str | None = None) -> bool:
@@ -130,6 +135,19 @@ def _connect(address: str | None, job: str | None = None) -> Jobs:
     if job is not None:
         jobs.check(job)
     return jobs
+
+
+def _follow(jobs: Jobs, job: str, on_log: Callable[[str], object] | None) -> JobInfo:
+    shown = 0
+    while True:
+        # Asked first, so that the output of a job that has ended is whole.
+        info = jobs.info(job)
+        if on_log and (text := jobs.logs(job)[shown:]):
+            on_log(text)
+            shown += len(text)
+        if info.exit_status is not None:
+            return info
+        time.sleep(POLL_SECONDS)
 
 
 def _pack(job: Job, folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from zslray.readers.samples.reader import Given, read_samples
 from zslray.readers.tables import TableLike
 from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import SUFFIXES, check_fits, write_table
+from zslray.storage import user_path
 from zslray.workflows import bulk
 from zslray.workflows.explain import Explainer
 from zslray.workflows.inputs import mention_added, read_inputs
@@ -84,7 +86,7 @@ def predict(
     if examples is not None:
         samples = without_copies(samples, examples)
         model = _with_examples(model, examples, samples, skip_bad)
-    explainer = None if explain is None else Explainer(model, Path(explain).expanduser())
+    explainer = None if explain is None else Explainer(model, user_path(explain))
     check_fits(target, len(samples.names) * min(top, len(model.classes(among))))
     (read := read_inputs(samples, schema, skip_bad, text)).warn()
 
@@ -106,16 +108,16 @@ def check_target(out: str | Path | None, inputs: object, *others: object) -> Pat
             "URIs and many Parquet files are for Ray's workers, which write a folder. "
             "Give --out FOLDER/, with the closing slash."
         )
-    return None if out is None else check_out(Path(out).expanduser(), [inputs, *others])
+    return None if out is None else check_out(user_path(out), [inputs, *others])
 
 
 def check_out(out: Path, read: Sequence[object]) -> Path:
     """Refuse now what would fail, or lose the user's data, after all the work."""
     if out.suffix.lower() not in SUFFIXES or out.is_dir():
         raise InputError(f"The table goes to a .csv, .xlsx or .parquet file, and {out} is none.")
-    given = [each for item in read for each in (item if isinstance(item, list | tuple) else [item])]
-    paths = [Path(each).expanduser() for each in given if isinstance(each, str | Path)]
-    if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
+    # Some may be texts, which os.path takes at any length, and pathlib does not.
+    paths = map(os.path.expanduser, chain.from_iterable(map(bulk.places, read)))
+    if out.exists() and any(map(out.samefile, filter(os.path.exists, paths))):
         raise InputError(f"{out} is an input, and would be overwritten. Choose another file.")
     return check_writable(out)
 

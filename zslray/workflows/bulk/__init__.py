@@ -7,7 +7,9 @@ from pathlib import Path
 
 OWN = "_zslray"
 """What a folder of predictions keeps for itself. Readers of Parquet pass over such a name."""
-URI = r"(s3|gs|gcs|abfss?|hdfs|file)://.+"
+MARKERS = r"(?:^|/)_(?:(?:zslray|temporary|delta_log|spark_metadata)/|[^./]*$)"
+"""What jobs keep beside their tables, such as _SUCCESS and Spark's unfinished parts."""
+URI = r"(s3|gs|gcs|abfss?|hdfs|file)://\S+"
 SAMPLE = 10_000
 """The samples that `label` learns from."""
 
@@ -20,32 +22,34 @@ def is_folder(out: object) -> bool:
 
 
 def places(inputs: object) -> list[str]:
-    """The inputs, if all may be paths or URIs."""
+    """Those of the inputs that may be paths or URIs."""
     listed = inputs if isinstance(inputs, list | tuple) else [inputs]
-    return list(map(str, listed)) if all(isinstance(each, str | Path) for each in listed) else []
+    return [str(each) for each in listed if isinstance(each, str | Path)]
 
 
 def needs_workers(inputs: object) -> bool:
-    """Whether these are URIs or many Parquet files, which no one process reads."""
+    """Whether these are URIs or many Parquet files, which no one process reads.
+
+    They may as well be texts, which os.path takes at any length, and pathlib does not.
+    """
     # Imported here and below, since --help imports this module and must not wait for NumPy.
     from zslray.readers.files import PARQUET
 
-    if not (listed := places(inputs)):
-        return False
-    if re.fullmatch(URI, listed[0]):
-        return True
-    paths, found = [os.path.expanduser(each) for each in listed], False  # noqa: PTH111
+    listed = places(inputs)
+    paths = [os.path.expanduser(each) for each in listed if not re.fullmatch(URI, each)]  # noqa: PTH111
+    if len(paths) < len(listed):
+        return all(map(os.path.exists, paths))
+    found = False
     for file in (file for path in paths for file in _files(path)):
         if not (found := file.lower().endswith(PARQUET)):
             return False
-    return found and (len(paths) > 1 or Path(paths[0]).is_dir())
+    return found and (len(paths) > 1 or any(map(os.path.isdir, paths)))
 
 
 def _files(path: str) -> Iterator[str]:
-    """Without those that Spark and its kin keep for themselves."""
     from zslray.readers.files import walk
     from zslray.storage import Folder
 
     if not os.path.isdir(path):  # noqa: PTH112
         return iter([path])
-    return (below for below, _ in walk(Folder.at(path)) if "/_" not in f"/{below}")
+    return (below for below, _ in walk(Folder.at(path)) if not re.search(MARKERS, below))

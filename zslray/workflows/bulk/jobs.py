@@ -1,9 +1,8 @@
 """Predicting, counting and sampling as Ray Data jobs. The driver holds only the parts' numbers."""
 
 import logging
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -23,8 +22,8 @@ from zslray.progress import progress
 from zslray.readers.reading import Reading
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
-from zslray.storage import write_whole
-from zslray.workflows.bulk.listing import Kind, Request, locate
+from zslray.storage import Folder, write_whole
+from zslray.workflows.bulk.listing import TABULAR, Request, locate
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.bulk.workers import Drawn, PartClassifier, Totals, add_sums, draw
@@ -37,30 +36,26 @@ Result = TypeVar("Result")
 
 
 class _Plan(NamedTuple):
-    kind: Kind
+    read: PartReader
     parts: int
     least: int
-    """The samples that there are at least: only Parquet says how many rows it has."""
+    """The samples that there are at least: the rows of a table that is not cut are not known."""
     others: int
     """Files of another kind, which are left out."""
+    other: str
+    """The name of one of those."""
     written: dict[int, Written]
 
 
 class _Job:
     """Some inputs, cut into parts. It needs a Ray session."""
 
-    def __init__(self, request: Request, **options: Any) -> None:
-        self.request = request
-        self.plan, self.pieces = run_beside(partial(_plan, request, **options))
-        if self.plan.others:
-            log.info("%d files are no %s, and are left out.", self.plan.others, self.plan.kind)
-
-    def classifier(
-        self, model: Model[Any], reading: Reading, among: Among, reject: float | None
-    ) -> PartClassifier:
-        source, width = model.schema.source, model.schema.feature_shape[-1]
-        read = PartReader(self.request, self.plan.kind, reading, source, width)
-        return PartClassifier(read, model, among, reject)
+    def __init__(self, read: PartReader, **options: Any) -> None:
+        self.plan, self.pieces = run_beside(partial(_plan, read, **options))
+        self.read = self.plan.read
+        if others := self.plan.others:
+            kind, example = self.read.kind, self.plan.other
+            log.warning("%d files are no %s, and are left out, such as %s.", others, kind, example)
 
     def map(
         self, title: str, work: Callable[[int, pd.DataFrame], Result], gpus: float | None
@@ -68,13 +63,23 @@ class _Job:
         """The work's result for each part that is not written yet."""
         if not (parts := [n for n in range(self.plan.parts) if n not in self.plan.written]):
             return
-        if gpus is None and not (self.plan.kind == "pictures" or self.request.texts):
+        if gpus is None and self.read.kind == "tables" and not self.read.request.texts:
             gpus = 0  # Only encoders gain from one.
-        results = map_on_ray(partial(_do_part, work, self.pieces), parts, gpus=gpus)
+        do = partial(_do_part, work, self.pieces)
+        results = map_on_ray(do, parts, gpus=gpus, name=self._name)
         with closing(results), progress(f"{title} parts", len(parts)) as update:
             for done, result in enumerate(results, 1):
                 update(done)
                 yield result
+
+    def _name(self, part: int) -> str:
+        pieces = _pieces_of(self.pieces, part)
+        first, last = pieces.iloc[0], pieces.iloc[-1]
+        if len(pieces) > 1:
+            return f"Part {part}, from {first['name']} to {last['name']},"
+        is_cut = self.read.kind in TABULAR and first["stop"] > 0
+        rows = f"rows {first['start'] + 1:,} to {first['stop']:,} of " if is_cut else ""
+        return f"Part {part}, {rows}{first['name']},"
 
 
 def predict_folder(
@@ -94,17 +99,18 @@ def predict_folder(
     `runs` names the `run` that `label` made, and the `predictor`, which may be a review of it.
     """
     check_request(gpus)
-    request = _request(model, inputs, output := Output(locate(out)))
+    output = Output(locate(out))
+    read = _reader(model, inputs, Reading(text=text), output.folder)
     check_reject(reject, model)
-    options = {"top": top, "reject": reject, "text": list(text), "inputs": request.is_one_file}
+    options = {"top": top, "reject": reject, "text": list(text), "inputs": read.request.is_one_file}
     manifest = {**(runs or {}), **output.check(model, among, options)}
-    with _session(model):
-        job, totals = _Job(request, output=output, manifest=manifest), Totals()
+    with ray_session([type(model)]):
+        job, totals = _Job(read, output=output, manifest=manifest), Totals()
         if len(done := list(job.plan.written.values())) < job.plan.parts:
             output.folder.delete(SUCCESS)
             if done:
                 log.info("%d of %d parts are done already.", len(done), job.plan.parts)
-        classifier = job.classifier(model, Reading(text=text), among, reject)
+        classifier = PartClassifier(job.read, model, among, reject)
         for file, more in job.map("Predicting", partial(classifier.predict, output, top), gpus):
             done.append(file)
             totals.add(more)
@@ -124,10 +130,10 @@ def summed_counts(
     gpus: float | None,
 ) -> dict[Key, Sums]:
     check_request(gpus)
-    request, total, totals = _request(model, inputs), dict[Key, Sums](), Totals()
-    with _session(model):
-        job = _Job(request)
-        classifier = job.classifier(model, reading, among, reject)
+    read, total, totals = _reader(model, inputs, reading), dict[Key, Sums](), Totals()
+    with ray_session([type(model)]):
+        job = _Job(read)
+        classifier = PartClassifier(job.read, model, among, reject)
         for sums, more in job.map("Counting", classifier.count, gpus):
             add_sums(total, sums)
             totals.add(more)
@@ -149,9 +155,8 @@ def random_sample(
     output = Output(locate(out))
     request, run = Request.of(inputs, not reading.text, True, output.folder), output.run()
     with ray_session():
-        job = _Job(request, size=size)
-        read = PartReader(request, job.plan.kind, reading)
-        if job.plan.kind != "tables":
+        job = _Job(PartReader(request, reading), size=size)
+        if (read := job.read).kind not in TABULAR:
             tables = [_on_disk(table, copies) for table in read(job.pieces.get().to_pandas())]
             return _joined(tables, request), run
         # The share is large enough that too few are drawn less than once in a billion.
@@ -188,39 +193,41 @@ def _on_disk(table: SampleTable, copies: Path) -> SampleTable:
     return replace(table, pictures=pictures)
 
 
-def _request(model: Model[Any], inputs: object, output: Output | None = None) -> Request:
-    source, out = model.schema.source, output.folder if output else None
-    return Request.of(inputs, bool(source.backbone), bool(text_columns(source)), out)
-
-
-def _session(model: Model[Any]) -> AbstractContextManager[None]:
-    own = {type(model).__module__.partition(".")[0]} - {"zslray", "__main__"}
-    return ray_session([sys.modules[package] for package in own])
+def _reader(
+    model: Model[Any], inputs: object, reading: Reading, out: Folder | None = None
+) -> PartReader:
+    source = model.schema.source
+    request = Request.of(inputs, bool(source.backbone), bool(text_columns(source)), out)
+    return PartReader(request, reading, source, model.schema.feature_shape[-1])
 
 
 def _plan(
-    request: Request,
+    read: PartReader,
     output: Output | None = None,
     manifest: dict[str, Any] | None = None,
     size: int | None = None,
 ) -> tuple[_Plan, pa.Table]:
-    kind, files, others = request.files()
-    if size is not None and kind != "tables":
+    kind, files, others = read.request.files()
+    read = read.of(kind, files)
+    if size is not None and kind not in TABULAR:
         files = files.sample(min(size, len(files)), random_state=0).sort_index()
-    pieces = (
-        output.plan(request, kind, files, manifest or {}) if output else request.parts(kind, files)
-    )
+    pieces = output.plan(read, files, manifest or {}) if output else read.parts(files)
     parts, least = pieces["part"].nunique(), (pieces["stop"] - pieces["start"]).clip(0).sum()
-    plan = _Plan(kind, parts, int(least), others, output.written(parts) if output else {})
+    written = output.written(parts) if output else {}
+    plan = _Plan(read, parts, int(least), len(others), next(iter(others), ""), written)
     return plan, pa.Table.from_pandas(pieces, preserve_index=False)
 
 
 def _do_part(
     work: Callable[[int, pd.DataFrame], Result], pieces: Held[pa.Table], part: int
 ) -> Result:
+    return work(part, _pieces_of(pieces, part))
+
+
+def _pieces_of(pieces: Held[pa.Table], part: int) -> pd.DataFrame:
     table = pieces.get()
     start, stop = np.searchsorted(table["part"].to_numpy(), [part, part + 1])
-    return work(part, table[start:stop].to_pandas())
+    return table[start:stop].to_pandas()
 
 
 def _warn(totals: Totals, verdict: str) -> None:

@@ -1,11 +1,11 @@
 """The files of some inputs, cut into parts. This runs in a task, since a listing can be long."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -14,19 +14,15 @@ import pyarrow.parquet as pq
 from pyarrow import ArrowException, fs
 
 from zslray.errors import InputError
-from zslray.readers.files import (
-    DOCUMENTS,
-    PARQUET,
-    PICTURES,
-    TABLES,
-    are_documents,
-    walk,
-)
-from zslray.storage import Folder
-from zslray.workflows.bulk import OWN, places
+from zslray.readers.files import DOCUMENTS, PARQUET, PICTURES, TABLES, are_documents, walk
+from zslray.storage import Folder, user_path
+from zslray.workflows.bulk import MARKERS, OWN, places
 from zslray.workflows.bulk.parquet import counts_rows
 
-Kind = Literal["pictures", "documents", "tables"]
+Kind = Literal["pictures", "documents", "tables", "lists"]
+"""Lists are tables of pictures' paths."""
+TABULAR = ("tables", "lists")
+NOTES = r"(?i)(?:^|/)(?:readme|licen[cs]e)[^/]*$"
 
 FILES, TEXTS, ROWS = 256, 4096, 250_000
 """The size of a part. It takes a CPU some seconds, and a killed worker loses no more."""
@@ -37,10 +33,10 @@ THREADS = 16
 
 def locate(location: str | Path) -> Folder:
     """A file or a folder, at a path or a URI."""
+    # A link's own name says what kind of file it is.
+    if (path := user_path(location)).is_symlink() and path.is_file():
+        return Folder.at(path.parent) / path.name
     try:
-        # A link's own name says what kind of file it is.
-        if (path := Path(location).expanduser()).is_symlink() and path.is_file():
-            return Folder.at(path.parent) / path.name
         return Folder.at(location)
     except (OSError, ValueError):
         # pyarrow's message repeats the URI, credentials and all.
@@ -63,7 +59,8 @@ class Request:
 
     @classmethod
     def of(cls, inputs: object, pictures: bool, texts: bool, out: Folder | None = None) -> Self:
-        if not (given := places(inputs)):
+        given = places(inputs)
+        if not given or (isinstance(inputs, list | tuple) and len(given) < len(inputs)):
             raise InputError("Workers read their own samples, so give paths or URIs.")
         request = cls([locate(each) for each in given], pictures, texts, out)
         for place in request.inputs:
@@ -75,33 +72,43 @@ class Request:
     def is_one_file(self) -> bool:
         return len(self.inputs) == 1 and _info(self.inputs[0]).is_file
 
-    def files(self) -> tuple[Kind, pd.DataFrame, int]:
-        """Their kind; their `name`, `input`, `path` and `stamp`; and how many others there are."""
+    def files(self) -> tuple[Kind, pd.DataFrame, pd.Series]:
+        """Their kind; their `name`, `input`, `path` and `stamp`; and the names of the others."""
         found = pd.concat(map(self._files_in, range(len(self.inputs))), ignore_index=True)
         found = found.drop_duplicates("name").sort_values("name", ignore_index=True)
+        found = found[~found["below"].str.contains(MARKERS)]
+        kind, taken = self._samples_among(found)
+        if not taken.any():
+            takes = ["pictures"] * self.pictures + ["documents"] * self.texts + ["tables"]
+            named = ", ".join(map(str, self.inputs))
+            raise InputError(f"There are no {' or '.join(takes)} in {named}.")
+        for unused in {*found["input"]} - {*found["input"][taken]}:
+            raise InputError(f"{self.inputs[unused]} holds no {kind}, as the other inputs do.")
+        for broken in found["name"][taken & (found["stamp"] == "")]:
+            raise InputError(f"{broken} is a link that leads nowhere. Mend or remove it.")
+        return kind, found[taken].drop(columns="below"), found["name"][~taken]
+
+    def _samples_among(self, found: pd.DataFrame) -> tuple[Kind, pd.Series]:
+        """A table holds many samples, so it is left out only where it can't be the samples."""
         suffixes = found["path"].str.extract(r"(\.[^./]*)$")[0].str.lower()
-        # Spark's own files start with an underscore. So do some cameras' pictures, which count.
-        data = ~found["below"].str.contains(r"(?:^|/)_")
-        pictures = suffixes.isin(PICTURES) & self.pictures
+        named, notes = found["below"] == "", found["below"].str.contains(NOTES)
+        tables, pictures = suffixes.isin(TABLES), suffixes.isin(PICTURES) & self.pictures
         documents = suffixes.isin(DOCUMENTS) & self.texts & (not self.is_one_file)
-        kinds: list[tuple[Kind, pd.Series]] = [
-            ("pictures", pictures & (not are_documents(documents.sum(), pictures.sum()))),
-            ("tables", suffixes.isin(PARQUET) & data),
-            ("documents", documents),
-            ("tables", suffixes.isin(TABLES + (".txt",) * (self.texts or self.pictures)) & data),
-        ]
-        for kind, taken in kinds:
-            if taken.any():
-                taken |= (kind == "tables") & (found["below"] == "") & ~suffixes.isin(PICTURES)
-                for unused in set(range(len(self.inputs))) - {*found["input"][taken]}:
-                    if unused in found["input"].array:
-                        raise InputError(
-                            f"{self.inputs[unused]} holds no {kind}, as the other inputs do."
-                        )
-                return kind, found[taken].drop(columns="below"), int((~taken & data).sum())
-        takes = ["pictures"] * self.pictures + ["documents"] * self.texts + ["tables"]
-        named = ", ".join(map(str, self.inputs))
-        raise InputError(f"There are no {' or '.join(takes)} in {named}.")
+        of_pictures = pictures.any() and not are_documents(documents.sum(), pictures.sum())
+        kind: Kind = "pictures" if of_pictures else "documents"
+        files = pictures if of_pictures else documents
+        if not (count := (files & ~named & ~notes if tables.any() else files).sum()):
+            lists = (suffixes == ".txt") & self.pictures & ~notes
+            return "tables", tables | lists | (named & ~suffixes.isin(PICTURES))
+        # Each picture or document may come with a JSON file, and all of them with an index.
+        rivals = tables & (suffixes != ".json")
+        if rivals.sum() >= count or (not of_pictures and suffixes.isin(PARQUET).any()):
+            table, file = (found["name"][each].iloc[0] for each in (rivals, files & ~notes))
+            raise InputError(
+                f"The inputs hold tables, such as {table}, and {kind}, such as {file}. "
+                "Name only the files or folders that hold the samples."
+            )
+        return kind, files
 
     def _files_in(self, number: int) -> pd.DataFrame:
         place, rows = self.inputs[number], []
@@ -112,24 +119,26 @@ class Request:
         outputs = {path.partition(f"/{OWN}/")[0] for path in paths if f"/{OWN}/" in path}
         left_out = tuple(f"{folder}/" for folder in (self.out, *(scheme + o for o in outputs)))
         for path, (below, stamp) in zip(paths, found, strict=True):
-            if stamp and not (name := scheme + path).startswith(left_out):
-                rows.append((name, number, path, stamp, below))
+            if not (name := scheme + path).startswith(left_out):
+                rows.append((name, number, path, stamp or "", below))
         columns = {"name": str, "input": int, "path": str, "stamp": str, "below": str}
         return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
-    def parts(self, kind: Kind, files: pd.DataFrame) -> pd.DataFrame:
-        """A row for each piece of a file: its `part`, and Parquet's rows `start` to `stop`.
+    def parts(
+        self, kind: Kind, files: pd.DataFrame, length: Callable[[Folder], int] = lambda _: -1
+    ) -> pd.DataFrame:
+        """A row for each piece of a file: its `part`, and a table's rows `start` to `stop`.
 
-        `counts` says whether that file's index only counts its rows.
+        `counts` says whether a Parquet file's index only counts its rows. Another table has the
+        rows that `length` says, or else is not cut, and stops at -1.
         """
         size = FILES if kind != "tables" else TEXTS if self.texts else ROWS
         found = [(1, False)] * len(files)
-        if kind == "tables":
+        if kind in TABULAR:
             with ThreadPoolExecutor(THREADS) as pool:
-                found = list(pool.map(self._rows, files["input"], files["path"]))
+                found = list(pool.map(partial(_rows, length), self.located(files)))
         rows, counts = np.array(found, np.int64).reshape(-1, 2).T
         files = files.assign(counts=counts > 0)
-        # Other tables can't be cut, so each is a part.
         size = max(size, math.ceil(np.where(rows < 0, size, rows).sum() / PARTS))
         cuts = np.maximum(1, -(-rows // size))
         pieces = files.iloc[np.arange(len(files)).repeat(cuts)].reset_index(drop=True)
@@ -139,15 +148,23 @@ class Request:
         pieces["part"] = pd.factorize((weights.cumsum() - weights) // size)[0]
         return pieces
 
-    def _rows(self, number: int, path: str) -> tuple[int, bool]:
-        if PurePosixPath(path).suffix.lower() not in PARQUET:
-            return -1, False
-        file = Folder(self.inputs[number].filesystem, path)
-        try:
-            with pq.ParquetFile(path, filesystem=file.filesystem) as parquet:
-                return parquet.metadata.num_rows, counts_rows(parquet)
-        except (OSError, ArrowException) as error:
-            raise InputError(f"{file} can't be read as Parquet: {error}") from None
+    def located(self, files: pd.DataFrame) -> list[Folder]:
+        pairs = zip(files["input"], files["path"], strict=True)
+        return [Folder(self.inputs[number].filesystem, path) for number, path in pairs]
+
+
+def is_parquet(file: Folder) -> bool:
+    return file.path.lower().endswith(PARQUET)
+
+
+def _rows(length: Callable[[Folder], int], file: Folder) -> tuple[int, bool]:
+    if not is_parquet(file):
+        return length(file), False
+    try:
+        with pq.ParquetFile(file.path, filesystem=file.filesystem) as parquet:
+            return parquet.metadata.num_rows, counts_rows(parquet)
+    except (OSError, ArrowException) as error:
+        raise InputError(f"{file} can't be read as Parquet: {error}") from None
 
 
 def _info(place: Folder) -> fs.FileInfo:

@@ -16,7 +16,8 @@ from zslray.errors import InputError
 from zslray.methods.model import Among, Model, assess
 from zslray.storage import Folder, Format
 from zslray.workflows.bulk import OWN
-from zslray.workflows.bulk.listing import THREADS, Kind, Request
+from zslray.workflows.bulk.listing import THREADS
+from zslray.workflows.bulk.reading import PartReader
 
 PREDICTIONS = Format("folder of predictions", 1, {"options": dict, "answers": list})
 PLAN, SUCCESS = "plan", "_SUCCESS"
@@ -67,11 +68,9 @@ class Output:
             raise InputError(f"{self.folder} was begun with another model. {remedy}")
         return begun
 
-    def plan(
-        self, request: Request, kind: Kind, files: pd.DataFrame, manifest: dict[str, Any]
-    ) -> pd.DataFrame:
+    def plan(self, read: PartReader, files: pd.DataFrame, manifest: dict[str, Any]) -> pd.DataFrame:
         """The stored parts, and new ones for files that have come since."""
-        own, plan = self.folder / OWN, request.parts(kind, files[:0])
+        own, plan = self.folder / OWN, read.parts(files[:0])
         if PREDICTIONS.exists(own) and self._is_begun():
             stored = pd.read_parquet(pa.BufferReader(own.read(PLAN)))
             plan = stored.merge(files, "left", ["name", "stamp"])
@@ -81,7 +80,7 @@ class Output:
                     f"{self.folder} was begun. {ANOTHER}"
                 )
         if len(new := files[~files["name"].isin(plan["name"])]):
-            added = request.parts(kind, new)
+            added = read.parts(new)
             added["part"] += plan["part"].nunique()
             plan = pd.concat([plan, added], ignore_index=True) if len(plan) else added
             try:

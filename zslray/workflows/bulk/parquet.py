@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from zslray.readers.samples.reader import own_ids
+from zslray.readers.samples.columns import own_ids
 
 ROWS, BYTES = 50_000, 1 << 25
 """The most that is held at once."""

@@ -12,14 +12,13 @@ from zslray.calibration.scored_pool import ScoredPool, Sums
 from zslray.data import tuned
 from zslray.data.dataset import Floats
 from zslray.data.samples import SampleTable
-from zslray.encoders import text
-from zslray.hardware import best_device
+from zslray.encoders.encode import run_here
 from zslray.methods.assignments import KEPT
 from zslray.methods.model import Among, Model
 from zslray.reports.predictions import prediction_table
 from zslray.storage import Folder
 from zslray.workflows.bulk.output import Output, Written
-from zslray.workflows.bulk.reading import PartReader
+from zslray.workflows.bulk.reading import PartReader, reached
 from zslray.workflows.count_by import Key, check_groups, groups_of
 from zslray.workflows.inputs import read_inputs
 
@@ -80,11 +79,10 @@ class PartClassifier:
         self, pieces: pd.DataFrame, totals: Totals, kept: int
     ) -> Iterator[tuple[SampleTable, ScoredPool]]:
         tuned.CARRIED.update(self.backbones)
-        if step := self.model.schema.source.preprocessing.get("texts"):
-            text.load_text_encoder(step["encoder"], step["revision"])[0].to(best_device())
         for samples in self.read(pieces):
-            read = read_inputs(samples, self.model.schema, True, self.read.reading.text)
-            skipped = [samples.names[row] for row in read.samples.faults]
+            # A job of its own for the pictures would wait for the CPUs that this one holds.
+            read = read_inputs(samples, self.model.schema, True, self.read.reading.text, run_here)
+            skipped = [samples.names[row] for row in reached(read.samples).faults]
             totals.add(Totals(len(samples), len(skipped), read.cut, next(iter(skipped), "")))
             pool = ScoredPool.of(self.model, read.batches, self.among, self.reject, kept)
             yield read.samples, pool
