@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from tests.cuda_rules import cuda_rules
 from tests.methods.tasks import few_episodes
 from tests.processes import Process
 from zslray.experiment.bench.timing import run_bench
-from zslray.methods.graphs import replayed
+from zslray.methods.graphs import Graphs
 from zslray.methods.registry import BUILT_IN
 from zslray.methods.timed_steps import Size
 from zslray.methods.workers import Workers
@@ -87,7 +88,7 @@ def test_a_graph_keeps_the_python_numbers_that_it_was_captured_with():
     with cuda_rules():
         total, amounts = torch.zeros(1, device="cuda"), iter([1, 10, 100, 1000])
         random = torch.Generator("cuda")
-        step = replayed(lambda: total.add_(next(amounts)), random, Workers(), wanted=True)
+        step = partial(Graphs(random, Workers(), wanted=True), lambda: total.add_(next(amounts)))
         for _ in range(4):
             step()
         assert total.item() == 211

@@ -34,7 +34,7 @@ STEPS = {
     "f-translator": lambda trainer: trainer.step(0),
     "f-vaegan": lambda trainer: trainer.step(0),
     "tf-vaegan": lambda trainer: (trainer.begin_epoch(1), trainer.step(0)),
-    "composition": lambda trainer: [step() for step in trainer.stages],
+    "composition": lambda trainer: (trainer.attention_step(), trainer.composition_step()),
     "dazle": lambda trainer: trainer.step(),
 }
 

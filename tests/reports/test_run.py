@@ -40,7 +40,9 @@ def test_a_method_gets_its_own_figures(workspace, tmp_path, method, settings, fi
     record = finished_run(workspace, method, settings)
     run_artifacts(record, tmp_path)
     assert names(tmp_path / "figures") == SCORES | figures
-    if "prior" in figures:
+    if "pretuning" in figures:
+        seen_count = record.outcome().model_schema.seen_count
+        assert record.arrays()["pretuning.labels"].min() >= seen_count
         history = pd.read_csv(tmp_path / "tables/prior-by-round.csv", index_col="class")
         assert list(history) == [f"round {entry.number}" for entry in record.rounds()]
         assert history.iloc[:, -1].to_dict() == pytest.approx(record.outcome().prior, abs=1e-5)

@@ -3,12 +3,16 @@
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch.nn.functional import normalize
 
 from zslray.data.dataset import Dataset, Indices
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem
+from zslray.methods.bivaegan.model import BiVAEGANModel
+from zslray.methods.bivaegan.trainer import SHOWN_CLASSES, SHOWN_SAMPLES
 from zslray.methods.explaining import ExplainingModel
 from zslray.methods.model import Model
 
@@ -32,6 +36,8 @@ def with_pictures(
     if isinstance(model, ExplainingModel) and len(samples):
         arrays |= _attention(model, problem, samples)
         shown["attention"] = problem.held_out_rows[samples]
+    if isinstance(model, BiVAEGANModel) and model.config.pretune and len(classes):
+        arrays |= _pretuning(model, problem, classes)
     for name, rows in shown.items():
         if (images := _images(dataset, rows)) is not None:
             arrays[f"{name}.images"] = images
@@ -51,6 +57,19 @@ def _attention(model: ExplainingModel[Any], problem: Problem, samples: Indices) 
         "attention.attributes": attributes,
         "attention.present": np.broadcast_to(np.arange(2 * count) < count, attributes.shape),
         "attention.maps": np.take_along_axis(attention, attributes[..., None], axis=1),
+    }
+
+
+def _pretuning(model: BiVAEGANModel, problem: Problem, classes: Indices) -> dict[str, Any]:
+    """Of unseen classes, if any are labelled: pre-tuning is bound to separate the seen ones."""
+    labels, unseen = problem.held_out_labels, classes[classes >= model.schema.seen_count]
+    shown = (unseen if len(unseen) else classes)[:SHOWN_CLASSES]
+    rows = np.concatenate([np.flatnonzero(labels == label)[:SHOWN_SAMPLES] for label in shown])
+    before = torch.tensor(problem.held_out[rows], device=model.device)
+    return {
+        "pretuning.before": normalize(before).cpu().numpy(),
+        "pretuning.after": normalize(model.tuned(before)).cpu().numpy(),
+        "pretuning.labels": labels[rows],
     }
 
 

@@ -10,9 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from zslray.methods.config import Config, Recipes
 from zslray.methods.logits import fit_scale, spread_rows
 from zslray.methods.model import Model, Scores
-from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
-from zslray.methods.workers import Workers
 
 
 class ESZSLConfig(Config):
@@ -40,10 +38,7 @@ class ESZSL(Trainer[ESZSLConfig]):
     recipes: ClassVar[Recipes] = {"tiny": {}}
     may_memorise = False
 
-    def __init__(
-        self, config: ESZSLConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
         self.class_vectors = normalize(self.tensor(self.task.class_vectors))
         shape = (*self.task.schema.feature_shape, self.class_vectors.shape[1])
         self.map = torch.zeros(shape, device=self.device)

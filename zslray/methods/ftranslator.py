@@ -15,10 +15,7 @@ from zslray.methods.config import Recipes
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.trainer import GenerativeTrainer, Terms
-from zslray.methods.graphs import replayed
-from zslray.methods.task import Task
 from zslray.methods.trainer import OPTIMISER
-from zslray.methods.workers import Workers
 
 
 class FTranslatorConfig(GenerativeConfig):
@@ -68,22 +65,15 @@ class FTranslator(GenerativeTrainer[FTranslatorConfig]):
         },
     }
 
-    def __init__(
-        self,
-        config: FTranslatorConfig,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
         self.latents = self.noise(len(self.seen))
         # Each worker infers the latents of its own samples, and shares them after the epoch.
-        self._own = torch.arange(len(self.seen), device=device)[workers.rank :: workers.count]
-        self._step = replayed(self.alternate, self.random, workers, config.cuda_graphs)
+        rows = torch.arange(len(self.seen), device=self.device)
+        self._own = rows[self.workers.rank :: self.workers.count]
 
     def step(self, number: int) -> None:
-        self._step()
+        self.graphs(self.alternate)
 
     def alternate(self) -> None:
         # Without replacement, so that no latent is written twice.

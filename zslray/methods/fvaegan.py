@@ -5,7 +5,6 @@ and z₀ is noise. With a pool they also fool Du, the paper's D2.
 """
 
 from contextlib import ExitStack
-from functools import partial
 from typing import ClassVar, Literal, TypeVar
 
 import torch
@@ -20,9 +19,6 @@ from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.network import Network
 from zslray.methods.generative.objective import divergence
 from zslray.methods.generative.trainer import Terms
-from zslray.methods.graphs import replayed
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 
 class FVAEGANConfig(AdversarialConfig):
@@ -90,17 +86,11 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         | {"hidden": 32, "components": 16, "synthesis_count": 20, "eval_every": 1},
     }
 
-    def __init__(
-        self, config: ConfigT, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
         z, a, _, d = self.G.sizes
         self.E = self.add("encoder", Network, d, a, 2 * z)
         self.maps |= {"low": self.seen.new_zeros(d), "span": self.seen.new_ones(d)}
-        self.graph = partial(
-            replayed, random=self.random, workers=workers, wanted=config.cuda_graphs
-        )
-        self._steps = {pooled: self.graph(self.alternate) for pooled in (False, True)}
 
     def fit_maps(self) -> None:
         super().fit_maps()
@@ -112,7 +102,7 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         self.agree_on({"low": low, "span": (high - low).where(high > low, 1)})
 
     def step(self, number: int) -> None:
-        self._steps[self.transductive]()
+        self.graphs(self.alternate, self.transductive)
 
     def alternate(self) -> None:
         self.train_critics(radius=None)

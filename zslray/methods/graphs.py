@@ -1,6 +1,7 @@
-"""Replaying a training step as a CUDA graph, since small steps are bound by kernel launches."""
+"""Replaying training steps as CUDA graphs, since small steps are bound by kernel launches."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 
 import torch
 
@@ -9,35 +10,29 @@ from zslray.methods.workers import Workers
 WARM_UP_CALLS = 2
 
 
-def replayed(
-    step: Callable[[], None], random: torch.Generator, workers: Workers, wanted: bool
-) -> Callable[[], None]:
-    """The step as a graph where that is wanted and possible: for a lone worker on a GPU."""
-    possible = random.device.type == "cuda" and workers.count == 1
-    return _Replayed(step, random) if wanted and possible else step
-
-
-class _Replayed:
-    """Calls a step; once it is warm, captures it and replays the capture.
+class Graphs:
+    """Takes a step; once it is warm, captures it and replays the capture.
 
     The step must work on tensors that stay in place, and never read a value back to the host.
-    Every call is one real step, so the result is that of calling the step itself.
+    Every call is one real step, so the result is that of calling the step itself. That is all
+    that happens unless graphs are wanted and possible: for a lone worker on a GPU.
     """
 
-    def __init__(self, step: Callable[[], None], random: torch.Generator) -> None:
-        self._step, self._random = step, random
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._calls = 0
+    def __init__(self, random: torch.Generator, workers: Workers, wanted: bool) -> None:
+        self._random = random
+        self._is_on = wanted and random.device.type == "cuda" and workers.count == 1
+        self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
+        self._calls = Counter[Hashable]()
 
-    def __call__(self) -> None:
-        if self._calls < WARM_UP_CALLS:
-            self._calls += 1
-            self._step()
-            return
-        if self._graph is None:
-            self._graph = torch.cuda.CUDAGraph()
-            self._graph.register_generator_state(self._random)
+    def __call__(self, step: Callable[[], None], *branches: bool) -> None:
+        """A graph keeps the branches that it was captured with, so each choice gets its own."""
+        self._calls[key := (step, branches)] += 1
+        if not self._is_on or self._calls[key] <= WARM_UP_CALLS:
+            return step()
+        if key not in self._graphs:
+            graph = self._graphs[key] = torch.cuda.CUDAGraph()
+            graph.register_generator_state(self._random)
             # Other threads, such as one that reads ahead, may use the GPU meanwhile.
-            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-                self._step()
-        self._graph.replay()
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                step()
+        self._graphs[key].replay()

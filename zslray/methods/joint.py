@@ -19,10 +19,9 @@ from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
 from zslray.methods.prototypes.head import PrototypeHead
 from zslray.methods.prototypes.trainer import PrototypesModel, seen_loss
-from zslray.methods.task import Samples, Task
+from zslray.methods.task import Samples
 from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
-from zslray.methods.workers import Workers
 
 
 def _inherited(name: str, default: Any) -> Any:
@@ -113,10 +112,9 @@ class Joint(Composition):
     )
     uses_examples = True
 
-    def __init__(
-        self, config: JointConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
+        config, task, device = self.config, self.task, self.device
         self.margins = self.signed(config.composition_margin)
         attributes, width = task.class_vectors.shape[1], task.schema.feature_shape[1]
         kept = whitened_width(attributes, config.score_components)
@@ -168,20 +166,12 @@ class Joint(Composition):
 
         def base(rows: slice) -> Tensor:
             views = Views(*(view[rows] for view in pool))
-            return views.logits(self.class_vectors, task.schema.seen_count, config)[
-                :, task.pool_classes
-            ]
+            logits = views.logits(self.class_vectors, task.schema.seen_count, config)
+            return logits[:, task.pool_classes]
 
         vectors = centred(self.tensor(task.class_vectors), self.class_centre)
-        given_pool = pool.joined(fitted, config), vectors, starting_prior(task, self.device)
         head, fitted["prior"] = fit_prototypes(
-            config,
-            joined,
-            labels,
-            *given_pool,
-            has_seen_shares=task.has_seen_shares,
-            base=base,
-            examples=examples,
+            config, task, joined, pool.joined(fitted, config), vectors, base, examples
         )
         for name, tensor in self.fitted.items():
             self.workers.broadcast(tensor.copy_((fitted | head.named())[name]))

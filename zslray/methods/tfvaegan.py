@@ -17,8 +17,6 @@ from zslray.methods.fvaegan import FVAEGAN, FVAEGANConfig, FVAEGANModel
 from zslray.methods.generative.network import Layers, Network
 from zslray.methods.generative.objective import regression_loss
 from zslray.methods.generative.trainer import Terms
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 
 class TFVAEGANConfig(FVAEGANConfig):
@@ -75,25 +73,21 @@ class TFVAEGAN(FVAEGAN[TFVAEGANConfig]):
         "sun": _paper("sun", 1e-4, 0.01, (0.1, 0.01)),
     }
 
-    def __init__(
-        self, config: TFVAEGANConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
         _, a, h, d = self.G.sizes
-        self.R, self.F = (
-            self.add("decoder", Network, d, 0, a),
-            self.add("feedback", Network, h, 0, h),
-        )
-        self.R.optimiser.rate, self.F.optimiser.rate = config.decoder_rate, config.feedback_rate
+        self.R = self.add("decoder", Network, d, 0, a)
+        self.F = self.add("feedback", Network, h, 0, h)
+        self.R.optimiser.rate = self.config.decoder_rate
+        self.F.optimiser.rate = self.config.feedback_rate
         self.feeds_back = False
-        self._fed_steps = {pooled: self.graph(self.alternate) for pooled in (False, True)}
 
     def begin_epoch(self, index: int) -> None:
         super().begin_epoch(index)
         self.feeds_back = index % 2 == 1
 
     def step(self, number: int) -> None:
-        (self._fed_steps if self.feeds_back else self._steps)[self.transductive]()
+        self.graphs(self.alternate, self.transductive, self.feeds_back)
 
     def alternate(self) -> None:
         for _ in range(self.config.critic_updates):

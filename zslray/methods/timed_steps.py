@@ -66,7 +66,7 @@ def composition(size: Size, device: torch.device, settings: dict[str, Any], plai
     trainer = method(config, _task(size, (size.regions, size.features)), device, Workers(), 0)
     rounds = itertools.count()
     return Subject(
-        lambda: trainer.run_steps(trainer.stages[1], steps, next(rounds)),
+        lambda: trainer.run_steps(trainer.composition_step, steps, next(rounds)),
         steps,
         trainer.state().values(),
     )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import normalize
 
 from tests.methods.tasks import make_trainer, metrics, snapshot, train
 from zslray.methods.bivaegan.trainer import BiVAEGAN
@@ -76,14 +77,14 @@ def test_every_feature_space_classifies_from_one_training(trained, space, width)
 def test_pretuning_separates_the_seen_classes():
     trainer, _ = make_trainer("bivaegan", {"pretune": True, "pretune_epochs": 4, "hidden": 128})
     trainer.begin_epoch(0)
-    arrays = trainer.arrays()
-    same = arrays["pretuning.labels"][:, None] == arrays["pretuning.labels"]
+    before, labels = torch.tensor(trainer.task.train[::8]), trainer.labels[::8]
+    same = labels[:, None] == labels
 
     def separation(features):
-        distances = np.linalg.norm(features[:, None] - features, axis=2)
+        distances = torch.cdist(normalize(features), normalize(features))
         return distances[~same].mean() / distances[same].mean()
 
-    assert separation(arrays["pretuning.after"]) > separation(arrays["pretuning.before"])
+    assert separation(trainer.live_model().tuned(before)) > separation(before)
 
 
 @pytest.mark.parametrize("recipe", ["awa1", "awa2", "cub", "sun"])

@@ -10,7 +10,7 @@ import torch
 
 from zslray.experiment.bench.probes import Floor, PeakMemory
 from zslray.hardware import describe_hardware
-from zslray.methods.graphs import WARM_UP_CALLS, replayed
+from zslray.methods.graphs import WARM_UP_CALLS, Graphs
 from zslray.methods.precision import Precision, product_dtype
 from zslray.methods.timed_steps import SUBJECTS, Size, Subject
 from zslray.methods.workers import Workers
@@ -70,8 +70,8 @@ def _time(
             plain = make({}, plain=True)
             plain.run()
         step = make({"precision": precision, "cuda_graphs": True}, plain=False)
-        replay = replayed(recorded.replay, torch.Generator(device), Workers(), wanted=True)
-        floor = Subject(replay, probed.steps, ())
+        graphs = Graphs(torch.Generator(device), Workers(), wanted=True)
+        floor = Subject(partial(graphs, recorded.replay), probed.steps, ())
         for subject in (step, floor) * (WARM_UP_CALLS + 1 if device.type == "cuda" else 1):
             subject.run()
 

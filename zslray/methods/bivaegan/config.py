@@ -83,6 +83,9 @@ _AWA = _PAPER | {
     "classifier_batch": 3000,
     "classifier_steps": 250,
 }
+_AWA2 = _AWA | {"classifier_rate": 1e-4}
+_CUB = _PAPER | {"epochs": 600, "classifier_steps": 1250}
+_SUN = _PAPER | {"epochs": 400, "classifier_steps": 1800}
 # The paper's networks at CPU size, from which the other recipes were tuned.
 _CPU = {
     "epochs": 15,
@@ -96,9 +99,13 @@ _GUIDED = _CPU | {"guided": True, "guide_weight": 0.5}
 
 RECIPES: Recipes = {
     "awa1": _AWA | {"classifier_rate": 5e-4},
-    "awa2": _AWA | {"classifier_rate": 1e-4},
-    "cub": _PAPER | {"epochs": 600, "classifier_steps": 1250},
-    "sun": _PAPER | {"epochs": 400, "classifier_steps": 1800},
+    "awa2": _AWA2,
+    "cub": _CUB,
+    "sun": _SUN,
+    # What the authors' released scripts set otherwise than their supplement.
+    "awa2-released": _AWA2 | {"learning_rate": 1e-4, "radius": 5.0, "alpha": 10.0, "beta": 1.0},
+    "cub-released": _CUB | {"learning_rate": 2e-4, "lambda_": 0.1, "alpha": 10.0, "epochs": 300},
+    "sun-released": _SUN | {"learning_rate": 2e-4, "lambda_": 0.01, "gamma": 1.0, "epochs": 600},
     "cub-cpu": _CPU | {"prior": "uniform"},
     "cub-long": _CPU
     | {

@@ -14,6 +14,7 @@ from zslray.methods.logits import balance
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
 from zslray.methods.prototypes.head import PrototypeHead
+from zslray.methods.task import Task
 from zslray.methods.transductive import floored
 
 RENEWAL = 0.3
@@ -26,38 +27,22 @@ class GuidedPool(Pool):
     conditional = True
     config: BiVAEGANConfig
 
-    def __init__(
-        self,
-        config: BiVAEGANConfig,
-        samples: Tensor,
-        class_vectors: Tensor,
-        prior: Tensor,
-        random: torch.Generator,
-        has_seen_shares: bool,
-    ) -> None:
-        super().__init__(config, samples, class_vectors, prior, random)
-        self.has_seen_shares = has_seen_shares
+    def __post_init__(self, class_vectors: Tensor) -> None:
+        super().__post_init__(class_vectors)
+        count, width = self.samples.shape
         # Each sample's chance of each of the pool's classes.
-        self.assignments = prior.new_zeros(len(samples), len(prior))
-        if config.guide_weight and len(samples):
-            self.kept = PrototypeHead.zeros(class_vectors, samples.shape[1]).named(GUIDE)
+        self.assignments = self.prior.new_zeros(count, len(self.prior))
+        if self.config.guide_weight and count:
+            self.kept = PrototypeHead.zeros(class_vectors, width).named(GUIDE)
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"assignments": self.assignments}
 
-    def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
+    def start(self, task: Task, seen: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """The first assignments, and any estimate of the prior, from `prototypes`."""
         config = PrototypesConfig.parse({"prior": self.config.prior, "scale": SCALE})
         pool = normalize(self.samples)
-        guide, prior = fit_prototypes(
-            config,
-            normalize(seen),
-            labels,
-            pool,
-            class_vectors,
-            self.prior,
-            has_seen_shares=self.has_seen_shares,
-        )
+        guide, prior = fit_prototypes(config, task, normalize(seen), pool, class_vectors)
         assignments = guide.logits(pool, SCALE)[:, self.first :].softmax(1)
         return {"prior": prior, "assignments": assignments, **(self.kept and guide.named(GUIDE))}
 

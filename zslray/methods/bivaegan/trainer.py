@@ -1,7 +1,6 @@
 """Bi-VAEGAN: its six networks and its two levels of training, under the paper's names."""
 
 from contextlib import nullcontext
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import RECIPES, BiVAEGANConfig
-from zslray.methods.bivaegan.figures import generated_arrays, pretuning_arrays
 from zslray.methods.bivaegan.guidance import GuidedPool
 from zslray.methods.bivaegan.model import BiVAEGANModel
 from zslray.methods.bivaegan.pretuning import pretune
@@ -21,14 +19,13 @@ from zslray.methods.generative.objective import regression_loss, vae_loss
 from zslray.methods.generative.pool import Pool
 from zslray.methods.generative.sifting import Sifted, unsifted
 from zslray.methods.generative.trainer import Terms
-from zslray.methods.graphs import replayed
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 LEVEL_ONE_EVERY = 5
 REGRESSOR_UPDATES = 5
 ATTRIBUTE_PENALTY = 0.1
 ATTRIBUTE_CRITIC_WIDTH = 100
+SHOWN_CLASSES, SHOWN_SAMPLES = 10, 30
+"""In a t-SNE figure. The samples are of each class."""
 
 
 class Batch(NamedTuple):
@@ -60,10 +57,9 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
     refit_settings = AdversarialTrainer.refit_settings | {"feature_space"}
     model_networks = ("generator", "regressor")
 
-    def __init__(
-        self, config: BiVAEGANConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
+        config = self.config
         z, a, _, d = self.G.sizes
         self.is_full = config.variant != "simple-gan"
         if self.is_full:
@@ -72,29 +68,21 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
         if self.is_full and self.has_pool:
             self.Da = self.add("attribute_critic", Critic, a, 0, 1, ATTRIBUTE_CRITIC_WIDTH)
         if config.pretune:
-            (width,) = task.schema.feature_shape
+            (width,) = self.task.schema.feature_shape
             shapes = Sizes(width, 0, config.hidden, width).shapes
             self.maps |= Layers(*map(self.seen.new_zeros, shapes)).named("pretuner")
-
-        # An epoch that uses the pool takes other steps, so has its own graphs.
-        graph = partial(replayed, random=self.random, workers=workers, wanted=config.cuda_graphs)
-        self._levels = {t: (graph(self.level_one), graph(self.level_two)) for t in (False, True)}
 
     def sift_pool(self) -> Sifted:
         """A guide labels every sample, and estimates the shares itself."""
         return unsifted(self.task, self.device) if self.config.guided else super().sift_pool()
 
-    def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
-        if not self.config.guided:
-            return super().make_pool(samples, prior)
-        whole = self.task.has_seen_shares
-        return GuidedPool(self.config, samples, self.class_vectors, prior, self.random, whole)
+    def pool_type(self) -> type[Pool]:
+        return GuidedPool if self.config.guided else Pool
 
     def step(self, number: int) -> None:
-        level_one, level_two = self._levels[self.transductive]
         if self.is_full and number % LEVEL_ONE_EVERY == 0:
-            level_one()
-        level_two()
+            self.graphs(self.level_one, self.transductive)
+        self.graphs(self.level_two, self.transductive)
 
     # Level 1: R, on L_R(seen) + λ·WGAN(Da).
 
@@ -175,10 +163,15 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
         super().fit_maps()
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        model = self.live_model()
-        arrays: dict[str, Tensor] = {}
-        if self.has_pool:
-            arrays |= generated_arrays(model, self.pool, self.generator("figures"))
-        if self.config.pretune:
-            arrays |= pretuning_arrays(model, self.task.train, self.labels)
-        return {name: tensor.cpu().numpy() for name, tensor in arrays.items()}
+        """For a figure: the pool's samples, by their predicted classes, and generated ones."""
+        if not self.has_pool:
+            return {}
+        model, pool, random = self.live_model(), self.pool, self.generator("figures")
+        predicted = pool.judge(model, pool.fit_head(model, random)).scores.argmax(1) + pool.first
+        classes = torch.arange(len(self.class_vectors), device=self.device)
+        shown = classes[self.task.schema.unseen][:SHOWN_CLASSES]
+        rows = torch.cat([(predicted == label).nonzero()[:SHOWN_SAMPLES, 0] for label in shown])
+        labels = shown.repeat_interleave(SHOWN_SAMPLES)
+        arrays = {"real": pool.samples[rows], "real_labels": predicted[rows], "labels": labels}
+        arrays["features"] = model.generate(self.class_vectors[labels], random)
+        return {f"generated.{name}": tensor.cpu().numpy() for name, tensor in arrays.items()}

@@ -8,9 +8,6 @@ from torch.nn.functional import cross_entropy
 
 from zslray.methods.composition.config import DAZLE_RECIPES, DAZLEConfig
 from zslray.methods.composition.training import AttentionTrainer
-from zslray.methods.graphs import replayed
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 
 class DAZLE(AttentionTrainer[DAZLEConfig]):
@@ -18,12 +15,6 @@ class DAZLE(AttentionTrainer[DAZLEConfig]):
 
     config_type = DAZLEConfig
     recipes = DAZLE_RECIPES
-
-    def __init__(
-        self, config: DAZLEConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
-        self._step = replayed(self.step, self.random, workers, config.cuda_graphs)
 
     @classmethod
     def rounds(cls, config: DAZLEConfig) -> int:
@@ -37,7 +28,7 @@ class DAZLE(AttentionTrainer[DAZLEConfig]):
 
     def train_round(self, index: int) -> dict[str, float]:
         one_pass = math.ceil(len(self.task.train) / (self.batches.size * self.workers.count))
-        return self.run_steps(self._step, self.config.epoch_steps or one_pass, index)
+        return self.run_steps(self.step, self.config.epoch_steps or one_pass, index)
 
     def step(self) -> None:
         logits = self.attend().scores() @ self.class_vectors.T

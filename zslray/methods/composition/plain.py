@@ -7,11 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from zslray.methods.composition.config import CompositionConfig
 from zslray.methods.composition.pursuit import TOLERANCE
 from zslray.methods.composition.trainer import Composition
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 
 def plain_pursuit(target: Tensor, vectors: Tensor, k: int) -> tuple[list[int], Tensor]:
@@ -42,15 +39,8 @@ def dense_features(regions: Tensor, embeddings: Tensor, attention_map: Tensor) -
 class PlainComposition(Composition):
     """Draws the same random numbers as the fast trainer, so it takes the same steps."""
 
-    def __init__(
-        self,
-        config: CompositionConfig,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
         self.optimiser = torch.optim.RMSprop(
             [self.weights["embeddings"], self.weights["score_map"]],
             self.config.learning_rate,

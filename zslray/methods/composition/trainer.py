@@ -12,9 +12,6 @@ from zslray.methods.composition.attention import attend
 from zslray.methods.composition.composer import Composed, compose
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig
 from zslray.methods.composition.training import AttentionTrainer
-from zslray.methods.graphs import replayed
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 
 class Composition(AttentionTrainer[CompositionConfig]):
@@ -23,20 +20,6 @@ class Composition(AttentionTrainer[CompositionConfig]):
     config_type = CompositionConfig
     recipes = COMPOSITION_RECIPES
     late_settings = frozenset({"stage2_steps", "k", "temperature", "candidates", "margin"})
-
-    def __init__(
-        self,
-        config: CompositionConfig,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
-        self.stages = [
-            replayed(step, self.random, workers, config.cuda_graphs)
-            for step in (self.attention_step, self.composition_step)
-        ]
 
     @classmethod
     def shared_rounds(cls, config: CompositionConfig) -> int:
@@ -49,9 +32,10 @@ class Composition(AttentionTrainer[CompositionConfig]):
     def train_round(self, index: int) -> dict[str, float]:
         config, first = self.config, Composition.shared_rounds(self.config)
         if index < first:
-            step, left = self.stages[0], config.stage1_steps - index * config.round_steps
+            step, left = self.attention_step, config.stage1_steps - index * config.round_steps
         else:
-            step, left = self.stages[1], config.stage2_steps - (index - first) * config.round_steps
+            step = self.composition_step
+            left = config.stage2_steps - (index - first) * config.round_steps
         return self.run_steps(step, min(left, config.round_steps), index)
 
     def attention_step(self) -> None:

@@ -13,12 +13,12 @@ from zslray.methods.composition.batches import RegionBatches
 from zslray.methods.composition.config import PAPER_MARGIN
 from zslray.methods.composition.model import AttentionConfigT, AttentionModel
 from zslray.methods.composition.projection import fit_projection, project
+from zslray.methods.graphs import Graphs
 from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
-from zslray.methods.task import Samples, Task
+from zslray.methods.task import Samples
 from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.whitening import whitened_width
-from zslray.methods.workers import Workers
 
 
 class AttentionTrainer(Trainer[AttentionConfigT]):
@@ -28,15 +28,8 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     features = "regions"
     may_memorise = False
 
-    def __init__(
-        self,
-        config: AttentionConfigT,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        config, task, device, workers = self.config, self.task, self.device, self.workers
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
         self.margins = self.signed(config.margin_or(PAPER_MARGIN))
         shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device, workers)
@@ -50,7 +43,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         # RMSprop's mean square and momentum.
         self.moments = {name: w.new_zeros(2, *w.shape) for name, w in self.weights.items()}
 
-        self.losses = Losses()
+        self.losses, self.graphs = Losses(), Graphs(self.random, workers, config.cuda_graphs)
         self.batches = RegionBatches(task.labels, config.batch_size, device)
         kept = max(1, round(shape[0] * (1 - config.region_dropout)))
         self.regions = torch.empty(self.batches.size, kept, self.width, dtype=dtype, device=device)
@@ -93,7 +86,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         for regions, labels in self.batches.read(plan):
             self.regions.copy_(self._dropped(self._staging.copy_(self._thinned(regions))))
             self.labels.copy_(labels)
-            step()
+            self.graphs(step)
         return self.losses.take()
 
     def _thinned(self, regions: Tensor) -> Tensor:

@@ -11,28 +11,20 @@ from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.pool import Pool
 from zslray.methods.generative.sifting import Sifted, sift
 from zslray.methods.generative.trainer import GenerativeTrainer
-from zslray.methods.task import Task
-from zslray.methods.workers import Workers
 
 AdversarialConfigT = TypeVar("AdversarialConfigT", bound=AdversarialConfig)
 PENALTY = 10.0
 
 
 class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
-    def __init__(
-        self,
-        config: AdversarialConfigT,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        super().set_up()
         _, a, _, d = self.G.sizes
         self.sifted = self.sift_pool()
         samples = self.seen.new_empty(len(self.sifted.samples), d)
-        self.pool = self.make_pool(samples, self.sifted.prior)
-        self.has_pool = len(task.pool) > 0
+        kind = self.pool_type()
+        self.pool = kind(self.config, samples, self.class_vectors, self.sifted.prior, self.random)
+        self.has_pool = len(self.task.pool) > 0
         self.maps |= self.pool.kept
         self.D = self.add("critic", Critic, d, a, 1)
         if self.has_pool:
@@ -43,8 +35,8 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
     def sift_pool(self) -> Sifted:
         return sift(self.task, self.config, self.device)
 
-    def make_pool(self, samples: Tensor, prior: Tensor) -> Pool:
-        return Pool(self.config, samples, self.class_vectors, prior, self.random)
+    def pool_type(self) -> type[Pool]:
+        return Pool
 
     def train_critics(self, radius: float | None) -> None:
         """`critic_updates` updates of D and Du, whose penalty is taken at this norm, if any."""
@@ -77,6 +69,10 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
             distance = critic.learn(real[part], fake[part], mix[part], penalty, given)
         self.losses.add(name, distance)
 
+    @classmethod
+    def warmup_rounds(cls, config: AdversarialConfigT) -> int:
+        return config.warmup_epochs if config.uses_pool else 0
+
     def draw_seen(self, count: int) -> tuple[Tensor, Tensor]:
         features, vectors = super().draw_seen(count)
         if jitter := self.config.jitter:
@@ -87,7 +83,7 @@ class AdversarialTrainer(GenerativeTrainer[AdversarialConfigT]):
     def begin_epoch(self, index: int) -> None:
         super().begin_epoch(index)
         if self.has_pool and index == 0:
-            self.agree_on(self.pool.start(self.seen, self.labels, self.class_vectors))
+            self.agree_on(self.pool.start(self.task, self.seen, self.class_vectors))
         elif self.has_pool and index >= self.config.warmup_epochs:
             self.agree_on(self.pool.renew(self.live_model(), self.generator("pool", index)))
         self.transductive = self.has_pool and self.pool.is_ready(index)

@@ -1,5 +1,6 @@
 """The pool as the papers know it: unlabelled samples, and the shares of their classes."""
 
+from dataclasses import InitVar, dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -9,26 +10,26 @@ from zslray.methods.generative.classifier import CHUNK, Head
 from zslray.methods.generative.config import AdversarialConfig
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.logits import spread_rows
+from zslray.methods.task import Task
 from zslray.methods.transductive import ESTIMATORS, Evidence, estimate_prior
 
 
+@dataclass(eq=False)
 class Pool:
     """`start` and `renew` return new values for tensors of its `state`."""
 
     conditional: ClassVar[bool] = False
     """Whether Du is given a class vector beside each sample."""
 
-    def __init__(
-        self,
-        config: AdversarialConfig,
-        samples: Tensor,
-        class_vectors: Tensor,
-        prior: Tensor,
-        random: torch.Generator,
-    ) -> None:
-        """The pool may hold the last `len(prior)` of the classes."""
-        self.config, self.samples, self.prior, self.random = config, samples, prior, random
-        self.first = len(class_vectors) - len(prior)
+    config: AdversarialConfig
+    samples: Tensor
+    all_class_vectors: InitVar[Tensor]
+    prior: Tensor
+    """The pool may hold the last `len(prior)` of the classes."""
+    random: torch.Generator
+
+    def __post_init__(self, class_vectors: Tensor) -> None:
+        self.first = len(class_vectors) - len(self.prior)
         self.class_vectors = class_vectors[self.first :]
         # What a model needs of it.
         self.kept: dict[str, Tensor] = {}
@@ -36,7 +37,7 @@ class Pool:
     def state(self) -> dict[str, Tensor]:
         return {"prior": self.prior}
 
-    def start(self, seen: Tensor, labels: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
+    def start(self, task: Task, seen: Tensor, class_vectors: Tensor) -> dict[str, Tensor]:
         """What is known before any training."""
         return {}
 

@@ -14,11 +14,11 @@ from zslray.methods.generative.classifier import CHUNK
 from zslray.methods.generative.model import GenerativeConfigT, GenerativeModel
 from zslray.methods.generative.modules import Registered, parameters_of
 from zslray.methods.generative.network import Network, Sizes
+from zslray.methods.graphs import Graphs
 from zslray.methods.losses import Losses
-from zslray.methods.task import Samples, Task
+from zslray.methods.task import Samples
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import centred, fit_whitening, whitened_width
-from zslray.methods.workers import Workers
 
 NetworkT = TypeVar("NetworkT", bound=Network)
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -45,15 +45,8 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
     model_networks: ClassVar[tuple[str, ...]] = ("generator",)
     """The networks that a model keeps, if they exist."""
 
-    def __init__(
-        self,
-        config: GenerativeConfigT,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        config, task = self.config, self.task
         (given,), vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
         width = whitened_width(given, config.components) if config.whiten else given
         # The preprocessing's tensors, which the first round fits.
@@ -65,6 +58,7 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         self.seen, self.labels = vectors.new_empty(len(task.train), width), self.tensor(task.labels)
 
         self.random, self.losses = self.generator("weights"), Losses()
+        self.graphs = Graphs(self.random, self.workers, config.cuda_graphs)
         self.networks: dict[str, Network] = {}
         self._modules: dict[str, Registered] = {}
         self._checked: set[str] = set()

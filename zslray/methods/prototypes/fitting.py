@@ -11,7 +11,15 @@ from zslray.methods.logits import balance, spread_rows
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.head import PrototypeHead
-from zslray.methods.transductive import ESTIMATORS, SPARSE, Evidence, estimate_prior, floored
+from zslray.methods.task import Task
+from zslray.methods.transductive import (
+    ESTIMATORS,
+    SPARSE,
+    Evidence,
+    estimate_prior,
+    floored,
+    starting_prior,
+)
 
 SIMULATED = 20
 """Samples of each class that an estimator of the prior gets."""
@@ -23,23 +31,19 @@ USUAL_NOISE_RATIO = 8.0
 
 def fit_prototypes(
     config: PrototypesConfig,
+    task: Task,
     seen: Tensor,
-    labels: Tensor,
     pool: Tensor,
     class_vectors: Tensor,
-    prior: Tensor,
-    *,
-    has_seen_shares: bool,
     base: Base | None = None,
     examples: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[PrototypeHead, Tensor]:
-    """The head, and the prior in the end. The pool may hold the last `len(prior)` classes.
+    """The head, and the prior in the end, from the task's samples and class vectors at norm 1.
 
-    Features and class vectors have norm 1. The `base` comes from another view of the samples, such
-    as their regions, and a model should add it to its scores too.
-    Unless `has_seen_shares`, a given prior holds only among the unseen classes.
-    `examples` are the features and labels of a few more samples, of any class.
+    The `base` comes from another view of the samples, such as their regions, and a model should add
+    it to its scores too. `examples` are the features and labels of a few more samples.
     """
+    labels, prior = torch.tensor(task.labels, device=seen.device), starting_prior(task, seen.device)
     anchors = Anchors(seen, labels, class_vectors, config.ridge)
     if examples is not None:
         anchors.add_examples(*examples, config.example_weight)
@@ -47,7 +51,8 @@ def fit_prototypes(
         regression = anchors.of_attributes(anchors.regressed)
         return PrototypeHead(normalize(anchors.places), 0 * anchors.sizes, regression), prior
     fit = _Fit(config, anchors, pool, prior, base)
-    if (first := fit.seen_count) and not (config.estimates_prior or has_seen_shares):
+    if (first := fit.seen_count) and not (config.estimates_prior or task.has_seen_shares):
+        # The given prior holds only among the unseen classes.
         free = _Fit(config.model_copy(update={"prior": SPARSE}), anchors, pool, prior, base)
         found, given = free.run()[1], normalize(prior[first:], p=1, dim=0)
         fit.prior = torch.cat([found[:first], found[first:].sum() * given])

@@ -1,5 +1,6 @@
 """The trainer and the model of `prototypes`."""
 
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -12,11 +13,9 @@ from zslray.methods.model import Model, Scores
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import fit_prototypes
 from zslray.methods.prototypes.head import PrototypeHead
-from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
-from zslray.methods.workers import Workers
 
 
 class PrototypesModel(Model[PrototypesConfig]):
@@ -46,17 +45,10 @@ class Prototypes(Trainer[PrototypesConfig]):
     uses_examples = True
     may_memorise = False
 
-    def __init__(
-        self,
-        config: PrototypesConfig,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        task, device = self.task, self.device
         (width,), self.class_vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
-        kept = whitened_width(width, config.components)
+        kept = whitened_width(width, self.config.components)
         self.fitted = PrototypeHead.zeros(self.class_vectors, kept).named() | {
             "centre": torch.zeros(width, device=device),
             "projection": torch.zeros(width, kept, device=device),
@@ -67,32 +59,15 @@ class Prototypes(Trainer[PrototypesConfig]):
     def train_round(self, index: int) -> dict[str, float]:
         config, task = self.config, self.task
         seen, labels = self.tensor(task.train[:]), self.tensor(task.labels)
-        maps = fit_whitening(
-            seen, labels, task.pool.batches(self.device), config.shrinkage, config.components
-        )
+        batches = partial(task.pool.batches, self.device)
+        maps = fit_whitening(seen, labels, batches(), config.shrinkage, config.components)
         seen, examples = whiten(seen, *maps), None
-        pool = torch.cat(
-            [seen[:0], *(whiten(batch, *maps) for batch in task.pool.batches(self.device))]
-        )
+        pool = torch.cat([seen[:0], *(whiten(batch, *maps) for batch in batches())])
         if len(task.examples):
-            examples = (
-                whiten(self.tensor(task.examples[:]), *maps),
-                self.tensor(task.example_labels),
-            )
-        vectors, prior = (
-            centred(self.class_vectors, self.fitted["class_centre"]),
-            self.fitted["prior"],
-        )
-        head, prior = fit_prototypes(
-            config,
-            seen,
-            labels,
-            pool,
-            vectors,
-            prior,
-            has_seen_shares=task.has_seen_shares,
-            examples=examples,
-        )
+            given = whiten(self.tensor(task.examples[:]), *maps)
+            examples = given, self.tensor(task.example_labels)
+        vectors = centred(self.class_vectors, self.fitted["class_centre"])
+        head, prior = fit_prototypes(config, task, seen, pool, vectors, examples=examples)
         self.restore({"centre": maps[0], "projection": maps[1], "prior": prior, **head.named()})
         return seen_loss(head, seen, labels, config.scale)
 
