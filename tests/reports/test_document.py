@@ -11,7 +11,7 @@ ODD = "<b>a|b</b> _c_ d_e *f* [g](h) `i` &amp; 5% \\ #1"
 @pytest.fixture
 def report():
     rows = [{"run": ODD, "empty": "", "zsl": "1.0 ± 0.5"}]
-    section = Section.of(ODD, rows, [ODD], {ODD: {'"><b>': b"png"}})
+    section = Section.of(ODD, rows, [ODD], figures={ODD: {'"><b>': b"png"}})
     return Report("Results", pd.DataFrame({"run": ["=cmd"]}), (), [section])
 
 

@@ -38,6 +38,31 @@ def test_published_figures_agree_with_each_other():
             assert 2 * seen * unseen / (seen + unseen) == pytest.approx(harmonic, abs=0.11)
 
 
+@pytest.mark.parametrize(
+    ("data", "values"),
+    [
+        ("awa2", [1e-4, 5, 1, 10, 1, 10, 300, 3000]),
+        ("cub", [2e-4, 1, 0.1, 10, 10, 10, 300, 400]),
+        ("sun", [2e-4, 1, 0.01, 1, 10, 1, 600, 400]),
+    ],
+)
+def test_the_authors_scripts_are_recipes(data, values):
+    keys = ["learning_rate", "radius", "lambda_", "alpha", "beta", "gamma", "epochs"]
+    scripted = dict(zip([*keys, "synthesis_count"], values, strict=True))
+    recipes = find_method("bivaegan").recipes
+    assert recipes[f"{data}-released"] == recipes[data] | scripted
+
+
+def test_the_earlier_generators_have_their_published_rows():
+    cub = {row.name: row.published["zsl"]["cub"] for row in read_table("baselines").rows}
+    assert cub == {
+        "f-VAEGAN": 71.1,
+        "TF-VAEGAN": 74.7,
+        "Bi-VAEGAN": 76.8,
+        "TF-VAEGAN, no pool": 64.9,
+    }
+
+
 def test_the_help_names_every_table(cli):
     words = cli("reproduce", "--help").out.replace(",", " ").replace(".", " ").split()
     assert set(table_names()) <= set(words)

@@ -1,22 +1,11 @@
-import re
 from dataclasses import replace
 
 import pytest
 
-from zslray.experiment.sweep import Cell
-from zslray.reports.result import RunResult
+from tests.browser import browser
+from tests.reports.results import result, seeds
+from zslray.experiment.metrics import METRICS
 from zslray.reports.results import results_report
-from zslray.reports.sweep import sweep_result
-
-
-def result(name, zsl, *, seed=0, fingerprint="aaa", fold=None, more=None, refit=False, **settings):
-    metrics = {"test/zsl" if fold is None else "val/zsl": zsl, **(more or {})}
-    settings = {"pool": "none", "prior": "cpe", "hidden": "8"} | settings
-    scored_on = "test" if fold is None else f"validation fold {fold}"
-    about = {"method": "method", "data": "data", "fingerprint": fingerprint, "seed": seed}
-    return RunResult(
-        name, None, metrics, None, scored_on=scored_on, settings=settings, refitted=refit, **about
-    )
 
 
 def test_seeds_of_the_same_settings_are_one_row_and_a_repeated_seed_is_another():
@@ -72,35 +61,34 @@ def test_a_page_explains_its_metrics_and_draws_no_chart_of_nothing():
     assert ("<img" in unscored, "--truth" in unscored) == (False, True)
 
 
-def test_latex_names_a_group_of_seeds_and_sets_the_best_fair_score_in_bold():
+def test_a_groups_seeds_stay_in_one_row_under_its_name():
+    runs = seeds("a", 50, 50) + seeds("b", 50, 50, 50)
+    table = results_report(runs).table.drop_duplicates("run")
+    assert table[["run", "seeds"]].to_numpy().tolist() == [["a", 2], ["b", 3]]
+
+
+def test_the_best_fair_score_is_in_bold():
+    runs = [*seeds("orig", 50, 51), result("mine", 60, hidden="9"), result("told", 90, shots="1")]
+    lines = results_report(runs).render().splitlines()
+    assert [line.split()[1] for line in lines if "**" in line] == ["mine"]
+
+
+@pytest.mark.slow
+def test_a_wide_table_is_whole_in_a_browser():
+    keys = [*(f"test/{name}" for name in METRICS), "oracle/zsl", "oracle/harmonic", "prior/tv"]
     runs = [
-        replace(result(f"orig-seed{seed}", 50 + seed, seed=seed), group="orig") for seed in (0, 1)
+        replace(
+            result("", 0, seed=seed, pool="unseen", prior="oracle", guide_weight=weight),
+            name=f"bivaegan_cub_dinov2s_guided_{weight}-seed{seed}",
+            group=f"bivaegan_cub_dinov2s_guided_{weight}",
+            method="my_experiments.losses:CosineBiVAEGAN",
+            metrics=dict.fromkeys(keys, 50 + seed),
+        )
+        for seed in (0, 1)
+        for weight in (0.25, 0.5)
     ]
-    runs += [result("mine", 60, hidden="9"), result("told", 90, shots="1")]
-    lines = results_report(runs).render("latex").splitlines()
-    assert [line.split()[0] for line in lines if r"\textbf{60.0}" in line] == ["mine"]
-    assert sum(r"\textbf" in line for line in lines) == 1
-    assert any(line.startswith("orig &") for line in lines)
-
-
-def test_a_groups_seeds_stay_in_one_row():
-    runs = [
-        replace(result(f"{name}-seed{seed}", 50, seed=seed), group=name)
-        for name, seeds in (("a", 2), ("b", 3))
-        for seed in range(seeds)
-    ]
-    assert results_report(runs).table[["run", "seeds"]].to_numpy().tolist() == [["a", 2], ["b", 3]]
-
-
-def test_a_sweep_sets_a_cell_that_was_given_labels_in_bold_only_among_its_like():
-    def bold(*cells):
-        cells = [
-            (
-                Cell(method="m", data="d", settings={"shots": shots}),
-                result("cell", zsl, shots=shots),
-            )
-            for shots, zsl in cells
-        ]
-        return re.findall(r"textbf{(.*?)}", sweep_result("s", None, cells).render("latex"))
-
-    assert (bold((0, 50), (0, 60), (5, 90)), bold((1, 70), (5, 90))) == (["60.0"], ["90.0"])
+    with browser() as context:
+        page = context.new_page()
+        page.set_content(results_report(runs).render("html"))
+        table, body = (page.locator(part).bounding_box() for part in ("table", "body"))
+    assert table["x"] + table["width"] <= body["x"] + body["width"]

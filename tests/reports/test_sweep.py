@@ -1,19 +1,6 @@
-from itertools import product
+import re
 
-from zslray.experiment.sweep import Cell
-from zslray.reports.result import RunResult, mean_result
-from zslray.reports.sweep import sweep_result
-
-
-def swept(scored_on="validation, fold 0", **vary):
-    """Each cell scores its place, and its second seed two more."""
-    metric, cells = "test/zsl" if scored_on == "test" else "val/zsl", []
-    about = {"settings": {"pool": "none"}, "scored_on": scored_on}
-    for place, values in enumerate(product(*vary.values())):
-        runs = [RunResult("run", None, {metric: place + more}, None, **about) for more in (0, 2)]
-        cell = Cell(method="m", data="d", settings=dict(zip(vary, values, strict=True)))
-        cells.append((cell, mean_result("cell", runs)))
-    return sweep_result("grid", None, cells)
+from tests.reports.results import swept
 
 
 def test_one_setting_is_a_curve_in_order_with_a_band():
@@ -30,6 +17,13 @@ def test_more_settings_are_heat_maps():
 
 def test_test_scores_are_marked():
     assert "Do not choose settings" not in swept(k=[1]).render()
-    tested = swept("test", k=[1, 5])
+    tested = swept(None, k=[1, 5])
     assert list(tested.table["marks"]) == ["test"] * 2
     assert all("Do not choose settings" in tested.render(f) for f in ("markdown", "latex", "html"))
+
+
+def test_a_cell_that_was_given_labels_is_bold_only_among_its_like():
+    def bold(**vary):
+        return re.findall(r"textbf{([\d.]+)", swept(**vary).render("latex"))
+
+    assert (bold(shots=[0, 5], k=[1, 2]), bold(shots=[1, 5])) == (["2.0"], ["2.0"])

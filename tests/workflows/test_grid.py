@@ -99,7 +99,7 @@ def test_each_stored_method_keeps_what_it_varies(plan):
 
 
 def test_another_recipe_is_refused_though_what_it_names_agrees(plan):
-    first = plan("dazle", recipes=["sun"], settings={"calibration": 0})
+    first = plan("dazle", recipes=["sun"], settings={"calibration": 0, "margin": 2})
     assert plan("dazle", recipes=["sun"]) == first
     with pytest.raises(zslray.InputError, match="its epochs is 100, not 20; gate is False, not Tr"):
         plan("dazle", recipes=["cub"])

@@ -31,6 +31,9 @@ def test_runs_and_seeds_come_back_from_mlflow(mlflow_db, cli):
     assert zslray.report(told.run_id).render("html").count("data:image/png") == 1 + len(
         told.figures()
     )
+    assert zslray.report(two, told, "two").runs == zslray.report("two", "told").runs
+    chosen = cli("report", "two", "--metric", "zsl", "seen", "--json").json
+    assert [row["metric"] for row in chosen["rows"]] == ["val/zsl", "val/seen"]
     mistake = cli("report", "tolt")
     assert (mistake.status, "Did you mean 'told'" in mistake.err) == (2, True)
 
@@ -96,6 +99,10 @@ def test_a_search_is_its_final_runs_and_its_best_trials(mlflow_db, private_ray):
     assert means["test/zsl"] == pytest.approx(study.metrics["test/zsl"])
     assert means["val/zsl"] == pytest.approx(study.metrics["val/zsl"])
     assert 'alt="history"' in report.render("html")
+    assert zslray.report(study).runs == report.runs
+    trials = report.table[report.table["metric"] == "val/zsl"]
+    assert trials["marks"].tolist() == ["winner", "", ""]
+    assert report.render("latex").count(r"\begin{tabular}") == 1
 
 
 def test_out_writes_the_format_that_its_ending_names(cli, workspace, mlflow_db, tmp_path):

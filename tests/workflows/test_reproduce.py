@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import zslray
+from tests.finished_runs import finished_run
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import open_dataset, save_dataset
 from zslray.experiment.record import Round, RunRecord
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.papers import read_table, table_names
 from zslray.reports.reproduction import reproduced_report
-from zslray.reports.result import RunResult
+from zslray.reports.result import RunResult, result_of
 from zslray.storage.documents import read_yaml
 from zslray.workflows.reproduce import _plan
 
@@ -50,7 +51,7 @@ def test_no_recipe_changes_the_papers_pool_or_margin(workspace, tmp_path, table)
     (recipe := tmp_path / "recipe.yaml").write_text("{pool: none, margin: 7}")
     _, grid = _plan(workspace, table, "digit-sets", recipe, 1)
     for row, [spec] in zip(read_table(table).rows, grid.scored, strict=True):
-        pool = row.settings.get("pool", "unseen") if row.method == "bivaegan" else "none"
+        pool = row.settings.get("pool", "unseen") if "vaegan" in row.method else "none"
         margin = 1 if row.method in ("composition", "dazle") and "attention" not in row.name else 0
         assert (spec.settings["pool"], spec.settings["margin"]) == (pool, margin)
 
@@ -145,11 +146,30 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
     }
     report = reproduced_report(table, [grid], outcomes, None)
     assert report.table["published"].tolist() == [68.1, 76.8, 76.9, 78.0]
-    assert "| 70.5 ± 0.7 | 75.0 ± 0.0   | 68.1 " in report.render()
+    assert "| 70.5 ± 0.7 | 75.0         | 68.1 " in report.render()
+    assert "every epoch of its classifier" in report.render()
     assert (
         "68.1"
         not in reproduced_report(table, [replace(grid, comparable=False)], outcomes, None).render()
     )
+
+
+def test_composition_is_scored_at_the_round_with_the_best_harmonic(workspace):
+    record = finished_run(workspace, "composition", oracle=True)
+    scored, logged = [], {}
+    for entry in record.rounds():
+        if entry.metrics["oracle/harmonic"] > logged.get("oracle/harmonic", -1):
+            scored.append(entry.metrics)
+        logged = entry.metrics
+    seen, unseen = (logged[f"oracle/{name}_at_best_harmonic"] for name in ("seen", "unseen"))
+    assert 2 * seen * unseen / (seen + unseen) == pytest.approx(logged["oracle/harmonic"])
+    assert seen == scored[-1]["oracle/seen_at_best_harmonic"] < logged["oracle/seen"]
+
+    _, grid = _plan(workspace, "composition", "digit-sets", "tiny", 1)
+    results = dict.fromkeys((spec.name for spec in grid.specs), result_of([record]))
+    report = reproduced_report(read_table("composition"), [grid], results, None)
+    assert report.table.groupby("metric")["at_best_harmonic"].first()["seen"] == seen
+    assert "| at best harmonic |" in report.render()
 
 
 def test_the_priors_table_shows_each_seed(workspace):

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 ENDINGS = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html"}
+Metrics = Annotated[
+    list[str] | None,
+    Option("--metric", metavar="NAME...", help="Show only zsl, unseen, seen, harmonic or ausuc."),
+]
 
 
 def report(
@@ -31,6 +35,7 @@ def report(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .md, .tex, .csv or .html file to write.")
     ] = None,
+    metrics: Metrics = None,
     intervals: Annotated[
         bool, Option("--intervals", help="Add each score's 95% interval, from a bootstrap.")
     ] = False,
@@ -42,11 +47,13 @@ def report(
             f"--out ends in {', '.join(ENDINGS)}, and {out} does not. Or add --format."
         )
     chosen = format or (ENDINGS[out.suffix.lower()] if out else "markdown")
-    result = zslray.report(*names or [], figures=chosen == "html", intervals=intervals)
+    result = zslray.report(
+        *names or [], metrics=metrics, figures=chosen == "html", intervals=intervals
+    )
     if out:
-        from zslray.storage import write_whole
+        from zslray.storage import user_path, write_whole
 
-        write_whole(out.expanduser(), result.render(chosen).encode())
+        write_whole(user_path(out), result.render(chosen).encode())
         log.info("Wrote the report to %s.", out)
     if as_json or not out:
         _print(result, chosen, as_json)
@@ -57,7 +64,7 @@ def reproduce(
         str,
         Argument(
             metavar="TABLE",
-            help="bivaegan, pretuning, feature-spaces, prior-estimation, composition, "
+            help="bivaegan, baselines, pretuning, feature-spaces, prior-estimation, composition, "
             "composition-k or composition-cost.",
         ),
     ],

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import zslray
 from zslray.cli import options
 from zslray.cli.output import print_json, print_report, records
+from zslray.cli.report import Metrics
 from zslray.errors import InputError
 
 FIGURES = (".png", ".pdf", ".svg")
@@ -46,6 +47,7 @@ def sweep(
         bool, Option("--test", help="Score on the test set, for a paper's table.")
     ] = False,
     gpus: options.Gpus = None,
+    metrics: Metrics = None,
     figure: Annotated[
         Path | None, Option(metavar="FILE", help="Save the curve or heat map: .png, .pdf or .svg.")
     ] = None,

@@ -4,11 +4,11 @@ metrics: [time/seconds, memory/peak_gb, zsl, harmonic]
 settings: {pool: unseen, margin: 1}
 # Scoring along the way would count towards the time.
 best_on_test: false
-note: >-
-  Over 6,000 steps on DeepFashion, the paper finds that composition takes a third of f-Translator's
-  time and a sixth of its GPU memory. On a benchmark, and unless a recipe is named, both take 6,000
-  steps here too, at the paper's size. Without a margin, f-Translator's classifier favours the seen
-  classes, which lowers its harmonic.
+notes:
+  - Over 6,000 steps on DeepFashion, the paper finds that composition takes a third of f-Translator's
+    time and a sixth of its GPU memory. On a benchmark, and unless a recipe is named, both take 6,000
+    steps here too, at the paper's size.
+  - Without a margin, f-Translator's classifier favours the seen classes, which lowers its harmonic.
 rows:
   - name: composition
     method: composition

@@ -2,6 +2,7 @@ title: "Dense feature composition: the number of related samples"
 source: Huynh and Elhamifar, NeurIPS 2020; the authors' slides, and for SUN their notebook
 metrics: [zsl, harmonic]
 settings: {pool: unseen, margin: 1}
+picked_by: harmonic
 rows:
   - {name: k = 1, method: composition, settings: {k: 1}}
   - name: k = 5

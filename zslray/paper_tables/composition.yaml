@@ -2,6 +2,7 @@ title: Dense feature composition against its baselines
 source: Huynh and Elhamifar, NeurIPS 2020; the authors' slides, and for SUN their notebook
 metrics: [zsl, unseen, seen, harmonic]
 settings: {pool: unseen, margin: 1}
+picked_by: harmonic
 rows:
   - name: attention model
     method: composition

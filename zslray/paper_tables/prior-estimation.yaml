@@ -3,7 +3,8 @@ source: Wang et al., CVPR 2023; its supplement's figure 5 and section 4
 metrics: [zsl, prior/tv]
 settings: {pool: unseen, margin: 0}
 each_seed: true
-note: On AWA1 the paper finds that BBSE depends more on the seed than CPE does.
+notes:
+  - On AWA1 the paper finds that BBSE depends more on the seed than CPE does.
 rows:
   - name: CPE
     method: bivaegan

@@ -11,8 +11,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from zslray.data.dataset import Floats, Indices
+from zslray.data.dataset import Floats
+from zslray.methods.schema import Schema
 from zslray.reports.canvas import BLUE, NAME_SIZE, ORANGE, ROW_INCHES, canvas, label, name_rows
+from zslray.reports.embeddings import Arrays
 
 Pixels = NDArray[np.uint8]
 TILE_INCHES = 1.6
@@ -24,14 +26,9 @@ GLOW = LinearSegmentedColormap.from_list(
 )
 
 
-def attention_chart(
-    classes: Sequence[str],
-    attributes: Sequence[Sequence[str]],
-    present: NDArray[np.bool_],
-    maps: Floats,
-    images: Pixels | None,
-) -> Figure:
+def attention_chart(arrays: Arrays, schema: Schema) -> Figure:
     """A sample a row, an attribute a column (the supplement's figure 2). `maps` is [k, m, r]."""
+    present, images = arrays["present"], arrays.get("images")
     rows, columns = present.shape
     title = "Attention for present (blue) and absent (orange) attributes"
     figure = canvas(max(7, 0.6 + TILE_INCHES * columns), 0.5 + (TILE_INCHES + 0.4) * rows, title)
@@ -39,22 +36,17 @@ def attention_chart(
     for row, column in np.ndindex(rows, columns):
         colour = BLUE if present[row, column] else ORANGE
         image = None if images is None else images[row]
-        _tile(tiles[row][column], maps[row, column], image, attributes[row][column], colour)
-    for name, first in zip(classes, tiles[:, 0], strict=True):
-        first.set_ylabel(_two_lines(name), fontsize=NAME_SIZE)
+        name = schema.attributes[arrays["attributes"][row, column]]
+        _tile(tiles[row][column], arrays["maps"][row, column], image, name, colour)
+    for number, first in zip(arrays["classes"], tiles[:, 0], strict=True):
+        first.set_ylabel(_two_lines(schema.classes[number]), fontsize=NAME_SIZE)
     return figure
 
 
-def composition_chart(
-    target: str,
-    related: Sequence[str],
-    weights: Floats,
-    attributes: Sequence[str],
-    donors: Indices,
-    strength: Floats,
-    images: Pixels | None,
-) -> Figure:
-    """Which of the q related samples gave each of the target class's strongest attributes."""
+def composition_chart(arrays: Arrays, schema: Schema) -> Figure:
+    """Which of the related samples gave each of the target class's strongest attributes."""
+    related, images = [schema.classes[number] for number in arrays["classes"]], arrays.get("images")
+    donors, weights, strength = arrays["donors"], arrays["weights"], arrays["strength"]
     given = np.bincount(donors, minlength=len(related))
     strongest = np.argsort(-strength, kind="stable")[:LISTED_ATTRIBUTES]
     strongest = strongest[np.argsort(donors[strongest], kind="stable")]
@@ -62,7 +54,7 @@ def composition_chart(
     shown = np.sort(np.argsort(-np.bincount(donors[strongest], minlength=len(related)))[:DONORS])
     strongest = strongest[np.isin(donors[strongest], shown)]
     heads, body = 0.9 if images is None else 0.9 + TILE_INCHES, ROW_INCHES * len(strongest) + 0.6
-    title = f"A composed sample of {label(target)}"
+    title = f"A composed sample of {label(schema.classes[arrays['target'].item()])}"
     figure = canvas(max(7, 2.6 + TILE_INCHES * len(shown)), 0.5 + heads + body, title)
     panels = figure.subplots(
         1 if images is None else 2,
@@ -79,7 +71,7 @@ def composition_chart(
             head.set_axis_off()
         mine = np.flatnonzero(donors[strongest] == donor)
         bars.barh(mine, strength[strongest[mine]], color=colormaps["tab10"](column))
-        name_rows(bars, (label(attributes[a]) if column == 0 else "" for a in strongest))
+        name_rows(bars, (label(schema.attributes[a]) if column == 0 else "" for a in strongest))
         bars.set(xlim=(0, 1.05 * np.abs(strength).max() or 1), xticks=[])
         bars.grid(axis="y", alpha=0.25)
     figure.supxlabel(

@@ -1,14 +1,17 @@
 """What all figures share. None needs a display, so they can be drawn in any thread."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from zslray.reports.fonts import families, legible
+
+# matplotlib takes a second, so it is imported only to draw.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#b8bec6"
 NAME_WIDTH = 34
@@ -16,8 +19,10 @@ NAME_SIZE = 8
 ROW_INCHES = 0.19
 
 
-def canvas(width: float, height: float, title: str, fitted: bool = True) -> Figure:
+def canvas(width: float, height: float, title: str, fitted: bool = True) -> "Figure":
     """Fitting the margins to the labels doubles the time, so every run's own figures fix them."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(width, height), dpi=100, layout="constrained" if fitted else None)
     figure.suptitle(title, fontsize=12, fontweight="bold")
     return figure
@@ -41,8 +46,10 @@ def borrowed_pyplot() -> Iterator[None]:
             pyplot.switch_backend(backend)
 
 
-def plain_logarithms(figure: Figure) -> Figure:
+def plain_logarithms(figure: "Figure") -> "Figure":
     """Ticks such as 0.2, in place of powers that need the mathematics which pyplot was denied."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if axis.get_scale() == "log":
             low, high = sorted(axis.get_view_interval())
@@ -54,13 +61,13 @@ def plain_logarithms(figure: Figure) -> Figure:
 
 def label(name: str, width: int = NAME_WIDTH) -> str:
     """A user's name as literal text on one line. Long names often differ only at one end."""
-    text = " ".join(name.split())
+    text = legible(" ".join(name.split()))
     if len(text) > width:
         text = f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
     return text.replace("$", r"\$")
 
 
-def name_rows(axes: Axes, labels: Iterable[str]) -> None:
+def name_rows(axes: "Axes", labels: Iterable[str]) -> None:
     """Label the rows of a horizontal chart, the first on top."""
     texts = list(labels)
     axes.set_yticks(range(len(texts)), texts, fontsize=NAME_SIZE)
@@ -69,20 +76,21 @@ def name_rows(axes: Axes, labels: Iterable[str]) -> None:
     tidy(axes)
 
 
-def tidy(axes: Axes) -> None:
+def tidy(axes: "Axes") -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_axisbelow(True)
 
 
-def save(figure: Figure, file: Path | BytesIO) -> None:
+def save(figure: "Figure", file: Path | BytesIO) -> None:
+    from matplotlib.text import Text
+
+    for text in figure.findobj(Text):
+        text.set_fontfamily([*text.get_fontfamily(), *families(text.get_text())])
     if isinstance(file, Path):
         file.parent.mkdir(parents=True, exist_ok=True)
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks is still whole in the tables.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
+    figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
 
 
-def png_of(figure: Figure) -> bytes:
+def png_of(figure: "Figure") -> bytes:
     save(figure, png := BytesIO())
     return png.getvalue()

@@ -4,9 +4,22 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from zslray.errors import unknown
+from zslray.experiment.metrics import METRICS
 from zslray.reports.document import Bold
 from zslray.reports.marks import was_told
-from zslray.reports.result import RunResult, mean_text
+from zslray.reports.result import RunResult
+
+MAIN_METRICS = ("zsl", "harmonic")
+
+
+def chosen_metrics(names: str | Sequence[str] | None) -> list[str]:
+    """Those that a user asked for, if any."""
+    chosen = [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+    for name in chosen:
+        if name not in METRICS:
+            raise unknown("metric", name, METRICS)
+    return chosen
 
 
 def competing(rows: Sequence[Sequence[RunResult]]) -> list[bool]:
@@ -30,8 +43,5 @@ def scores(runs: Sequence[RunResult | None], metric: str) -> pd.Series:
 def score_column(
     runs: Sequence[RunResult | None], metric: str, competes: Sequence[bool]
 ) -> list[str]:
-    texts = [
-        mean_text(metric, run.metrics.get(metric), run.std.get(metric)) if run else ""
-        for run in runs
-    ]
+    texts = [run.text(metric) if run else "" for run in runs]
     return with_best(texts, scores(runs, metric).where(list(competes)))

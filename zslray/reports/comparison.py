@@ -11,9 +11,9 @@ from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.experiment.bootstrap import Interval, bootstrap, lined_up, mean_interval
 from zslray.experiment.truth import DRAWS, METRICS, scores
+from zslray.reports.columns import MAIN_METRICS
 from zslray.reports.document import Report, Section
-from zslray.reports.marks import legend, marks
-from zslray.reports.matrix import MAIN_METRICS, where
+from zslray.reports.marks import legend, marks, where
 from zslray.reports.result import RunResult
 from zslray.reports.truth import has_truth
 
@@ -82,9 +82,7 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     ]
     if not (a.runs and b.runs):
         notes.append("One seed says nothing of the spread over seeds: train with --seeds 3.")
-    sections = [
-        Section.of(f"{a.data}, {a.scored_on}", list(map(_line, rows)), notes + legend([a, b]))
-    ]
+    sections = [Section.of(f"{a.data}, {a.scored_on}", map(_line, rows), notes + legend([a, b]))]
     note = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
     sections += _class_sections(classes, [note])
     names = tuple(run.name for side in (a, b) for run in side.each_seed)
@@ -158,7 +156,7 @@ def _against_truth(a: RunResult, b: RunResult) -> Comparison:
     classes = _ranked((100 * right.groupby(mine["class"]).mean()).reset_index())
     notes = [f"A is {a.name}, and B is {b.name}.", "The 95% interval is from a paired bootstrap."]
     title = f"Against your labels, on the {len(mine):,} samples that neither learnt from"
-    sections = [Section.of(title, list(map(_line, table.to_dict("records"))), notes)]
+    sections = [Section.of(title, map(_line, table.to_dict("records")), notes)]
     sections += _class_sections(classes, [])
     title = f"{a.name} against {b.name}"
     return Comparison(title, table, (a.name, b.name), sections, classes)
@@ -197,11 +195,12 @@ def _class_sections(classes: pd.DataFrame, notes: list[str]) -> list[Section]:
         "Classes that gained most": classes[classes["difference"] > 0],
         "Classes that lost most": classes[classes["difference"] < 0][::-1],
     }
-    sections = []
-    for title, rows in moved.items():
-        lines = [
-            {"class": row["class"], "kind": KINDS.get(row.get("unseen"), "")} | _scores(row)
-            for row in rows.head(SHOWN_CLASSES).to_dict("records")
-        ]
-        sections += [Section.of(title, lines, notes)] if lines else []
-    return sections
+    return [
+        Section.of(title, map(_class_line, rows.head(SHOWN_CLASSES).to_dict("records")), notes)
+        for title, rows in moved.items()
+        if len(rows)
+    ]
+
+
+def _class_line(row: dict[str, Any]) -> dict[str, str]:
+    return {"class": row["class"], "kind": KINDS.get(row.get("unseen"), "")} | _scores(row)

@@ -2,9 +2,12 @@
 
 import re
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from itertools import compress
+from typing import Any
 
 import pandas as pd
 
@@ -23,15 +26,16 @@ LATEX = str.maketrans(
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
-th, td { padding: .3rem .5rem; text-align: left; border-bottom: 1px solid #d5d9de }
-td { vertical-align: top }
-td.number, td.word { white-space: nowrap }
-.table { overflow-x: auto }
+th, td { padding: .3rem .4rem; text-align: left; border-bottom: 1px solid #d5d9de }
+td { vertical-align: top; white-space: nowrap }
+td.long { white-space: normal; overflow-wrap: anywhere; min-width: 6em }
 tbody tr:hover { background: #f2f5f8 }
 p { color: #4a5159; margin: .4rem 0 }
 summary { cursor: pointer; margin: .4rem 0 }
 img { display: block; max-width: 100%; margin: 1.5rem 0 }
 """
+LONG = 16
+"""The most characters of a cell that a page keeps on one line."""
 
 
 class Picture(bytes):
@@ -60,20 +64,21 @@ class Section:
     """PNG files, by run and then by name."""
     chart: Callable[[], bytes] | None = None
     """Draws the PNG file that compares the rows."""
+    caption: str = ""
+    """What a paper says of it, and `label` what it is referred to by. Both default to the title."""
+    label: str = ""
+    unpublished: Sequence[str] = ()
+    """The columns that a paper leaves out."""
+    is_working: bool = False
+    """Whether it only led to the results, so that a paper leaves all of it out."""
 
     @classmethod
-    def of(
-        cls,
-        title: str,
-        rows: Sequence[Mapping[str, str]],
-        notes: Sequence[str] = (),
-        figures: Mapping[str, Mapping[str, bytes]] | None = None,
-        chart: Callable[[], bytes] | None = None,
-    ) -> "Section":
-        """From rows with the same keys. Columns that are empty throughout are left out."""
-        columns = [column for column in rows[0] if any(row[column] for row in rows)]
-        cells = [[row[column] for column in columns] for row in rows]
-        return cls(title, columns, cells, list(dict.fromkeys(notes)), figures or {}, chart)
+    def of(cls, title: str, cells: Any, notes: Sequence[str] = (), **more: Any) -> "Section":
+        """From rows or columns, as a DataFrame takes them. Empty columns are left out."""
+        table = pd.DataFrame(cells, dtype=object).fillna("")
+        table = table.loc[:, (table != "").any().to_numpy()]
+        rows = [[c if isinstance(c, str) else str(c) for c in row] for row in table.to_numpy()]
+        return cls(title, list(table), rows, list(dict.fromkeys(notes)), **more)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,17 +146,23 @@ def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
         plain = _one_line(words).translate(LATEX)
         return rf"\textbf{{{plain}}}" if isinstance(words, Bold) else plain
 
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(text, cells)) + r" \\"
-
-    yield r"% Needs \usepackage{booktabs}."
-    for section in sections:
-        caption = text(" ".join([f"{title}. {section.title}.", *section.notes]))
-        yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{caption}}}")
-        yield rf"\begin{{tabular}}{{{'l' * len(section.columns)}}}"
-        yield from (r"\toprule", line(section.columns), r"\midrule")
-        yield from map(line, section.rows)
-        yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}", "")
+    yield r"% Needs \usepackage{booktabs}. With graphicx, a table that is too wide is scaled down."
+    labels = Counter[str]()
+    for section in [section for section in sections if not section.is_working] or sections:
+        label = re.sub("[^a-z0-9]+", "-", f"{title} {section.label or section.title}".lower())
+        labels[label] += 1
+        kept = [column not in section.unpublished for column in section.columns]
+        head, *rows = (map(text, compress(row, kept)) for row in (section.columns, *section.rows))
+        yield from (f"% {text(note)}" for note in section.notes)
+        yield from (r"\begin{table*}", r"\centering\small")
+        yield rf"\caption{{{text(section.caption or f'{title}: {section.title}.')}}}"
+        yield rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}"
+        yield r"\providecommand{\resizebox}[3]{#3}"
+        yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        yield rf"\begin{{tabular}}{{{'l' * sum(kept)}}}"
+        yield from (r"\toprule", " & ".join(head) + r" \\", r"\midrule")
+        yield from (" & ".join(row) + r" \\" for row in rows)
+        yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}", "")
 
 
 def html_table(section: Section) -> str:
@@ -161,15 +172,13 @@ def html_table(section: Section) -> str:
 
 def _html_table(section: Section) -> Iterator[str]:
     def cell(text: str) -> str:
-        number = re.fullmatch(r"[-+\d.]+( ± [\d.]+| to [-+\d.]+)?( \[.*\])?", text)
-        # A browser would break a name at its hyphens.
-        kind = ' class="number"' if number else "" if " " in text else ' class="word"'
+        kind = ' class="long"' * (len(text) > LONG)
         shown = f"<strong>{escape(text)}</strong>" if isinstance(text, Bold) else escape(text)
         return f"<td{kind}>{shown}</td>"
 
     head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
     # The classes keep a notebook from reading a name with dollar signs as mathematics.
-    yield '<div class="table tex2jax_ignore mathjax_ignore">'
+    yield '<div class="tex2jax_ignore mathjax_ignore">'
     yield f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>"
     yield from (f"<tr>{''.join(map(cell, row))}</tr>" for row in section.rows)
     yield "</tbody>\n</table>"

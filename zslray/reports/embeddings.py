@@ -1,45 +1,48 @@
 """t-SNE pictures of features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from zslray.data.dataset import Floats, Indices
+from zslray.methods.schema import Schema
 from zslray.reports.canvas import NAME_SIZE, canvas, label
 
+Arrays = Mapping[str, NDArray[Any]]
 LEGEND_CLASSES = 20
 # tab20 pairs each colour with a pale twin; the strong ones go first.
 COLOURS = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
 
 
-def generated_chart(
-    real: Floats, real_labels: Indices, generated: Floats, labels: Indices, names: Sequence[str]
-) -> Figure:
+def generated_chart(arrays: Arrays, schema: Schema) -> Figure:
     """Real [n, d] and generated [m, d] features in one map (the supplement's figure 6)."""
-    points = _tsne(np.concatenate([real, generated]))
+    real, real_labels, labels = arrays["real"], arrays["real_labels"], arrays["labels"]
+    points = _tsne(np.concatenate([real, arrays["features"]]))
     classes = np.union1d(real_labels, labels)
     figure = canvas(9.5, 6.5, "Real and generated features of unseen classes (t-SNE)")
     axes = figure.subplots()
     _scatter(axes, points[: len(real)], real_labels, classes, "o")
     _scatter(axes, points[len(real) :], labels, classes, "+")
     kinds = [_key("black", "o", "real, by predicted class"), _key("black", "+", "generated")]
-    _legend(figure, kinds, classes, names)
+    _legend(figure, kinds, classes, schema.classes)
     return figure
 
 
-def pretuning_chart(before: Floats, after: Floats, labels: Indices, names: Sequence[str]) -> Figure:
+def pretuning_chart(arrays: Arrays, schema: Schema) -> Figure:
     """The same samples before and after pre-tuning (the supplement's figure 3)."""
-    classes = np.unique(labels)
-    figure = canvas(13, 5.5, "Features before and after pre-tuning (t-SNE)")
-    panels = zip(figure.subplots(1, 2), ("before", "after"), (before, after), strict=True)
-    for axes, title, features in panels:
-        _scatter(axes, _tsne(features), labels, classes, "o")
+    classes = np.unique(labels := arrays["labels"])
+    kind = "Unseen" if classes[0] >= schema.seen_count else "Seen"
+    figure = canvas(13, 5.5, f"{kind} classes before and after pre-tuning (t-SNE)")
+    for axes, title in zip(figure.subplots(1, 2), ("before", "after"), strict=True):
+        _scatter(axes, _tsne(arrays[title]), labels, classes, "o")
         axes.set_title(title, fontsize=10)
-    _legend(figure, [], classes, names)
+    _legend(figure, [], classes, schema.classes)
     return figure
 
 

@@ -1,7 +1,7 @@
 """The papers' tables: a grid of runs and the published figures, each in a file of its own."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -35,8 +35,10 @@ class PaperTable(BaseModel):
     """The paper's pool and margin, which no recipe changes. A row's own settings go on top."""
     rows: list[Row]
     best_on_test: bool = True
+    picked_by: Literal["each metric", "harmonic"] = "each metric"
+    """How its authors chose, on the test set, the model whose scores they published."""
     each_seed: bool = False
-    note: str | None = None
+    notes: list[str] = []
 
 
 def table_names() -> list[str]:

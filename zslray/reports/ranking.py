@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from zslray.reports.canvas import BLUE, ORANGE, canvas, label, name_rows, png_of
+from zslray.reports.columns import MAIN_METRICS
 from zslray.reports.marks import marks
-from zslray.reports.matrix import MAIN_METRICS
 from zslray.reports.result import RunResult
 
 MOST_ROWS = 30

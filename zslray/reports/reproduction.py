@@ -10,10 +10,18 @@ import pandas as pd
 from zslray.experiment.record import Round
 from zslray.experiment.spec import RunSpec
 from zslray.reports.benchmarks import Benchmark
+from zslray.reports.curves import seed_curves
 from zslray.reports.document import Report, Section
-from zslray.reports.marks import ORACLE_NOTE, legend, marks
-from zslray.reports.papers import PaperTable
+from zslray.reports.marks import ORACLE_NOTE, how_scored, legend, marks, starting_points
+from zslray.reports.papers import PaperTable, Row
 from zslray.reports.result import RunResult, mean_result, mean_text
+
+PICKED = {
+    "each metric": "Bi-VAEGAN's authors take the best over every epoch and every epoch of its "
+    "classifier. Ours is over fewer models: the scored rounds, each with its finished classifier.",
+    "harmonic": "The authors report every metric at the step with the best harmonic on test. "
+    "At best harmonic does so among the scored rounds.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,8 @@ class Reproduction:
     benchmark: Benchmark | None
     comparable: bool
     """Whether the features are those that the published figures were measured on."""
-    recipe: str | None
-    """The one that the user named."""
+    recipes: dict[str, str | None]
+    """By method."""
     scored: list[list[RunSpec]]
     """By row, then by seed."""
     specs: list[RunSpec]
@@ -51,10 +59,8 @@ def planned_report(
             for spec in grid.specs
         ]
         records += [{"data": grid.data} | line for line in lines]
-        texts = [{column: str(value) for column, value in line.items()} for line in lines]
-        sections.append(Section.of(grid.data, texts, _standing(table, grid)))
-    names = tuple(spec.name for grid in grids for spec in grid.specs)
-    return Report(table.title, pd.DataFrame(records), names, sections)
+        sections.append(Section.of(grid.data, lines, _standing(table, grid)))
+    return Report(table.title, pd.DataFrame(records), _names(grids), sections)
 
 
 def reproduced_report(
@@ -65,102 +71,67 @@ def reproduced_report(
 ) -> Report:
     sections, records = [], []
     for grid in grids:
-        rows = [mean_result("", [results[spec.name] for spec in specs]) for specs in grid.scored]
-        numbers = _numbers(table, grid, rows)
-        records += numbers
-        seeds = len(grid.scored[0])
-        hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
-        notes = [
-            f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed.",
-            f"Trained on {'; '.join(hardware)}.",
-            *_standing(table, grid),
-            *(ORACLE_NOTE for record in numbers if pd.notna(record["best_on_test"])),
-            *legend(rows),
-            *([table.note] if table.note else []),
+        means = [mean_result("", [results[spec.name] for spec in specs]) for specs in grid.scored]
+        cells = [
+            _cell(table, grid, row, result, metric)
+            for row, result in zip(table.rows, means, strict=True)
+            for metric in table.metrics
         ]
-        lines = [_line(table, record) for record in numbers]
-        figures = (
-            {"every seed": {"curves": _curves(table, grid, rounds_of)}} if table.each_seed else {}
-        )
-        sections.append(Section.of(grid.data, lines, notes, figures))
-    names = tuple(spec.name for grid in grids for spec in grid.specs)
-    return Report(table.title, pd.DataFrame(records).drop(columns="each"), names, sections)
+        records += [record for record, _ in cells]
+        hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
+        notes = [how_scored(means), f"Trained on {'; '.join(hardware)}.", *_standing(table, grid)]
+        notes += [ORACLE_NOTE] * table.best_on_test + legend(means) + table.notes
+        figures = {}
+        if table.each_seed:
+            rows = zip(table.rows, grid.scored, strict=True)
+            rounds = {row.name: [rounds_of(spec.name) for spec in specs] for row, specs in rows}
+            keys = [metric if "/" in metric else f"oracle/{metric}" for metric in table.metrics]
+            figures["every seed"] = {"curves": seed_curves(rounds, keys)}
+        caption, lines = f"{table.title}, on {grid.data}. {notes[0]}", [line for _, line in cells]
+        sections.append(Section.of(grid.data, lines, notes, figures=figures, caption=caption))
+    return Report(table.title, pd.DataFrame(records), _names(grids), sections)
 
 
-def _numbers(
-    table: PaperTable, grid: Reproduction, results: Sequence[RunResult]
-) -> list[dict[str, Any]]:
-    """A record for each row and metric."""
-    records = []
+def _names(grids: Sequence[Reproduction]) -> tuple[str, ...]:
+    return tuple(spec.name for grid in grids for spec in grid.specs)
+
+
+def _cell(
+    table: PaperTable, grid: Reproduction, row: Row, result: RunResult, metric: str
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """One row's metric, as numbers and as text."""
+    keys = {"last_round": metric if "/" in metric else f"test/{metric}"}
+    keys["best_on_test"] = f"oracle/{metric}"
+    if table.picked_by == "harmonic":
+        keys["at_best_harmonic"] = f"oracle/{metric}_at_best_harmonic"
+    record: dict[str, Any] = {"data": grid.data, "row": row.name, "metric": metric}
+    record |= {"seeds": len(result.each_seed), "pool": result.pool}
+    line = {"row": row.name, "pool": result.pool, "metric": metric}
+    for column, key in keys.items():
+        record |= {column: result.metrics.get(key, nan), f"{column}_std": result.std.get(key, nan)}
+        line[column.replace("_", " ")] = result.text(key)
+    if table.each_seed:
+        each = (run.text(keys["last_round"]) for run in result.each_seed)
+        line["each seed"] = ", ".join(filter(None, each))
     benchmark = grid.benchmark.name if grid.benchmark and grid.comparable else ""
-    for row, result in zip(table.rows, results, strict=True):
-        for metric in table.metrics:
-            key = metric if "/" in metric else f"test/{metric}"
-            records.append(
-                {
-                    "data": grid.data,
-                    "row": row.name,
-                    "metric": metric,
-                    "seeds": len(result.each_seed),
-                    "pool": result.pool,
-                    "last_round": result.metrics.get(key, nan),
-                    "last_round_std": result.std.get(key, nan),
-                    "best_on_test": result.metrics.get(f"oracle/{metric}", nan),
-                    "best_on_test_std": result.std.get(f"oracle/{metric}", nan),
-                    "published": row.published.get(metric, {}).get(benchmark, nan),
-                    "marks": ", ".join(marks(result)),
-                    "each": [run.metrics[key] for run in result.each_seed if key in run.metrics],
-                }
-            )
-    return records
-
-
-def _curves(
-    table: PaperTable, grid: Reproduction, rounds_of: Callable[[str], Sequence[Round]]
-) -> bytes:
-    # Imported here: matplotlib takes a second, and only such a table needs it.
-    from zslray.reports.canvas import png_of
-    from zslray.reports.curves import seed_curves
-
-    runs = {
-        row.name: [{r.number: r.metrics for r in rounds_of(spec.name)} for spec in specs]
-        for row, specs in zip(table.rows, grid.scored, strict=True)
-    }
-    keys = [metric if "/" in metric else f"oracle/{metric}" for metric in table.metrics]
-    return png_of(seed_curves(runs, keys))
-
-
-def _line(table: PaperTable, record: Mapping[str, Any]) -> dict[str, str]:
-    metric = record["metric"]
-    leads = metric == table.metrics[0]
-    each = record["each"] if table.each_seed else []
-    return {
-        "row": record["row"] if leads else "",
-        "pool": record["pool"] if leads else "",
-        "metric": metric,
-        "last round": mean_text(metric, record["last_round"], record["last_round_std"]),
-        "each seed": ", ".join(mean_text(metric, value) for value in each),
-        "best on test": mean_text(metric, record["best_on_test"], record["best_on_test_std"]),
-        "published": mean_text(metric, record["published"]),
-        "marks": record["marks"] if leads else "",
-    }
+    published, marked = row.published.get(metric, {}).get(benchmark, nan), ", ".join(marks(result))
+    record |= {"published": published, "marks": marked}
+    line |= {"published": mean_text(metric, published), "marks": marked}
+    if metric != table.metrics[0]:
+        line |= dict.fromkeys(["row", "pool", "marks"], "")
+    return record, line
 
 
 def _standing(table: PaperTable, grid: Reproduction) -> list[str]:
     """How these runs stand to the paper's."""
     if grid.benchmark is None:
-        notes = ["No published figures: the features differ, and the sizes match no benchmark."]
+        published = "No published figures: the features differ, and the sizes match no benchmark."
     elif not grid.comparable:
-        notes = [
+        published = (
             f"No published figures: this has the sizes of {grid.benchmark.name}, but the features "
             "differ from those in the benchmark's own files."
-        ]
+        )
     else:
-        notes = [f"Published figures are best on test ({table.source})."]
-    if grid.recipe is not None:
-        notes.append(f"Settings start from the recipe {grid.recipe}.")
-    elif grid.benchmark is None:
-        notes.append("Settings start from each method's defaults.")
-    else:
-        notes.append(f"Settings start from the paper's, for {grid.benchmark.name}.")
-    return notes
+        published = f"Published figures are from {table.source}."
+    picked = [PICKED[table.picked_by]] * table.best_on_test
+    return [published, *picked, starting_points(grid.recipes)]

@@ -12,6 +12,7 @@ from zslray.errors import InputError
 from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import RunRecord, mean_metrics
 from zslray.experiment.truth import Truth, summary
+from zslray.reports.canvas import png_of
 from zslray.reports.document import Picture, Section, html_table
 
 DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2, "rank": 2}
@@ -59,6 +60,8 @@ class RunResult:
     """The seeds, or the trial's folds, that it is one of."""
     over_folds: bool = field(default=False, kw_only=True)
     """Whether it is a trial's mean over folds, which were scored on different samples."""
+    won: bool = field(default=False, kw_only=True)
+    """Whether it is the trial that its search chose."""
     files: InitVar[Files | None] = None
 
     def __post_init__(self, files: Files | None) -> None:
@@ -88,6 +91,10 @@ class RunResult:
         """A score's key in `metrics`, such as `test/zsl` for `zsl`."""
         return f"{'test' if self.scored_on == 'test' else 'val'}/{metric}"
 
+    def text(self, key: str) -> str:
+        """A metric as a table shows it; empty if there is none."""
+        return mean_text(key, self.metrics.get(key), self.std.get(key))
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """Its tables by name, such as `accuracy` and `confusion-all`."""
         return self._files.tables() if self._files else {}
@@ -116,10 +123,7 @@ class RunResult:
         return f"RunResult({', '.join([repr(self.name), *seeds, *headline(self.metrics)])})"
 
     def _repr_html_(self) -> str:
-        rows = [
-            {"metric": name, "value": mean_text(name, value, self.std.get(name))}
-            for name, value in self.metrics.items()
-        ]
+        rows = [{"metric": key, "value": self.text(key)} for key in self.metrics]
         return html_table(Section.of(self.name, rows, self.notes))
 
 
@@ -135,7 +139,6 @@ class RecordFiles:
         return run_tables(self.record) | (truth.tables() if truth else {})
 
     def figures(self) -> dict[str, bytes]:
-        from zslray.reports.canvas import png_of
         from zslray.reports.run import run_figures
 
         return {name: png_of(figure) for name, figure in run_figures(self.record)}
@@ -205,8 +208,10 @@ def scored_on(split: str, fold: object, study: str | None) -> str:
 
 
 def mean_text(metric: str, mean: float | None, deviation: float | None = None) -> str:
-    shown = [value for value in (mean, deviation) if pd.notna(value)]
-    return " ± ".join(f"{value:.{DECIMALS.get(metric, 1)}f}" for value in shown)
+    """A spread that rounds to 0 is left out, as for a method without randomness."""
+    decimals = DECIMALS.get(metric, 1)
+    spread = f" ± {deviation:.{decimals}f}" if deviation and round(deviation, decimals) > 0 else ""
+    return "" if pd.isna(mean) else f"{mean:.{decimals}f}{spread}"
 
 
 def headline(metrics: Mapping[str, float]) -> list[str]:

@@ -57,7 +57,7 @@ def over_data(results: Mapping[str, Sequence[RunResult]]) -> list[Row]:
         for run in sorted(runs, key=lambda run: -len(run.runs)):
             own = {key: deciding(run).get(key) for key in sorted(apart[family(run)])}
             place = (*family(run), *map(str, own.values()))
-            rows.setdefault(place, Row(run.method, own, {})).results.setdefault(data, run)
+            rows.setdefault(place, Row(run.method, own)).results.setdefault(data, run)
     return list(rows.values())
 
 

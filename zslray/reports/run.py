@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from zslray.experiment.record import RunRecord
 from zslray.methods.schema import Schema
@@ -14,7 +12,7 @@ from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_ch
 from zslray.reports.attention import attention_chart, composition_chart
 from zslray.reports.canvas import save
 from zslray.reports.counts import stored_counts
-from zslray.reports.embeddings import generated_chart, pretuning_chart
+from zslray.reports.embeddings import Arrays, generated_chart, pretuning_chart
 from zslray.reports.priors import (
     count_chart,
     history_chart,
@@ -24,7 +22,13 @@ from zslray.reports.priors import (
 )
 from zslray.reports.tables import write_table
 
-Arrays = Mapping[str, NDArray[Any]]
+CHARTS = {
+    "generated": generated_chart,
+    "pretuning": pretuning_chart,
+    "attention": attention_chart,
+    "composed": composition_chart,
+}
+"""Each is drawn from the arrays that a run stored as `NAME.PART`."""
 
 
 def run_artifacts(record: RunRecord, directory: Path) -> None:
@@ -99,32 +103,7 @@ def _score_figures(
 
 
 def _method_figures(schema: Schema, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
-    def group(prefix: str) -> Arrays:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
-    classes, attributes = schema.classes, schema.attributes
-    if own := group("generated."):
-        real = own["real"], own["real_labels"]
-        yield "generated", generated_chart(*real, own["features"], own["labels"], classes)
-    if own := group("pretuning."):
-        yield "pretuning", pretuning_chart(own["before"], own["after"], own["labels"], classes)
-    if own := group("attention."):
-        figure = attention_chart(
-            [classes[number] for number in own["classes"]],
-            [[attributes[number] for number in row] for row in own["attributes"]],
-            own["present"],
-            own["maps"],
-            own.get("images"),
-        )
-        yield "attention", figure
-    if own := group("composed."):
-        figure = composition_chart(
-            classes[own["target"].item()],
-            [classes[number] for number in own["classes"]],
-            own["weights"],
-            attributes,
-            own["donors"],
-            own["strength"],
-            own.get("images"),
-        )
-        yield "composed", figure
+    for name, chart in CHARTS.items():
+        parts = (key.partition(".") for key in arrays)
+        if own := {part: arrays[f"{name}.{part}"] for first, _, part in parts if first == name}:
+            yield name, chart(own, schema)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,10 @@ import pandas as pd
 
 from zslray.experiment.metrics import METRICS
 from zslray.experiment.sweep import Cell
+from zslray.reports.canvas import png_of, save
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
-from zslray.reports.marks import ACCURACY_NOTE, legend, marks
+from zslray.reports.marks import ACCURACY_NOTE, how_scored, legend, marks, starting_points
 from zslray.reports.matrix import Row, main_tables
 from zslray.reports.result import RunResult, short
 from zslray.reports.tables import write_table
@@ -42,7 +42,7 @@ class SweepRow:
 
     @property
     def label(self) -> str:
-        return Row(self.method, self.settings, {}).label
+        return Row(self.method, self.settings).label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +58,6 @@ class SweepResult(Report):
         return _figure(self.rows)
 
     def write_artifacts(self, directory: Path) -> None:
-        from zslray.reports.canvas import save
-
         write_table(self.table, directory / "tables/sweep.csv")
         save(self.figure(), directory / "figures/sweep.png")
 
@@ -69,6 +67,7 @@ def sweep_result(
     run_id: str | None,
     cells: Sequence[tuple[Cell, RunResult | str]],
     recipes: Mapping[str, str] | None = None,
+    metrics: Sequence[str] = (),
 ) -> SweepResult:
     """Each cell comes with its mean over the seeds, or with the reason why it has none."""
     rows = [
@@ -80,12 +79,10 @@ def sweep_result(
     results = [row.result for row in rows if row.result]
     notes = [f"test: {TEST_NOTE}"] * (results[0].scored_on == "test") + _reasons(rows)
     if recipes:
-        methods = dict.fromkeys(row.method for row in rows)
-        starts = (f"{method} from {recipes.get(method, 'its defaults')}" for method in methods)
-        notes.append(f"Settings start for {'; '.join(starts)}.")
+        notes.append(starting_points({row.method: recipes.get(row.method) for row in rows}))
     several = len({row.data for row in rows}) > 1
-    sections = _by_data(rows, notes) if several else [_by_metric(rows, results, notes)]
-    sections[0] = replace(sections[0], chart=partial(_png, rows))
+    sections = (_by_data if several else _by_metric)(rows, metrics, notes)
+    sections[0] = replace(sections[0], chart=lambda: png_of(_figure(rows)))
     names = tuple(run.name for result in results for run in result.each_seed)
     return SweepResult(name, _numbers(rows), names, sections, name, run_id, rows)
 
@@ -106,32 +103,33 @@ def _place(row: SweepRow) -> tuple[str, str]:
     return row.method, row.data
 
 
-def _by_data(rows: Sequence[SweepRow], notes: list[str]) -> list[Section]:
+def _by_data(rows: Sequence[SweepRow], metrics: Sequence[str], notes: list[str]) -> list[Section]:
     main: dict[str, Row] = {}
-    keys = [repr((row.method, row.settings)) for row in rows]
-    for key, row in zip(keys, rows, strict=True):
-        results = main.setdefault(key, Row(row.method, row.settings, {})).results
-        results |= {row.data: row.result} if row.result else {}
-    sections = main_tables([*main.values()], list(dict.fromkeys(row.data for row in rows)), notes)
-    for key, row in zip(keys, rows, strict=True):
-        row.over_data.update(main[key].standing)
+    for row in rows:
+        own = main.setdefault(repr((row.method, row.settings)), Row(row.method, row.settings))
+        own.results.update({row.data: row.result} if row.result else {})
+    data = list(dict.fromkeys(row.data for row in rows))
+    sections = main_tables([*main.values()], data, metrics, notes)
+    for row in rows:
+        row.over_data.update(main[repr((row.method, row.settings))].standing)
     return sections
 
 
-def _by_metric(rows: Sequence[SweepRow], results: list[RunResult], notes: list[str]) -> Section:
-    """The cells of one data set, with every metric."""
-    first, runs = results[0], [row.result for row in rows]
-    competes = competing([[run] if run else [] for run in runs])
+def _by_metric(rows: Sequence[SweepRow], metrics: Sequence[str], notes: list[str]) -> list[Section]:
+    """The cells of one data set."""
+    runs, results = [row.result for row in rows], [row.result for row in rows if row.result]
+    first, competes = results[0], competing([[run] if run else [] for run in runs])
     columns = {key: [_value(row, key) for row in rows] for key in _varied(rows)}
-    if len(methods := dict.fromkeys(row.method for row in rows)) > 1:
+    if len(methods := dict.fromkeys(row.method for row in rows)) > 1 or not columns:
         pools = [run.pool if run else "" for run in runs]
         columns = {"method": [row.method for row in rows], "pool": pools} | columns
-    columns |= {name: score_column(runs, first.key(name), competes) for name in METRICS}
-    columns |= {"run": [run.name if run else "" for run in runs], "marks": list(map(_marks, runs))}
-    lines = [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
-    seeds = f"{len(first.runs)} seeds." if first.runs else "One seed."
-    title = f"{', '.join(methods)} on {first.data}, {first.scored_on}"
-    return Section.of(title, lines, [ACCURACY_NOTE, seeds, *notes, *legend(results, UNMARKED)])
+    columns |= {name: score_column(runs, first.key(name), competes) for name in metrics or METRICS}
+    columns["run"] = [run.name if run else "" for run in runs]
+    columns["marks"] = [", ".join(marks(run, UNMARKED)) if run else "" for run in runs]
+    subject = f"{', '.join(methods)} on {first.data}"
+    notes = [ACCURACY_NOTE, how_scored(results), *notes, *legend(results, UNMARKED)]
+    title, caption = f"{subject}, {first.scored_on}", f"{subject}. {how_scored(results)}"
+    return [Section.of(title, columns, notes, caption=caption, unpublished=["run"])]
 
 
 def _varied(rows: Sequence[SweepRow]) -> list[str]:
@@ -179,15 +177,8 @@ def _figure(rows: Sequence[SweepRow]) -> "Figure":
     scores = [key for key in scores if all(key in row.metrics for row in filled)]
     shown = [key for key in scores if key.endswith(("/zsl", "/harmonic"))] or scores[:1]
     if len(set(map(_place, rows))) > 1 or not first.settings:
-        cells = [({"method": r.label, "data": r.data}, r.metrics, r.std) for r in filled]
+        cells = [replace(row, settings={"method": row.label, "data": row.data}) for row in filled]
         return grid_chart(cells, ["method", "data"], shown, "Methods by data sets")
     varied = [key for key in first.settings if len({row.settings[key] for row in rows}) > 1]
-    cells = [(row.settings, row.metrics, row.std) for row in rows]
     title = f"{first.method} on {first.data}"
-    return grid_chart(cells, varied or list(first.settings)[:1], shown, title)
-
-
-def _png(rows: Sequence[SweepRow]) -> bytes:
-    from zslray.reports.canvas import png_of
-
-    return png_of(_figure(rows))
+    return grid_chart(rows, varied or list(first.settings)[:1], shown, title)

@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-
-import pandas as pd
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from zslray.errors import InputError, unknown
-from zslray.experiment.groups import RunGroup, all_groups
+from zslray.experiment.groups import RunGroup, all_groups, find
 from zslray.experiment.study import StudyRecord
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.registry import FINETUNING
@@ -16,122 +18,127 @@ from zslray.reports.rows import over_seeds
 from zslray.reports.study import SearchFiles
 from zslray.storage import Workspace
 
+if TYPE_CHECKING:
+    from zslray.tracking.read_results import Logged
+
 log = logging.getLogger(__name__)
 
 BEST_TRIALS = 10
 
 
+@dataclass
 class Catalogue:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self.results: dict[str, RunResult] = {}
-        """By their records' ids, which MLflow's runs carry too."""
-        self.states: dict[str, str] = {}
-        """By name, for every run and group, finished or not."""
-        self.groups: dict[str, RunGroup] = {}
-        self.objectives: dict[str, str] = {}
-        self.names_by_id: dict[str, str] = {}
-        self._read_storage()
+    """A name means what it does to every command. MLflow adds other machines' runs to it."""
 
-    def read_mlflow(self) -> None:
+    workspace: Workspace
+
+    @cached_property
+    def logged(self) -> list["Logged"]:
+        # Imported here, since MLflow takes seconds.
         from zslray.tracking.read_results import read_logged
 
         try:
-            logged = read_logged(self.workspace)
+            return read_logged(self.workspace)
         except InputError as error:
-            if not self.results:
+            if not self.workspace.runs.names():
                 raise
             log.warning("Other machines' runs are left out. %s", error)
-            return
-        for run in logged:
-            self.names_by_id[run.run_id] = run.name
-            self.states.setdefault(run.name, run.state)
-            if run.objective:
-                self.objectives.setdefault(run.name, run.objective)
-            if stored := self.results.get(run.record):
-                self.results[run.record] = replace(stored, run_id=run.run_id)
-            elif run.result:
-                self.results[run.record] = run.result
+            return []
+
+    @cached_property
+    def searches(self) -> dict[str, SearchFiles]:
+        folders = (self.workspace.studies / name for name in StudyRecord.names(self.workspace))
+        return {s.spec.name: SearchFiles(s) for s in map(StudyRecord.whole, folders) if s}
+
+    @cached_property
+    def results(self) -> list[RunResult]:
+        """All but searches' trials."""
+        searches = {*self.searches, *(run.name for run in self.logged if run.objective)}
+        found = self._finished(all_groups(self.workspace), None)
+        return [run for run in found if run.scored_on == "test" or run.study not in searches]
 
     def runs(self) -> list[RunResult]:
-        """All but trials and a sweep's validation cells; of one experiment, if one is chosen."""
+        """Without a sweep's validation cells either; of one experiment, if one is chosen."""
         chosen = any(os.environ.get(f"MLFLOW_EXPERIMENT_{key}") for key in ("NAME", "ID"))
-        found = (r for r in self.results.values() if r.scored_on == "test" or not r.study)
+        found = (r for r in self.results if r.scored_on == "test" or not r.study)
         # Tuning a backbone on all seen classes leaves nothing to score it on.
         found = (r for r in found if r.method != FINETUNING or r.scored_on != "test")
         return [result for result in found if result.run_id or not chosen]
 
+    def has(self, name: str) -> bool:
+        return bool(find(self.workspace, name)) or any(run.name == name for run in self.logged)
+
     def named(self, name: str) -> list[RunResult]:
         """A run, a group's seeds, a sweep's runs, or a search's final runs and best trials."""
-        every = list(self.results.values())
-        if found := [result for result in every if result.run_id == name]:
-            return found
-        group = self.groups.get(name := self.names_by_id.get(name, name))
-        members = set(group.owner.runs if group and isinstance(group.owner, SweepRecord) else ())
-        found = [r for r in every if name in (r.name, r.group) or r.name in members]
-        if group and group.kind == "trial":
-            found = [result for result in found if result.name == name]
-        family = [result for result in every if result.study == name]
-        if objective := self.objectives.get(name):
-            trials = [
-                result for result in family if result.scored_on != "test" and not result.group
-            ]
-            trials.sort(key=lambda trial: -trial.metrics.get(objective, 0))
-            family = [r for r in family if r.scored_on == "test"] + trials[:BEST_TRIALS]
-        found = list({id(result): result for result in found + family}.values())
-        if not found and name not in self.states:
-            raise unknown("run, search or sweep named", name, self.states)
-        if not found:
-            raise InputError(f"{name!r} has no results: it is {self.states[name]}.")
-        return found
+        if by_id := next((run for run in self.logged if run.run_id == name), None):
+            found = self.named(by_id.name)
+            return [result for result in found if result.run_id == name] or found
+        group = find(self.workspace, name)
+        logged = next((run for run in self.logged if run.name == name), None)
+        found = self._finished(self._members(group) if group else [], name)
+        study = group.owner if group and isinstance(group.owner, StudyRecord) else None
+        if objective := study.spec.objective if study else logged and logged.objective:
+            trials = _best_trials([run for run in found if run.is_trial], objective, study)
+            found = [run for run in found if run.scored_on == "test"] + trials
+        if found:
+            return [result for result in found if result.name == name] or found
+        if not self.has(name):
+            known = (each.name for each in (*all_groups(self.workspace), *self.logged))
+            raise unknown("run, search or sweep named", name, known)
+        state = group.state(self.workspace) if group else logged and logged.state
+        raise InputError(f"{name!r} has no results: it is {state or 'unfinished'}.")
 
     def one(self, name: str) -> RunResult:
         """The one run, or group of seeds, that a name stands for. A search gives its choice."""
-        if (group := self.groups.get(name)) and not group.error:
+        if group := find(self.workspace, name):
             (group := group.chosen(self.workspace)).refuse_folds()
-            if found := [self.results[r.id] for r in group.records if r.id in self.results]:
+            if found := [result for record in group.records if (result := result_of([record]))]:
                 return mean_result(name, found)
         # Without records in this storage, only the results tell what belongs together.
         found = self.named(name)
-        if name in self.objectives:
-            found = [result for result in found if result.scored_on == "test"]
-        rows = over_seeds([result for result in found if result.name == name] or found)
+        rows = over_seeds([run for run in found if run.name == name or not run.is_trial] or found)
         if len(rows) != 1:
-            example = f", such as {rows[0].each_seed[0].name}" if rows else ""
-            raise InputError(f"{name!r} stands for {len(rows)} results. Name one{example}.")
+            first = rows[0].each_seed[0].name
+            raise InputError(f"{name!r} stands for {len(rows)} results. Name one, such as {first}.")
         return mean_result(name, rows[0].each_seed)
 
-    def _read_storage(self) -> None:
-        groups = list(all_groups(self.workspace))
-        searches = {
-            g.name: SearchFiles(g.owner) for g in groups if isinstance(g.owner, StudyRecord)
-        }
-        self.objectives = {name: files.study.spec.objective for name, files in searches.items()}
+    def _members(self, group: RunGroup) -> list[RunGroup]:
+        """Each of its runs, and each of its trials as a whole."""
+        names = {name for run in group.records for name in (run.spec.name, run.spec.group)}
+        # The papers' tables share their runs, so those are found through the cells.
+        cells = group.owner.runs if isinstance(group.owner, SweepRecord) else []
+        names.update([group.name, *cells])
+        found = all_groups(self.workspace, "" if cells else group.name)
+        return [member for member in found if member.name in names]
+
+    def _finished(self, groups: Iterable[RunGroup], name: str | None) -> list[RunResult]:
+        """Their results, and MLflow's others: those that belong to `name`, or else all."""
+        found = {}
         for group in groups:
-            self.groups.setdefault(group.name, group)
-            self.states.setdefault(group.name, group.state(self.workspace) or "unfinished")
-            if group.error and group.kind == "run":
+            if group.error:
                 log.warning("%s", group.error)
-            elif group.kind in ("run", "trial") and (
-                result := result_of(group.records, group.name)
-            ):
-                if group.kind == "trial" and not result.group and result.study in searches:
-                    result = replace(result, files=_TrialFiles(result, searches[result.study]))
-                self.results[group.id] = result
+            elif group.kind in ("run", "trial") and (run := result_of(group.records, group.name)):
+                search = run.is_trial and self.searches.get(str(run.study))
+                found[group.id] = _with_figures(run, search) if search else run
+        for logged in self.logged:
+            if stored := found.get(logged.record):
+                found[logged.record] = replace(stored, run_id=logged.run_id)
+            elif (run := logged.result) and name in (None, run.name, run.group, run.study):
+                found[logged.record] = run
+        return list(found.values())
 
 
-@dataclass(frozen=True)
-class _TrialFiles:
+def _best_trials(
+    trials: list[RunResult], objective: str, study: StudyRecord | None
+) -> list[RunResult]:
+    """In the order that a report shows. `study` is None for another machine's search."""
+    winner = study.spec.trial_name(choice.trial) if study and (choice := study.choice()) else None
+    trials = [replace(trial, won=trial.name == winner) for trial in trials]
+    trials.sort(key=lambda trial: (not trial.won, -trial.metrics.get(objective, 0)))
+    return trials[:BEST_TRIALS]
+
+
+def _with_figures(trial: RunResult, search: SearchFiles) -> RunResult:
     """A trial has no figures, and gives its search's."""
-
-    trial: RunResult
-    search: SearchFiles
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return self.trial.tables()
-
-    def figures(self) -> dict[str, bytes]:
-        return self.search.figures
-
-    def predictions(self) -> pd.DataFrame:
-        return self.trial.predictions()
+    own = {"tables": trial.tables, "predictions": trial.predictions}
+    return replace(trial, files=SimpleNamespace(**own, figures=lambda: search.figures))

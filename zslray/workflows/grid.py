@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ from zslray.data.dataset import Dataset
 from zslray.errors import InputError, unknown
 from zslray.experiment.groups import seed_place
 from zslray.experiment.planning import plan_run
+from zslray.experiment.recipes import read_recipe
 from zslray.experiment.space import Space
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import Cell, SweepRecord, SweepRequest
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import recipe_defaults, resolve_settings, starting_from
+from zslray.workflows.settings import resolve_settings, starting_from
 
 MOST_RUNS = 1000
 
@@ -67,10 +69,8 @@ def plan_grid(
     if (count := points * len(datasets) * seeds) > MOST_RUNS:
         raise InputError(f"A sweep has up to {MOST_RUNS:,} runs, and this has {count:,}.")
 
-    grid, fitting = (
-        Grid(name, fold, request),
-        _recipes(workspace, request, methods, datasets, recipes),
-    )
+    grid = Grid(name, fold, request)
+    fitting = _recipes(workspace, grid, methods, [*datasets.values()], recipes)
     for method in methods:
         start = _start(request, method, fitting.get(method, {}), settings, axes[method])
         for key, values in axes[method].items():
@@ -115,33 +115,28 @@ def _axes(method: str, vary: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]
 
 def _recipes(
     workspace: Workspace,
-    request: SweepRequest,
+    grid: Grid,
     methods: Sequence[str],
-    datasets: Mapping[str, Dataset],
+    datasets: Sequence[Dataset],
     given: Sequence[str | Path],
 ) -> dict[str, Settings]:
     """By method. One that is added to a stored sweep may take the recipes that were given then."""
+    request, fitting = grid.request, dict[str, Settings]()
     added = set(methods) - {base.method for base in request.bases}
-    fitting: dict[str, Settings] = {}
     for recipe in given or list(request.recipes.values()):
         errors = []
         for method in methods if given else added:
+            read = partial(read_recipe, workspace, method, recipe)
             try:
-                each = [
-                    resolve_settings(workspace, method, recipe, {}, d) for d in datasets.values()
-                ]
+                # The pool that a search had on its own data set is not passed on to others.
+                dataset = min(datasets, key=lambda dataset: "pool" in read(dataset))
             except InputError as error:
                 errors.append(error)
                 continue
-            # The pool that a search had on its own data set is not passed on to others.
-            settings = next((own for own in each if "pool" not in own), each[0])
+            settings = resolve_settings(workspace, method, recipe, {}, dataset, grid.name)
+            fitting.setdefault(method, settings)
             if method in added:
                 request.recipes.setdefault(method, str(recipe))
-            elif str(recipe) != request.recipes.get(method):
-                defaults = recipe_defaults(workspace, method, request.base.name)
-                named = {_keys(method).get(key) for key in request.settings}
-                settings = {k: v for k, v in defaults.items() if k not in named} | settings
-            fitting.setdefault(method, settings)
         if given and len(errors) == len(methods):
             raise errors[0]
     return fitting
@@ -168,6 +163,9 @@ def _start(
     keys = {key: setting for key, setting in _keys(method).items() if key in given}
     own = {setting: given[key] for key, setting in keys.items()}
     first = {key: getattr(base.config, key) if base else values[0] for key, values in axes.items()}
+    # What was set by name stays on top of a recipe, though the command leaves it out.
+    named = {_keys(method).get(key) for key in request.settings}
+    recipe = {key: value for key, value in recipe.items() if not (base and key in named)}
     chosen = starting_from(base, method, recipe | own | first)
     try:
         start = find_method(method).config_type.parse(chosen).model_dump(mode="json")

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from zslray.errors import InputError, unknown
+from zslray.experiment.groups import find
 from zslray.methods.registry import BUILT_IN
 from zslray.reports.comparison import Comparison, comparison, over_data
 from zslray.reports.document import Report
 from zslray.reports.result import RunResult, short
 from zslray.reports.results import results_report
 from zslray.reports.rows import deciding, differing, over_seeds
+from zslray.reports.sweep import SweepResult
 from zslray.storage import Workspace
 from zslray.workflows.catalogue import Catalogue
 from zslray.workflows.results import StudyResult
@@ -17,18 +19,26 @@ from zslray.workflows.results import StudyResult
 Side = str | type | RunResult | StudyResult
 
 
-def report(*names: str, figures: bool = True, intervals: bool = False) -> Report:
-    """The results of the named runs, searches and sweeps, or of all runs, as means over seeds.
+def report(
+    *sources: str | RunResult | StudyResult | SweepResult,
+    metrics: str | Sequence[str] | None = None,
+    figures: bool = True,
+    intervals: bool = False,
+) -> Report:
+    """The results of some runs, searches and sweeps, or of all runs, as means over seeds.
 
-    `figures` adds the runs' figures, which the `html` format shows. `intervals` adds each score's
-    95% interval, from a bootstrap over classes, samples and seeds.
+    Each source is a result or its name. `metrics` chooses among `zsl`, `unseen`, `seen`, `harmonic`
+    and `ausuc`. `figures` adds the runs' figures, which the `html` format shows. `intervals` adds
+    each score's 95% interval, from a bootstrap over classes, samples and seeds.
     """
-    catalogue = Catalogue(Workspace.from_environment())
-    catalogue.read_mlflow()
-    named = {id(result): result for name in names for result in catalogue.named(name)}
-    if not (chosen := list(named.values()) or catalogue.runs()):
+    catalogue, found = Catalogue(Workspace.from_environment()), list[RunResult]()
+    for source in sources:
+        name = source if isinstance(source, str) else source.name
+        found += source.each_seed if isinstance(source, RunResult) else catalogue.named(name)
+    # Other machines' runs may have the same names as these.
+    if not (chosen := {(run.name, run.run_id): run for run in found or catalogue.runs()}):
         raise InputError("There are no finished runs yet. Try: zslray demo")
-    return results_report(chosen, figures=figures, intervals=intervals)
+    return results_report([*chosen.values()], metrics=metrics, figures=figures, intervals=intervals)
 
 
 def compare(a: Side, b: Side, *, sweep: str | None = None) -> Comparison:
@@ -41,10 +51,6 @@ def compare(a: Side, b: Side, *, sweep: str | None = None) -> Comparison:
     """
     sides = [_method_name(side) if isinstance(side, type) else side for side in (a, b)]
     catalogue = Catalogue(Workspace.from_environment())
-    # MLflow takes seconds to import, so it is asked only for what storage lacks.
-    named = (side for side in (*sides, sweep) if isinstance(side, str))
-    if any(catalogue.states.get(name) != "finished" for name in named):
-        catalogue.read_mlflow()
     found = [_results(catalogue, side, sweep) for side in sides]
     if len(found[0]) == len(found[1]) == 1:
         return comparison(found[0][0], found[1][0])
@@ -74,14 +80,16 @@ def _results(
     if not isinstance(side, str):
         return [side.final if isinstance(side, StudyResult) else side]
     name, *pairs = (part.strip() for part in side.split(","))
-    runs = catalogue.named(sweep) if sweep else list(catalogue.results.values())
-    # A search's trials are not its method's results.
-    runs = [r for r in runs if r.scored_on == "test" or r.study not in catalogue.objectives]
-    runs = [run for run in runs if run.method == name and run.is_scored]
-    if (group := catalogue.groups.get(name)) and group.kind == "sweep" and not sweep:
+    group = None if sweep else find(catalogue.workspace, name)
+    if group and group.kind == "sweep":
         runs = catalogue.named(name)
-    elif (side in catalogue.states and not sweep) or not (runs or name in BUILT_IN or pairs):
+    elif not sweep and catalogue.has(side):
         return [catalogue.one(side)]
+    else:
+        runs = catalogue.named(sweep) if sweep else catalogue.results
+        runs = [run for run in runs if run.method == name and run.is_scored and not run.is_trial]
+        if not (runs or name in BUILT_IN or pairs):
+            return [catalogue.one(side)]
     if len({run.method for run in runs}) > 1:
         raise InputError(f"{name!r} has several methods. Name two of them, with --sweep {name}.")
     known = {key for run in runs for key in deciding(run)}

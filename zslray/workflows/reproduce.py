@@ -67,6 +67,7 @@ def _plan(
     table, dataset = read_table(name), open_dataset(workspace, data)
     benchmark = find_benchmark(dataset)
     comparable = benchmark is not None
+    recipes: dict[str, str | None] = {}
     scored: list[list[RunSpec]] = []
     trainings: list[list[RunSpec]] = []
     for row in table.rows:
@@ -76,6 +77,7 @@ def _plan(
             if recipe is None:
                 start = benchmark.recipe if benchmark.recipe in method.recipes else None
                 changes = row.full_size | changes
+        recipes[row.method] = str(start) if start else None
         settings = resolve_settings(workspace, row.method, start, changes)
         plan = partial(_spec, workspace, row.method, dataset, data)
         specs = [plan(settings, seed=seed, oracle=table.best_on_test) for seed in range(seeds)]
@@ -90,8 +92,7 @@ def _plan(
     for row, specs, trained in zip(table.rows, scored, trainings, strict=True):
         grid.add(Cell(method=row.method, data=data, settings={"row": row.name}), specs, trained)
     every = sorted(grid.runs.values(), key=lambda spec: spec.refit_of is not None)
-    named = str(recipe) if recipe else None
-    return grid, Reproduction(data, benchmark, comparable, named, scored, every)
+    return grid, Reproduction(data, benchmark, comparable, recipes, scored, every)
 
 
 def _spec(

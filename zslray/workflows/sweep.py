@@ -14,6 +14,7 @@ from zslray.experiment.record import Outcome
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.own import Method, method_name
+from zslray.reports.columns import chosen_metrics
 from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
@@ -38,6 +39,7 @@ def sweep(
     name: str | None = None,
     test: bool = False,
     gpus: float | None = None,
+    metrics: str | Sequence[str] | None = None,
 ) -> SweepResult:
     """Train each method on each data set with every combination of some settings, on Ray.
 
@@ -53,9 +55,11 @@ def sweep(
         name: Giving a name again resumes that sweep, or adds methods, data sets, values or seeds.
         test: Score on the test set, for a paper's table, and not on validation classes.
         gpus: Each run's share of a GPU; by default 1 if there is any.
+        metrics: Those that its printed tables show, as in `report`.
     """
     workspace = Workspace.from_environment()
     execute.check_request(gpus, seeds=seeds)
+    shown = chosen_metrics(metrics)
     methods = list(dict.fromkeys(map(method_name, _listed(method))))
     datasets = dict(named_dataset(workspace, each) for each in _listed(data))
     if not (methods and datasets):
@@ -87,7 +91,7 @@ def sweep(
     def report(tracked: Tracked, uploads: Sequence[TrackedRun]) -> SweepResult:
         by_name = {upload.name: upload for upload in uploads}
         cells = [(cell, _result(runs, by_name)) for cell, runs in grid.cells]
-        return sweep_result(grid.name, tracked.run_id, cells, grid.request.recipes)
+        return sweep_result(grid.name, tracked.run_id, cells, grid.request.recipes, shown)
 
     with ExitStack() as stack:
         (tracked,), uploads = run_grids(stack, workspace, [grid], gpus, may_fail=is_matrix)
