@@ -8,6 +8,7 @@ import zslray
 from tests.finished_runs import finished_run
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import open_dataset, save_dataset
+from zslray.experiment.metrics import best_on_test
 from zslray.experiment.record import Round, RunRecord
 from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.papers import read_table, table_names
@@ -154,16 +155,18 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
     )
 
 
+def test_the_best_harmonics_round_is_not_each_metrics_best():
+    logged = {}
+    for seen, harmonic in [(90, 10), (50, 40), (70, 40), (60, 30)]:
+        logged = best_on_test({"seen": seen, "harmonic": harmonic}, logged)
+    assert (logged["oracle/seen"], logged["oracle/seen_at_best_harmonic"]) == (90, 50)
+
+
 def test_composition_is_scored_at_the_round_with_the_best_harmonic(workspace):
     record = finished_run(workspace, "composition", oracle=True)
-    scored, logged = [], {}
-    for entry in record.rounds():
-        if entry.metrics["oracle/harmonic"] > logged.get("oracle/harmonic", -1):
-            scored.append(entry.metrics)
-        logged = entry.metrics
+    logged = record.outcome().metrics
     seen, unseen = (logged[f"oracle/{name}_at_best_harmonic"] for name in ("seen", "unseen"))
     assert 2 * seen * unseen / (seen + unseen) == pytest.approx(logged["oracle/harmonic"])
-    assert seen == scored[-1]["oracle/seen_at_best_harmonic"] < logged["oracle/seen"]
 
     _, grid = _plan(workspace, "composition", "digit-sets", "tiny", 1)
     results = dict.fromkeys((spec.name for spec in grid.specs), result_of([record]))
