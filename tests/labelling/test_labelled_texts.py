@@ -1,5 +1,7 @@
 """What a person's labels do to a run of `label`: as examples, as answers and as the truth."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 
@@ -107,7 +109,10 @@ def test_a_run_has_one_count_whatever_is_asked_later(texts):
     for inputs in (None, words):
         pd.testing.assert_frame_equal(zslray.count("run", inputs, skip_bad=True), first.counts)
     zslray.remove_data("run")
-    assert zslray.count("run", ["new one", "new two"])["count"].sum() == 2
+    new = [f"{word} again" for word in WORDS]
+    counts, rejecting, plain = (zslray.count("run", new, reject=r) for r in (None, 0.3, 0))
+    pd.testing.assert_frame_equal(counts, rejecting)
+    assert set(counts["class"]) - set(plain["class"]) == {"(none)"}
 
 
 def test_a_folder_of_examples_leaves_the_tables_columns(texts, tmp_path):
@@ -117,27 +122,61 @@ def test_a_folder_of_examples_leaves_the_tables_columns(texts, tmp_path):
     assert set(zslray.count("run", by="shop")["shop"]) == {"north"}
 
 
-def test_another_question_neither_changes_nor_loses_answers(texts):
-    species = zslray.Review(texts(classes=["heron", "duck", "swan", "other"]).name)
-    habitat = zslray.Review(texts(classes=["lake", "river", "sea", "other"], name="habitat").name)
+def said(run):
+    return {row: answer.name for row, answer in Session(run).answers.items()}
 
-    def said(run):
-        session = Session(run)
-        return {row: answer.name for row, answer in session.answers.items()}
 
-    species.answer({"8": "heron", "7": "duck"})
-    habitat.answer({"8": "lake", "7": "other", "6": "other", "5": "other"})
+@pytest.mark.parametrize("shared", [["other"], ["Misc.", "not sure"]])
+def test_another_question_neither_changes_nor_loses_answers(texts, shared):
+    species, rest = zslray.Review(texts(classes=["heron", *shared]).name), shared[0]
+    habitat = zslray.Review(texts(classes=["lake", *shared], name="habitat").name)
+    species.answer({"8": "heron", "7": rest, "4": "(none)"})
+    assert not said("habitat")
+    habitat.answer({"8": "lake", "7": "lake", "6": rest, "5": rest})
     habitat.answer({"8": None, "6": "river"})
-    assert said("run") == {0: "heron", 1: "duck", 3: "other"}
+    assert said("run") == {0: "heron", 1: rest, 4: "(none)"}
     species.undo()
-    assert said("run") == {1: "other", 3: "other"}
     with pytest.raises(zslray.InputError, match="no answer to undo"):
         species.undo()
-    assert said("habitat") == {1: "other", 2: "river", 3: "other"}
+    assert (said("run"), said("habitat")) == ({}, {1: "lake", 2: "river", 3: rest})
 
     # Nor does a pool undo what was said of another, with which it shares a sample.
     with pytest.raises(zslray.InputError, match="no answer to undo"):
-        zslray.Review(texts(["ox", "a yak"], classes=["lake", "river"], name="few").name).undo()
+        zslray.Review(texts(["ox", "a yak"], classes=["lake", *shared], name="few").name).undo()
+
+
+def test_other_holds_for_a_new_list_only_if_that_offers_nothing_new(texts):
+    first = zslray.Review(texts(classes=["heron", "duck", "other"]).name)
+    first.answer({"8": "heron", "7": "other", "6": "swan", "5": "(none)"})
+    texts(classes=["heron", "duck", "swan", "other"], name="same")
+    assert said("same") == said("run")
+    longer = zslray.Review(texts(classes=["heron", "duck", "egret", "other"], name="longer"))
+    assert said("longer") == {0: "heron", 2: "swan"}
+    longer.answer({"8": None})
+    assert (said("longer"), said("run")[0]) == ({2: "swan"}, "heron")
+
+
+def test_an_export_gives_no_guess_of_the_model_as_an_example(texts, tmp_path):
+    (review := zslray.Review(texts().name)).answer({"8": "hen", "7": "ox"})
+    review.export(file := tmp_path / "reviewed.xlsx")
+    with pytest.raises(zslray.InputError, match=r"'decided_by': the model decided 6"):
+        texts(examples=file, name="again")
+    texts(examples=pd.read_excel(file).query("decided_by == 'person'"), name="again")
+    assert len(zslray.load_data("again").examples) == 2
+
+
+def test_labels_by_row_number_are_examples_for_their_own_batch_alone(
+    text_encoder, brief_uploads, tmp_path
+):
+    label = partial(zslray.label, classes=["ox", "hen"], backbone=text_encoder)
+    january, february, out = WORDS[:4], WORDS[4:], tmp_path / "january.csv"
+    run = label(january, out=out).name
+    label(february)
+    for command in (label, partial(zslray.predict, run)):
+        with pytest.raises(zslray.InputError, match=r"by row number.*other samples"):
+            command(february, examples=out)
+    assert all(zslray.predict(run, january, examples=out)["probability"] == 1)
+    assert all(label(january, examples=out).predictions["probability"] == 1)
 
 
 def test_another_question_leaves_an_audit_whole(texts):
@@ -163,8 +202,8 @@ def test_an_example_finds_its_text_however_the_accents_are_saved(texts):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("private_ray")
-def test_workers_say_that_they_count_without_the_runs_rejection(texts, tmp_path, caplog):
-    texts(reject=0.3)
+def test_workers_count_with_the_runs_rejection(texts, tmp_path):
+    rejected = texts(reject=0.3).counts.iloc[-1]
     pd.DataFrame({"text": WORDS}).to_parquet(file := tmp_path / "texts.parquet")
-    zslray.count("run", file, gpus=0)
-    assert "as a new batch" in caplog.text
+    found = zslray.count("run", file, gpus=0).iloc[-1]
+    assert (found["class"], found["count"]) == ("(none)", rejected["count"])

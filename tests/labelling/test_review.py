@@ -1,3 +1,4 @@
+import errno
 import shutil
 
 import numpy as np
@@ -12,8 +13,11 @@ from benchmarks.review import review_of
 from tests.finished_runs import finished_run
 from tests.tiny_backbones import COLOURS, colour_folders
 from zslray import InputError
+from zslray.experiment.given import write_samples
 from zslray.labelling.answers import Answer
 from zslray.labelling.review.fitting import audited_rows
+from zslray.labelling.review.session import Session
+from zslray.storage import Folder
 
 
 def clusters(count=400, swapped=False):
@@ -71,6 +75,85 @@ def test_only_an_unbroken_run_of_the_order_is_a_random_sample():
     order, drawn, chosen = np.arange(100), Answer("a", True), Answer("a", False)
     answers = dict.fromkeys([*range(20), *range(21, 30), 70, 90], drawn) | {5: chosen, 31: chosen}
     assert list(audited_rows(order, answers)) == [row for row in range(30) if row not in (5, 20)]
+
+
+@pytest.mark.parametrize("are_right", [True, False])
+def test_an_accuracy_holds_whichever_samples_are_answered_after_the_audit(start, are_right):
+    review, truth = start(count=1000)
+    review.answer(truth[review.audit(200)["sample"]])
+    table = review.predictions.query("probability < 1").set_index("sample")
+    review.answer(truth[table.index[(table["class"] == truth[table.index]) == are_right][:450]])
+    assert review.accuracy.low <= right(review, truth) <= review.accuracy.high
+    assert review.accuracy.value == pytest.approx(right(review, truth), abs=2.5)
+
+
+def test_an_audit_takes_the_answers_that_were_given_since_it_began():
+    answers = dict.fromkeys([0, 1, 3, 5], Answer("a", True))
+    answers |= dict.fromkeys([2, 6], Answer("a", False, late=True)) | {4: Answer("a", False)}
+    assert list(audited_rows(np.arange(9), answers)) == [0, 1, 2, 3, 5]
+
+
+def test_answers_that_wait_for_skipped_ones_are_mentioned(start, caplog):
+    review, truth = start()
+    review.answer(truth[review.audit(30)["sample"][8:]])
+    assert review.accuracy is None
+    assert "22 of the audit's answers don't count" in caplog.text
+
+
+def test_a_class_without_words_has_no_narrow_range_before_an_audit(start):
+    review, truth = start(count=40)
+    review.answer(dict.fromkeys(truth.index[::4][:8], "None of these"))
+    none = review.counts.set_index("class").loc["(none)"]
+    assert (none["low"], none["high"]) == (8, 40)
+
+
+def test_an_audit_checks_the_rejected_samples_too(start, workspace):
+    _, truth = start()
+    samples = Session("job").pool.given
+    write_samples(workspace.runs / "job", samples, 0.3)
+    (review := zslray.Review("job")).answer(truth[review.audit(100)["sample"]])
+    assert (review.predictions["class"] == "(none)").sum() > 30
+    counts = review.counts.set_index("class")
+    assert counts.loc["(none)", "low"] < counts.loc["(none)", "high"] < 30
+    assert all(counts["high"][:4] >= 100)
+
+
+def test_a_save_that_met_a_full_disk_is_finished_by_the_next(start, mlflow_db, monkeypatch):
+    review, truth = start(count=40)
+    review.answer(truth[:3])
+    write = Folder.write
+
+    for last in ("samples.parquet", "model.safetensors", "outcome.json"):
+
+        def filling(folder, name, content, last=last):
+            if name == last:
+                raise OSError(errno.ENOSPC, "The disk is full.")
+            write(folder, name, content)
+
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+            patch.setattr(Folder, "write", filling)
+            review.save("checked")
+    saved = review.save("checked")
+    assert (saved.metrics["review/answered"], review.save("checked").run_id) == (3, saved.run_id)
+    review.answer(truth[:4])
+    for taken in ("checked", "job"):
+        with pytest.raises(InputError, match="exists"):
+            review.save(taken)
+
+
+def test_an_imported_table_is_reviewed_by_its_ids_and_counted_by_its_rows(mlflow_db):
+    random, labels = np.random.default_rng(0), np.arange(100) % 5
+    classes = pd.DataFrame(random.normal(size=(5, 4)), list("abcde"), list("wxyz"))
+    table = classes.iloc[labels].reset_index(names="label").assign(id=np.arange(100))
+    table[list("wxyz")] = (table[list("wxyz")] + random.normal(10, 0.7, (100, 4))).round(3)
+    given = table.assign(label=table["label"].where((table["id"] < 50) & (labels < 3)))
+    zslray.import_table(given, attributes=classes.reset_index(names="class"), name="own")
+    review = zslray.Review(zslray.train("prototypes", "own", in_process=True))
+    pool = table[given["label"].isna()]
+    assert list(review.predictions["sample"]) == list(pool["id"].astype(str))
+    review.answer({at: table["label"][int(at)] for at in review.audit(30)["sample"]})
+    saved = review.save().name
+    pd.testing.assert_frame_equal(zslray.count(saved, pool[list("wxyz")]), zslray.count(saved))
 
 
 def test_with_everything_answered_the_counts_are_exact(start, mlflow_db, caplog):
@@ -156,7 +239,7 @@ def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp
     )
     assert "has answered 2 samples" in cli("count", first.name).err
     shutil.move(f"photos/{names[0]}/03.png", "photos/moved.png")
-    again = labelled([*names[:2], "pink", "grey"])
+    again = labelled([*names, "pink", "grey"])
     answered = again.predictions.query("probability == 1").set_index("sample")["class"]
     assert answered.to_dict() == {"photos/moved.png": names[1], f"photos/{names[1]}/00.png": "=x"}
     for counts in (zslray.count(again.name), zslray.count(again.name, "photos")):
@@ -164,6 +247,8 @@ def test_answers_follow_a_picture_to_another_name_and_another_list(labelled, tmp
     zslray.Review(again).export("labels.csv")
     exported = pd.read_csv("labels.csv").query("decided_by == 'person'")
     assert sorted(exported["class"]) == ["'=x", names[1]]
+    changed = labelled([names[1], "pink"]).predictions.query("probability == 1")
+    assert changed[["sample", "class"]].to_numpy().tolist() == [["photos/moved.png", names[1]]]
     assert (labelled(["sunny", "cloudy"]).predictions["probability"] < 1).all()
 
 

@@ -11,6 +11,7 @@ import zslray
 from tests.browser import browser
 from tests.processes import command
 from tests.tiny_backbones import COLOURS, colour_folders
+from zslray.labelling.answers import Answer
 from zslray.labelling.review.page import serve
 from zslray.labelling.review.session import Session
 
@@ -49,7 +50,7 @@ def test_only_its_own_page_gets_in(run):
         assert status(f"{home}save", {"": 0}, Origin=own) == status(f"{home}labels.xlsx") == 200
         with pytest.raises(zslray.InputError, match="another with --port"), serve(None, place.port):
             pass
-    assert Session(run).answers == {0: ("red", False)}
+    assert Session(run).answers == {0: Answer("red", False)}
 
 
 def test_the_server_ends_only_after_its_requests(run):

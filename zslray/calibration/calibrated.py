@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,7 +11,15 @@ from torch.nn.functional import one_hot, pad
 
 from zslray.calibration.class_space import LEAST_SEEN, ClassSpace, Covariates, reduced_rows
 from zslray.calibration.counts import Counts, Tally, count_classes
-from zslray.calibration.examples import LEAST_CHECKED, Examples, HeldOut, fit_blend, led_by
+from zslray.calibration.examples import (
+    LEAST_CHECKED,
+    Examples,
+    Fold,
+    HeldOut,
+    cross_validate,
+    fit_blend,
+    led_by,
+)
 from zslray.calibration.pretrained import PretrainedModel
 from zslray.data.dataset import Floats, Indices
 from zslray.data.names import NameIndex, speller
@@ -22,9 +29,6 @@ from zslray.methods.model import UNCALIBRATED, Assessed, Model, ModelT, Scores
 from zslray.methods.task import Samples, distinct
 
 QUANTILES = torch.linspace(0.001, 0.999, 500)
-
-Fold = tuple[Tensor, HeldOut]
-"""Some examples' rows, and what a model that has not learnt them says of them."""
 
 
 @dataclass(frozen=True)
@@ -211,14 +215,15 @@ class Calibration:
         labels: Tensor,
         new: int,
         judged: Tensor | slice = slice(None),
+        probed: Tensor | None = None,
     ) -> tuple[Self, list[Fold]]:
         """With examples, and what cross-validation said of them. The pool's counts no longer hold.
 
         The model's last `new` classes have no other description. The correction is learnt again
-        from all examples, and calibrated on those `judged`. They and the folds count from the end.
+        from all examples, and calibrated on those `judged`. Rows count from the last example.
         """
         grown = self.answered(features, labels, False, new)
-        examples, folds = grown.examples, list[Fold]()
+        examples = grown.examples
         assert examples is not None
         own = ~examples.learnt
         given, white, labels = examples.features[own], examples.white[own], examples.labels[own]
@@ -231,21 +236,27 @@ class Calibration:
 
         def without(kept: Tensor, held: Tensor) -> HeldOut:
             correction = learn(logits[kept], white[kept], labels[kept], scale)
-            found = HeldOut(chances[held], correction(logits[held], white[held]))
-            folds.append((held - len(labels), found))
-            return found
+            return HeldOut(chances[held], correction(logits[held], white[held]))
 
-        blend = fit_blend(labels, len(self.all.shares), without, judged)
+        folds = cross_validate(labels, len(self.all.shares), without, judged, probed)
+        random = torch.arange(len(labels))[judged]
+        blend = fit_blend(labels, [fold.among(random) for fold in folds])
+        folds = [fold._replace(held=fold.held - len(labels)) for fold in folds]
         examples = replace(examples, correction=learn(logits, white, labels, scale), blend=blend)
         return replace(grown, examples=examples, pool=self.pool[:, :0]), folds
 
 
 def teach(
-    model: ModelT, features: Floats, names: Sequence[str], judged: Indices | None = None
-) -> tuple[ModelT, list[Fold]]:
+    model: ModelT,
+    features: Floats,
+    names: Sequence[str],
+    judged: Indices | None = None,
+    probed: Indices | None = None,
+) -> tuple[ModelT, list[tuple[Tensor, HeldOut]]]:
     """A calibrated model with these examples, and with any classes that they add.
 
-    If some rows are `judged`, only they calibrate it, and the folds are of those rows.
+    If some rows are `judged`, only they calibrate it. They and the `probed` rows are then returned
+    fold by fold, with what a model that has not learnt them says.
     """
     names, known = list(map(speller(model.schema.classes), names)), set(model.schema.classes)
     new = [name for name in dict.fromkeys(names) if name not in known]
@@ -254,13 +265,17 @@ def teach(
     model = model.with_prepared_classes(new, blank)
     labels = list(map(NameIndex(model.schema.classes).find, names))
     rows = distinct(features, labels)
-    teaching = partial(calibrated(model).taught, model, features[rows], torch.tensor(labels)[rows])
+    given = model, features[rows], torch.tensor(labels)[rows], len(new)
     if judged is None:
-        model.calibration, _ = teaching(len(new))
+        model.calibration, _ = calibrated(model).taught(*given)
         return model, []
-    from_end = torch.tensor(np.flatnonzero(np.isin(rows, judged)) - len(rows))
-    model.calibration, folds = teaching(len(new), from_end)
-    return model, [(torch.tensor(rows)[held], found) for held, found in folds]
+
+    def from_end(some: Indices) -> Tensor:
+        return torch.tensor(np.flatnonzero(np.isin(rows, some)) - len(rows))
+
+    more = None if probed is None else from_end(probed)
+    model.calibration, folds = calibrated(model).taught(*given, from_end(judged), more)
+    return model, [(torch.tensor(rows)[fold.held], fold.found) for fold in folds]
 
 
 def calibrated(model: Model[Any], purpose: str = "This") -> Calibration:

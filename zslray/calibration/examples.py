@@ -1,8 +1,8 @@
 """The labelled examples that a model carries: final answers, a correction, and a calibration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -18,6 +18,8 @@ ENOUGH = 400
 """Held-out examples, after which no further fold is tried."""
 EVIDENCE = 3.0
 """The gain in held-out log-likelihood for which the examples get the whole weight in a blend."""
+SHARPNESS = torch.logspace(-2, 1, 31)
+"""The factors on the final logits among which a blend chooses."""
 SAME = 0.03
 """The most that encoding a sample again moves its features, against their length."""
 LEAST_CHECKED = 30
@@ -64,6 +66,18 @@ class HeldOut(NamedTuple):
     logits: Tensor
 
 
+class Fold(NamedTuple):
+    """The rows that a model learnt, those that it scored, and what it said of them."""
+
+    kept: Tensor
+    held: Tensor
+    found: HeldOut
+
+    def among(self, rows: Tensor) -> Self:
+        own = torch.isin(self.held, rows)
+        return type(self)(self.kept, self.held[own], HeldOut(*(part[own] for part in self.found)))
+
+
 def find_copies(
     features: Floats, white: Tensor, others: Samples | Floats, whites: Tensor, same: float = SAME
 ) -> Tensor:
@@ -96,38 +110,50 @@ def led_by(chances: Tensor, chosen: Tensor) -> Tensor:
     return chances / chances.sum(1, keepdim=True)
 
 
-def fit_blend(
+def cross_validate(
     labels: Tensor,
     classes: int,
     without: Callable[[Tensor, Tensor], HeldOut],
     judged: Tensor | slice = slice(None),
-) -> Tensor:
-    """The weight and the sharpness of the final logits' softmax, by cross-validation.
+    probed: Tensor | None = None,
+) -> list[Fold]:
+    """`without` learns some rows and scores others. It scores ENOUGH of the `judged` rows.
+
+    All of the `probed` rows are held out too, and no others.
+    """
+    numbers, folds = torch.full_like(labels, -1), list[Fold]()
+    numbers[judged] = folds_of(labels[judged])
+    if probed is not None:
+        numbers[probed] = folds_of(labels[probed])
+    for number in range(FOLDS if len(labels[judged]) >= FOLDS else 0):
+        kept, held = (numbers != number).nonzero()[:, 0], (numbers == number).nonzero()[:, 0]
+        if probed is None:
+            if sum(len(fold.held) for fold in folds) >= ENOUGH:
+                break
+            held = held[spread_rows(len(held), classes * len(SHARPNESS))]
+        folds.append(Fold(kept, held, without(kept, held)))
+    return folds
+
+
+def fit_blend(labels: Tensor, folds: Iterable[Fold]) -> Tensor:
+    """The weight and the sharpness of the final logits' softmax.
 
     The first row is for a sample whose class has no example, and the second for the others, so that
-    examples of a few classes make no other class surer. `without` learns some rows and scores
-    others. Only the `judged` rows are ever held out.
+    examples of a few classes make no other class surer.
 
     A third column says whether the examples look like corrections: a model was right on under half
     as many as it expected. They were then picked for being hard, and make no sample less sure.
     """
-    sharpness, folds, parts = torch.logspace(-2, 1, 31), torch.full_like(labels, -1), list[Tensor]()
-    folds[judged] = folds_of(labels[judged])
-    blend, surplus = torch.zeros(2, 3), 0.0
-    for fold in range(FOLDS if len(labels[judged]) >= FOLDS else 0):
-        if sum(map(len, parts)) >= ENOUGH:
-            break
-        kept, held = (folds != fold).nonzero()[:, 0], (folds == fold).nonzero()[:, 0]
-        held = held[spread_rows(len(held), classes * len(sharpness))]
-        chances, logits = without(kept, held)
+    blend, surplus, parts = torch.zeros(2, 3), 0.0, []
+    for kept, held, (chances, logits) in folds:
         expected, before = chances.max(1)
         surplus += float((before == labels[held]).sum() - expected.sum() / 2)
         chosen = logits.argmax(1)
-        sure = [(factor * logits).softmax(1).amax(1) for factor in sharpness]
+        sure = [(factor * logits).softmax(1).amax(1) for factor in SHARPNESS]
         facts = [torch.isin(chosen, labels[kept]), chosen == labels[held]]
         parts.append(torch.stack([*facts, led_by(chances, chosen).amax(1), *sure], 1))
 
-    table = torch.cat([torch.zeros(0, 3 + len(sharpness)), *parts])
+    table = torch.cat([torch.zeros(0, 3 + len(SHARPNESS)), *parts])
     for shown in (0, 1):
         rows = table[table[:, 0] == shown]
         # Short of 1, so that a few examples without a mistake promise no certainty.
@@ -135,6 +161,6 @@ def fit_blend(
         mixed = rows[:, 2, None, None].lerp(rows[:, None, 3:], weights[:, None]).clamp(1e-3, 0.999)
         right = rows[:, 1, None, None].expand_as(mixed)
         costs = binary_cross_entropy(mixed, right, reduction="none").sum(0)
-        row, column = divmod(int((costs + EVIDENCE * weights[:, None]).argmin()), len(sharpness))
-        blend[shown] = torch.tensor([weights[row], sharpness[column], surplus < 0])
+        row, column = divmod(int((costs + EVIDENCE * weights[:, None]).argmin()), len(SHARPNESS))
+        blend[shown] = torch.tensor([weights[row], SHARPNESS[column], surplus < 0])
     return blend

@@ -15,12 +15,10 @@ from zslray.calibration.calibrated import (
     probabilities,
     signs_without_seen,
 )
-from zslray.calibration.class_space import (
-    ClassSpace,
-)
+from zslray.calibration.class_space import ClassSpace
 from zslray.calibration.counts import sums_of, tally
 from zslray.calibration.episodes import Episode, Shape
-from zslray.calibration.examples import HeldOut, fit_blend
+from zslray.calibration.examples import HeldOut, cross_validate, fit_blend
 from zslray.calibration.from_episodes import EpisodeScores, guess, learn
 from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.pretrained import PretrainedModel
@@ -29,7 +27,7 @@ from zslray.calibration.scored_pool import ScoredPool
 from zslray.methods.fitting import fit
 from zslray.methods.model import Group, Model
 from zslray.methods.task import Samples
-from zslray.methods.trainer import Trainer
+from zslray.methods.trainer import Trainer, checked_model
 from zslray.methods.transductive import ESTIMATORS
 
 MOST_REFINED = 4000
@@ -59,7 +57,7 @@ def finished_model(
     Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
     A `rehearsal` of this trainer spares making another.
     """
-    model, task, pool = trainer.model(), trainer.task, None
+    model, task, pool = checked_model(trainer), trainer.task, None
     rehearsal = rehearsal or Rehearsal(trainer)
     if trainer.config.margin == "auto":
         model = model.with_margin(rehearsal.margin_of(model))
@@ -130,7 +128,7 @@ def _with_examples(
         return HeldOut(unrefined.softmax(1), other.forward(asked).all)
 
     assert calibration.examples is not None
-    blend = fit_blend(labels, len(task.schema.classes), without)
+    blend = fit_blend(labels, cross_validate(labels, len(task.schema.classes), without))
     return replace(calibration, examples=replace(calibration.examples, blend=blend))
 
 

@@ -24,7 +24,7 @@ from zslray.methods.model import Group, Model
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
-from zslray.methods.trainer import Trainer, seeded
+from zslray.methods.trainer import Trainer, checked_model, seeded
 
 QUICK = (ESZSL, Prototypes)
 MOST_LABELLED = 6000
@@ -171,7 +171,7 @@ class Rehearsal:
         episode = next(draw_episodes(fewer, None, self.seed))
         short = fit(method, trainer.config, episode.task, trainer.seed, trainer.device, rounds)
         with seeded(trainer.seed, "model"):
-            return short.model(), episode
+            return checked_model(short), episode
 
     def _player(self, task: Task) -> Model[Any]:
         if self.is_quick:

@@ -141,8 +141,15 @@ class ScoredPool:
         return Sums(self.classes, doubtful, certain, strange, shares / shares.sum(), errors)
 
     def counts(self) -> Counts:
-        """Of `classes`."""
-        return self.sums().counts()
+        """Of `classes`. Of one that only answers describe, the model can't say what it misses."""
+        counts, calibration = self.sums().counts(), calibration_of(self.model)
+        known, examples = self.model.schema.classes, calibration and calibration.examples
+        described = {*known} - {known[at] for at in (examples.undescribed if examples else ())}
+        answered = np.bincount(self.answers[self.answers >= 0], minlength=len(self.classes))
+        unknown = (answered > 0) & [name not in described for name in self.classes]
+        low, high = np.where(unknown, answered, counts.low), counts.high.copy()
+        high[unknown] = answered[unknown] + (self.answers < 0).sum()
+        return counts._replace(low=low, high=high)
 
 
 def check_reject(reject: float | None, model: Model[Any] | None = None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 
-from zslray.data.dataset import Dataset, Indices
+from zslray.data.dataset import Dataset, Indices, Source
 from zslray.data.samples import SampleTable, content_digest
 from zslray.experiment.record import RunRecord
 from zslray.storage import Folder, Format
@@ -36,21 +36,23 @@ def write_samples(
     if answers:
         table["answer"] = pd.Series(answers, dtype=object)
     (run / FOLDER).write(TABLE, table.to_parquet(index=False))
-    SAMPLES.write(run / FOLDER, {"title": samples.title, "reject": reject})
+    manifest = {"title": samples.title, "numbered": samples.numbered, "reject": reject}
+    SAMPLES.write(run / FOLDER, manifest)
 
 
 def stored_samples(run: Folder) -> SampleTable | None:
     """Their `labels` are the answers of a saved review, and "" where nobody answered."""
     if not SAMPLES.exists(folder := run / FOLDER):
         return None
-    title = SAMPLES.read(folder)["title"]
+    manifest = SAMPLES.read(folder)
     try:
         table = pd.read_parquet(BytesIO(folder.read(TABLE))).fillna("")
     except (FileNotFoundError, ArrowException):
         raise SAMPLES.damaged(folder, TABLE) from None
     return SampleTable(
-        title,
+        manifest["title"],
         table["sample"].tolist(),
+        numbered=manifest.get("numbered", False),
         pictures=list(table.get("path", ())),
         texts=list(table.get("text", ())),
         labels=list(table.get("answer", ())),
@@ -61,9 +63,10 @@ def stored_samples(run: Folder) -> SampleTable | None:
 
 
 def dataset_samples(dataset: Dataset, rows: Indices, title: str) -> SampleTable:
-    """Some of a data set's samples, named by their pictures' paths or else by their rows."""
+    """Some of a data set's samples, named by their ids, their pictures' paths, or their rows."""
     paths = [dataset.image_paths[row] for row in rows] if dataset.image_paths else []
-    samples = SampleTable(title, paths or (rows + 1).astype(str).tolist(), pictures=paths)
+    ids = [dataset.ids[row] for row in rows] if dataset.ids else paths
+    samples = SampleTable(title, ids or (rows + 1).astype(str).tolist(), not ids, pictures=paths)
     features = dataset.regions if dataset.pooled is None else dataset.pooled
     assert features is not None
     digests = [
@@ -71,6 +74,14 @@ def dataset_samples(dataset: Dataset, rows: Indices, title: str) -> SampleTable:
         for digest, row in zip(samples.digests or [""] * len(rows), rows.tolist(), strict=True)
     ]
     return replace(samples, recorded=digests)
+
+
+def as_in_dataset(samples: SampleTable, source: Source) -> SampleTable:
+    """A data set rounds its numbers, so a row is recognised only once it is rounded likewise."""
+    if samples.numbers is None or samples.numbers.ndim > 2 or samples.texts:
+        return samples
+    prepared = np.asarray(source.prepare(samples.numbers), np.float32)
+    return replace(samples, numbers=source.restore(prepared))
 
 
 def recorded_reject(run: Folder) -> float | None:

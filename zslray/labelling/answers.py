@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterable, Sequence
@@ -10,11 +11,17 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from zslray.data.names import fold
+from zslray.data.samples import NONE
 from zslray.experiment.record import read_part
 from zslray.storage import Format, Workspace
 
 ANSWERS = Format("set of answers", 1, {"classes": list})
-ALIKE = 0.5
+REST = re.compile(
+    r"\W*((an)?others?|misc\w*|no(ne|n|t|thing)?|neither|un(known|clear|sure|related|classified)"
+    r"|n/?a|rest|general|normal|neutral|negative|background|empty|(some|any|every)thing else"
+    r"|sonstige\w*|andere\w*|autres?|otr[oa]s?|outr[oa]s?|altr[oi]|其他|その他)\b"
+)
+"""How the folded name of a class starts that stands for whatever its list lacks, as NONE does."""
 
 
 class Entry(BaseModel):
@@ -35,6 +42,8 @@ Entries = dict[str, tuple[str, Entry]]
 class Answer(NamedTuple):
     name: str
     audited: bool
+    late: bool = False
+    """Whether the user chose the sample after the audit had begun."""
 
 
 class Said(NamedTuple):
@@ -45,16 +54,16 @@ class Said(NamedTuple):
 class AnswerLog:
     """The answers to one question, which is a list of classes.
 
-    Lists that share half of the shorter one ask the same question. From any other list, only
-    final answers that name one of these classes hold, until this question has its own.
+    Another list's answers are never changed. Those that hold for this list too are borrowed, until
+    this question has its own.
     """
 
     def __init__(self, workspace: Workspace, classes: Sequence[str]) -> None:
         self._root, self._classes = workspace.storage / "answers", list(classes)
         self._folded = set(map(fold, classes))
-        key = hashlib.sha256(json.dumps(sorted(self._folded)).encode()).hexdigest()[:16]
-        self._own = self._root / key
-        self._overlaps: dict[str, float] = {}
+        self._key = hashlib.sha256(json.dumps(sorted(self._folded)).encode()).hexdigest()[:16]
+        self._own = self._root / self._key
+        self._lists: dict[str, set[str]] = {}
         self._entries: Entries = {}
 
     def add(self, entry: Entry) -> str:
@@ -68,25 +77,23 @@ class AnswerLog:
         return name
 
     def remove(self, name: str) -> None:
-        if name in (own := self._alike()):
-            (self._root / own[name][0]).delete(name)
+        if name in self._of(self._key):
+            self._own.delete(name)
 
     def latest(self, digests: Iterable[str]) -> str | None:
         """The last entry on this question that answers these samples, unless it answers others."""
-        wanted, entries = set(digests), self._alike()
-        found = [name for name, (_, entry) in entries.items() if wanted & entry.answers.keys()]
-        return max(found) if found and entries[max(found)][1].answers.keys() <= wanted else None
+        wanted, entries = set(digests), self._of(self._key)
+        found = [name for name, entry in entries.items() if wanted & entry.answers.keys()]
+        return max(found) if found and entries[max(found)].answers.keys() <= wanted else None
 
     def refresh(self) -> bool:
         """Read what any process has written or undone since, and return whether there was any."""
         found: Entries = {}
         for key in self._root.names():
             folder = self._root / key
-            if key not in self._overlaps and ANSWERS.exists(folder):
-                theirs = set(map(fold, ANSWERS.read(folder)["classes"]))
-                shorter = min(len(theirs), len(self._folded))
-                self._overlaps[key] = len(theirs & self._folded) / shorter
-            for name in folder.names() if self._overlaps.get(key) else ():
+            if key not in self._lists and ANSWERS.exists(folder):
+                self._lists[key] = set(map(fold, ANSWERS.read(folder)["classes"]))
+            for name in folder.names() if key in self._lists else ():
                 if name in self._entries:
                     found[name] = self._entries[name]
                 elif name[0].isdigit() and (entry := read_part(folder, name, Entry, "It is lost.")):
@@ -95,27 +102,39 @@ class AnswerLog:
         return changed
 
     def said(self) -> Said:
-        carried = dict[str, Answer]()
-        for other in sorted(key for key, overlap in self._overlaps.items() if 0 < overlap < ALIKE):
-            theirs = _replayed({name: at for name, at in self._entries.items() if at[0] == other})
-            names = {digest: answer.name for digest, answer in theirs.answers.items()}
-            carried |= {d: Answer(n, False) for d, n in names.items() if fold(n) in self._folded}
-        own, drawn = _replayed(alike := self._alike())
-        asked = {digest for _, entry in alike.values() for digest in entry.answers}
-        return Said({d: answer for d, answer in carried.items() if d not in asked} | own, drawn)
+        borrowed = dict[str, Answer]()
+        # Of several other lists, the one that was answered last prevails.
+        last = {key: name for name, (key, _) in sorted(self._entries.items()) if key != self._key}
+        for key in sorted(last, key=last.__getitem__):
+            borrowed |= self._holding(_replayed(self._of(key), {}).answers, self._lists[key])
+        return _replayed(self._of(self._key), borrowed)
 
-    def _alike(self) -> Entries:
-        return {name: at for name, at in self._entries.items() if self._overlaps[at[0]] >= ALIKE}
+    def _holding(self, answers: dict[str, Answer], theirs: set[str]) -> dict[str, Answer]:
+        """Those answers to another list of classes that hold for this one.
+
+        A heron is a heron in any list, but "other" says only that none of that list's classes fits.
+        """
+        names = {name: fold(name) for name in {answer.name for answer in answers.values()}}
+        nothing_new = self._folded <= theirs.union(names.values())
+        known = {*self._folded, NONE, *(names.values() if theirs <= self._folded else ())}
+        holds = {n for n, f in names.items() if f in known and (nothing_new or not REST.match(f))}
+        return {digest: answer for digest, answer in answers.items() if answer.name in holds}
+
+    def _of(self, key: str) -> dict[str, Entry]:
+        return {name: entry for name, (own, entry) in self._entries.items() if own == key}
 
 
-def _replayed(entries: Entries) -> Said:
-    answers, drawn = dict[str, Answer](), set[str]()
-    for _, (_, entry) in sorted(entries.items()):
+def _replayed(entries: dict[str, Entry], borrowed: dict[str, Answer]) -> Said:
+    answers, drawn = dict(borrowed), set[str]()
+    begun = any(answer.audited for answer in answers.values())
+    for _, entry in sorted(entries.items()):
         drawn.update(entry.drawn)
         audited = set(entry.audited)
         for digest, name in entry.answers.items():
             # A sample that was drawn at random still is, when its answer is changed.
-            before = answers.pop(digest, None)
+            first = Answer("", digest in audited, begun and digest not in audited)
+            before = answers.pop(digest, first)
             if name is not None:
-                answers[digest] = Answer(name, before.audited if before else digest in audited)
+                answers[digest] = before._replace(name=name)
+        begun |= bool(audited)
     return Said(answers, drawn)

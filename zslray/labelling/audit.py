@@ -6,18 +6,22 @@ how well they foretell the answers. A low concentration means that mistakes come
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import scipy
 import torch
+from numpy.typing import NDArray
 
 from zslray.calibration.counts import LEVEL, Counts, rounded
 from zslray.calibration.scored_pool import ScoredPool, with_certain
 from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.samples import NONE
 from zslray.methods.assignments import Assignments
+
+Flags = NDArray[np.bool_]
 
 # A saved review stores a probability for each pair of these, so a change needs a migration.
 POWERS = np.geomspace(0.25, 4, 13)
@@ -28,7 +32,7 @@ STRAY = 0.03
 `benchmarks/review.py` tries other values of this and of the concentrations.
 """
 DRAWS = 600
-_KEYS = ("audit.given", "audit.true", "audit.posterior")
+_KEYS = ("audit.given", "audit.true", "audit.posterior", "audit.late")
 
 
 class Accuracy(NamedTuple):
@@ -46,9 +50,14 @@ class Audit:
     true: Indices
     posterior: Floats
     """[POWERS, CONCENTRATIONS]"""
+    late: Indices = field(default_factory=lambda: np.zeros((2, 0), np.int64))
+    """[2, k] `given` and `true` of the samples that the user chose to answer after it began."""
 
     @classmethod
-    def of(cls, held_out: Assignments, true: Indices) -> Self:
+    def of(cls, held_out: Assignments, true: Indices, is_late: Flags | None = None) -> Self:
+        is_late = np.zeros(len(true), bool) if is_late is None else is_late
+        late = np.stack([held_out.classes[:, 0].numpy(), true])[:, is_late]
+        held_out, true = held_out.take(np.flatnonzero(~is_late)), true[~is_late]
         classes, pairs = held_out.classes.numpy(), pd.DataFrame({"true": true})
         pairs["given"] = classes[:, 0]
         alike = pairs.groupby(["given", "true"]).cumcount().to_numpy()
@@ -62,14 +71,14 @@ class Audit:
         fit = np.log((weight * chances + alike) / (weight + earlier)).sum(2)
         fit -= np.log(POWERS)[:, None] ** 2
         posterior = np.exp(fit - fit.max())
-        return cls(classes[:, 0], true, posterior / posterior.sum())
+        return cls(classes[:, 0], true, posterior / posterior.sum(), late)
 
     def named(self) -> dict[str, Any]:
-        return dict(zip(_KEYS, (self.given, self.true, self.posterior), strict=True))
+        return dict(zip(_KEYS, (self.given, self.true, self.posterior, self.late), strict=True))
 
     @classmethod
     def among(cls, arrays: Mapping[str, Any]) -> Self | None:
-        return cls(*(arrays[key] for key in _KEYS)) if _KEYS[0] in arrays else None
+        return cls(*(arrays[key] for key in _KEYS if key in arrays)) if _KEYS[0] in arrays else None
 
     def counts(self, assigned: Assignments) -> Counts:
         """Of some samples that have no answer."""
@@ -115,26 +124,44 @@ class AuditedPool(ScoredPool):
     audit: Audit
 
     def counts(self) -> Counts:
-        if (self.certain >= 0).all():
+        # Rejected samples are in doubt like any others, once the audit has looked at some.
+        is_heard = self.classes.index(NONE) in self.audit.given
+        pool = replace(self, reject=None) if is_heard else self
+        if (pool.certain >= 0).all():
             return super().counts()
-        doubtful = replace(self.doubtful(), class_count=len(self.classes))
-        return with_certain(self.audit.counts(doubtful), self.sums().certain)
+        doubtful = with_rejected(pool.doubtful(), self.rejected[pool.certain < 0], self.classes)
+        return with_certain(self.audit.counts(doubtful), pool.sums().certain)
 
 
 def with_audit(pool: ScoredPool, audit: Audit) -> AuditedPool:
     return AuditedPool(*(getattr(pool, field.name) for field in fields(ScoredPool)), audit=audit)
 
 
+def with_rejected(assigned: Assignments, rejected: Flags, classes: tuple[str, ...]) -> Assignments:
+    """A rejected sample's first class is NONE, at even odds with all the others."""
+    best, weights = assigned.classes.clone(), assigned.weights.clone()
+    rows = torch.tensor(rejected)
+    best[rows], weights[rows] = best[rows].roll(1, 1), weights[rows].roll(1, 1) / 2
+    best[rows, 0], weights[rows, 0] = classes.index(NONE), 0.5
+    return Assignments(best, weights, len(classes))
+
+
 def accuracy_of(pool: ScoredPool) -> Accuracy | None:
-    """The samples without an answer are taken to be right as often as the audit's were."""
+    """The samples that the audit drew from are taken to be right as often as its own were.
+
+    The mistakes among them are those that later answers have found, and those that remain.
+    """
     if not isinstance(pool, AuditedPool):
         return None
-    total, unanswered = len(pool.answers), int((pool.answers < 0).sum())
-    asked, wrong = len(pool.audit.true), int((pool.audit.given != pool.audit.true).sum())
+    total, unanswered, audit = len(pool.answers), int((pool.answers < 0).sum()), pool.audit
+    asked, wrong = len(audit.true), int((audit.given != audit.true).sum())
+    late, found = audit.late.shape[1], int((audit.late[0] != audit.late[1]).sum())
     # The halves are Jeffreys' prior.
-    errors = scipy.stats.betabinom(unanswered, wrong + 0.5, asked - wrong + 0.5)
-    fewest, most = errors.interval(LEVEL)
-    mean = np.clip(errors.mean(), fewest, most)
+    errors = scipy.stats.betabinom(unanswered + late, wrong + 0.5, asked - wrong + 0.5)
+    remaining = np.arange(unanswered + 1)
+    chances = scipy.special.softmax(errors.logpmf(found + remaining))
+    fewest, most = np.searchsorted(chances.cumsum(), [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    mean = np.clip(chances @ remaining, fewest, most)
     return Accuracy(*(float(100 * (1 - each / total)) for each in (mean, most, fewest)))
 
 

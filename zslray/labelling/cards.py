@@ -14,6 +14,7 @@ from zslray.encoders.pixels import Preprocessor
 
 STYLE = files("zslray.labelling").joinpath("cards.css").read_text("utf-8")
 DOUBT = 0.7
+NONE_TITLE = "None of these"
 LEGEND = (
     f'<b>95%</b> is the model\'s probability, in <b class="doubt">red</b> below {DOUBT:.0%}. '
     '"next" is its second choice. <b class="person">✓</b> marks a person\'s answer.'
@@ -52,15 +53,19 @@ def _verdict(scored: ScoredPool, row: int) -> str:
     return f"<span>{mark}{second}</span>"
 
 
-def count_bars(counts: pd.DataFrame) -> dict[str, str]:
-    """By class, from `count_table`."""
+def count_bars(counts: pd.DataFrame, scored: ScoredPool) -> dict[str, str]:
+    """By class, from the pool's `count_table`."""
     rows, largest = counts[["class", "count", "low", "high"]].to_numpy(), counts["count"].max()
-    return {name: _bar(name, count, low, high, largest) for name, count, low, high in rows}
+    bars = {}
+    for name, count, low, high in rows:
+        # How many were rejected is no estimate of how many fit no class.
+        is_rejected = name == NONE and low == high and scored.rejected.any()
+        spread = "set aside" if is_rejected else f"{low:,} to {high:,}"
+        bars[name] = _bar(NONE_TITLE if name == NONE else name, count, spread, largest)
+    return bars
 
 
-def _bar(name: str, count: int, low: int, high: int, largest: int) -> str:
-    spread = f"{low:,} to {high:,}"
-    title = "None of these" if name == NONE else name
+def _bar(title: str, count: int, spread: str, largest: int) -> str:
     return (
         f'<span class="name">{escape(title)}</span> <span class="count">{count:,}</span> '
         f'<span class="spread">{spread}</span>'

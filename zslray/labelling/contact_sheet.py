@@ -52,7 +52,7 @@ def contact_sheet(run: str, scored: ScoredPool, samples: SampleTable, notes: Seq
         f"<p>To see every sample and correct any, run <b>zslray review {escape(run)}</b></p>",
         *(f"<p>{escape(note)}</p>" for note in notes),
     ]
-    for name, bar in cards.count_bars(present[:MOST_CLASSES]).items():
+    for name, bar in cards.count_bars(present[:MOST_CLASSES], scored).items():
         lines.append(f'<section><h2 class="tally">{bar}</h2>')
         for heading, part in ends[name].items():
             drawn = "".join(cards.card(scored, samples, row, sources.get(row)) for row in part)

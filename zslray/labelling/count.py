@@ -15,7 +15,7 @@ from zslray.calibration.counts import Counts
 from zslray.calibration.notes import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, ScoredPool, Sums, check_reject
 from zslray.errors import InputError
-from zslray.experiment.given import is_review, stored_samples
+from zslray.experiment.given import as_in_dataset, is_review, stored_samples
 from zslray.experiment.groups import find_run
 from zslray.experiment.pool import RunPool, has_scores
 from zslray.labelling.answers import AnswerLog
@@ -26,7 +26,7 @@ from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import Given, read_samples
 from zslray.reports.counts import count_table, stored_counts
 from zslray.reports.tables import write_table
-from zslray.storage import Workspace
+from zslray.storage import Workspace, user_path
 from zslray.workflows import bulk
 from zslray.workflows.count_by import Key, groups_of
 from zslray.workflows.inputs import read_inputs
@@ -56,6 +56,7 @@ def count(
     `low` and `high` are a 90% interval, and `present` is the probability that the class has any
     sample. The arguments are those of `predict`. Without `inputs`, it counts the pool that the
     model learnt from. Ray's workers read URIs and many Parquet files and, given `gpus`, any input.
+    `reject` is by default the share that `label` was given for the run.
 
     `by` counts groups apart, and adds a column for each: `folder`, a photograph's `day` or `month`,
     or a table's column.
@@ -64,7 +65,7 @@ def count(
     by = list(dict.fromkeys([by] if isinstance(by, str) else by))
     for name in {"class", *Counts._fields}.intersection(by):
         raise InputError(f"The counts have a column {name!r} of their own. Rename yours.")
-    target = None if out is None else check_out(Path(out).expanduser(), [inputs])
+    target = None if out is None else check_out(user_path(out), [inputs])
     workspace = Workspace.from_environment()
     record = find_run(workspace, model) if isinstance(model, str) else None
     model = model if isinstance(model, Model) else load_model(model)
@@ -76,6 +77,7 @@ def count(
         table = table[~table["class"].isin(unwanted)].reset_index(drop=True)
     else:
         reading = Reading(text=text, by=by)
+        reject = run.reject if run and reject is None else reject
         table = _table(_scored(run, model, inputs, reading, among, reject, skip_bad, gpus), by)
     is_exact = (table["low"] == table["high"]).all()
     if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
@@ -132,17 +134,17 @@ def _scored(
     if gpus is not None or bulk.needs_workers(inputs):
         from zslray.workflows.bulk.jobs import summed_counts
 
-        if reviewed or (run and run.reject and reject is None):
+        if reviewed:
             log.warning(
-                "Ray's workers count these samples as a new batch, without the run's own --reject "
-                "or audit. To count the run's own samples, give no input."
+                "Ray's workers count these samples as a new batch, without the review's audit. "
+                "To count the run's own samples, give no input."
             )
         return _checked(model, summed_counts(model, inputs, reading, among, reject, gpus))
     given = read_samples(inputs, reading, model.schema.source, model.schema.feature_shape[-1])
     read = read_inputs(given, model.schema, skip_bad, reading.text).warn()
     if not (samples := read.samples.take(read.samples.kept)):
         raise InputError("No sample is left to count.")
-    groups = groups_of(samples, reading.by)
+    groups, samples = groups_of(samples, reading.by), as_in_dataset(samples, model.schema.source)
     is_known = run and (reviewed or run.reject or has_scores(run.record.folder))
     if run and is_known and None not in (rows := samples.rows_in(run.samples)):
         pool = _own(run, among, reject).take(np.array(rows))

@@ -1,7 +1,7 @@
 """From a folder and a list of names to a table, a contact sheet, a data set and a run."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from zslray.calibration.notes import rejection_notes
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data import store
 from zslray.data.classes import ClassTable
-from zslray.data.dataset import UNLABELLED, Dataset, Source
+from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
 from zslray.data.names import NameIndex
 from zslray.data.samples import NONE, SKIPPED, SampleTable
 from zslray.encoders.captions import (
@@ -30,7 +30,9 @@ from zslray.encoders.hub import locate
 from zslray.encoders.images import pin_backbone
 from zslray.encoders.text import TEXT_ENCODER, pin_text_encoder
 from zslray.errors import InputError
-from zslray.experiment.given import recorded_reject, write_samples
+from zslray.experiment.given import recorded_reject, stored_samples, write_samples
+from zslray.experiment.model_files import read_model
+from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RUN, RunRecord
 from zslray.labelling.contact_sheet import MARK, contact_sheet
 from zslray.labelling.names.config import NamesConfig
@@ -47,7 +49,7 @@ from zslray.readers.samples.reader import Given, read_samples
 from zslray.reports.counts import count_table
 from zslray.reports.predictions import check_request, prediction_table
 from zslray.reports.tables import check_fits, write_table
-from zslray.storage import Workspace, write_whole
+from zslray.storage import Workspace, user_path, write_whole
 from zslray.workflows import bulk, execute
 from zslray.workflows.inputs import mention_added, run_anywhere
 from zslray.workflows.predict import check_target, check_writable
@@ -142,7 +144,7 @@ def label(
         raise InputError("Words can't sort numbers. Give pictures or texts to label.")
     shown = given.take([])
     if examples is not None:
-        shown = read_examples(examples, given, described.names)
+        shown = read_examples(examples, given, described.names, outputs=_earlier_labels)
     described = _with_examples(described, shown.labels)
     check_fits(target, len(given.names) * min(top, len(described.names)))
     name = execute.new_name("label", given.title) if name is None else name
@@ -190,6 +192,18 @@ def label(
         total = predict_folder(model, samples, str(out), runs=runs, **options)["samples"]
         notes += (f"It learnt from {len(pool):,} random samples, and labelled {total.sum():,}.",)
     return LabelResult(run.name, run.run_id, predictions, counts, page, notes)
+
+
+def _earlier_labels(samples: SampleTable) -> Iterator[Floats]:
+    """The samples' probabilities in each run that has labelled them, and in its review."""
+    workspace = Workspace.from_environment()
+    records = (RunRecord.whole(workspace.runs / name) for name in RunRecord.names(workspace))
+    for record in sorted(filter(None, records), key=lambda record: record.created, reverse=True):
+        given = stored_samples(record.folder) if record.finished else None
+        if given and None not in (rows := samples.rows_in(given.take(given.kept))):
+            run = RunPool(workspace, record, read_model(record.model_folder))
+            yield replace(run.scored(), reject=None).chances[np.array(rows)]
+            yield Session(record.spec.name).fitted().chances[np.array(rows)]
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:
@@ -249,7 +263,7 @@ def _source(given: SampleTable, backbone: str | None, earlier: Source) -> Source
 def _sheet_path(sheet: str | Path | None, table: Path | None) -> Path | None:
     if sheet is None and table is None:
         return None
-    path = Path(sheet).expanduser() if sheet is not None else Path(str(table)).with_suffix(".html")
+    path = user_path(sheet) if sheet is not None else Path(str(table)).with_suffix(".html")
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The contact sheet goes to an .html file, and {path} is none.")
     if sheet is None and path.exists():
@@ -277,7 +291,9 @@ def _encoded(
         # A text's batch decides its vector's last bits, and so the data set's fingerprint.
         parts, dtype = [SampleTable.joined(given.title, parts)], torch.float32
     run = partial(run_anywhere, gpus=gpus)
-    encoded = [encode(part, source, skip_bad=skip_bad, run=run).warn() for part in parts]
+    encoded = [
+        encode(part, source, skip_bad=skip_bad, run=run, gpu=gpus != 0).warn() for part in parts
+    ]
     both = SampleTable.joined(given.title, [each.samples for each in encoded])
     given = replace(given, faults={row: f for row, f in both.faults.items() if row < len(given)})
     if not (count := len(given.kept)):

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from zslray.calibration.notes import rejection_notes
 from zslray.calibration.scored_pool import ScoredPool
+from zslray.data.dataset import Floats
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.encoders.captions import embed_classes
@@ -156,7 +157,13 @@ def _with_examples(
     model: Model[Any], given: TableLike, at_hand: SampleTable, skip_bad: bool
 ) -> Model[Any]:
     schema, known = model.schema, model.schema.classes
-    examples = read_examples(given, at_hand, known, schema.source, schema.feature_shape[-1])
+
+    def outputs(samples: SampleTable) -> Iterator[Floats]:
+        features = read_inputs(samples, schema).array()
+        return (model.probabilities(features, among).max(1) for among in ("all", "unseen"))
+
+    width = schema.feature_shape[-1]
+    examples = read_examples(given, at_hand, known, schema.source, width, outputs)
     (inputs := read_inputs(examples, schema, skip_bad)).warn()
     if not (labels := [examples.labels[row] for row in inputs.samples.kept]):
         raise InputError("None of the examples can be read.")

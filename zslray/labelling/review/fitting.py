@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
 from zslray.calibration.calibrated import calibrated, teach
 from zslray.calibration.examples import led_by
 from zslray.calibration.fitting import finished_model
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Indices
-from zslray.data.samples import NONE
 from zslray.experiment.pool import RunPool
 from zslray.labelling.answers import Answer
-from zslray.labelling.audit import Audit, with_audit
+from zslray.labelling.audit import Audit, with_audit, with_rejected
 from zslray.methods.assignments import Assignments
 from zslray.methods.fitting import fit
 from zslray.methods.model import Model
@@ -40,15 +38,17 @@ def audit_order(digests: Sequence[str]) -> Indices:
 def audited_rows(order: Indices, answers: Mapping[int, Answer]) -> Indices:
     """The answers that are a random sample: the audit's, until too many of its rows were skipped.
 
-    Samples that were answered in another way are certain, and no longer among those to draw from.
+    The audit draws from the samples that had no answer when it began. Where it comes to one that
+    has been answered since, it takes that answer.
     """
-    state = np.zeros(len(order), np.int64)
-    state[list(answers)] = [1 if answer.audited else -1 for answer in answers.values()]
-    order = order[state[order] >= 0]
-    done = state[order] == 1
-    whole = done & (done.cumsum() >= (1 - PASSED_OVER) * np.arange(1, len(order) + 1) - 1)
-    rows = np.flatnonzero(done[: np.flatnonzero(whole).max(initial=-1) + 1])
-    return np.take(order, rows)
+    audited, late, early = np.zeros((3, len(order)), bool)
+    for row, answer in answers.items():
+        (audited if answer.audited else late if answer.late else early)[row] = True
+    order = order[~early[order]]
+    done = (audited | late)[order]
+    whole = done.cumsum() >= (1 - PASSED_OVER) * np.arange(1, len(order) + 1) - 1
+    end = np.flatnonzero(whole & audited[order]).max(initial=-1) + 1
+    return np.take(order, np.flatnonzero(done[:end]))
 
 
 class Learner:
@@ -70,15 +70,21 @@ class Learner:
         first = {digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
         audited = sorted({first[digests[row]] for row in random})
-        chosen = {row: names[row] for row in sorted({*first.values()}.difference(audited))}
-        trained, base = self._retrain(chosen, len(audited) < LEAST_AUDITED)
+        chosen = sorted({*first.values()}.difference(audited))
+        # A retrained model can't be scored on what it has learnt, and the audit needs to know how
+        # many of the mistakes that it found have been put right since.
+        is_audited = len(audited) >= LEAST_AUDITED
+        late = {row for row in chosen if is_audited and (answers[row].late or answers[row].audited)}
+        early = {row: names[row] for row in chosen if row not in late}
+        trained, base = self._retrain(early, not is_audited)
         # A model also takes an example's near copies for answered, but nobody has seen those.
         said = self.first.said | names
         if not len(taught := np.array(sorted({*first.values()} - trained.keys()), np.int64)):
             return base.answered(said)
-        judged = np.searchsorted(taught, audited) if len(audited) >= LEAST_AUDITED else None
+        judged = np.searchsorted(taught, audited) if is_audited else None
+        probed = np.searchsorted(taught, sorted(late)) if late else None
         features = base.model.schema.source.prepare(self.run.features(taught))
-        model, folds = teach(base.model, features, [names[row] for row in taught], judged)
+        model, folds = teach(base.model, features, [names[row] for row in taught], judged, probed)
         scored = self._scored(model).answered(said)
         if not folds:
             return scored
@@ -91,8 +97,8 @@ class Learner:
         candidates = chances[:, -scored.assigned.class_count :]
         held_out = Assignments.of([candidates.clamp(min=1e-9).log()])
         # An example is never strange to the model that has learnt it, so the base is asked.
-        held_out = _with_rejected(held_out, base.rejected[rows], scored.classes)
-        return with_audit(scored, Audit.of(held_out, scored.answers[rows]))
+        held_out = with_rejected(held_out, base.rejected[rows], scored.classes)
+        return with_audit(scored, Audit.of(held_out, scored.answers[rows], np.isin(rows, [*late])))
 
     def _scored(self, model: Model[Any]) -> ScoredPool:
         return ScoredPool.of(model, self.run.batches(), self.first.among, self.first.reject)
@@ -123,14 +129,3 @@ class Learner:
             self._retrained = names, replace(pool, reject=self.first.reject)
             self._blended = blended
         return self._retrained
-
-
-def _with_rejected(
-    assigned: Assignments, rejected: NDArray[np.bool_], classes: tuple[str, ...]
-) -> Assignments:
-    """A rejected sample's first class is NONE, at even odds with all the others."""
-    best, weights = assigned.classes.clone(), assigned.weights.clone()
-    rows = torch.tensor(rejected)
-    best[rows], weights[rows] = best[rows].roll(1, 1), weights[rows].roll(1, 1) / 2
-    best[rows, 0], weights[rows, 0] = classes.index(NONE), 0.5
-    return Assignments(best, weights, len(classes))

@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -12,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from flask import Flask, Response, abort, request, send_file
 from pydantic import BaseModel, ValidationError
 from werkzeug.serving import WSGIRequestHandler, make_server
@@ -22,13 +22,19 @@ from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling import cards
 from zslray.labelling.audit import accuracy_of, audit_notes
-from zslray.labelling.review.session import Session
+from zslray.labelling.review.session import ConflictError, Session
 from zslray.reports.counts import count_table
 from zslray.reports.tables import write_table
 
 HOST = "127.0.0.1"
-QUEUE, SCREEN, CHOICES = 40, 18, 5
+QUEUE, CHOICES = 40, 5
+HELD_SECONDS = 90
+"""For so long after a tab was last heard from, its question is asked in no other."""
 SIDES = {"small": 400, "large": 1600}
+OTHER_ADDRESS = (
+    "zslray review prints a new address each time that it starts. Open the latest one, whole. "
+    "Every earlier answer is stored."
+)
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -39,6 +45,7 @@ HEADERS = {
 
 class _Answers(BaseModel):
     answers: dict[int, str | None]
+    shown: dict[int, str] = {}
     audited: bool = False
 
 
@@ -53,6 +60,9 @@ class _Page:
         self.session, self.samples = session, session.pool.samples
         self.wanted, self.closed = threading.Event(), False
         self.fault: str | None = None
+        self.held: dict[str, int] = {}
+        self.heard: dict[str, float] = {}
+        self.asking = threading.Lock()
         self._prepare()
 
     def keep_fitting(self) -> None:
@@ -68,9 +78,10 @@ class _Page:
         self.queue = self.session.to_suggest(scored, QUEUE)
         table, accuracy = count_table(scored.classes, scored.counts()), accuracy_of(scored)
         self.summary = {
-            "counts": list(cards.count_bars(table).items()),
+            "counts": list(cards.count_bars(table, scored).items()),
             "accuracy": accuracy and accuracy._asdict(),
             "notes": audit_notes(scored),
+            "fit": secrets.token_hex(4),
         }
         self.learnt, self.fault = answers, None
 
@@ -85,19 +96,27 @@ class _Page:
             "samples": len(self.samples),
             "answered": int((scored.answers >= 0).sum()),
             "audited": self.session.audited,
+            "uncounted": self.session.uncounted,
             "fitting": fitting,
             "fault": self.fault,
             "legend": cards.LEGEND,
         }
 
-    def questions(self, audit: bool, passed: set[int]) -> list[dict[str, Any]]:
-        scored = self.session.latest()
-        rows = self.session.to_audit(scored, len(passed) + 2) if audit else self.queue
-        rows = [row for row in rows if scored.answers[row] < 0 and row not in passed]
-        if not (rows or audit):
-            rows = self.session.to_suggest(scored, len(passed) + QUEUE)
-            self.queue = rows = [row for row in rows if row not in passed]
-        return [self.sample(scored, row, "large") for row in rows[:2]]
+    def questions(self, tab: str, audit: bool, passed: set[int]) -> list[dict[str, Any]]:
+        """This tab's next two. It gets another tab's question only if no other is left."""
+        scored, since = self.session.latest(), time.monotonic() - HELD_SECONDS
+        with self.asking:
+            held = {row for own, row in self.held.items() if own != tab and self.heard[own] > since}
+            if audit:
+                rows = self.session.to_audit(scored, len(passed | held) + 2)
+            else:
+                rows = [row for row in self.queue if scored.answers[row] < 0]
+                if not set(rows) - passed - held:
+                    rows = self.queue = self.session.to_suggest(scored, len(passed | held) + QUEUE)
+            rows = sorted((row for row in rows if row not in passed), key=held.__contains__)[:2]
+            if rows:
+                self.held[tab] = rows[0]
+        return [self.sample(scored, row, "large") for row in rows]
 
     def sample(self, scored: ScoredPool, row: int, size: str) -> dict[str, Any]:
         words = 240 if size == "small" else 20_000
@@ -126,6 +145,10 @@ def build_app(page: _Page, token: str) -> Flask:
         if request.headers.get("Origin", own if request.method == "GET" else "") != own:
             abort(403)
 
+    @app.before_request
+    def hear() -> None:
+        page.heard[request.headers.get("Tab", "")] = time.monotonic()
+
     @app.after_request
     def protect(response: Response) -> Response:
         response.headers.update(HEADERS)
@@ -136,7 +159,8 @@ def build_app(page: _Page, token: str) -> Flask:
     @app.errorhandler(ValidationError)
     @app.errorhandler(OSError)
     def refuse(error: Exception) -> tuple[dict[str, str], int]:
-        return {"error": str(error)}, 507 if isinstance(error, OSError) else 400
+        status = 409 if isinstance(error, ConflictError) else 400
+        return {"error": str(error)}, 507 if isinstance(error, OSError) else status
 
     @app.get("/")
     def index() -> Response:
@@ -153,20 +177,18 @@ def build_app(page: _Page, token: str) -> Flask:
     @app.get("/questions/<any(suggest, audit):mode>")
     def questions(mode: str) -> list[dict[str, Any]]:
         session.refresh()
-        return page.questions(mode == "audit", set(request.args.getlist("passed", int)))
+        passed = set(request.args.getlist("passed", int))
+        return page.questions(request.headers.get("Tab", ""), mode == "audit", passed)
 
-    @app.get("/samples")
-    def samples() -> dict[str, Any]:
+    @app.get("/rows")
+    def rows_of_class() -> list[int]:
         scored, name = session.latest(), request.args.get("class")
-        rows = cards.by_doubt(scored, scored.classes.index(name)) if name in scored.classes else []
-        start = int(np.clip(request.args.get("start", 0, int), 0, max(0, len(rows) - 1)))
-        shown = [page.sample(scored, row, "small") for row in rows[start : start + SCREEN]]
-        return {"start": start, "total": len(rows), "screen": SCREEN, "samples": shown}
+        return cards.by_doubt(scored, scored.classes.index(name)) if name in scored.classes else []
 
-    @app.get("/samples/<int:row>")
-    def sample(row: int) -> dict[str, Any]:
-        size = "small" if request.args.get("size") == "small" else "large"
-        return page.sample(session.latest(), page.checked(row), size)
+    @app.get("/samples/<any(small, large):size>")
+    def samples(size: str) -> list[dict[str, Any]]:
+        scored, rows = session.latest(), request.args.getlist("row", int)
+        return [page.sample(scored, page.checked(row), size) for row in rows]
 
     @app.get("/pictures/<any(small, large):size>/<int:row>")
     def picture(size: str, row: int) -> Response:
@@ -179,7 +201,7 @@ def build_app(page: _Page, token: str) -> Flask:
     def answer() -> dict[str, str]:
         given = _Answers.model_validate_json(request.get_data())
         rows = list(map(page.checked, given.answers))
-        entry = session.answer(given.answers, rows if given.audited else ())
+        entry = session.answer(given.answers, rows if given.audited else (), given.shown)
         page.wanted.set()
         return {"entry": entry}
 
@@ -212,7 +234,7 @@ def _behind(token: str, application: Any) -> Any:
     def guarded(environ: dict[str, Any], start: Any) -> Any:
         first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
         if not (slash and secrets.compare_digest(first.encode(), token.encode())):
-            refusal = Response("Open the whole address that zslray review printed.", 403)
+            refusal = Response(OTHER_ADDRESS, 403, mimetype="text/plain")
             return refusal(environ, start)
         return application(environ | {"SCRIPT_NAME": f"/{token}", "PATH_INFO": f"/{rest}"}, start)
 

@@ -1,5 +1,6 @@
 """Review: a person's answers about a run's pool, and the labels and counts that follow."""
 
+import logging
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from zslray.calibration.scored_pool import ScoredPool
-from zslray.data.names import speller, text_of
+from zslray.data.names import text_of
 from zslray.data.samples import NONE
 from zslray.errors import InputError
 from zslray.labelling.audit import Accuracy, accuracy_of
@@ -19,8 +20,11 @@ from zslray.reports.counts import count_table
 from zslray.reports.predictions import prediction_table
 from zslray.reports.result import RunResult
 from zslray.reports.tables import write_table
+from zslray.storage import user_path
 from zslray.workflows.inputs import mention_added
 from zslray.workflows.predict import check_out
+
+log = logging.getLogger(__name__)
 
 
 class Review:
@@ -54,8 +58,7 @@ class Review:
         known += {answer.name for answer in session.answers.values()} - {*known}
         if names:
             session.answer(names, session.drawn & names.keys())
-        spelt = speller(known)
-        new = {spelt(name) for name in names.values() if name} - {*known}
+        new = {answer.name for answer in session.answers.values()} - {*known}
         mention_added([*known, *sorted(new)], known, "answers")
 
     def undo(self) -> None:
@@ -77,11 +80,17 @@ class Review:
     @property
     def accuracy(self) -> Accuracy | None:
         """Of `predictions`: `value`, `low` and `high`, in percent. None before an audit."""
-        return accuracy_of(self._fitted())
+        scored = self._fitted()
+        if uncounted := self._session.uncounted:
+            log.warning(
+                f"{uncounted:,} of the audit's answers don't count until you answer the samples "
+                "before them, which `audit` gives again."
+            )
+        return accuracy_of(scored)
 
     def export(self, out: str | Path) -> None:
         """Write `predictions`, with the column `decided_by`, as CSV, xlsx or Parquet."""
-        target = check_out(Path(out).expanduser(), [])
+        target = check_out(user_path(out), [])
         write_table(self._session.table(self._fitted(), decided=True), target)
 
     def save(self, name: str | None = None) -> RunResult:

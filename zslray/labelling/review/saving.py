@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.errors import InputError
-from zslray.experiment.given import ANSWERED, is_review, write_samples
+from zslray.experiment.given import ANSWERED, is_review, stored_samples, write_samples
 from zslray.experiment.model_files import carry_backbone, write_model
 from zslray.experiment.pool import RunPool, write_scores
-from zslray.experiment.record import RUN, Outcome, RunRecord
+from zslray.experiment.record import Outcome, RunRecord
 from zslray.experiment.scoring import count_arrays
 from zslray.labelling.answers import Answer
 from zslray.labelling.audit import Audit, AuditedPool, accuracy_of, audit_notes, with_audit
@@ -32,7 +32,7 @@ def save_state(
     digest = hashlib.sha256(state.encode()).hexdigest()[:6]
     if name is None:
         name = f"{base.spec.name[:100]}-review-{digest}"
-    elif RUN.exists(workspace.runs / name):
+    elif (found := RunRecord.find(workspace, name)) and not _is_begun(found, pool, scored):
         raise InputError(f"The run {name!r} exists. Choose another name.")
     check_owner_name(workspace, "run", name)
     spec = base.spec.model_copy(
@@ -42,6 +42,17 @@ def save_state(
         if not (record := RunRecord.start(workspace, spec)).finished:
             _write(record, pool, scored, len(answers))
     return run_result(run_all(workspace, [spec], gpus=0, in_process=True), name)
+
+
+def _is_begun(record: RunRecord, pool: RunPool, scored: ScoredPool) -> bool:
+    """Whether it is an earlier try at this save, such as one that met a full disk."""
+    if record.spec.refit_of != pool.spec.name:
+        return False
+    if not is_review(record):
+        return not record.finished
+    saved = stored_samples(record.folder)
+    labels = saved.take(saved.kept).labels if saved else ()
+    return {row: name for row, name in enumerate(labels) if name} == scored.said
 
 
 def as_saved(run: RunPool, among: Among | None = None) -> ScoredPool:

@@ -20,6 +20,7 @@ from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.labelling.answers import Answer, AnswerLog, Entry
 from zslray.labelling.asking import most_useful
+from zslray.labelling.cards import NONE_TITLE
 from zslray.labelling.review.fitting import Learner, audited_rows
 from zslray.labelling.review.saving import save_state
 from zslray.reports.predictions import prediction_table
@@ -27,6 +28,10 @@ from zslray.reports.result import RunResult
 from zslray.storage import Workspace
 
 LONGEST_NAME = 200
+
+
+class ConflictError(InputError):
+    """An answer would replace one that its author has not seen."""
 
 
 class Session:
@@ -42,7 +47,7 @@ class Session:
             raise InputError(f"{run!r} is no finished run on all classes, so it has no pool.")
         self.pool = RunPool(workspace, record, read_model(record.model_folder))
         self._calibration = calibrated(self.pool.model, "A review")
-        self._learner, self._known = Learner(self.pool), set(self.pool.model.schema.classes)
+        self._learner, self._known = Learner(self.pool), set(map(fold, self.pool.model.classes()))
         self.digests = self.pool.samples.digests
         self.answers: dict[int, Answer] = {}
         self.drawn: set[int] = set()
@@ -51,7 +56,8 @@ class Session:
             self._rows.setdefault(digest, []).append(row)
         self._log = AnswerLog(workspace, self.pool.model.schema.classes)
         self._lock, self._fitting = threading.RLock(), threading.Lock()
-        self._fit: tuple[dict[int, Answer], ScoredPool] | None = None
+        # The newest first. The one before it serves at once when an answer is undone.
+        self._fits: list[tuple[dict[int, Answer], ScoredPool]] = []
         self.refresh()
 
     def refresh(self) -> None:
@@ -60,19 +66,39 @@ class Session:
             if self._log.refresh():
                 said, spelt = self._log.said(), speller([*self.pool.model.schema.classes, NONE])
                 self.answers = {
-                    row: Answer(spelt(answer.name), answer.audited)
+                    row: answer._replace(name=spelt(answer.name))
                     for digest, answer in said.answers.items()
                     for row in self._rows.get(digest, ())
                 }
                 self.drawn = {row for digest in said.drawn for row in self._rows.get(digest, ())}
 
-    def answer(self, names: Mapping[int, str | None], audited: Collection[int] = ()) -> str:
-        """Store these, and return what `undo` takes."""
-        for name in {name for name in names.values() if name is not None} - self._known:
+    def answer(
+        self,
+        names: Mapping[int, str | None],
+        audited: Collection[int] = (),
+        shown: Mapping[int, str | None] | None = None,
+    ) -> str:
+        """Store these, and return what `undo` takes.
+
+        `shown` are the answers that the user knew of. Any other is then not replaced.
+        """
+        names = dict(names)
+        for row, name in names.items():
+            if name is None or fold(name) in self._known:
+                continue
             if not fold(name) or name == SKIPPED or len(name) > LONGEST_NAME:
                 raise InputError(f"{name[:50]!r} can't name a class.")
+            names[row] = NONE if fold(name) == fold(NONE_TITLE) else name
         answers = {self.digests[row]: name for row, name in names.items()}
-        return self._add(Entry(answers=answers, audited=[self.digests[row] for row in audited]))
+        with self._lock:
+            self.refresh()
+            for row in names.keys() & self.answers.keys() if shown is not None else ():
+                if (other := self.answers[row].name) not in (names[row], (shown or {}).get(row)):
+                    raise ConflictError(
+                        f"Another tab has answered {other!r} for {self.pool.samples.names[row]}. "
+                        "Yours was not stored. To replace that answer, give yours again."
+                    )
+            return self._add(Entry(answers=answers, audited=[self.digests[r] for r in audited]))
 
     def hand_out(self, rows: Collection[int]) -> None:
         if new := set(rows) - self.drawn:
@@ -91,8 +117,13 @@ class Session:
         return self._refit()[1]
 
     def latest(self) -> ScoredPool:
-        """Without waiting for a refit: the last fit, with the answers that have come since."""
-        (learnt, scored), answers = self._fit or self._refit(), self.answers
+        """The last fit, with the answers that have come since.
+
+        It waits for a refit only if every fit has learnt an answer that was taken back.
+        """
+        answers = self.answers
+        usable = (fit for fit in self._fits if fit[0].keys() <= answers.keys())
+        learnt, scored = next(usable, None) or self._refit()
         if learnt == answers:
             return scored
         examples = {row: name for row, name in scored.said.items() if row not in learnt}
@@ -101,6 +132,13 @@ class Session:
     @property
     def audited(self) -> int:
         return len(audited_rows(self._learner.order, self.answers))
+
+    @property
+    def uncounted(self) -> int:
+        """The audit's answers that wait for those of samples that were skipped."""
+        answers = self.answers
+        drawn = {row for row, answer in answers.items() if answer.audited}
+        return len(drawn.difference(audited_rows(self._learner.order, answers).tolist()))
 
     def to_audit(self, scored: ScoredPool, count: int) -> list[int]:
         order = self._learner.order
@@ -127,9 +165,11 @@ class Session:
 
     def _refit(self) -> tuple[dict[int, Answer], ScoredPool]:
         with self._fitting:
-            if self._fit is None or self._fit[0] != self.answers:
-                self._fit = (answers := self.answers), self._learner(answers)
-            return self._fit
+            answers = self.answers
+            others = [fit for fit in self._fits if fit[0] != answers]
+            fit = next((fit for fit in self._fits if fit[0] == answers), None)
+            self._fits = [fit or (answers, self._learner(answers)), *others[:1]]
+            return self._fits[0]
 
     @cached_property
     def _white(self) -> torch.Tensor:

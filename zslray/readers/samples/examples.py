@@ -1,23 +1,31 @@
 """Labelled samples: in a folder for each class, in a table, or as ids of the samples at hand."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-from zslray.data.dataset import Source
+import numpy as np
+
+from zslray.data.dataset import Floats, Source
 from zslray.data.names import NameIndex, fold
-from zslray.data.samples import SKIPPED, SampleTable
+from zslray.data.samples import SKIPPED, SampleTable, counted
 from zslray.encoders.text import text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import NO_LABEL
 from zslray.readers.reading import Reading
+from zslray.readers.samples.columns import find_key, find_label_column
 from zslray.readers.samples.folders import by_endings, filed
 from zslray.readers.samples.reader import of_table, read_files
 from zslray.readers.samples.tables import listed_pictures, open_samples
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.cells import unescaped
-from zslray.readers.tables.headings import IDS, TEXT
+from zslray.readers.tables.headings import TEXT
+from zslray.storage import user_path
+
+Outputs: TypeAlias = Callable[[SampleTable], Iterable[Floats]]
+"""For some samples, their probabilities in each table of predictions that they may have had."""
 
 
 def read_examples(
@@ -26,14 +34,16 @@ def read_examples(
     classes: Collection[str] = (),
     source: Source | None = None,
     width: int = 0,
+    outputs: Outputs | None = None,
 ) -> SampleTable:
     """The rows that have a label, which may be NONE. One of the known `classes` may be named NA.
 
     They are of the kind that a model's `source` and `width` ask for, or else of that `at_hand`.
+    Predictions that name their samples by row number are checked against `outputs`.
     """
     blank = {*NO_LABEL, SKIPPED}.difference(classes)
     of_texts = bool(text_columns(source) if source else at_hand.texts)
-    if isinstance(given, str | Path) and (folder := Path(given).expanduser()).is_dir():
+    if isinstance(given, str | Path) and (folder := user_path(given)).is_dir():
         if not (found := filed(folder, None, Reading(), of_texts)):
             raise InputError(f"{folder} holds no labelled example of the samples' kind.")
         samples = replace(read_files(list(map(Path, found.names)), source), title=str(folder))
@@ -43,20 +53,24 @@ def read_examples(
         table = open_samples(given, Reading(), features=columns)
     else:
         table = open_texts(given, Reading(), columns)
-    if (heading := table.find("label", "class")) is None:
-        raise InputError(f"{table.name} needs a column headed 'label' with each example's class.")
+    heading = find_label_column(table, classes)
     if is_output := bool(table.find("sample") and table.find("rank") and table.find("class")):
         table.keep_rows(~(table.values(str(table.find("rank"))) > 1))
     labels = [label if label in classes else unescaped(label) for label in table.texts(heading)]
-    key = table.find(*IDS, *(name for name in table.columns if name.lower().endswith("_id")))
+    needed = [label not in blank for label in labels]
+    if heading == table.find("class"):
+        _refuse_guesses(table, needed)
     has_own = any(map(table.source, columns)) or (
         not (columns or is_output) and 0 < width < len(table.columns)
     )
     may_list = not (has_own or of_texts) and (source is None or source.backbone)
     if listed := may_list and listed_pictures(table):
         return _of_paths(table, *listed, labels, at_hand, blank)
-    if key and not has_own:
-        rows = _by_id(table, key, at_hand, [label not in blank for label in labels])
+    if not has_own and (keyed := find_key(table, at_hand)):
+        key, ids = keyed
+        rows = _by_id(table, key, ids, needed)
+        if outputs and _are_row_numbers(ids, at_hand):
+            _refuse_other_batch(table, at_hand, rows, outputs)
         if at_hand.texts:
             _refuse_other_texts(table, at_hand.texts, rows, (*columns, "text")[0])
         return _labelled(at_hand.take([row or 0 for row in rows]), labels, rows, blank)
@@ -77,7 +91,7 @@ def _labelled(
 
 def without_copies(samples: SampleTable, folder: object) -> SampleTable:
     """Where the examples' folder lies among the samples, those copied there are samples once."""
-    if not isinstance(folder, str | Path) or not (own := Path(folder).expanduser()).is_dir():
+    if not isinstance(folder, str | Path) or not (own := user_path(folder)).is_dir():
         return samples
     own = own.resolve()
     inside = [Path(name).parent.resolve().is_relative_to(own) for name in samples.names]
@@ -112,10 +126,10 @@ def _of_paths(
     return _labelled(SampleTable(table.name, written, pictures=files), labels, rows, blank)
 
 
-def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> list[int | None]:
+def _by_id(table: Table, key: str, names: Sequence[str], needed: list[bool]) -> list[int | None]:
     """Samples that share an id are told apart by their order, if all of them are listed."""
     places = defaultdict(list)
-    for row, name in enumerate(at_hand.names):
+    for row, name in enumerate(names):
         places[name].append(row)
     ids = [name if name in places else unescaped(name) for name in table.texts(key)]
     if unknown := [name for name in ids if name not in places]:
@@ -135,6 +149,43 @@ def _by_id(table: Table, key: str, at_hand: SampleTable, needed: list[bool]) -> 
         rows.append(own[met[name] % len(own)] if fits else None)
         met[name] += 1
     return rows
+
+
+def _refuse_guesses(table: Table, needed: Sequence[bool]) -> None:
+    """A review's export lists the model's classes too, and the user may have edited any of them."""
+    if heading := table.find("decided by"):
+        guessed = np.flatnonzero(np.equal(list(map(fold, table.texts(heading))), "model") & needed)
+        if len(guessed):
+            raise InputError(
+                f"{table.place(guessed[0], heading)}: the model decided {len(guessed):,} of these "
+                "rows, so they are guesses. Remove those rows, or write 'person' in the ones that "
+                "you have checked."
+            )
+
+
+def _are_row_numbers(ids: Sequence[str], samples: SampleTable) -> bool:
+    from_one, are_names = counted(len(ids)), ids is samples.names
+    return (are_names and samples.numbered) or list(ids) in (from_one, ["0", *from_one[:-1]])
+
+
+def _refuse_other_batch(
+    table: Table, at_hand: SampleTable, rows: Sequence[int | None], outputs: Outputs
+) -> None:
+    """Every batch has a row 1, so only the probabilities show which samples a table is of."""
+    if (heading := table.find("probability")) is None:
+        return
+    # A rejected or skipped sample has 0, which says nothing of it.
+    stated = table.values(heading)
+    shown = {row: at for at, row in enumerate(rows) if row is not None and stated[at] > 0}
+    stated, samples = stated[list(shown.values())], at_hand.take(list(shown))
+    found = outputs(samples) if shown and not samples.faults else ()
+    if not any(np.allclose(stated, own, rtol=0, atol=1e-3) for own in found):
+        raise InputError(
+            f"{table.name} names its samples by row number, and its probabilities don't show them "
+            f"to be those of {at_hand.title}. If they are other samples, give a table of their "
+            "texts or features with a column 'label'. If they are the same, remove the column "
+            f"{heading!r}."
+        )
 
 
 def _refuse_other_texts(

@@ -8,23 +8,37 @@ const PURPOSES = {
   browse: "The least sure come first. Open a sample to change it, with the arrows and Enter.",
 };
 
-let state = { classes: [], counts: [] };
-let mode = "suggest";
-let asked = null; // The sample that the number keys answer.
-let screen = { name: null, start: 0, samples: [] };
-let polling = null;
-const passed = new Set();
-const history = [];
+const SCREEN = 18;
 
-async function call(path, body) {
-  const options = body && { method: "POST", body: JSON.stringify(body) };
+// A reload keeps these. They are stored only meanwhile, so a duplicated tab starts afresh.
+const kept = JSON.parse(sessionStorage.getItem(location.pathname)) ?? {};
+sessionStorage.removeItem(location.pathname);
+let { tab = `${Math.random()}`, mode = "suggest", history = [], skips = {} } = kept;
+// A class is browsed in the order that it first had, or a refit would make some samples miss their turn.
+let { screen = { name: null, rows: [], start: 0, samples: [] } } = kept;
+onpagehide = () => sessionStorage.setItem(location.pathname, JSON.stringify({ tab, mode, history, skips, screen }));
+
+let state = { classes: [], counts: [] };
+let asked = null; // The sample that the number keys answer.
+let polling = null;
+
+const titleOf = (name) => (name === NONE ? "None of these" : name);
+const query = (key, values) => new URLSearchParams(values.map((value) => [key, value]));
+
+async function request(path, body) {
+  const options = { headers: { Tab: tab }, ...(body && { method: "POST", body: JSON.stringify(body) }) };
   const response = await fetch(path, options).catch(() => {
     throw new Error("zslray review has ended. Run it again: every earlier answer is stored.");
   });
-  const result = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new Error(result.error);
-  return result;
+  if (response.ok) return response;
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
+  const text = isJson ? (await response.json()).error : isPlain ? await response.text() : response.statusText;
+  throw Object.assign(new Error(text), { isConflict: response.status === 409 });
 }
+
+const call = async (path, body) => (await request(path, body)).json();
+const samplesOf = (rows, size) => call(`samples/${size}?${query("row", rows)}`);
 
 function say(text = "", isFault = false) {
   $("message").textContent = text;
@@ -63,8 +77,10 @@ async function update() {
     ? `${accuracy.value.toFixed(0)}% right (${accuracy.low.toFixed(0)} to ${accuracy.high.toFixed(0)})`
     : "Audit to learn the accuracy";
   const [answered, samples] = [state.answered, state.samples].map((n) => n.toLocaleString("en"));
-  $("progress").textContent = `${answered} of ${samples} answered, ${state.audited} at random.`;
+  $("progress").textContent = `${answered} of ${samples} answered, ${state.audited} at random.` +
+    (state.uncounted ? ` ${state.uncounted} more count once you answer those that you skipped: press a.` : "");
   $("notes").replaceChildren(...state.notes.map((note) => element("p", note)));
+  $("undo").disabled = !history.length;
   $("legend").innerHTML = state.legend;
   if (JSON.stringify(before.counts) !== JSON.stringify(state.counts)) {
     $("counts").replaceChildren(...state.counts.map(([name, bar]) => {
@@ -76,6 +92,7 @@ async function update() {
     markClass();
   }
   if (state.fault) say(state.fault, true);
+  if (before.fit !== state.fit) act(() => redraw());
   clearTimeout(polling);
   polling = setTimeout(refresh, state.fitting ? 400 : 5000);
 }
@@ -103,11 +120,12 @@ function show(sample) {
   $("class").hidden = Boolean(sample) || mode !== "browse";
   if (!sample) return;
   $("sample").innerHTML = sample.card;
+  toTop();
   const detail = (name, chance) =>
     sample.answered ? (name === sample.class ? "✓" : "") : chance ? `${Math.round(100 * chance)}%` : "";
   $("choices").replaceChildren(
     ...sample.choices.map(([name, chance], at) => choice(`${at + 1}`, name, name, detail(name, chance))),
-    choice("0", "None of these", NONE, detail(NONE)),
+    choice("0", titleOf(NONE), NONE, detail(NONE)),
     ...(sample.answered ? [choice("x", "Take the answer back", null)] : []),
   );
   const [key, text] = mode === "browse" ? ["Esc", "Back"] : ["s", "Skip: I can't tell"];
@@ -117,64 +135,90 @@ function show(sample) {
   $("matches").replaceChildren();
 }
 
+function toTop() {
+  for (const scrolled of [window, document.querySelector("main")]) scrolled.scrollTo(0, 0);
+}
+
 async function ask(newMode = mode) {
-  const query = new URLSearchParams([...passed].map((row) => ["passed", row]));
-  const [sample, following] = await call(`questions/${newMode}?${query}`);
+  // An audit counts only so far as few are skipped, so it then asks for each of those once more.
+  const needed = newMode === "audit" && state.uncounted ? 2 : 1;
+  const passed = Object.keys(skips).filter((row) => skips[row] >= needed);
+  const [sample, following] = await call(`questions/${newMode}?${query("passed", passed)}`);
   enter(newMode);
   show(sample ?? null);
   if (!sample) $("purpose").textContent = "There is nothing more to ask.";
+  if (skips[sample?.row]) say("Too many are skipped for your later answers to count. Give your best guess here.");
   if (following && $("sample").querySelector("img")) new Image().src = `pictures/large/${following.row}`;
 }
 
-async function browse(name = screen.name ?? state.counts[0][0], start = 0) {
-  screen = { name, ...(await call(`samples?${new URLSearchParams({ class: name, start })}`)) };
+async function browse(name = screen.name ?? state.counts[0][0], start = null) {
+  // Samples that have joined the class since come last.
+  const now = await call(`rows?${query("class", [name])}`);
+  const rows = start === null ? now : [...new Set([...screen.rows, ...now])];
+  start ??= 0;
+  screen = { name, rows, start, samples: await samplesOf(rows.slice(start, start + SCREEN), "small") };
   enter("browse");
   draw();
+  toTop();
 }
 
-function draw(focused = null) {
+// The screen keeps its samples in their places, with the labels that they have now.
+async function redraw(focused = null) {
+  if (mode !== "browse") return;
+  const samples = await samplesOf(screen.samples.map((sample) => sample.row), "small");
+  const changed = JSON.stringify(samples) !== JSON.stringify(screen.samples);
+  screen.samples = samples;
+  if (focused !== null) draw(focused);
+  else if (changed && !asked) draw([...$("cards").children].indexOf(document.activeElement));
+}
+
+function draw(focused = -1) {
   show(null);
-  const { name, start, total, samples } = screen;
-  const range = total ? `${start + 1} to ${start + samples.length} of ${total} labelled so` : "none labelled so";
-  $("heading").textContent = `${name === NONE ? "None of these" : name}: ${range}`;
+  const { name, rows, start, samples } = screen;
+  const range = samples.length ? `${start + 1} to ${start + samples.length} of ${rows.length} samples` : "no samples";
+  $("heading").textContent = `${titleOf(name)} (${range})`;
   $("previous").disabled = !start;
-  $("next").disabled = start + samples.length >= total;
+  $("next").disabled = start + samples.length >= rows.length;
   $("cards").innerHTML = samples.map((sample) => sample.card).join("");
   [...$("cards").children].forEach((figure, at) => {
     Object.assign(figure, { tabIndex: 0, role: "button" });
-    figure.onclick = () => act(async () => show(await call(`samples/${samples[at].row}`)));
+    figure.onclick = () => act(async () => show(...(await samplesOf([samples[at].row], "large"))));
+    if (samples[at].class !== name) figure.append(element("mark", `now ${titleOf(samples[at].class)}`));
   });
   const open = samples.filter((sample) => !sample.answered).length;
   $("confirm").disabled = !open;
-  $("confirm").replaceChildren(element("kbd", "c"), open ? ` Confirm these ${open}` : " All confirmed");
-  if (focused !== null) $("cards").children[Math.min(focused, samples.length - 1)]?.focus();
+  $("confirm").replaceChildren(element("kbd", "c"), open ? ` Confirm these ${open} as ${titleOf(name)}` : " All confirmed");
+  $("cards").children[focused]?.focus();
 }
 
-async function store(answers) {
-  const { entry } = await call("answers", { answers, audited: mode === "audit" });
-  history.push({ entry, mode, row: asked?.row, name: screen.name });
-  $("undo").disabled = false;
+// Returns whether it is stored. If another tab was quicker, a message says so.
+async function store(samples, name) {
+  const answers = Object.fromEntries(samples.map((sample) => [sample.row, name]));
+  const shown = Object.fromEntries(samples.filter((each) => each.answered).map((each) => [each.row, each.class]));
+  try {
+    const { entry } = await call("answers", { answers, shown, audited: mode === "audit" });
+    history.push({ entry, mode, row: samples[0].row, name: screen.name, start: screen.start });
+  } catch (error) {
+    if (!error.isConflict) throw error;
+    say(error.message, true);
+    return false;
+  }
   say();
-  refresh();
+  await update();
+  return true;
 }
+
+const placeOf = (row) => screen.samples.findIndex((sample) => sample.row === row);
 
 async function answer(name) {
-  await store({ [asked.row]: name });
-  if (mode !== "browse") return ask();
-  // The screen keeps its other samples, so that what was looked at is what is confirmed.
-  const at = screen.samples.findIndex((sample) => sample.row === asked.row);
-  const changed = await call(`samples/${asked.row}?size=small`);
-  const stays = changed.class === screen.name;
-  screen.samples.splice(at, 1, ...(stays ? [changed] : []));
-  screen.total -= stays ? 0 : 1;
-  draw(at);
+  if (!(await store([asked], name))) return show(...(await samplesOf([asked.row], "large")));
+  return mode === "browse" ? redraw(placeOf(asked.row)) : ask();
 }
 
 async function confirmScreen() {
   const open = screen.samples.filter((sample) => !sample.answered);
-  if (!open.length) return;
-  await store(Object.fromEntries(open.map((sample) => [sample.row, screen.name])));
-  await browse(screen.name, screen.start);
+  if (open.length) await store(open, screen.name);
+  await redraw();
 }
 
 async function undo() {
@@ -182,31 +226,57 @@ async function undo() {
   if (!last) return;
   await call("undo", { entry: last.entry });
   history.pop();
-  $("undo").disabled = !history.length;
-  refresh();
-  if (last.mode === "browse") return browse(last.name);
+  say();
+  await update();
+  if (last.mode === "browse") return browse(last.name, last.name === screen.name ? last.start : null);
   enter(last.mode);
-  show(await call(`samples/${last.row}`));
+  show(...(await samplesOf([last.row], "large")));
 }
 
 function leave() {
-  if (mode === "browse") return draw(screen.samples.findIndex((sample) => sample.row === asked?.row));
-  if (asked) passed.add(asked.row);
+  if (mode === "browse") return draw(placeOf(asked?.row));
+  if (asked) skips[asked.row] = (skips[asked.row] ?? 0) + 1;
+  say();
   return ask();
+}
+
+// The file has the model's newest labels, so the screen shows those first.
+async function download(link) {
+  const file = await (await request(link.href)).blob();
+  await update();
+  await redraw();
+  const href = URL.createObjectURL(file);
+  Object.assign(element("a", ""), { href, download: link.getAttribute("href") }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 $("search").oninput = () => {
   const typed = $("search").value.trim();
   const plain = (text) => text.toLowerCase().replace(/[\s_]+/g, " ");
-  const rank = (name) => (plain(name) === plain(typed) ? 0 : plain(name).startsWith(plain(typed)) ? 1 : 2);
-  const found = state.classes.filter((name) => typed && plain(name).includes(plain(typed)));
-  const buttons = found.sort((a, b) => rank(a) - rank(b)).slice(0, 8).map((name) => choice("", name, name));
+  const words = (name) => plain(typed === NONE ? name : titleOf(name));
+  const rank = (name) => (words(name) === plain(typed) ? 0 : words(name).startsWith(plain(typed)) ? 1 : 2);
+  const found = [...state.classes, NONE].filter((name) => typed && words(name).includes(plain(typed)));
+  const buttons = found.sort((a, b) => rank(a) - rank(b)).slice(0, 8).map((name) => choice("", titleOf(name), name));
   if (typed && !found.some((name) => !rank(name))) buttons.push(choice("", typed, typed, "new class"));
   buttons[0]?.prepend(element("kbd", "↵"));
   $("matches").replaceChildren(...buttons);
 };
 
-for (const id of ["suggest", "audit"]) $(id).onclick = () => act(() => ask(id));
+// A double click's second half would land on whatever its first half brought up.
+document.querySelector("main").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
+
+for (const id of ["suggest", "audit"]) {
+  $(id).onclick = () => act(() => {
+    skips = {};
+    return ask(id);
+  });
+}
+for (const link of document.querySelectorAll("a[download]")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    act(() => download(link));
+  };
+}
 $("browse").onclick = () => act(() => browse());
 $("undo").onclick = () => act(undo);
 $("leave").onclick = () => act(leave);
@@ -214,8 +284,8 @@ $("confirm").onclick = () => {
   const seen = screen;
   act(() => seen === screen && confirmScreen());
 };
-$("previous").onclick = () => act(() => browse(screen.name, screen.start - screen.screen));
-$("next").onclick = () => act(() => browse(screen.name, screen.start + screen.samples.length));
+$("previous").onclick = () => act(() => browse(screen.name, Math.max(0, screen.start - SCREEN)));
+$("next").onclick = () => act(() => $("next").disabled || browse(screen.name, screen.start + SCREEN));
 $("save").onclick = () => {
   say("Saving…");
   call("save", {}).then(({ run }) => say(`Saved as the run ${run}`), (error) => say(error.message, true));
@@ -260,4 +330,4 @@ document.onkeydown = (event) => {
 };
 
 // The classes come first, or the start of a name would be offered as a new class.
-act(() => update().then(() => ask()));
+act(() => update().then(() => (mode === "browse" ? browse(screen.name, screen.start) : ask())));
