@@ -87,6 +87,21 @@ def test_a_loss_that_is_not_finite_fails_the_run(workspace, method):
         finished_run(workspace, method, {"learning_rate": 1e6})
 
 
+@pytest.mark.parametrize("fold", [None, 0])
+@pytest.mark.parametrize(("value", "sign"), [("nan", "'map' became nan"), ("inf", "not finite")])
+def test_weights_that_diverge_in_the_last_step_fail_the_run(
+    workspace, monkeypatch, value, sign, fold
+):
+    def spoil(self, index):
+        self.map.fill_(float(value))
+        return {"loss": 1.0}
+
+    monkeypatch.setattr(find_method("eszsl"), "train_round", spoil)
+    with pytest.raises(TrainingError, match=f"diverged: .*{sign}"):
+        finished_run(workspace, fold=fold)
+    assert RunRecord.open(workspace, "eszsl").model_folder.names() == []
+
+
 def test_without_a_pool_the_result_says_so(workspace):
     outcome = finished_run(workspace, "prototypes", {"pool": "none"}).outcome()
     assert outcome.prior is None

@@ -19,6 +19,7 @@ from zslray.methods.finetuning.batches import Lanes
 from zslray.methods.finetuning.network import windows
 from zslray.methods.finetuning.trainer import Finetuning
 from zslray.methods.fitting import CPU, advance, start
+from zslray.methods.resuming import PARTS, Resumable
 from zslray.methods.schema import Schema
 from zslray.methods.task import Samples, Task
 from zslray.methods.workers import Workers
@@ -101,10 +102,12 @@ def test_a_whole_network_follows_a_plain_loop(sources):
 def test_resuming_after_every_round_equals_an_unbroken_run(sources, settings):
     unbroken, saved = tuner(sources["resnet"], **settings), {}
     for index in range(len(curve(unbroken))):
-        (trainer := tuner(sources["resnet"], **settings)).restore(saved)
+        resumable = Resumable(trainer := tuner(sources["resnet"], **settings))
+        resumable.resume(index, saved)
         advance(trainer, index)
-        saved = snapshot(trainer)
-    assert_identical(saved, snapshot(unbroken))
+        saved = snapshot(resumable)
+    assert saved.keys() - trainer.state().keys() == {PARTS}
+    assert_identical(snapshot(trainer), snapshot(unbroken))
 
 
 class ThreadWorkers(Workers):

@@ -1,9 +1,6 @@
 """The manual's first method, and what happens to its runs when it is edited."""
 
 import importlib
-import json
-import os
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +11,9 @@ import torch
 
 import zslray
 from tests.methods.tasks import assert_identical, few_episodes
-from tests.processes import ROOT, mlflow_runs
+from tests.processes import ROOT
 from tests.test_manual import blocks
+from tests.tracking.test_pyfunc import serve
 from zslray.experiment.loop import Run
 from zslray.experiment.planning import plan_run
 from zslray.experiment.record import RunRecord
@@ -33,14 +31,14 @@ class Embedding(Embedding):
         self.tied = self.critic
         learnt = [*self.module.parameters(), *self.critic.parameters()]
         self.optimiser = torch.optim.NAdam(learnt, 0.01)
-        self.schedule = torch.optim.lr_scheduler.MultiStepLR(self.optimiser, [1, 3])
+        self.schedules = [torch.optim.lr_scheduler.MultiStepLR(self.optimiser, [1, 3])]
 
     def loss(self, features, labels):
         return {"class": super().loss(self.critic(features), labels)}
 
     def train_round(self, index):
         losses = super().train_round(index)
-        self.schedule.step()
+        self.schedules[0].step()
         return losses
 """
 OWN_STATE = """
@@ -62,10 +60,6 @@ class Embedding(Embedding):
             return value
 
         return {"total": self.search.step(loss).item()}
-"""
-SERVER = """
-import sys, mlflow, numpy
-print(mlflow.pyfunc.load_model(sys.argv[1]).predict(numpy.load("in.npy"))["class"].to_json())
 """
 
 
@@ -155,6 +149,14 @@ def test_an_edit_that_changes_a_models_answers_is_refused_until_it_is_undone(
     np.testing.assert_array_equal(zslray.load_model("mine").scores(features), before)
 
 
+def test_a_refit_of_an_edited_method_is_refused_too(edit, start, workspace, cli):
+    list(start().rounds())
+    edit(EXAMPLE.replace("ReLU", "Tanh"))
+    printed = cli("evaluate", "mine", "--set", "margin=1")
+    assert (printed.status, "no longer gives" in printed.err) == (2, True)
+    assert workspace.runs.names() == ["mine"]
+
+
 @pytest.mark.parametrize(
     ("stored", "now"),
     [
@@ -217,16 +219,19 @@ def test_a_scripts_method_is_copied_and_its_model_can_be_sent_to_workers(start, 
     np.testing.assert_array_equal(sent.scores(features), model.scores(features))
 
 
-def test_the_example_is_short_learns_and_is_served_from_mlflow(edit, mlflow_db, tmp_path, features):
+def test_the_example_is_short():
     assert len(EXAMPLE.splitlines()) < 40
-    result = zslray.train(METHOD, "digit-sets", settings={"epochs": 5}, name="m", in_process=True)
+
+
+@pytest.mark.slow
+def test_it_learns_and_is_served_from_mlflow(edit, mlflow_db, tmp_path, features):
+    result = zslray.train(METHOD, "digit-sets", settings={"epochs": 5}, in_process=True)
     assert result.metrics["test/zsl"] > 60
-    np.save(tmp_path / "in.npy", features)
-    variables = {"MLFLOW_TRACKING_URI": mlflow_runs(mlflow_db)[1].tracking_uri}
-    variables |= {"PYTHONPATH": str(tmp_path), "OMP_NUM_THREADS": "2"}
-    command = [sys.executable, "-c", SERVER, f"runs:/{result.run_id}/model"]
-    served = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables)
-    assert list(json.loads(served).values()) == zslray.load_model(result).predict(features)
+    variables = {"MLFLOW_TRACKING_URI": f"sqlite:///{mlflow_db}", "OMP_NUM_THREADS": "2"}
+    variables |= {"PYTHONPATH": str(tmp_path)}
+    body = {"inputs": features.tolist()}
+    answer = serve(f"runs:/{result.run_id}/model", body, tmp_path, variables)
+    assert list(answer["class"]) == zslray.load_model(result).predict(features)
 
 
 @pytest.mark.slow

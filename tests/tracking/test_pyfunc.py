@@ -132,15 +132,22 @@ def test_mlflow_serves_a_model(client, workspace, tmp_path, data):
         inputs = colours(workspace, tmp_path).image_paths[::6]
         rows = [{"image": base64.b64encode(Path(file).read_bytes()).decode()} for file in inputs]
     uri = logged(client, workspace, data=data).model_uri
+    body = {"dataframe_records": rows, "params": {"top": 2}}
+    answer = serve(uri, body, tmp_path, {"MLFLOW_TRACKING_URI": client.tracking_uri})
+    assert_same(answer, zslray.predict("eszsl", inputs, top=2))
+
+
+def serve(uri, body, folder, variables):
+    """What `mlflow models serve` answers to one request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     server = psutil.Popen(
         ["mlflow", "models", "serve", "-m", uri, "--env-manager", "local", "--port", str(port)],
-        cwd=tmp_path,
-        env=os.environ | {"MLFLOW_TRACKING_URI": client.tracking_uri, "PATH": path},
+        cwd=folder,
+        env=os.environ | variables | {"PATH": path},
     )
-    body = json.dumps({"dataframe_records": rows, "params": {"top": 2}}).encode()
+    body = json.dumps(body).encode()
     request = Request(
         f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
     )
@@ -150,7 +157,7 @@ def test_mlflow_serves_a_model(client, workspace, tmp_path, data):
         for process in [*server.children(recursive=True), server]:
             process.kill()
         server.wait()
-    assert_same(pd.DataFrame(answer["predictions"]), zslray.predict("eszsl", inputs, top=2))
+    return pd.DataFrame(answer["predictions"])
 
 
 def post_when_up(request, server):

@@ -65,3 +65,16 @@ def test_a_share_curve_is_named_after_its_class_alone(workspace, mlflow_db, step
         name: shares[name] for name in keys
     }
     assert sorted(logged.values()) == sorted(shares.values())
+
+
+def test_prototypes_logs_its_shares_at_each_iteration(workspace, mlflow_db):
+    records = [
+        finished_run(workspace, "prototypes", {"iterations": n}, name=f"p{n}") for n in (1, 3)
+    ]
+    Uploader(workspace).sync(TrackedRun(records[1]))
+    runs, client = mlflow_runs(mlflow_db)
+    first, last = (record.outcome().prior for record in records)
+    name = max(last, key=lambda name: abs(first[name] - last[name]))
+    key = next(key for key, share in runs["p3"].data.metrics.items() if share == last[name])
+    points = {p.step: p.value for p in client.get_metric_history(runs["p3"].info.run_id, key)}
+    assert (list(points), points[1], points[3]) == ([1, 2, 3], first[name], last[name])

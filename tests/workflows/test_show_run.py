@@ -11,7 +11,7 @@ import zslray
 from tests.finished_runs import finished_run
 from tests.methods.tasks import assert_identical, few_episodes
 from tests.processes import ROOT
-from zslray.experiment.commit import current_commit
+from zslray.experiment.commit import commit_variable, current_commit
 from zslray.experiment.record import RunRecord
 
 
@@ -86,6 +86,10 @@ def test_a_run_records_the_users_commit(workspace, tmp_path, monkeypatch):
     assert [current_commit([file]).modified for file in (tracked, untracked)] == [False, True]
     tracked.write_text("a = 2")
     assert current_commit().modified
+    for name, value in commit_variable([tracked]).items():
+        monkeypatch.setenv(name, value)
+    shutil.rmtree(tmp_path / ".git")
+    assert (current_commit().id, current_commit().modified) == (shown.commit, True)
 
 
 def test_a_releases_run_is_shown_with_the_settings_that_it_had(workspace, cli):

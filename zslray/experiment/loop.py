@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch import Tensor
@@ -91,10 +91,9 @@ class Run:
 
     def _precision(self) -> str | None:
         """None if a user's method means something else by the setting. Every rank must ask."""
-        field = type(self.config).model_fields.get("precision")
-        if field and field.annotation != Precision:
-            return None
         asked = dict(self.config).get("precision", "float32")
+        if asked not in get_args(Precision):
+            return None
         return str(product_dtype(asked, self.trainer.device, self.workers)).removeprefix("torch.")
 
     def _starting_point(self) -> tuple[int, dict[str, Tensor]]:
@@ -139,6 +138,9 @@ class Run:
         )
         self._totals |= metrics
         entry = Round(number=self.done, metrics=metrics, prior=self._by_class(shares))
+        if not self.spec.is_trial and (estimates := self.trainer.prior_by_iteration()):
+            curves = dict(zip(entry.prior or {}, torch.stack(estimates).T.tolist(), strict=True))
+            entry.prior_curves = {name: curves[name] for name in entry.largest_shares()}
         self.record.add_round(entry)
         return entry
 

@@ -50,7 +50,6 @@ OUTCOME = "outcome.json"
 ARRAYS = "arrays.safetensors"
 LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
 MOST_CURVES = 200
-"""Of more classes, only the largest shares are followed over time."""
 
 
 class Round(BaseModel):
@@ -63,6 +62,10 @@ class Round(BaseModel):
     prior_curves: dict[str, list[float]] = {}
     """The largest shares at each of the round's iterations, if the method has any."""
     time: float = Field(default_factory=time.time)
+
+    def largest_shares(self) -> dict[str, float]:
+        """Of many classes, only these are followed over time."""
+        return dict(sorted((self.prior or {}).items(), key=lambda item: -item[1])[:MOST_CURVES])
 
 
 class WorkerInfo(BaseModel):

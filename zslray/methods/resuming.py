@@ -4,7 +4,7 @@ Those make their state as they go, so it has no place in `state`, whose keys are
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
 
@@ -24,14 +24,13 @@ class Resumable:
 
     def __init__(self, trainer: Trainer[Any]) -> None:
         self.trainer, self._keys = trainer, set(trainer.state())
-        attributes = vars(trainer).items()
-        self._names = [name for name, v in attributes if isinstance(v, Optimizer | LRScheduler)]
-        self._first = _plain(self._parts()[1])
+        self._parts = dict(_optimisers(trainer))
+        self._first = _plain(self._outlined()[1])
 
     def state(self) -> dict[str, Tensor]:
-        if not self._names:
+        if not self._parts:
             return self.trainer.state()
-        outline, leaves = self._parts()
+        outline, leaves = self._outlined()
         theirs = {key: leaf for key, leaf in leaves.items() if isinstance(leaf, Tensor)}
         # A trainer may list their tensors too. Each is stored once, where it can be restored.
         places = {tensor.data_ptr() for tensor in theirs.values()}
@@ -57,14 +56,25 @@ class Resumable:
         )
         if PARTS in theirs:
             outline, changed = json.loads(theirs[PARTS].numpy().tobytes())
-            for name, state in _filled(outline, self._parts()[1] | changed | theirs).items():
-                getattr(trainer, name).load_state_dict(state)
+            for name, state in _filled(outline, self._outlined()[1] | changed | theirs).items():
+                self._parts[name].load_state_dict(state)
         return done
 
-    def _parts(self) -> tuple[Any, dict[str, Any]]:
+    def _outlined(self) -> tuple[Any, dict[str, Any]]:
         leaves: dict[str, Any] = {}
-        states = {name: getattr(self.trainer, name).state_dict() for name in self._names}
+        states = {name: part.state_dict() for name, part in self._parts.items()}
         return _outline(states, PARTS, leaves), leaves
+
+
+def _optimisers(trainer: Trainer[Any]) -> Iterator[tuple[str, Optimizer | LRScheduler]]:
+    """Its attributes, and those in an attribute that is a list or a dictionary."""
+    for name, value in vars(trainer).items():
+        members = value.values() if isinstance(value, dict) else value
+        for place, part in enumerate(
+            members if isinstance(value, dict | list | tuple) else [value]
+        ):
+            if isinstance(part, Optimizer | LRScheduler):
+                yield f"{name}.{place}", part
 
 
 def _outline(value: Any, key: str, leaves: dict[str, Any]) -> Any:

@@ -130,6 +130,10 @@ class Trainer(ABC, Generic[ConfigT]):
         """The shares of the task's `pool_classes` that the method now assumes."""
         return None
 
+    def prior_by_iteration(self) -> list[Tensor]:
+        """What `prior` was at each of the last round's iterations, if a round has several."""
+        return []
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Arrays for the method's own figures."""
         return {}

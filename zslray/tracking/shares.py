@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from zslray.experiment.record import MOST_CURVES, Round
+from zslray.experiment.record import Round
 from zslray.tracking.tags import SHARE
 
 KEY_LENGTH = 200
@@ -15,11 +15,10 @@ UNTELLING = {"ACCENT", "MARK", "SIGN"}
 
 def share_points(entry: Round) -> Iterator[tuple[str, float, int]]:
     """Each key, share and step. A method that estimates within its rounds has a step for each."""
-    prior = entry.prior or {}
-    keys = {name: _key(name) for name in prior}
+    keys = {name: _key(name) for name in entry.prior or {}}
     uses = Counter(key.casefold() for key in keys.values())
-    for name in sorted(prior, key=lambda name: -prior[name])[:MOST_CURVES]:
-        key, curve = keys[name], entry.prior_curves.get(name, [prior[name]])
+    for name, last in entry.largest_shares().items():
+        key, curve = keys[name], entry.prior_curves.get(name, [last])
         if uses[key.casefold()] > 1:
             key += f".{hashlib.sha256(name.encode()).hexdigest()[:6]}"
         for step, share in enumerate(curve, (entry.number - 1) * len(curve) + 1):

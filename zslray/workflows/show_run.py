@@ -11,7 +11,7 @@ from zslray.experiment.groups import RunGroup, resolve
 from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import Outcome, RunRecord
 from zslray.experiment.spec import RunSpec
-from zslray.methods.registry import FINETUNING
+from zslray.methods.registry import RUNS
 from zslray.storage import Workspace
 from zslray.workflows.runs import state_of
 
@@ -79,7 +79,7 @@ def show_run(name: str) -> RunDetails:
 def _command(workspace: Workspace, group: RunGroup, outcome: Outcome) -> str | None:
     spec, seeds = group.spec, [record.spec.seed for record in group.records]
     is_unnamed = spec.method.startswith("__main__:")
-    if spec.method == FINETUNING or is_unnamed or spec.fold or is_review(group.records[0]):
+    if spec.method in RUNS or is_unnamed or spec.fold or is_review(group.records[0]):
         return None
     words = ["zslray", "train", spec.method, "--data", spec.data]
     words += _settings(workspace, spec, outcome.precision)

@@ -37,11 +37,13 @@ def fit_prototypes(
     class_vectors: Tensor,
     base: Base | None = None,
     examples: tuple[Tensor, Tensor] | None = None,
+    estimates: list[Tensor] | None = None,
 ) -> tuple[PrototypeHead, Tensor]:
     """The head, and the prior in the end, from the task's samples and class vectors at norm 1.
 
     The `base` comes from another view of the samples, such as their regions, and a model should add
     it to its scores too. `examples` are the features and labels of a few more samples.
+    The prior after each iteration is appended to `estimates`.
     """
     labels, prior = torch.tensor(task.labels, device=seen.device), starting_prior(task, seen.device)
     anchors = Anchors(seen, labels, class_vectors, config.ridge)
@@ -60,6 +62,7 @@ def fit_prototypes(
         rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
         lengths = anchors.means.norm(dim=1)[labels].mean().clamp(min=1e-12)
         fit.deviations = (seen[rows] - anchors.means[labels[rows]]) / lengths @ anchors.directions
+    fit.estimates = estimates
     return fit.run()
 
 
@@ -68,6 +71,7 @@ class _Fit:
 
     deviations: Tensor
     """Of real samples from their classes' means, to simulate samples of the pool's classes."""
+    estimates: list[Tensor] | None = None
 
     def __init__(
         self,
@@ -138,6 +142,8 @@ class _Fit:
             self.prior = floored(shares.counts / len(self.pool))
             self.biases = shares.biases(config.prior_weight + config.absent_weight * absent)
         head = self._head()
+        if self.estimates is not None:
+            self.estimates.append(self.prior)
         if self.seen_count and config.estimates_prior:
             self.tilt = config.tilt * (1 - absent)
         own = step[self.first :] @ self.energy if config.prior == SPARSE else None

@@ -49,6 +49,7 @@ class Prototypes(Trainer[PrototypesConfig]):
         task, device = self.task, self.device
         (width,), self.class_vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
         kept = whitened_width(width, self.config.components)
+        self._estimates: list[Tensor] = []
         self.fitted = PrototypeHead.zeros(self.class_vectors, kept).named() | {
             "centre": torch.zeros(width, device=device),
             "projection": torch.zeros(width, kept, device=device),
@@ -67,7 +68,8 @@ class Prototypes(Trainer[PrototypesConfig]):
             given = whiten(self.tensor(task.examples[:]), *maps)
             examples = given, self.tensor(task.example_labels)
         vectors = centred(self.class_vectors, self.fitted["class_centre"])
-        head, prior = fit_prototypes(config, task, seen, pool, vectors, examples=examples)
+        self._estimates = estimates = list[Tensor]()
+        head, prior = fit_prototypes(config, task, seen, pool, vectors, None, examples, estimates)
         self.restore({"centre": maps[0], "projection": maps[1], "prior": prior, **head.named()})
         return seen_loss(head, seen, labels, config.scale)
 
@@ -77,6 +79,9 @@ class Prototypes(Trainer[PrototypesConfig]):
 
     def prior(self) -> Tensor | None:
         return self.fitted["prior"] if len(self.task.pool) else None
+
+    def prior_by_iteration(self) -> list[Tensor]:
+        return self._estimates if self.config.estimates_prior else []
 
     def state(self) -> dict[str, Tensor]:
         return self.fitted
