@@ -13,6 +13,7 @@ from zslray.experiment.protocol import build_problem
 from zslray.methods.config import Config
 from zslray.readers.classes.reader import read_classes
 from zslray.readers.reading import Reading
+from zslray.readers.samples.examples import read_examples
 from zslray.readers.samples.reader import read_samples
 from zslray.readers.samples.tables import read_table
 
@@ -57,6 +58,34 @@ def test_a_frames_index_is_ids_unless_it_only_counts_or_repeats():
 
     assert ids(FEATURES.set_axis(CODES)) == tuple(CODES)
     assert ids(FEATURES) is ids(FEATURES.set_axis([*range(20)] * 2)) is None
+
+
+@pytest.mark.parametrize("heading", ["Ticket ID", "ticketId", "ticket-id", "Ticket No.", "Ref"])
+def test_labels_find_their_samples_by_a_column_that_both_tables_have(heading):
+    at_hand = read_samples(NOTES.assign(user_id=[5, 5, 6], **{heading: [2, 0, 1]}), Reading())
+    truth = pd.DataFrame({"user_id": [6, 5], heading: [1, 2], "label": ["a", "b"]})
+    assert list(read_examples(truth, at_hand).matches) == [2, 0]
+
+
+def test_codes_are_never_taken_for_texts_or_row_numbers(write):
+    named = read_samples(NOTES.assign(id=CODES[:3]), Reading())
+    truth = pd.DataFrame({"Case": CODES[2:0:-1], "label": ["a", "b"]})
+    assert list(read_examples(truth, named).matches) == [2, 1]
+    for table in (truth, pd.DataFrame({"case_id": [1, 2], "label": ["a", "b"]})):
+        with pytest.raises(InputError, match="no column of text"):
+            read_examples(table, read_samples(write(NOTES.to_csv(index=False)), Reading()))
+
+
+@pytest.mark.parametrize(
+    ("own", "other"), [("class", "true_label"), ("class", "Ana"), ("label", "groundTruth")]
+)
+def test_two_columns_of_classes_are_refused(own, other):
+    at_hand = read_samples(NOTES.set_axis([1, 2, 3]), Reading())
+    table = pd.DataFrame({"sample": [1, 2, 3], own: [*"aab"], other: [None, "b", None]})
+    with pytest.raises(InputError, match=f"'{own}' or '{other}'"):
+        read_examples(table, at_hand, ["a", "b"])
+    table = table.drop(columns=own).rename(columns={other: "label"}).assign(predicted="a")
+    assert list(read_examples(table, at_hand, ["a", "b"]).labels) == ["b"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,11 @@
+import errno
+import os
+from pathlib import Path
+
+import pytest
 from pyarrow import fs
 
+from zslray import InputError
 from zslray.readers.files import list_files, walk
 from zslray.storage import Folder
 
@@ -20,3 +26,18 @@ def test_links_are_followed_once_and_a_broken_one_has_no_stamp(tmp_path):
     (tmp_path / "link").symlink_to("in")
     assert list(walk(Folder.at(tmp_path / "in"))) == [("broken", None)]
     assert list_files(tmp_path / "link") == [tmp_path / "link" / "broken"]
+
+
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if Path(path) != tmp_path:
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "lost+found").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        assert list_files(tmp_path) == []
+        (tmp_path / "locked").mkdir()
+        with pytest.raises(InputError, match="locked can't be listed"):
+            list_files(tmp_path)

@@ -116,3 +116,21 @@ def test_a_validation_run_is_scored_on_the_unlabelled_samples(workspace, mlflow_
     finished_run(workspace, "prototypes", data="own", fold=0)
     table = zslray.evaluate("prototypes", truth=truth).tables()["truth-samples"]
     assert table["sample"].tolist() == truth["id"].astype(str).tolist()
+
+
+def test_an_imported_table_is_scored_by_its_own_ids(workspace, mlflow_db, monkeypatch):
+    classes, samples = sensors(workspace)
+    samples["id"] = ids = np.arange(len(samples))[::-1]
+    pool = samples["label"] == "late"
+    zslray.import_table(samples.mask(samples == "late"), attributes=classes, name="own")
+    finished_run(workspace, "prototypes", data="own")
+    truth = pd.DataFrame({"id": ids[pool], "label": "late"})
+    scored = zslray.evaluate("prototypes", truth=truth)
+    expected = zslray.predict("prototypes", samples[pool])
+    table = scored.tables()["truth-samples"]
+    assert table["sample"].tolist() == expected["sample"].tolist()
+    np.testing.assert_allclose(table["probability"], expected["probability"], atol=1e-4)
+    assert "row numbers" not in scored.notes[-1]
+    assert zslray.Review("prototypes").predictions["sample"].tolist() == table["sample"].tolist()
+    with pytest.raises(zslray.InputError, match="'19'"):
+        zslray.evaluate("prototypes", truth=pd.concat([truth, truth[:1].assign(label="a")]))

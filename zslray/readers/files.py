@@ -25,6 +25,8 @@ JSON_LINES = (".jsonl", ".ndjson")
 RECORDS = (".json", ".yaml", ".yml", *JSON_LINES)
 TABLES = (".csv", ".tsv", ".json", ".npy", *PARQUET, *WORKBOOKS, *JSON_LINES)
 """A file that is named is read whatever its suffix. These are taken for tables unasked."""
+SYSTEM: tuple[str, ...] = ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+SYSTEM += ("lost+found", "$RECYCLE.BIN", "System Volume Information")
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ def is_document(file: Path) -> bool:
 
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is the operating system's, not the user's."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+    return name.startswith(".") or name in SYSTEM
 
 
 def are_documents(documents: int, pictures: int) -> bool:
@@ -68,7 +70,7 @@ def walk(folder: Folder) -> Iterator[tuple[str, str | None]]:
 def _on_disk(top: str) -> Iterator[tuple[str, str | None]]:
     """pyarrow's own listing would follow links round in circles, and pass over broken ones."""
     visited = set()
-    for parent, folders, files in os.walk(top, followlinks=True):
+    for parent, folders, files in os.walk(top, onerror=_refuse_folder, followlinks=True):
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
@@ -79,6 +81,12 @@ def _on_disk(top: str) -> Iterator[tuple[str, str | None]]:
             with suppress(OSError):
                 stamp = "{0.st_size}@{0.st_mtime_ns}".format(os.stat(path))  # noqa: PTH116
             yield path.removeprefix(top).strip("/"), stamp
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(
+        f"{error.filename} can't be listed: {error.strerror}. Mend it or move it away."
+    )
 
 
 def _stored(folder: Folder) -> Iterator[tuple[str, str]]:

@@ -32,7 +32,7 @@ class Reading:
     encoder: str | None = None
     """The sentence encoder, if not the default."""
     has_options: bool = True
-    """Whether the command has --ignore and --keep, so that a refusal may advise them."""
+    """Whether options such as --ignore apply to these files, so that a refusal may advise them."""
 
     def __post_init__(self) -> None:
         self.text = _listed(self.text)

@@ -66,9 +66,16 @@ def run_anywhere(
     def read(batch: Sequence[ImageFile]) -> list[bytes]:
         return [file if isinstance(file, bytes) else Path(file).read_bytes() for file in batch]
 
+    def name(batch: Sequence[ImageFile]) -> str:
+        return (
+            "A batch" if isinstance(batch[0], bytes) else f"The batch that starts with {batch[0]}"
+        )
+
     work = partial(ImageEncoder.run, ImageEncoder(source), regions=regions)
     items = [[f if isinstance(f, bytes) else Path(f).absolute() for f in b] for b in batches]
-    return map_on_ray(work, items, gpus=gpus, least=BATCHES_PER_ENCODER, fetch=read, in_order=True)
+    return map_on_ray(
+        work, items, gpus=gpus, least=BATCHES_PER_ENCODER, fetch=read, in_order=True, name=name
+    )
 
 
 def mention_added(classes: Sequence[str], listed: Sequence[str], by: str = "examples") -> None:

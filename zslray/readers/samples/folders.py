@@ -27,7 +27,7 @@ from zslray.readers.files import (
 )
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import PICTURE_IDS, read_labels, with_numbers
-from zslray.readers.samples.tables import listed_pictures
+from zslray.readers.samples.listed import listed_pictures
 from zslray.readers.tables import TableLike, open_table
 from zslray.readers.tables.headings import IDS, PARTS
 from zslray.readers.tables.parts import read_parts

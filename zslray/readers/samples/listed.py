@@ -1,4 +1,4 @@
-"""Finding the files that a table's paths mean."""
+"""A table that lists pictures: its column of paths, and the files that those mean."""
 
 import filecmp
 import os
@@ -11,7 +11,10 @@ import numpy as np
 
 from zslray.data.names import text_of
 from zslray.errors import InputError
+from zslray.readers.files import path_in
+from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import FOLDER, spaced
+from zslray.readers.tables.roles import holds_text
 from zslray.readers.tables.table import Table
 
 TRIED = 40
@@ -30,7 +33,35 @@ Found = dict[Start, dict[int, Path]]
 """By start and by position, the files that exist."""
 
 
-def find_files(table: Table, heading: str, paths: list[str]) -> tuple[list[str], list[Path], bool]:
+def listed_pictures(
+    table: Table, or_texts: bool = False
+) -> tuple[str, list[str], list[Path]] | None:
+    """The column of pictures' paths, those paths as written, and the files that they mean.
+
+    If the table may be one of texts, it lists pictures only where some of those are there.
+    """
+    cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
+    paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
+    # Beside texts, a mostly empty column of paths holds attachments, and not the samples.
+    beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
+    least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
+    if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
+        return None
+    heading = found[0]
+    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
+    written, files, held = _find_files(table, heading, written)
+    if or_texts and not held and (beside or is_prose(list(filter(None, paths[heading])))):
+        table.say("skipped", "its pictures are not there, so the texts are read", heading)
+        return None
+    if found[1:]:
+        raise InputError(
+            f"{table.name} lists pictures twice. Leave out all but one of {', '.join(found)}."
+        )
+    table.say("path", column=heading, remedy="--text reads the texts instead" * beside)
+    return heading, written, files
+
+
+def _find_files(table: Table, heading: str, paths: list[str]) -> tuple[list[str], list[Path], bool]:
     """The paths with their folders, their files, and whether any of those is there.
 
     Paths start from the table's folder, from any one below that, or from the working directory.

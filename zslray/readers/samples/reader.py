@@ -30,12 +30,11 @@ from zslray.readers.files import (
 )
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import PICTURE_IDS, sample_ids, with_numbers
-from zslray.readers.samples.columns import own_ids as own_ids
+from zslray.readers.samples.listed import listed_pictures
 from zslray.readers.samples.tables import (
     columns_of_model,
     columns_of_text,
     joined,
-    listed_pictures,
     open_samples,
     read_npy,
 )

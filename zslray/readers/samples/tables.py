@@ -14,19 +14,17 @@ import pandas as pd
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Indices, Prepared, Source
 from zslray.data.limits import check_limit
-from zslray.data.names import count_among, fold, text_of
+from zslray.data.names import count_among, fold
 from zslray.data.samples import SampleTable
 from zslray.data.splits import moments, rescaling
 from zslray.encoders.encode import encode
 from zslray.encoders.text import pin_text_encoder, text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import arrange, classes_for, find_labels, keep_copies_together
-from zslray.readers.files import path_in
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import id_columns, own_ids, read_labels, sample_ids
-from zslray.readers.samples.listed import find_files
+from zslray.readers.samples.listed import listed_pictures as listed_pictures
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
-from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import IDS, KEY, TEXT, spaced
 from zslray.readers.tables.parts import read_parts
 from zslray.readers.tables.roles import (
@@ -170,7 +168,10 @@ def columns_of_text(table: Table, expected: Sequence[str] = ()) -> list[str]:
         for name in (n for n in table.columns if n not in texts and holds_text(table, n)):
             table.say("note", column=name, remedy="--text names the columns to read")
         return texts
-    raise InputError(f"{table.name} has no column of text. Head it 'text', or name it with --text.")
+    remedy = (
+        ", or name it with --text" if table.reading.has_options else ", or add the samples' ids"
+    )
+    raise InputError(f"{table.name} has no column of text. Head it 'text'{remedy}.")
 
 
 def _texts_in(table: Table) -> list[str]:
@@ -202,34 +203,6 @@ def joined(table: Table, columns: Sequence[str], faults: dict[int, str]) -> list
         if not text
     }
     return texts
-
-
-def listed_pictures(
-    table: Table, or_texts: bool = False
-) -> tuple[str, list[str], list[Path]] | None:
-    """The column of pictures' paths, those paths as written, and the files that they mean.
-
-    If the table may be one of texts, it lists pictures only where some of those are there.
-    """
-    cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
-    paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
-    # Beside texts, a mostly empty column of paths holds attachments, and not the samples.
-    beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
-    least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
-    if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
-        return None
-    heading = found[0]
-    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
-    written, files, held = find_files(table, heading, written)
-    if or_texts and not held and (beside or is_prose(list(filter(None, paths[heading])))):
-        table.say("skipped", "its pictures are not there, so the texts are read", heading)
-        return None
-    if found[1:]:
-        raise InputError(
-            f"{table.name} lists pictures twice. Leave out all but one of {', '.join(found)}."
-        )
-    table.say("path", column=heading, remedy="--text reads the texts instead" * beside)
-    return heading, written, files
 
 
 def read_npy(file: str | Path) -> Floats:
