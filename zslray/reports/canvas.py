@@ -81,14 +81,19 @@ def tidy(axes: "Axes") -> None:
     axes.set_axisbelow(True)
 
 
-def save(figure: "Figure", file: Path | BytesIO) -> None:
+def with_fonts(figure: "Figure") -> "Figure":
+    """Once its texts are in place."""
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
         text.set_fontfamily([*text.get_fontfamily(), *families(text.get_text())])
+    return figure
+
+
+def save(figure: "Figure", file: Path | BytesIO) -> None:
     if isinstance(file, Path):
         file.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
+    with_fonts(figure).savefig(file, format="png", pil_kwargs={"compress_level": 3})
 
 
 def png_of(figure: "Figure") -> bytes:

@@ -18,7 +18,7 @@ from zslray.reports.result import RunResult
 from zslray.reports.truth import has_truth
 
 SHOWN_CLASSES = 5
-KINDS = {False: "seen", True: "unseen"}
+KINDS: dict[object, str] = {False: "seen", True: "unseen"}
 ENDS = ("difference", "low", "high")
 OVER_DATA_NOTE = (
     "The 95% interval is for other data sets like these: Student's t over their differences, "

@@ -19,6 +19,6 @@ def seed_curves(runs: Mapping[str, Sequence[Sequence[Round]]], metrics: Sequence
         axes.set(xlabel="round", ylabel=metric + meaning)
         axes.locator_params("x", integer=True)
         tidy(axes)
-    place, names = "outside lower center", map(label, keys)
-    figure.legend(keys.values(), names, loc=place, ncols=len(keys), frameon=False)
+    handles, names = keys.values(), map(label, keys)
+    figure.legend(handles, names, loc="outside lower center", ncols=len(keys), frameon=False)
     return png_of(figure)

@@ -157,7 +157,7 @@ def _latex(title: str, sections: Sequence[Section]) -> Iterator[str]:
         yield from (r"\begin{table*}", r"\centering\small")
         yield rf"\caption{{{text(section.caption or f'{title}: {section.title}.')}}}"
         yield rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}"
-        yield r"\providecommand{\resizebox}[3]{#3}"
+        yield r"\smallskip\providecommand{\resizebox}[3]{#3}"
         yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield rf"\begin{{tabular}}{{{'l' * sum(kept)}}}"
         yield from (r"\toprule", " & ".join(head) + r" \\", r"\midrule")
@@ -173,8 +173,9 @@ def html_table(section: Section) -> str:
 def _html_table(section: Section) -> Iterator[str]:
     def cell(text: str) -> str:
         kind = ' class="long"' * (len(text) > LONG)
-        shown = f"<strong>{escape(text)}</strong>" if isinstance(text, Bold) else escape(text)
-        return f"<td{kind}>{shown}</td>"
+        # An interval stays on one line.
+        shown = re.sub(r"(\[[\d.]+,) ", r"\1&nbsp;", escape(text))
+        return f"<td{kind}>{f'<strong>{shown}</strong>' if isinstance(text, Bold) else shown}</td>"
 
     head = "".join(f"<th>{escape(column)}</th>" for column in section.columns)
     # The classes keep a notebook from reading a name with dollar signs as mathematics.

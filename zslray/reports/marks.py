@@ -21,7 +21,9 @@ MEANINGS = {
     "ausuc": "The area under the curve of unseen against seen, over every margin between them.",
     "prior/tv": "How far the estimated class shares are from the true ones, from 0 to 1.",
 }
-ACCURACY_NOTE = "Per-class mean top-1 accuracy in percent. A spread that rounds to 0 is left out."
+ACCURACY_NOTE = (
+    "Per-class mean top-1 accuracy in percent; ± is the standard deviation over seeds, if any."
+)
 ORACLE_NOTE = (
     "Best on test is an oracle figure: each metric's best test score over the scored rounds."
 )
@@ -52,12 +54,12 @@ def legend(runs: Iterable[RunResult], without: Iterable[str] = ()) -> list[str]:
     return [f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used]
 
 
-def how_scored(runs: Sequence[RunResult]) -> str:
+def how_scored(runs: Sequence[RunResult], unit: str = " in percent, averaged over classes") -> str:
     """A sentence that suits a caption."""
     split = "Test" if runs[0].scored_on == "test" else "Validation"
     seeds = " or ".join(map(str, sorted({len(run.each_seed) for run in runs})))
-    spread = "of one seed" if seeds == "1" else f"as mean ± standard deviation over {seeds} seeds"
-    return f"{split} scores, {spread}."
+    spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
+    return f"{split} scores{unit}: {spread}."
 
 
 def starting_points(recipes: Mapping[str, str | None]) -> str:

@@ -79,7 +79,11 @@ def reproduced_report(
         ]
         records += [record for record, _ in cells]
         hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
-        notes = [how_scored(means), f"Trained on {'; '.join(hardware)}.", *_standing(table, grid)]
+        notes = [
+            how_scored(means, unit=""),
+            f"Trained on {'; '.join(hardware)}.",
+            *_standing(table, grid),
+        ]
         notes += [ORACLE_NOTE] * table.best_on_test + legend(means) + table.notes
         figures = {}
         if table.each_seed:

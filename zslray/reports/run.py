@@ -1,6 +1,7 @@
 """A finished run's tables and figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -68,9 +69,24 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
 def run_figures(record: RunRecord) -> Iterator[tuple[str, Figure]]:
     """By name, each drawn when it is asked for."""
     outcome = record.outcome()
-    if outcome is not None and outcome.model_schema is not None:
-        yield from _score_figures(outcome.model_schema, run_tables(record))
-        yield from _method_figures(outcome.model_schema, record.arrays())
+    if outcome is None or (schema := outcome.model_schema) is None:
+        return
+    unseen = partial(confusion_chart, names=schema.classes[schema.unseen])
+    every = partial(confusion_chart, names=schema.classes)
+    of_tables: dict[str, Callable[[pd.DataFrame], Figure]] = {
+        "accuracy": accuracy_chart,
+        "confusion-unseen": partial(unseen, title="Confusion among unseen classes"),
+        "confusion-all": partial(every, title="Confusion among all classes, the seen ones first"),
+        "prior": prior_chart,
+        "prior-by-round": history_chart,
+        "counts": count_chart,
+    }
+    tables, arrays = run_tables(record), record.arrays()
+    yield from ((name, draw(tables[name])) for name, draw in of_tables.items() if name in tables)
+    for name, chart in CHARTS.items():
+        parts = (key.partition(".") for key in arrays)
+        if own := {part: arrays[f"{name}.{part}"] for first, _, part in parts if first == name}:
+            yield name, chart(own, schema)
 
 
 def _score_tables(schema: Schema, arrays: Arrays) -> dict[str, pd.DataFrame]:
@@ -82,28 +98,3 @@ def _score_tables(schema: Schema, arrays: Arrays) -> dict[str, pd.DataFrame]:
     if unseen.any():
         tables["confusion-unseen"] = confusion_table(schema.classes, labels[unseen], zsl[unseen])
     return tables
-
-
-def _score_figures(
-    schema: Schema, tables: Mapping[str, pd.DataFrame]
-) -> Iterator[tuple[str, Figure]]:
-    if "accuracy" in tables:
-        yield "accuracy", accuracy_chart(tables["accuracy"])
-    for name, classes, title in (
-        ("confusion-unseen", schema.classes[schema.unseen], "Confusion among unseen classes"),
-        ("confusion-all", schema.classes, "Confusion among all classes, the seen ones first"),
-    ):
-        if name in tables:
-            yield name, confusion_chart(tables[name], classes, title)
-    if "prior" in tables:
-        yield "prior", prior_chart(tables["prior"])
-        yield "prior-by-round", history_chart(tables["prior-by-round"])
-    if "counts" in tables:
-        yield "counts", count_chart(tables["counts"])
-
-
-def _method_figures(schema: Schema, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
-    for name, chart in CHARTS.items():
-        parts = (key.partition(".") for key in arrays)
-        if own := {part: arrays[f"{name}.{part}"] for first, _, part in parts if first == name}:
-            yield name, chart(own, schema)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from zslray.experiment.metrics import METRICS
 from zslray.experiment.sweep import Cell
-from zslray.reports.canvas import png_of, save
+from zslray.reports.canvas import png_of, save, with_fonts
 from zslray.reports.columns import competing, score_column
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ACCURACY_NOTE, how_scored, legend, marks, starting_points
@@ -55,7 +55,7 @@ class SweepResult(Report):
 
     def figure(self) -> "Figure":
         """A curve with error bands for one varied setting, and heat maps for more."""
-        return _figure(self.rows)
+        return with_fonts(_figure(self.rows))
 
     def write_artifacts(self, directory: Path) -> None:
         write_table(self.table, directory / "tables/sweep.csv")

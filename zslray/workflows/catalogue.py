@@ -83,7 +83,7 @@ class Catalogue:
         if found:
             return [result for result in found if result.name == name] or found
         if not self.has(name):
-            known = (each.name for each in (*all_groups(self.workspace), *self.logged))
+            known = [g.name for g in all_groups(self.workspace)] + [r.name for r in self.logged]
             raise unknown("run, search or sweep named", name, known)
         state = group.state(self.workspace) if group else logged and logged.state
         raise InputError(f"{name!r} has no results: it is {state or 'unfinished'}.")
