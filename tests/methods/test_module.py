@@ -48,6 +48,13 @@ class Embedding(Embedding):
         named = {f"adam.{n}.{key}": t for n, own in moments.items() for key, t in own.items()}
         return super().state() | named
 """
+OWN_RESTORE = """
+    def restore(self, saved):
+        super().restore({k: t for k, t in saved.items() if not k.startswith("adam")})
+        for n, weights in enumerate(self.module.parameters() if saved else []):
+            keys = ("step", "exp_avg", "exp_avg_sq")
+            self.optimiser.state[weights] = {key: saved[f"adam.{n}.{key}"] for key in keys}
+"""
 SECOND_ORDER = """
 class Embedding(Embedding):
     def set_up(self):
@@ -96,7 +103,9 @@ def features():
 
 
 @pytest.mark.parametrize(
-    "more", ["", SCHEDULED, OWN_STATE, SECOND_ORDER], ids=["example", "schedule", "state", "lbfgs"]
+    "more",
+    ["", SCHEDULED, OWN_STATE, OWN_STATE + OWN_RESTORE, SECOND_ORDER],
+    ids=["example", "schedule", "own state", "own restore", "lbfgs"],
 )
 def test_it_resumes_to_the_weights_of_an_unbroken_run(edit, start, more):
     edit(EXAMPLE + more)
@@ -108,7 +117,7 @@ def test_it_resumes_to_the_weights_of_an_unbroken_run(edit, start, more):
         assert run.done == done
         next(run.rounds())
     assert_identical(*(zslray.load_model(name).tensors for name in ("broken", "whole")))
-    assert not [name for name in run.record.checkpoints.latest()[1] if "exp_avg" in name]
+    assert not [name for name in run.record.checkpoints.latest()[1] if "optimiser" in name]
 
 
 def test_a_shared_stage_leaves_a_trial_its_own_later_learning_rate(edit, start):
@@ -152,6 +161,8 @@ def test_an_edit_that_changes_a_models_answers_is_refused_until_it_is_undone(
 def test_a_refit_of_an_edited_method_is_refused_too(edit, start, workspace, cli):
     list(start().rounds())
     edit(EXAMPLE.replace("ReLU", "Tanh"))
+    shown = zslray.show_run("mine")
+    assert ("--recipe run:mine" in shown.command, "has changed" in shown.notes[-1]) == (True, True)
     printed = cli("evaluate", "mine", "--set", "margin=1")
     assert (printed.status, "no longer gives" in printed.err) == (2, True)
     assert workspace.runs.names() == ["mine"]

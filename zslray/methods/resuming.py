@@ -33,9 +33,9 @@ class Resumable:
         outline, leaves = self._outlined()
         theirs = {key: leaf for key, leaf in leaves.items() if isinstance(leaf, Tensor)}
         # A trainer may list their tensors too. Each is stored once, where it can be restored.
-        places = {tensor.data_ptr() for tensor in theirs.values()}
-        listed = self.trainer.state().items()
-        own = {k: t for k, t in listed if k in self._keys or t.data_ptr() not in places}
+        own, places = self.trainer.state(), {tensor.data_ptr() for tensor in theirs.values()}
+        if type(self.trainer).restore is Trainer.restore:
+            own = {k: t for k, t in own.items() if k in self._keys or t.data_ptr() not in places}
         places = {tensor.data_ptr() for tensor in own.values()}
         theirs = {key: tensor for key, tensor in theirs.items() if tensor.data_ptr() not in places}
         # What training has not changed is a setting, and trials that share a stage differ in those.
@@ -51,9 +51,8 @@ class Resumable:
             for tensor in (state := trainer.state()).values():
                 workers.broadcast(tensor.detach())
             trainer.restore(state)
-        done, theirs = workers.share(
-            (done, {k: t for k, t in saved.items() if k.startswith(PARTS)})
-        )
+        theirs = {key: t for key, t in saved.items() if key.startswith(PARTS)}
+        done, theirs = workers.share((done, theirs))
         if PARTS in theirs:
             outline, changed = json.loads(theirs[PARTS].numpy().tobytes())
             for name, state in _filled(outline, self._outlined()[1] | changed | theirs).items():
@@ -69,10 +68,8 @@ class Resumable:
 def _optimisers(trainer: Trainer[Any]) -> Iterator[tuple[str, Optimizer | LRScheduler]]:
     """Its attributes, and those in an attribute that is a list or a dictionary."""
     for name, value in vars(trainer).items():
-        members = value.values() if isinstance(value, dict) else value
-        for place, part in enumerate(
-            members if isinstance(value, dict | list | tuple) else [value]
-        ):
+        members = list(value.values()) if isinstance(value, dict) else value
+        for place, part in enumerate(members if isinstance(members, list | tuple) else [value]):
             if isinstance(part, Optimizer | LRScheduler):
                 yield f"{name}.{place}", part
 

@@ -97,14 +97,15 @@ def _settings(workspace: Workspace, spec: RunSpec, precision: str | None) -> lis
     """Those that are not today's defaults. Where text can't say them, the run is the recipe."""
     from zslray.experiment.recipes import RUN_PREFIX, settings_of
 
-    used = (
-        {"precision": precision} if precision and spec.settings.get("precision") == "auto" else {}
-    )
+    is_auto = spec.settings.get("precision") == "auto"
+    used = {"precision": precision} if precision and is_auto else {}
     words, texts = ["--recipe", RUN_PREFIX + spec.name], {}
     with suppress(InputError):
         config = spec.config.parse(settings_of(workspace, spec))
         changed = config.model_dump(mode="json", exclude_defaults=True)
         own = {key: str(value).strip() for key, value in changed.items()}
-        if config.parse(own) == config and config.given_prior == spec.config.given_prior:
+        is_said = config.parse(own) == config and config.given_prior == spec.config.given_prior
+        # An edit may have changed the defaults, and will be undone first.
+        if is_said and not spec.is_edited():
             words, texts = [], own
     return words + [word for pair in (texts | used).items() for word in ("--set", "=".join(pair))]
