@@ -49,3 +49,7 @@ def test_a_method_gets_its_own_figures(workspace, tmp_path, method, settings, fi
         counts = pd.read_csv(tmp_path / "tables/counts.csv")
         assert list(counts) == ["class", "count", "low", "high", "present", "true_count"]
         assert counts["count"].sum() == counts["true_count"].sum()
+        shares = pd.read_csv(tmp_path / "tables/prior.csv", index_col="class").loc[counts["class"]]
+        found = (shares[["share", "low", "high"]] * counts["count"].sum()).round()
+        assert found.to_numpy().tolist() == counts[["count", "low", "high"]].to_numpy().tolist()
+        assert shares["assumed"].to_dict() == pytest.approx(record.outcome().prior, abs=1e-5)

@@ -1,4 +1,4 @@
-"""The class shares that a method assumed and the counts that it found, against the true ones."""
+"""A pool's class shares and counts, against the true ones, and the shares that a method assumed."""
 
 from collections.abc import Mapping
 
@@ -24,9 +24,20 @@ NAMED_LINES = 10
 MOST_LINES = 200
 
 
-def prior_table(prior: Mapping[str, float], truth: Mapping[str, float] | None) -> pd.DataFrame:
-    """The columns `class`, `share` and, where the pool has labels, `true_share`."""
+def prior_table(
+    prior: Mapping[str, float],
+    truth: Mapping[str, float] | None,
+    counts: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The columns `class`, `share` and, where the pool has labels, `true_share`.
+
+    Given `counts`, the share is theirs, from `low` to `high`, and the method's own is `assumed`.
+    """
     table = pd.DataFrame({"class": list(prior), "share": list(prior.values())})
+    if counts is not None:
+        found = counts.set_index("class")[["count", "low", "high"]] / counts["count"].sum()
+        found = found.reindex(table["class"], fill_value=0).rename(columns={"count": "share"})
+        table = found.reset_index().assign(assumed=table["share"])
     if truth is not None:
         table["true_share"] = table["class"].map(truth)
     return table
@@ -41,28 +52,32 @@ def prior_history(priors: Mapping[int, Mapping[str, float]]) -> pd.DataFrame:
 def prior_chart(table: pd.DataFrame) -> Figure:
     """From `prior_table`: every class as a point, and those furthest off by name."""
     height = max(4.5, 1.5 + ROW_INCHES * min(LISTED, len(table)))
+    kind = "estimated" if "low" in table else "assumed"
     if "true_share" not in table:
-        figure = canvas(7, height, "Class shares that the method assumed")
+        figure = canvas(7, height, f"{kind.title()} class shares")
         bars, rows = figure.subplots(), table.nlargest(LISTED, "share")
-        bars.barh(range(len(rows)), 100 * rows["share"], color=BLUE)
         bars.set_title(f"The {len(rows)} largest of {len(table)} classes", fontsize=10)
     else:
         error = (table["share"] - table["true_share"]).abs()
-        title = f"Assumed against true class shares (total variation {error.sum() / 2:.3f})"
+        title = f"{kind.title()} against true class shares (total variation {error.sum() / 2:.3f})"
         figure = canvas(12, height, title)
         points, bars = figure.subplots(1, 2)
         top = 105 * table[["share", "true_share"]].to_numpy().max()
         points.axline((0, 0), slope=1, color=GREY, zorder=0)
         points.scatter(100 * table["true_share"], 100 * table["share"], 18, BLUE, alpha=0.6)
         points.set(xlim=(0, top), xlabel="true share (%)", ylim=(0, top))
-        points.set_ylabel("assumed share (%)")
+        points.set_ylabel(f"{kind} share (%)")
         points.set_title(f"All {len(table)} classes", fontsize=10)
         tidy(points)
         rows = table.loc[error.nlargest(LISTED).index].sort_values("true_share", ascending=False)
         bars.barh(range(len(rows)), 100 * rows["true_share"], color=GREY, label="true")
-        bars.scatter(100 * rows["share"], range(len(rows)), 22, BLUE, label="assumed", zorder=2)
         bars.set_title(f"The {len(rows)} furthest off", fontsize=10)
-        figure.legend(loc="outside lower right", ncols=2, frameon=False)
+    bars.scatter(100 * rows["share"], range(len(rows)), 22, BLUE, label=kind, zorder=2)
+    if "low" in table:
+        ends = 100 * rows["low"], 100 * rows["high"]
+        bars.hlines(range(len(rows)), *ends, BLUE, lw=1, label="90% interval")
+    bars.set_xlim(left=0)
+    figure.legend(loc="outside lower right", ncols=3, frameon=False)
     name_rows(bars, map(label, rows["class"]))
     bars.set_xlabel("share of the pool (%)")
     return figure

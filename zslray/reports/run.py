@@ -51,12 +51,12 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
     if outcome is None or outcome.model_schema is None:
         return {}
     schema, arrays = outcome.model_schema, record.arrays()
-    tables = _score_tables(schema, arrays)
+    tables, table = _score_tables(schema, arrays), stored_counts(record)
     if outcome.prior is not None:
-        tables["prior"] = prior_table(outcome.prior, outcome.true_prior)
+        tables["prior"] = prior_table(outcome.prior, outcome.true_prior, table)
         priors = {entry.number: entry.prior for entry in record.rounds() if entry.prior}
         tables["prior-by-round"] = prior_history(priors)
-    if (table := stored_counts(record)) is not None:
+    if table is not None:
         tables["counts"] = table
         if not outcome.counts_checked:
             table["checked"] = False
