@@ -9,6 +9,7 @@ FOLDER is as for benchmarks.fields. Suggested answers come in four rounds of 25.
 import argparse
 import os
 import time
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -72,42 +73,43 @@ def audited(review, truth):
 
 
 def speed(samples, classes=100, width=768):
-    """Seconds on the page, for made-up features, after 100 suggested and 100 random answers."""
+    """Seconds on the page for made-up features, after 100 suggested answers and then an audit."""
     random = np.random.default_rng(0)
-    words, labels = (
-        normalize(random.normal(size=(classes, width))),
-        random.integers(classes, size=samples),
-    )
+    words = normalize(random.normal(size=(classes, width)))
+    labels = random.integers(classes, size=samples)
     features = normalize(words[labels] + random.normal(0, 0.3, (samples, width))).astype("f4")
+    times = defaultdict(list)
     with TemporaryDirectory() as home:
         review, truth = review_of(Job(features, words.astype("f4"), 30.0, labels), home, 0)
         review.answer(truth[review.suggest(100)["sample"]])
-        review.answer(truth[review.audit(100)["sample"]])
         started = time.monotonic()
         with serve(Session("job")) as address, browser() as context:
-            times, page = (
-                {"start, with the browser's": [time.monotonic() - started]},
-                context.new_page(),
-            )
-            started = time.monotonic()
+            times["start, with the browser's"].append(time.monotonic() - started)
+            page, started = context.new_page(), time.monotonic()
             page.goto(address)
             page.wait_for_selector("#counts button")
             page.wait_for_selector("#sample figure")
-            times["open"] = [time.monotonic() - started]
-            for key, mode in (("t", "teaching"), ("a", "auditing")):
+            times["open"].append(time.monotonic() - started)
+
+            def refitted():
+                while page.request.get(f"{address}state").json()["fitting"]:
+                    time.sleep(0.05)
+
+            for key, mode in (("t", "teaching"), ("a", "auditing"), ("t", "after the audit")):
+                if key == "a":
+                    review.answer(truth[review.audit(100)["sample"]])
+                refitted()
                 page.keyboard.press(key)
                 for _ in range(3):
                     page.wait_for_timeout(500)
-                    started = time.monotonic()
-                    times.setdefault("next question", []).append(page.evaluate(ANSWER) / 1000)
-                    while page.request.get(f"{address}state").json()["fitting"]:
-                        time.sleep(0.05)
-                    times.setdefault(f"refit, {mode}", []).append(time.monotonic() - started)
-                times.setdefault("next question, while refitting", []).extend(
+                    started, used = time.monotonic(), time.process_time()
+                    times["next question"].append(page.evaluate(ANSWER) / 1000)
+                    refitted()
+                    times[f"refit, {mode}"].append(time.monotonic() - started)
+                    times[f"refit, {mode}, CPU"].append(time.process_time() - used)
+                times["next question, while refitting"].extend(
                     page.evaluate(ANSWER) / 1000 for _ in range(10)
                 )
-                while page.request.get(f"{address}state").json()["fitting"]:
-                    time.sleep(0.05)
     for name, seconds in times.items():
         print(f"{name}: median {np.median(seconds):.3f}, most {max(seconds):.3f}")
 

@@ -1,11 +1,13 @@
 """The page as people use it: in two tabs, with double clicks, skips, undos and reloads."""
 
+import re
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
 
+import zslray
 from benchmarks.review import review_of
 from tests.browser import browser
 from tests.labelling.test_review import clusters
@@ -64,7 +66,7 @@ def answer(page, name):
 
 
 def settle(page, answered):
-    expect(page.locator("#progress")).to_contain_text(f"{answered} of 160")
+    expect(page.locator("#progress")).to_have_text(re.compile(f"^{answered} of"))
     expect(page.locator("body")).not_to_have_class("fitting")
 
 
@@ -153,6 +155,9 @@ def test_the_export_has_the_labels_that_the_screen_shows(open_tab, truth):
     labels = [mark or name for mark in page.locator("#cards figure").evaluate_all(marks)]
     assert list(exported) == labels
     assert (exported != name).sum() > 12
+    expect(page.locator("#confirm")).to_contain_text(
+        f"these {labels.count(name)} as" if name in labels else "Nothing"
+    )
 
 
 def test_an_audit_asks_again_for_what_was_skipped(open_tab, truth):
@@ -178,20 +183,19 @@ def test_browsing_shows_every_sample_once_and_from_the_top(open_tab, truth):
     assert set(seen) >= {row for row, name in enumerate(truth) if name == truth[1]}
 
 
-def test_confirming_screens_leaves_the_accuracy_where_it_was(context, workspace):
-    review, truth = review_of(clusters(160), str(workspace.home), 0)
-    review.answer(truth[review.audit(60)["sample"]])
-    with serve(Session("job")) as address, context.new_page() as page:
-        page.goto(address)
-        before = review.accuracy.value
-        # The second screens have the surer samples, so most of the mistakes remain.
-        for name in truth[:4]:
-            turn(browse(page, name))
-            page.keyboard.press("c")
-            expect(page.locator("#undo")).to_be_enabled()
-            expect(page.locator("#confirm")).to_contain_text("All confirmed")
-        settle(page, len(stored()))
-        assert float(page.locator("#accuracy").inner_text()[:2]) == pytest.approx(before, abs=2)
+def test_confirming_right_labels_does_not_raise_the_accuracy(open_tab, truth):
+    review = zslray.Review("job")
+    answers = review.audit(48).set_index("sample")["class"]
+    answers.iloc[::4] = answers.iloc[1::4].to_numpy()
+    review.answer(answers)
+    before, page = review.accuracy.value, open_tab()
+    for name in truth[:4]:
+        expect(browse(page, name).locator("#confirm")).to_be_enabled()
+        page.keyboard.press("c")
+        expect(page.locator("#confirm")).to_be_disabled()
+    settle(page, answered := len(stored()))
+    assert (answered > 110, before < 90) == (True, True)
+    assert float(page.locator("#accuracy").inner_text()[:2]) == pytest.approx(before, abs=4)
 
 
 def test_a_reload_keeps_the_mode_the_screen_and_the_undo(open_tab, truth):

@@ -107,12 +107,15 @@ def test_a_folder_is_corrected_by_keyboard_and_the_answers_outlive_the_server(ru
             expect(page.locator("#progress")).to_contain_text("12 of 36 answered, 10 at random")
             page.keyboard.press("b")
             expect(page.locator("#confirm")).to_contain_text("Confirm these")
-            unanswered = page.locator("#cards figure:not(:has(.person))").count()
             page.keyboard.press("ArrowRight")
             page.keyboard.press("Enter")
             expect(page.locator("#question")).to_be_visible()
             page.keyboard.press("0")
-            expect(page.locator("#confirm")).to_contain_text(f"these {unanswered - 1}")
+            expect(page.locator("#progress")).to_contain_text("13 of 36")
+            # An export waits for the refit, which may move some of the screen's samples.
+            with page.expect_download():
+                page.get_by_text("Excel").click()
+            unanswered = 1 + page.locator("#cards figure:not(:has(.person, mark))").count()
             page.keyboard.press("c")
             expect(page.locator("#progress")).to_contain_text(f"{12 + unanswered} of 36")
             with page.expect_download() as download:

@@ -78,25 +78,22 @@ def calibrate(
     """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
     trainer, reduction, probes = rehearsal.trainer, rehearsal.reduction, rehearsal.probes
     space = ClassSpace.fit(rehearsal.task, assignments(model, trainer.task))
-    no_pool, features, notes = torch.zeros(3, 0), rehearsal.reduced_probes, []
-    if not rehearsal.is_possible:
-        signs = signs_without_seen(model, space, probes, features)
-        calibrations = [guess(signs, len(model.classes(among))) for among in GROUPS]
-        calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
-    else:
+    sizes = {among: len(model.classes(among)) for among in GROUPS}
+    if rehearsal.is_possible:
         played = [_scores(rehearsal.at_margin(own), episode) for own, episode in rehearsal.played]
-        calibrations = [
-            learn([each[among] for each in played], len(model.classes(among))) for among in GROUPS
-        ]
-        calibration = Calibration(reduction, no_pool, space, calibrations[0], calibrations[1])
-        if not rehearsal.is_quick:
-            calibration = _matched(calibration, rehearsal, model)
-        notes = _notes(trainer, rehearsal.shape)
+        groups = [learn([each[among] for each in played], sizes[among]) for among in GROUPS]
+    else:
+        signs = signs_without_seen(model, space, probes, rehearsal.reduced_probes)
+        groups = [guess(signs, size) for size in sizes.values()]
+    calibration = Calibration(reduction, torch.zeros(3, 0), space, groups[0], groups[1])
+    if rehearsal.is_possible and not rehearsal.is_quick:
+        calibration = _matched(calibration, rehearsal, model)
+    notes = _notes(trainer, rehearsal.shape) if rehearsal.is_possible else []
 
     if len(trainer.task.examples):
         calibration = _with_examples(calibration, trainer, model, blended)
     if not calibration.checked:
-        unchecked = (replace(each, errors=torch.zeros(0)) for each in calibrations)
+        unchecked = (replace(each, errors=torch.zeros(0)) for each in groups)
         calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
         if isinstance(model, PretrainedModel):
             notes += model.doubts(on_device(model, probes))
@@ -193,10 +190,8 @@ def _matched(calibration: Calibration, rehearsal: Rehearsal, model: Model[Any]) 
         middle = -float(own.std(1, correction=0).mean().clamp(min=1e-12).log())
 
         def excess(shift: float) -> float:
-            sure = probabilities(np.exp(shift) * own, covariates, calibrations.weights, first).amax(
-                1
-            )
-            return float(sure.mean() - right.mean())
+            shifted = probabilities(np.exp(shift) * own, covariates, calibrations.weights, first)
+            return float(shifted.amax(1).mean() - right.mean())
 
         low, high = middle - 4, middle + 4
         shift = (

@@ -17,8 +17,9 @@ from zslray.readers.arranging import NO_LABEL
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import find_key, find_label_column
 from zslray.readers.samples.folders import by_endings, filed
+from zslray.readers.samples.listed import listed_pictures
 from zslray.readers.samples.reader import of_table, read_files
-from zslray.readers.samples.tables import listed_pictures, open_samples
+from zslray.readers.samples.tables import open_samples
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.cells import unescaped
 from zslray.readers.tables.headings import TEXT
@@ -50,9 +51,9 @@ def read_examples(
         return _labelled(samples, found.labels, samples.rows_in(at_hand), blank)
     columns = source.columns or () if source else at_hand.columns if of_texts else ()
     if source and not (of_texts or source.backbone):
-        table = open_samples(given, Reading(), features=columns)
+        table = open_samples(given, Reading(has_options=False), features=columns)
     else:
-        table = open_texts(given, Reading(), columns)
+        table = open_texts(given, Reading(has_options=False), columns)
     heading = find_label_column(table, classes)
     if is_output := bool(table.find("sample") and table.find("rank") and table.find("class")):
         table.keep_rows(~(table.values(str(table.find("rank"))) > 1))

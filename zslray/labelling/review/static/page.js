@@ -172,6 +172,9 @@ async function redraw(focused = null) {
   else if (changed && !asked) draw([...$("cards").children].indexOf(document.activeElement));
 }
 
+// Not those that the model has moved meanwhile: the user may mean either of their two classes.
+const unconfirmed = () => screen.samples.filter((sample) => !sample.answered && sample.class === screen.name);
+
 function draw(focused = -1) {
   show(null);
   const { name, rows, start, samples } = screen;
@@ -185,9 +188,9 @@ function draw(focused = -1) {
     figure.onclick = () => act(async () => show(...(await samplesOf([samples[at].row], "large"))));
     if (samples[at].class !== name) figure.append(element("mark", `now ${titleOf(samples[at].class)}`));
   });
-  const open = samples.filter((sample) => !sample.answered).length;
+  const open = unconfirmed().length;
   $("confirm").disabled = !open;
-  $("confirm").replaceChildren(element("kbd", "c"), open ? ` Confirm these ${open} as ${titleOf(name)}` : " All confirmed");
+  $("confirm").replaceChildren(element("kbd", "c"), open ? ` Confirm these ${open} as ${titleOf(name)}` : " Nothing to confirm");
   $("cards").children[focused]?.focus();
 }
 
@@ -216,8 +219,7 @@ async function answer(name) {
 }
 
 async function confirmScreen() {
-  const open = screen.samples.filter((sample) => !sample.answered);
-  if (open.length) await store(open, screen.name);
+  if (unconfirmed().length) await store(unconfirmed(), screen.name);
   await redraw();
 }
 
