@@ -113,6 +113,7 @@ def test_a_table_keeps_its_own_split(read, columns):
     [
         {"is_valid": HELD},
         {"train": HELD},
+        {"is_test": [None, *HELD[1:]]},
         {"split": 1 * HELD},
         {"partition": np.where(HELD, "B", "A")},
         {"phase": ["train", "test", "extra", "train"] * 10},
@@ -127,9 +128,11 @@ def test_a_split_that_is_unclear_is_refused(read, columns):
     assert read(SAMPLES.assign(**columns), ignore=[*columns]).fingerprint == CLEAN.fingerprint
 
 
-def test_a_train_among_vehicles_is_no_split(read):
-    data = read(SAMPLES.assign(came_by=["train", "bus", "bus", "car", "car"] * 8))
-    assert "came_by=train" in data.source.columns
+def test_what_only_sounds_like_a_split_is_a_feature(read):
+    words = ["train", "bus", "bus", "car", "car"] * 8
+    table = SAMPLES.assign(came_by=words, training=["some", "some", "none"] * 13 + ["none"])
+    columns = read(table.assign(test=FEATURES["f"] ** 2)).source.columns
+    assert {"came_by=train", "training=some", "test"} < set(columns)
 
 
 def test_a_split_whose_test_rows_have_no_labels_is_no_feature(read):

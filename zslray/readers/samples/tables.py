@@ -23,7 +23,6 @@ from zslray.errors import InputError
 from zslray.readers.arranging import arrange, classes_for, find_labels, keep_copies_together
 from zslray.readers.reading import Reading
 from zslray.readers.samples.columns import id_columns, own_ids, read_labels, sample_ids
-from zslray.readers.samples.listed import listed_pictures as listed_pictures
 from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
 from zslray.readers.tables.headings import IDS, KEY, TEXT, spaced
 from zslray.readers.tables.parts import read_parts

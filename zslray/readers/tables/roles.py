@@ -102,7 +102,8 @@ Rule = tuple[Callable[[_Column], object], Role]
 """A test, and the role of a column that passes it. The first to fit decides."""
 FOR_WORDS: tuple[Rule, ...] = (
     (lambda c: not c.of_samples and c.headed(DESCRIPTION), Role("description")),
-    (lambda c: c.headed(NOTE, SPLIT, FLAG, FOLD), Role("note", "by its heading")),
+    (lambda c: c.headed(NOTE, SPLIT), Role("note", "by its heading")),
+    (lambda c: c.headed(FOLD), Role("note", "it marks folds", USES)),
     (lambda c: c.words & (TICKS | CROSSES) and "" in c.texts, Role("doubt", "ticks among words")),
     (lambda c: _is_sparse(c.texts), Role("note", "it is mostly empty", USES)),
     (lambda c: c.follows, Role("note", "the label decides it", USES)),
