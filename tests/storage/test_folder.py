@@ -17,6 +17,11 @@ def test_a_tilde_is_a_home_folder_or_a_name_that_exists(tmp_path, monkeypatch):
     assert user_path("~draft.csv") == Path("~draft.csv")
 
 
+def test_every_path_of_a_users_is_expanded_in_that_one_place():
+    sources = Path(folder.__file__).parents[1].rglob("*.py")
+    assert [file.name for file in sources if ".expanduser()" in file.read_text()] == ["folder.py"]
+
+
 def test_a_store_that_fails_is_asked_again_and_a_missing_file_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "PAUSES", (0, 0), raising=False)
     (tmp_path / "a").write_bytes(b"content")

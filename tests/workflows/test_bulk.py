@@ -61,6 +61,19 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
     ]
 
 
+def test_a_part_is_named_by_its_files_and_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "TEXTS", 4)
+    request = Request.of(touch(texts_in(tmp_path, [6, 2]), "2.csv"), False, True)
+    names = [
+        listing.name_part(own) for _, own in request.parts(*request.files()[:2]).groupby("part")
+    ]
+    assert [name.replace(f"{tmp_path}/", "") for name in names] == [
+        "Part 0 (0.parquet to 0.parquet, row 4)",
+        "Part 1 (0.parquet, row 5 to 1.parquet, row 2)",
+        "Part 2 (2.csv)",
+    ]
+
+
 def read_in_parts(*inputs):
     request = Request.of(inputs, True, True)
     kind, files, _ = request.files()
@@ -119,6 +132,7 @@ def test_files_are_read_as_one_process_reads_them(tmp_path):
         (["a.parquet", "day=1/b.parquet", "_SUCCESS", "_temporary/c.parquet"], "tables", 2),
         (["a.parquet", "extra.csv", "_2024.parquet", "_old/b.parquet", "README.md"], "tables", 4),
         (["tickets.csv", "README.md", "LICENSE.txt"], "tables", 1),
+        (["license_1.png", "license_2.png", "labels.csv"], "pictures", 2),
         (["a.png", "a.json", "b.png", "b.json", "labels.csv"], "pictures", 2),
         (["a.txt", "b.md", "index.csv"], "documents", 2),
         (["a.csv", "b.jsonl", "out/part-000000.parquet"], "tables", 2),

@@ -23,7 +23,7 @@ from zslray.readers.reading import Reading
 from zslray.runtime.data_jobs import Held, map_on_ray, run_beside
 from zslray.runtime.session import ray_session
 from zslray.storage import Folder, write_whole
-from zslray.workflows.bulk.listing import TABULAR, Request, locate
+from zslray.workflows.bulk.listing import TABULAR, Request, locate, name_part
 from zslray.workflows.bulk.output import SUCCESS, Output, Written
 from zslray.workflows.bulk.reading import PartReader
 from zslray.workflows.bulk.workers import Drawn, PartClassifier, Totals, add_sums, draw
@@ -54,8 +54,9 @@ class _Job:
         self.plan, self.pieces = run_beside(partial(_plan, read, **options))
         self.read = self.plan.read
         if others := self.plan.others:
-            kind, example = self.read.kind, self.plan.other
-            log.warning("%d files are no %s, and are left out, such as %s.", others, kind, example)
+            log.warning(
+                "%d files of other kinds are left out, such as %s.", others, self.plan.other
+            )
 
     def map(
         self, title: str, work: Callable[[int, pd.DataFrame], Result], gpus: float | None
@@ -65,21 +66,13 @@ class _Job:
             return
         if gpus is None and self.read.kind == "tables" and not self.read.request.texts:
             gpus = 0  # Only encoders gain from one.
-        do = partial(_do_part, work, self.pieces)
-        results = map_on_ray(do, parts, gpus=gpus, name=self._name)
+        do = partial(_with_pieces, work, self.pieces)
+        name = partial(_with_pieces, lambda _, pieces: name_part(pieces), self.pieces)
+        results = map_on_ray(do, parts, gpus=gpus, name=name)
         with closing(results), progress(f"{title} parts", len(parts)) as update:
             for done, result in enumerate(results, 1):
                 update(done)
                 yield result
-
-    def _name(self, part: int) -> str:
-        pieces = _pieces_of(self.pieces, part)
-        first, last = pieces.iloc[0], pieces.iloc[-1]
-        if len(pieces) > 1:
-            return f"Part {part}, from {first['name']} to {last['name']},"
-        is_cut = self.read.kind in TABULAR and first["stop"] > 0
-        rows = f"rows {first['start'] + 1:,} to {first['stop']:,} of " if is_cut else ""
-        return f"Part {part}, {rows}{first['name']},"
 
 
 def predict_folder(
@@ -218,16 +211,12 @@ def _plan(
     return plan, pa.Table.from_pandas(pieces, preserve_index=False)
 
 
-def _do_part(
+def _with_pieces(
     work: Callable[[int, pd.DataFrame], Result], pieces: Held[pa.Table], part: int
 ) -> Result:
-    return work(part, _pieces_of(pieces, part))
-
-
-def _pieces_of(pieces: Held[pa.Table], part: int) -> pd.DataFrame:
     table = pieces.get()
     start, stop = np.searchsorted(table["part"].to_numpy(), [part, part + 1])
-    return table[start:stop].to_pandas()
+    return work(part, table[start:stop].to_pandas())
 
 
 def _warn(totals: Totals, verdict: str) -> None:

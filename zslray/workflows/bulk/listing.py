@@ -1,6 +1,7 @@
 """The files of some inputs, cut into parts. This runs in a task, since a listing can be long."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from zslray.workflows.bulk.parquet import counts_rows
 Kind = Literal["pictures", "documents", "tables", "lists"]
 """Lists are tables of pictures' paths."""
 TABULAR = ("tables", "lists")
-NOTES = r"(?i)(?:^|/)(?:readme|licen[cs]e)[^/]*$"
+NOTES = r"(?i)(?:^|/)(?:readme|licen[cs]e)\.\w+$"
 
 FILES, TEXTS, ROWS = 256, 4096, 250_000
 """The size of a part. It takes a CPU some seconds, and a killed worker loses no more."""
@@ -34,7 +35,7 @@ THREADS = 16
 def locate(location: str | Path) -> Folder:
     """A file or a folder, at a path or a URI."""
     # A link's own name says what kind of file it is.
-    if (path := user_path(location)).is_symlink() and path.is_file():
+    if os.path.islink(path := user_path(location)) and path.is_file():  # noqa: PTH114
         return Folder.at(path.parent) / path.name
     try:
         return Folder.at(location)
@@ -151,6 +152,14 @@ class Request:
     def located(self, files: pd.DataFrame) -> list[Folder]:
         pairs = zip(files["input"], files["path"], strict=True)
         return [Folder(self.inputs[number].filesystem, path) for number, path in pairs]
+
+
+def name_part(pieces: pd.DataFrame) -> str:
+    """A part by its number, and by where it starts and ends."""
+    first, last = pieces.iloc[0], pieces.iloc[-1]
+    start = first["name"] + f", row {first['start'] + 1:,}" * bool(first["start"])
+    end = last["name"] + f", row {last['stop']:,}" * bool(last["stop"] > 1)
+    return f"Part {first['part']} ({start if start == end else f'{start} to {end}'})"
 
 
 def is_parquet(file: Folder) -> bool:
