@@ -149,9 +149,8 @@ class Runner:
             RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)
         ]
         finished = {record.spec.name for record in known if record.finished}
-        if finished:
-            some = f"{len(finished)} of {len(specs)} runs are" if specs[1:] else "The run is"
-            log.info("%s finished already.", some)
+        if 0 < len(finished) < len(specs):
+            log.info("Resuming: %d of %d runs are finished already.", len(finished), len(specs))
         for record in (record for record in known if record.spec.name not in finished):
             if done := record.checkpoints.latest()[0]:
                 spec = record.spec

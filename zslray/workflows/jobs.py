@@ -14,6 +14,7 @@ from pydantic import BaseModel, field_validator
 
 import zslray
 from zslray.errors import InputError
+from zslray.experiment.commit import commit_variable
 from zslray.runtime import job_files
 from zslray.runtime.jobs import JobInfo as JobInfo
 from zslray.runtime.jobs import Jobs
@@ -96,8 +97,9 @@ def submit(
     """
     parsed = read_job(job)
     jobs = _connect(address)
+    variables = parsed.env | commit_variable(parsed.files)
     with TemporaryDirectory() as folder:
-        job_id = jobs.submit(parsed.command[1:], _pack(parsed, Path(folder)), parsed.env)
+        job_id = jobs.submit(parsed.command[1:], _pack(parsed, Path(folder)), variables)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
     return jobs.info(job_id) if detach else _follow(jobs, job_id, on_log)
 
