@@ -179,6 +179,12 @@ def test_labels_by_row_number_are_examples_for_their_own_batch_alone(
     assert all(label(january, examples=out).predictions["probability"] == 1)
 
 
+def test_an_audit_waits_for_no_copy(texts):
+    review = zslray.Review(texts(WORDS * 4).name)
+    review.answer(dict.fromkeys(review.audit(1)["sample"], "ox"))
+    assert (len(said("run")), Session("run").uncounted) == (4, 0)
+
+
 def test_another_question_leaves_an_audit_whole(texts):
     species = zslray.Review(texts(classes=["heron", "duck", "swan", "other"]).name)
     species.answer(drawn := dict.fromkeys(species.audit(4)["sample"], "duck"))

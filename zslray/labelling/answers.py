@@ -16,6 +16,8 @@ from zslray.experiment.record import read_part
 from zslray.storage import Format, Workspace
 
 ANSWERS = Format("set of answers", 1, {"classes": list})
+LEAST_AUDITED = 10
+"""With so many random answers, an audit has begun."""
 REST = re.compile(
     r"\W*((an)?others?|misc\w*|no(ne|n|t|thing)?|neither|un(known|clear|sure|related|classified)"
     r"|n/?a|rest|general|normal|neutral|negative|background|empty|(some|any|every)thing else"
@@ -126,15 +128,15 @@ class AnswerLog:
 
 def _replayed(entries: dict[str, Entry], borrowed: dict[str, Answer]) -> Said:
     answers, drawn = dict(borrowed), set[str]()
-    begun = any(answer.audited for answer in answers.values())
+    random = sum(answer.audited for answer in answers.values())
     for _, entry in sorted(entries.items()):
         drawn.update(entry.drawn)
         audited = set(entry.audited)
         for digest, name in entry.answers.items():
             # A sample that was drawn at random still is, when its answer is changed.
-            first = Answer("", digest in audited, begun and digest not in audited)
+            first = Answer("", digest in audited, random >= LEAST_AUDITED and digest not in audited)
             before = answers.pop(digest, first)
             if name is not None:
                 answers[digest] = before._replace(name=name)
-        begun |= bool(audited)
+        random += len(audited)
     return Said(answers, drawn)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -199,11 +200,13 @@ def _earlier_labels(samples: SampleTable) -> Iterator[Floats]:
     workspace = Workspace.from_environment()
     records = (RunRecord.whole(workspace.runs / name) for name in RunRecord.names(workspace))
     for record in sorted(filter(None, records), key=lambda record: record.created, reverse=True):
-        given = stored_samples(record.folder) if record.finished else None
-        if given and None not in (rows := samples.rows_in(given.take(given.kept))):
-            run = RunPool(workspace, record, read_model(record.model_folder))
-            yield replace(run.scored(), reject=None).chances[np.array(rows)]
-            yield Session(record.spec.name).fitted().chances[np.array(rows)]
+        # A run that is damaged, or has lost its data set, shows nothing.
+        with suppress(InputError):
+            given = stored_samples(record.folder) if record.finished else None
+            if given and None not in (rows := samples.rows_in(given.take(given.kept))):
+                run = RunPool(workspace, record, read_model(record.model_folder))
+                yield replace(run.scored(), reject=None).chances[np.array(rows)]
+                yield Session(record.spec.name).fitted().chances[np.array(rows)]
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:

@@ -16,14 +16,13 @@ from zslray.calibration.fitting import finished_model
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Indices
 from zslray.experiment.pool import RunPool
-from zslray.labelling.answers import Answer
+from zslray.labelling.answers import LEAST_AUDITED, Answer
 from zslray.labelling.audit import Audit, with_audit, with_rejected
 from zslray.methods.assignments import Assignments
 from zslray.methods.fitting import fit
 from zslray.methods.model import Model
 from zslray.methods.task import Samples
 
-LEAST_AUDITED = 10
 PASSED_OVER = 0.1
 """The share of an audit's samples that may be left without an answer."""
 

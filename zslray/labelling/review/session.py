@@ -92,12 +92,8 @@ class Session:
         answers = {self.digests[row]: name for row, name in names.items()}
         with self._lock:
             self.refresh()
-            for row in names.keys() & self.answers.keys() if shown is not None else ():
-                if (other := self.answers[row].name) not in (names[row], (shown or {}).get(row)):
-                    raise ConflictError(
-                        f"Another tab has answered {other!r} for {self.pool.samples.names[row]}. "
-                        "Yours was not stored. To replace that answer, give yours again."
-                    )
+            if shown is not None:
+                self._refuse_conflicts(names, shown)
             return self._add(Entry(answers=answers, audited=[self.digests[r] for r in audited]))
 
     def hand_out(self, rows: Collection[int]) -> None:
@@ -136,9 +132,9 @@ class Session:
     @property
     def uncounted(self) -> int:
         """The audit's answers that wait for those of samples that were skipped."""
-        answers = self.answers
-        drawn = {row for row, answer in answers.items() if answer.audited}
-        return len(drawn.difference(audited_rows(self._learner.order, answers).tolist()))
+        answers, digests = self.answers, self.digests
+        drawn = {digests[row] for row, answer in answers.items() if answer.audited}
+        return len(drawn - {digests[row] for row in audited_rows(self._learner.order, answers)})
 
     def to_audit(self, scored: ScoredPool, count: int) -> list[int]:
         order = self._learner.order
@@ -175,6 +171,16 @@ class Session:
     def _white(self) -> torch.Tensor:
         prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
         return torch.cat([self._calibration.white(each) for each in prepared])
+
+    def _refuse_conflicts(
+        self, names: Mapping[int, str | None], shown: Mapping[int, str | None]
+    ) -> None:
+        for row in names.keys() & self.answers.keys():
+            if (other := self.answers[row].name) not in (names[row], shown.get(row)):
+                raise ConflictError(
+                    f"Another tab has answered {other!r} for {self.pool.samples.names[row]}. "
+                    "Yours was not stored. To replace that answer, give yours again."
+                )
 
     def _add(self, entry: Entry) -> str:
         with self._lock:
