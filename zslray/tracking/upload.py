@@ -210,7 +210,7 @@ class Uploader:
 
         self._add_files(tracked.run_id, tracked.name, write)
         model = find_model(self.client, tracked.run_id)
-        metrics = _metrics(found["metrics"], time(), 0, model and model.model_id)
+        metrics = _metrics(found["metrics"], time(), 0, model.model_id if model else None)
         self.client.log_batch(tracked.run_id, metrics)
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
