@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+import weakref
 from pathlib import Path
 from typing import Literal
 from unittest import mock
@@ -18,6 +19,7 @@ from zslray.methods.eszsl import ESZSL, ESZSLConfig
 from zslray.methods.generative import adamw
 
 TOY = "tests.toys:Toy"
+TRAINERS = weakref.WeakSet()
 
 
 def traced(folder):
@@ -40,7 +42,7 @@ class ToyConfig(ESZSLConfig):
     noise: float = 0.0
     """The more, the worse it scores."""
     pause: float = 0.0
-    fault: Literal["none", "diverge", "memory", "bug", "death", "deserter"] = "none"
+    fault: Literal["none", "diverge", "memory", "bug", "death", "deserter", "poison"] = "none"
     trace: str = ""
     eval_every: int = 1
     checkpoint_seconds: float = 0.0
@@ -64,6 +66,9 @@ class Toy(ESZSL):
         config = self.config
         if index == 0:
             super().train_round(index)
+            # A cycle, as a real trainer has, which only a collection frees.
+            self.itself = self
+            TRAINERS.add(self)
         if index >= config.shared:
             step = torch.randn(self.map.shape, generator=self.generator(index, self.workers.rank))
             self.workers.average(step)
@@ -71,18 +76,30 @@ class Toy(ESZSL):
         time.sleep(config.pause)
         while config.trace and Path(config.trace, f"hold{index}").exists():
             time.sleep(0.1)
-        _trace(self, index, noise=config.noise, threads=torch.get_num_threads())
+        _trace(
+            self, index, noise=config.noise, threads=torch.get_num_threads(), alive=len(TRAINERS)
+        )
         fault = config.fault if index == 1 else "none"
         if fault == "deserter" and self.workers.rank == 0:
             # As under NCCL, which does not notice that a rank has left.
             time.sleep(3600)
         if fault in ("memory", "deserter"):
             raise MemoryError
+        if fault == "poison" or "POISONED" in os.environ:
+            # As a CUDA fault does, it spoils all that the process tries afterwards.
+            os.environ["POISONED"] = "yes"
+            raise RuntimeError("device-side assert triggered")
         if fault == "bug":
             raise KeyError("slip")
         if fault == "death":
             os.kill(os.getpid(), signal.SIGKILL)
         return {"size": float("nan") if fault == "diverge" else float(self.map.norm())}
+
+
+class Warming(Toy):
+    @classmethod
+    def warmup_rounds(cls, config):
+        return 4
 
 
 class _Watched:

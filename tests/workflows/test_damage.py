@@ -11,8 +11,8 @@ import pytest
 
 import zslray
 from tests.processes import ROOT, mlflow_runs
-from zslray.experiment.journal import open_journal
 from zslray.experiment.record import RunRecord
+from zslray.experiment.search.journal import Journal
 from zslray.experiment.study import StudyRecord
 from zslray.tracking import publisher
 
@@ -65,9 +65,9 @@ def test_a_journal_opens_wherever_it_is_cut(home, workspace):
     found = []
     for end in sorted({0, *ends, *(end - 9 for end in ends)}):
         path.write_bytes(whole[:end])
-        with open_journal(record) as journal:
-            assert all(trial.settings for trial in journal.trials())
-            found.append(len(journal.trials("finished")))
+        journal = Journal(record)
+        assert all(trial.settings for trial in journal.trials())
+        found.append(len(journal.trials("finished")))
     assert (found == sorted(found), set(found)) == (True, {0, 1, 2})
 
 

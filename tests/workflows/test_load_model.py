@@ -6,7 +6,7 @@ import zslray
 from tests.finished_runs import finished_run
 from zslray.experiment.groups import seed_place
 from zslray.experiment.record import RunRecord
-from zslray.experiment.study import Choice, StudyRecord, StudySpec
+from zslray.experiment.study import Arm, Choice, StudyRecord, StudySpec
 
 
 def test_a_name_and_a_copied_folder_give_the_same_model(workspace, tmp_path):
@@ -21,7 +21,8 @@ def test_a_search_gives_its_final_runs_model(workspace):
     final = finished_run(workspace, settings={"feature_ridge": 7}, study="search")
     base = final.spec.model_copy(update={"name": "search"})
     study = StudyRecord.new(
-        workspace.studies / base.name, spec=StudySpec(base=base, space={}, objective="", folds=1)
+        workspace.studies / base.name,
+        spec=StudySpec(arms=[Arm(base=base, space={})], objectives=[""], folds=1),
     )
     with pytest.raises(zslray.InputError, match="no final run yet"):
         zslray.load_model("search")

@@ -118,7 +118,7 @@ def test_a_refits_name_keeps_its_settings():
 def test_an_old_study_keeps_its_space(changed, monkeypatch, tmp_path):
     file = "method: eszsl\nobjective: seen\nspace: {margin: [0, 1]}"
     (tmp_path / "eszsl.yaml").write_text(file)
-    with pytest.raises(zslray.InputError, match=r"exists, and its space is .* objective is"):
+    with pytest.raises(zslray.InputError, match=r"exists, and its objective is"):
         zslray.tune(tmp_path / "eszsl.yaml", "small", trials=2, name="search")
     monkeypatch.setattr(spaces, "BUILT_IN", tmp_path)
     study = zslray.tune("eszsl", "small", trials=2, name="search")

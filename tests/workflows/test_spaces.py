@@ -1,14 +1,14 @@
 import optuna
 import pytest
 
-from zslray.experiment.journal import draw
+from zslray.experiment.search.draws import Replay, draw
 from zslray.methods.registry import METHODS, find_method
-from zslray.workflows.spaces import parse_duration, read_space
+from zslray.workflows.spaces import open_space, parse_duration, read_space
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_has_a_space_whose_extremes_it_accepts(method):
-    file, space = read_space(method, None, {})
+    space = open_space(file := read_space(method, None), {})
     assert file.method == method
     assert space.extremes()
     for name, value in space.extremes():
@@ -20,14 +20,14 @@ def test_values_take_their_settings_types(tmp_path):
         "method: eszsl\nspace:\n  eval_every: {low: 010, high: 30, step: 10}\n"
         "  feature_ridge: [1e-3, 1]\n  margin: {low: 0, high: 1}\n  pool: [none]\n"
     )
-    _, space = read_space(path, None, {})
+    space = open_space(read_space(path, None), {})
     trial = optuna.create_study().ask()
     drawn = draw(space, trial)
     assert [type(value) for value in drawn.values()] == [int, float, float, str]
     assert trial.distributions["feature_ridge"].choices == (0.001, 1.0)
     assert trial.distributions["eval_every"].low == 10
     start = {"eval_every": 15, "feature_ridge": 1.0, "margin": 2.0, "pool": "auto"}
-    assert space.within(start) == {"feature_ridge": 1.0}
+    assert Replay(space, start).held == {"feature_ridge": 1.0}
 
 
 def test_durations():

@@ -1,11 +1,15 @@
 import dataclasses
 from collections import Counter
 from functools import partial
+from itertools import chain, repeat
+from unittest.mock import Mock
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
+import ray.tune
+import scipy.stats
 
 import zslray
 from tests.processes import mlflow_runs, steps
@@ -28,27 +32,32 @@ def optuna_trials(workspace, name):
 def test_a_search_is_recorded_extended_reused_and_removed(private_ray, cli, mlflow_db, workspace):
     printed = cli(*ESZSL, "--trials", 3, "--json")
     first = printed.json
-    assert f"viewStateShareKey={first['run_id']}" in printed.err
+    assert f"/runs/{first['run_id']}?" in printed.err
     figures = workspace.home / "artifacts" / first["run_id"] / "artifacts/figures"
     assert {path.stem for path in figures.iterdir()} == {"history", "settings", "parallel"}
-    best = max(first["trials"], key=lambda trial: trial["metrics"]["val/zsl"])
-    assert first["best"] == best["settings"]
+    assert first["best"] in [trial["settings"] for trial in first["trials"]]
+    assert first["gain"]["low"] <= first["gain"]["value"] <= first["gain"]["high"]
     assert first["trials"][0]["settings"] == {"feature_ridge": 1.0, "attribute_ridge": 0.1}
     assert not any("test/zsl" in trial["metrics"] for trial in first["trials"])
     assert cli(*ESZSL, "--trials", 3, "--json").json == first
     assert "folds is 1, not 2" in cli(*ESZSL, "--folds", 2).err
 
-    more = cli(*ESZSL, "--trials", 5, "--json").json
+    more = cli("tune", "--name", "study", "--trials", 5, "--json").json
     assert (more["trials"][:3], more["run_id"]) == (first["trials"], first["run_id"])
     assert len({tuple(trial["settings"].values()) for trial in more["trials"]}) == 5
+    assert more["verdict"] in cli("tune", "--name", "study").out
     runs, client = mlflow_runs(mlflow_db)
     parents = Counter(run.data.tags.get("mlflow.parentRunId") for run in runs.values())
     assert parents[more["run_id"]] == 5
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
     assert runs["study"].data.metrics["test/zsl"] == more["metrics"]["test/zsl"]
+    description = runs["study"].data.tags["mlflow.note.content"]
+    assert description.startswith(more["verdict"])
+    assert f"zsl **{more['metrics']['test/zsl']:.1f}**" in description
     assert steps(client, runs["study"], "val/zsl") == [1, 2, 3, 4, 5]
     files = workspace.home / "artifacts" / more["run_id"] / "artifacts"
     assert len(pd.read_parquet(files / "tables/trials.parquet")) == 5
+    assert len(pd.read_csv(files / "tables/trials.csv")) == 5
     assert (figures / "importance.png").exists()
 
     again = zslray.train("eszsl", "digit-sets", recipe="study", in_process=True, name="again")
@@ -59,31 +68,55 @@ def test_a_search_is_recorded_extended_reused_and_removed(private_ray, cli, mlfl
     assert list(mlflow_runs(mlflow_db)[0]) == ["again"]
 
 
-def test_poor_trials_are_pruned_and_bad_ones_fail_alone(private_ray, mlflow_db, workspace):
-    plans = [{}, {}, {}, {"fault": "diverge"}, {"fault": "memory"}, {"feature_ridge": -1}]
-    plans.append({"noise": 50})
+def test_poor_trials_are_pruned_and_bad_ones_fail_alone(
+    private_ray, mlflow_db, workspace, tmp_path
+):
+    plans = [{}, {}, {"fault": "diverge"}, {"fault": "poison"}, {"feature_ridge": -1}, {}]
+    plans += [{"noise": 50}, None]
 
     def space(trial):
         trial.suggest_float("margin", -1, 1)
+        if plans[trial.number] is None:
+            raise optuna.TrialPruned
         return plans[trial.number]
 
-    result = zslray.tune(space, "digit-sets", method=TOY, trials=len(plans), name="mixed")
-    states = ["finished"] * 3 + ["failed"] * 3 + ["pruned"]
+    tune = partial(zslray.tune, space, "digit-sets", method=TOY, name="mixed", parallel=1)
+    tune(trials=6, settings={"trace": str(tmp_path)})
+    assert {entry["alive"] for entry in traced(tmp_path)} == {1}
+    # The first trial of another command is pruned by what the earlier ones scored.
+    result = tune(trials=len(plans))
+    states = ["finished"] * 2 + ["failed"] * 3 + ["finished"] + ["pruned"] * 2
     assert list(result.trials["state"]) == states
-    assert "diverged" in result.trials["error"][3]
+    assert "diverged" in result.trials["error"][2]
     in_optuna = [trial.state.name for trial in optuna_trials(workspace, "mixed")]
-    assert in_optuna == ["COMPLETE"] * 3 + ["FAIL"] * 3 + ["PRUNED"]
+    assert in_optuna == ["COMPLETE"] * 2 + ["FAIL"] * 3 + ["COMPLETE"] + ["PRUNED"] * 2
     runs, client = mlflow_runs(mlflow_db)
-    assert runs["mixed-trial004"].info.status == "FAILED"
-    assert runs["mixed-trial006"].data.tags["state"] == "pruned"
-    assert steps(client, runs["mixed-trial006"], "val/zsl") == [1]
+    assert runs["mixed-trial003"].info.status == "FAILED"
+    pruned = runs["mixed-trial006"]
+    assert (pruned.data.tags["state"], pruned.info.status) == ("pruned", "KILLED")
+    assert pruned.data.tags["mlflow.source.name"].startswith("#6: pruned at")
+    assert steps(client, pruned, "val/zsl") == [1]
+
+
+@pytest.mark.parametrize(("pruner", "scored"), [(None, [1, 2, 3, 4, 5]), ("none", [*range(1, 9)])])
+def test_no_trial_is_pruned_while_it_warms_up(private_ray, mlflow_db, pruner, scored):
+    result = zslray.tune(
+        lambda trial: {"noise": 50 * trial.number},
+        "digit-sets",
+        method="tests.toys:Warming",
+        settings={"rounds": 8},
+        trials=2,
+        parallel=1,
+        pruner=pruner,
+    )
+    assert list(result.optuna.trials[1].intermediate_values) == scored
 
 
 def test_folds_are_averaged_and_each_trains_its_shared_stage_once(
     private_ray, mlflow_db, workspace, tmp_path
 ):
     result = zslray.tune(
-        {"method": TOY, "space": {"noise": {"low": 0.01, "high": 0.5}}},
+        {"method": TOY, "space": {"noise": {"low": 0, "high": 50}}},
         "digit-sets",
         settings={"shared": 2, "rounds": 3, "trace": str(tmp_path)},
         objective="harmonic",
@@ -109,6 +142,125 @@ def test_folds_are_averaged_and_each_trains_its_shared_stage_once(
     assert mlflow_runs(mlflow_db)[0] == {}
 
 
+def test_a_winner_is_confirmed_on_other_folds_and_seeds(
+    private_ray, mlflow_db, workspace, tmp_path
+):
+    (recipe := tmp_path / "poor.yaml").write_text("noise: 50")
+    tune = partial(zslray.tune, data="digit-sets", method=TOY, name="s", settings={"rounds": 1})
+    first = tune({"noise": [50]}, recipe=recipe)
+    assert (first.best, first.gain, "no trial beat" in first.verdict) == (
+        {"noise": 50},
+        (0, 0, 0),
+        True,
+    )
+
+    wider = tune({"noise": [0, 50]})
+    assert (wider.best, list(wider.trials["settings.noise"])) == ({"noise": 0}, [50, 0])
+    checks = [
+        RunRecord.at(workspace.studies / "s/confirmation" / name)
+        for name in (workspace.studies / "s/confirmation").names()
+    ]
+    scores = {
+        (r.spec.settings["noise"], r.spec.fold, r.spec.seed): r.outcome().metrics for r in checks
+    }
+    leads = [scores[0, n, n]["val/zsl"] - scores[50, n, n]["val/zsl"] for n in (1, 2, 3)]
+    interval = scipy.stats.ttest_1samp(leads, 0).confidence_interval()
+    assert (len(scores), wider.gain) == (6, pytest.approx((np.mean(leads), *interval)))
+    assert wider.verdict.startswith(f"Trial 1 gains {wider.gain} over the starting settings")
+    runs, _ = mlflow_runs(mlflow_db)
+    chosen = {name: run.data.tags.get("chosen") for name, run in runs.items() if name != "s"}
+    assert chosen == {
+        f"s-{kind}00{n}": str(bool(n)).lower() for kind in ("trial", "final") for n in (0, 1)
+    }
+    assert runs["s"].data.metrics["gain/low"] == wider.gain.low
+    with pytest.raises(zslray.InputError, match=r"trial 0 had noise=50.0, which the new one"):
+        tune({"noise": [0, 1]})
+
+    other = zslray.tune({"noise": [50, 25, 0]}, "digit-sets", method=TOY, start_from="s", trials=1)
+    assert list(other.trials["settings.noise"]) == [0]
+
+
+def test_a_trial_trains_once_for_several_values_of_a_refit_setting(
+    private_ray, mlflow_db, workspace, tmp_path
+):
+    counts, settings = [2, 5, 20, 50, 200], {"trace": str(tmp_path), "classifier": "lda"}
+    method = "tests.toys:WatchedBiVAEGAN"
+    tune = partial(zslray.tune, data="digit-sets", method=method, recipe="tiny", name="s")
+    trained = []
+    study = tune(
+        {"synthesis_count": counts},
+        settings=settings,
+        callbacks=[lambda study, trial: trained.append((trial.params, len(traced(tmp_path))))],
+    )
+    table = study.trials.set_index("settings.synthesis_count")
+    assert (sorted(table.index), set(table["number"])) == (counts, {0})
+    assert trained == [({"synthesis_count": table["val/zsl"].idxmax()}, 3)]
+    refitted = zslray.evaluate("s-trial000", settings={"synthesis_count": 2}, name="refit")
+    for metric in ("val/zsl", "val/harmonic"):
+        assert table[metric][2] == pytest.approx(refitted.metrics[metric])
+        assert table[metric][2] != table[metric][20]
+    runs, _ = mlflow_runs(mlflow_db)
+    shown = [run.data for name, run in runs.items() if name.startswith("s-trial")]
+    logged = {int(run.params["synthesis_count"]): run.metrics["val/zsl"] for run in shown}
+    assert logged == table["val/zsl"].to_dict()
+    zslray.remove_run("s")
+    assert list(mlflow_runs(mlflow_db)[0]) == ["refit"]
+
+
+def test_several_methods_are_one_study(private_ray, cli, mlflow_db):
+    arguments = ("tune", TOY, "prototypes", "--data", "digit-sets", "--name", "both", "--json")
+    more = ("--set", "noise=50", "--set", "rounds=1", "--objective", "zsl")
+    found = cli(*arguments, *more, "--objective", "time/seconds", "--trials", 4).json
+    toy, prototypes = (trial["settings"] for trial in found["trials"][:2])
+    assert toy == {"method": TOY, "feature_ridge": 1.0, "attribute_ridge": 0.1}
+    assert (prototypes["method"], prototypes["anchor"]) == ("prototypes", 0.35)
+    assert found["best"]["method"] == "prototypes"
+    study = zslray.tune(name="both")
+    assert (study.best, study.final.method) == (found["best"], "prototypes")
+    assert isinstance(study.optuna, optuna.Study)
+    assert [direction.name for direction in study.optuna.directions] == ["MAXIMIZE", "MINIMIZE"]
+    assert list(study.front["number"]) == [trial.number for trial in study.optuna.best_trials]
+    assert "front" in study.figures()
+    assert zslray.load_model("both").config.anchor == study.best["anchor"]
+    with pytest.raises(zslray.InputError, match="chose prototypes, not eszsl"):
+        zslray.train("eszsl", "digit-sets", recipe="both")
+
+
+def test_optunas_own_habits(private_ray, mlflow_db):
+    def objective(metrics):
+        return metrics["val/zsl"] - metrics["val/seen"] / 10
+
+    def stop_at_four(study, trial):
+        if trial.number == 0:
+            study.enqueue_trial({"feature_ridge": 33.0, "attribute_ridge": 1.0})
+        if trial.number == 3:
+            study.stop()
+
+    space = {
+        "feature_ridge": ray.tune.loguniform(0.5, 500),
+        "attribute_ridge": optuna.distributions.CategoricalDistribution([0.1, 1]),
+    }
+    tune = partial(zslray.tune, space, "digit-sets", method="eszsl", parallel=1, name="s")
+    grid = optuna.samplers.GridSampler({"feature_ridge": [44.0], "attribute_ridge": [0.1, 1.0]})
+    study = tune(
+        objective=objective,
+        sampler=grid,
+        callbacks=[stop_at_four],
+        start_from=[{"feature_ridge": 22}],
+    )
+    assert list(study.trials["settings.feature_ridge"]) == [22, 33, 1, 44]
+    assert list(study.trials["objective"]) == list(objective(study.trials))
+    runs, _ = mlflow_runs(mlflow_db)
+    assert runs["s-trial002"].data.metrics["objective"] == study.trials["objective"][2]
+    with pytest.raises(zslray.InputError, match="objective of 's' is a function"):
+        tune()
+    with pytest.raises(zslray.InputError, match="its objective gave trial 0 another score"):
+        tune(objective=lambda metrics: 0)
+
+    scores = tune(objective=objective, sampler="random", patience=4).trials["objective"]
+    assert len(scores) - scores.idxmax() == 5
+
+
 def test_a_small_space_is_used_up_without_a_repeat(private_ray, mlflow_db):
     space = {"feature_ridge": [1 / 3, 10.0], "margin": {"low": 0, "high": 1, "step": 1}}
     study = zslray.tune(space, "digit-sets", method="eszsl", trials=10)
@@ -124,17 +276,19 @@ def test_an_interrupted_search_keeps_its_trials_seeds_and_fixed_settings(
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    space = {"anchor": [1, 2, 3], "ridge": [1, 2]}
+    space = {"anchor": [0.35, 2, 3], "ridge": [1, 2]}
     tune = partial(zslray.tune, space, "digit-sets", method="prototypes", recipe="tiny", name="s")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("zslray.workflows.tune._run_trials", interrupt)
+        patch.setattr("zslray.workflows.tune._launch", interrupt)
         tune(trials=1, seeds=2, settings={"ridge": 3})
-    study = tune()
+    # One failed read of the store ends nothing.
+    with monkeypatch.context() as patch:
+        faults = Mock(side_effect=chain([OSError("unreachable")], repeat(True)))
+        patch.setattr("zslray.runtime.launcher.report_workers", faults)
+        study = tune()
+    assert faults.called
     assert (len(study.trials), len(study.final.runs), study.final.settings["ridge"]) == (1, 2, 3)
     assert tune(settings={"pool": "auto"}).metrics == study.metrics
-    space["margin"] = [0, 1]
-    with pytest.raises(zslray.InputError, match="its space is"):
-        tune()
 
 
 def test_an_objective_that_the_data_cannot_give_is_refused(workspace):
@@ -179,6 +333,10 @@ def test_test_labels_never_reach_the_choice(private_ray, mlflow_db, workspace):
         ("margin: [0, 1]", ("--objective", "test/zsl"), "never sees test scores"),
         ("margin: [0, 1]", ("--time-budget", "2"), "90s"),
         ("margin: [0, 1]", ("--trials", 0), "--trials is 1 or more"),
+        ("margin: [0, 1]", ("--sampler", "tpa"), "Did you mean 'tpe'?"),
+        ("margin: [0, 1]", ("--pruner", "hyperband"), "asha"),
+        ("margin: [0, 1]", ("--start-from", "nothing"), "no study"),
+        ("margin: [0, 1]\nsettings: {margin: 1}", (), "both fixes margin under settings and"),
     ],
 )
 def test_mistakes_are_refused_and_leave_nothing(cli, workspace, tmp_path, space, more, words):
@@ -186,4 +344,20 @@ def test_mistakes_are_refused_and_leave_nothing(cli, workspace, tmp_path, space,
     printed = cli("tune", path, "--data", "digit-sets", *more)
     assert (printed.status, printed.out) == (2, "")
     assert words in printed.err
+    assert workspace.studies.names() == []
+
+
+@pytest.mark.parametrize(
+    ("space", "more", "words"),
+    [
+        (lambda trial: trial.suggest_float("margin", 0, 1), {}, "returns nothing, or a dictionary"),
+        (lambda trial: {"margn": 1}, {}, "Did you mean 'margin'"),
+        ({"margin": ray.tune.randn()}, {}, "does not support"),
+        ({"margin": [0, 1]}, {"start_from": [{"margin": 2}]}, "does not hold margin=2"),
+        (None, {}, "or the name of a study"),
+    ],
+)
+def test_mistakes_in_python_are_refused(workspace, space, more, words):
+    with pytest.raises(zslray.InputError, match=words):
+        zslray.tune(space, "digit-sets", method="eszsl", **more)
     assert workspace.studies.names() == []

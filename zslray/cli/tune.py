@@ -10,14 +10,14 @@ from zslray.cli.output import print_json, print_table
 from zslray.cli.train import print_run, run_json
 
 if TYPE_CHECKING:
-    from zslray.workflows.results import StudyResult
-
-SHOWN_TRIALS = 10
+    import pandas as pd
 
 
 def tune(
-    space: Annotated[str, Argument(help="A method's built-in space, or a YAML file.")],
-    data: options.Data,
+    space: Annotated[
+        list[str] | None, Argument(help="Methods, for their built-in spaces, or YAML files.")
+    ] = None,
+    data: Annotated[str | None, Option(metavar="NAME", help="The data set.")] = None,
     trials: Annotated[
         int | None,
         Option(help="Trials in all; raise it to extend a study.", show_default="20, or no limit"),
@@ -32,13 +32,26 @@ def tune(
     workers: options.Workers = None,
     gpus: options.Gpus = None,
     objective: Annotated[
-        str | None, Option(metavar="METRIC", help="What to maximise.", show_default="val/zsl")
+        list[str] | None,
+        Option(metavar="METRIC", help="What to improve; may be repeated.", show_default="val/zsl"),
     ] = None,
     folds: Annotated[
         int | None, Option(help="Sets of validation classes to average over.", show_default="1")
     ] = None,
     time_budget: Annotated[
-        str | None, Option(metavar="2h", help="Start no trial after this long.")
+        str | None, Option(metavar="2h", help="How long to search, with the confirmation.")
+    ] = None,
+    patience: Annotated[
+        int | None, Option(metavar="T", help="Stop after T trials in a row with nothing better.")
+    ] = None,
+    sampler: Annotated[
+        str | None, Option(metavar="tpe|random|gp", help="Optuna's sampler.", show_default="tpe")
+    ] = None,
+    pruner: Annotated[
+        str | None, Option(metavar="asha|none", help="What ends poor trials.", show_default="asha")
+    ] = None,
+    start_from: Annotated[
+        str | None, Option(metavar="STUDY", help="Try that study's best settings first.")
     ] = None,
     parallel: Annotated[
         int | None,
@@ -49,37 +62,27 @@ def tune(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Search settings on validation classes, then test the best once."""
+    """Search methods and settings on validation classes, then test the best once."""
     result = zslray.tune(**options.passed(locals()))
-    trial_list = _trials(result)
     if as_json:
-        value = {key: getattr(result, key) for key in ("name", "run_id", "best", "metrics")}
-        print_json(value | {"trials": trial_list, "final": run_json(result.final)})
+        keys = ("name", "run_id", "best", "metrics", "verdict")
+        value = {key: getattr(result, key) for key in keys}
+        value |= {"gain": result.gain and result.gain._asdict(), "final": run_json(result.final)}
+        print_json(value | {"trials": _rows(result.trials), "front": _rows(result.front)})
         return
-    finished = [trial for trial in trial_list if trial["state"] == "finished"]
-    ranked = sorted(finished, key=lambda trial: -trial["metrics"][result.objective])
-    rows = [
-        [trial["number"], trial["metrics"][result.objective]]
-        + [_short(trial["settings"].get(name)) for name in result.best]
-        for trial in ranked[:SHOWN_TRIALS]
-    ]
-    counts = ", ".join(f"{n} {state}" for state, n in result.trials["state"].value_counts().items())
-    print_table(["trial", result.objective, *result.best], rows, title=f"{result.name}: {counts}")
-    print()
+    best = result.ranking()
+    print_table(best.columns, best.rows, title=best.title)
+    print(f"\n{result.verdict}\n")
     print_run(result.final)
 
 
-def _trials(result: "StudyResult") -> list[dict[str, Any]]:
+def _rows(table: "pd.DataFrame") -> list[dict[str, Any]]:
     trials = []
     # A column of whole numbers with gaps would otherwise come as floats.
-    for row in result.trials.convert_dtypes().to_dict("records"):
+    for row in table.convert_dtypes().to_dict("records"):
         trial = {key: row.pop(key) for key in ("number", "state", "error")}
         known = {key: value for key, value in row.items() if value is not None}
         drawn = [key for key in known if key.startswith("settings.")]
         settings = {key.removeprefix("settings."): known.pop(key) for key in drawn}
         trials.append(trial | {"settings": settings, "metrics": known})
     return trials
-
-
-def _short(value: object) -> object:
-    return f"{value:.4g}" if isinstance(value, float) else value

@@ -155,7 +155,7 @@ def all_groups(workspace: Workspace, prefix: str = "") -> Iterator[RunGroup]:
 
 def damaged_members(workspace: Workspace, group: RunGroup) -> list[RunGroup]:
     """A record that can't be read says nothing, so only its name can tell where it belongs."""
-    parts = {"search": "(trial|final)", "sweep": "cell", "seeds": "seed", "trial": "fold"}
+    parts = {"search": "(trial|final|start)", "sweep": "cell", "seeds": "seed", "trial": "fold"}
     pattern = rf"{re.escape(group.name)}-{parts.get(group.kind, '$')}\d+(-(fold|seed)\d+)?"
     found = all_groups(workspace, f"{group.name}-")
     return [other for other in found if other.damaged and re.fullmatch(pattern, other.name)]

@@ -63,7 +63,8 @@ def joint_outcome(records: Sequence[RunRecord]) -> Outcome | None:
     worst = min(outcomes, key=lambda outcome: states.index(outcome.state))
     metrics = mean_metrics([outcome.metrics for outcome in outcomes])
     ended = max(outcome.time for outcome in outcomes)
-    return Outcome(state=worst.state, metrics=metrics, notes=worst.notes, time=ended)
+    refits = [mean_metrics(each) for each in zip(*(o.refits for o in outcomes), strict=False)]
+    return Outcome(state=worst.state, metrics=metrics, refits=refits, notes=worst.notes, time=ended)
 
 
 def failure(records: Iterable[RunRecord]) -> str | None:

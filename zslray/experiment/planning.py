@@ -10,7 +10,7 @@ from zslray.data.tuned import is_tuned
 from zslray.errors import InputError
 from zslray.experiment.protocol import Problem, build_problem, choose_pool
 from zslray.experiment.spec import RunSpec
-from zslray.experiment.study import StudySpec
+from zslray.experiment.study import StudySpec, Trial
 from zslray.methods.own import source_digest
 from zslray.methods.registry import find_method
 from zslray.readers.classes.shares import GIVEN, given_shares, read_shares
@@ -52,22 +52,21 @@ def problem_of(spec: RunSpec, dataset: Dataset) -> Problem:
 
 
 def plan_in_study(
-    study: StudySpec, dataset: Dataset, drawn: Mapping[str, Any], **more: Any
+    base: RunSpec, dataset: Dataset, drawn: Mapping[str, Any], **more: Any
 ) -> RunSpec:
-    base = study.base
-    given: dict[str, Any] = {
-        "name": study.name,
-        "seed": base.seed,
-        "workers": base.workers,
-        "study": study.name,
-    } | more
+    """A run of the study that `base` is named after."""
+    given = base.model_dump(include={"name", "data", "seed", "workers"}) | {"study": base.name}
+    given |= {} if "prior" in drawn else {"shares": base.shares}
     settings = {**base.config.model_dump(mode="json"), **drawn}
-    return plan_run(base.method, dataset, settings, data=base.data, **given)
+    return plan_run(base.method, dataset, settings, **given | more)
 
 
-def plan_trial(
-    study: StudySpec, dataset: Dataset, drawn: Mapping[str, Any], number: int
-) -> list[RunSpec]:
-    group = study.trial_name(number) if study.folds > 1 else None
-    names = enumerate(study.trial_names(number))
-    return [plan_in_study(study, dataset, drawn, name=n, fold=f, group=group) for f, n in names]
+def plan_trial(study: StudySpec, dataset: Dataset, trial: Trial) -> list[RunSpec]:
+    group = study.trial_name(trial.number) if study.folds > 1 else None
+    more = {"group": group, "refits": [refit.settings for refit in trial.refits]}
+    return [
+        plan_in_study(
+            study.arms[trial.arm].base, dataset, trial.settings, name=name, fold=f, **more
+        )
+        for f, name in enumerate(study.trial_names(trial.number))
+    ]

@@ -67,11 +67,10 @@ def settings_of(workspace: Workspace, spec: RunSpec) -> dict[str, Any]:
 def _of_study(
     group: RunGroup, study: StudyRecord, method: str, dataset: Dataset | None
 ) -> dict[str, Any]:
-    base, choice = study.base, study.choice()
-    if base.method != method:
-        raise InputError(f"The study {group.name!r} searched {base.method}, not {method}.")
-    if choice is None:
+    if (choice := study.choice()) is None:
         raise InputError(f"The study {group.name!r} has no best settings yet. Let it finish.")
-    if dataset is None or dataset.fingerprint == base.fingerprint:
+    if (base := study.spec.arms[choice.arm].base).method != method:
+        raise InputError(f"The study {group.name!r} chose {base.method}, not {method}.")
+    if len(study.spec.arms) == 1 and (dataset is None or dataset.fingerprint == base.fingerprint):
         base = group.request
     return base.config.model_dump(mode="json") | choice.settings

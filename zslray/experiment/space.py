@@ -30,12 +30,6 @@ class Range(BaseModel):
             raise ValueError("a log range starts above 0 and has no step")
         return self
 
-    def __contains__(self, value: object) -> bool:
-        if not isinstance(value, int | float) or not self.low <= value <= self.high:
-            return False
-        steps = (value - self.low) / self.step if self.step else 0
-        return abs(steps - round(steps)) < 1e-8
-
 
 @dataclass(frozen=True)
 class Space:
@@ -84,10 +78,6 @@ class Space:
             for name, span in self.dimensions.items()
             for value in (span if isinstance(span, list) else [span.low, span.high])
         ]
-
-    def within(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of these settings that the space could have drawn."""
-        return {k: settings[k] for k, span in self.dimensions.items() if settings[k] in span}
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -4,14 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from zslray.background import in_thread
@@ -43,7 +42,7 @@ STOP_SECONDS = 10
 
 @dataclass(frozen=True)
 class Training:
-    """One run, or a trial's folds. How it ended is in its records."""
+    """One run, or a trial's folds. How it ended is in its records, and ending them stops it."""
 
     records: Sequence[RunRecord]
     on_scores: Callable[[int, dict[str, float]], object] = lambda number, metrics: None
@@ -52,22 +51,21 @@ class Training:
 
 def launch(
     workspace: Workspace,
-    trainings: Iterator[Training],
+    trainings: Iterator[Training | None],
     demand: Demand,
     at_once: int,
     *,
-    objective: str | None = None,
     stage_only: bool = False,
 ) -> None:
-    """Run trainings until there are no more. With an `objective`, ASHA prunes the poor ones."""
+    """Run trainings until there are no more. None means to ask again when one has ended."""
     if is_private():
         at_once = min(at_once, demand.places())
-    elif demand.workers > 1:
+    elif demand.uses_train:
         at_once = min(at_once, demand.places() + MOST_PENDING_GROUPS)
     here = ray.get_runtime_context().get_node_id()
     worker = WorkerConfig(demand, workspace, here, stage_only, dict(DEFINED))
-    # With several workers, a trial only drives Ray Train. The head is never reclaimed.
-    bundle = demand.bundle if demand.workers == 1 else {"node:__internal_head__": 0.001}
+    # Under Ray Train, a trial only drives it. The head is never reclaimed.
+    bundle = {"node:__internal_head__": 0.001} if demand.uses_train else demand.bundle
     queue, waiting = _Queue(workspace, trainings), Waiting(demand)
     with TemporaryDirectory() as scratch, environment(SETTINGS):
         tuner = tune.Tuner(
@@ -76,7 +74,6 @@ def launch(
             ),
             tune_config=tune.TuneConfig(
                 search_alg=queue,
-                scheduler=_Pruner(queue, objective) if objective else None,
                 num_samples=-1,
                 max_concurrent_trials=at_once,
                 reuse_actors=True,
@@ -92,7 +89,9 @@ def launch(
         tuning = in_thread(tuner.fit)
         try:
             while not (wait([tuning], 1).done or queue.fault):
-                waiting.check(working=report_workers(queue.records()))
+                # A store that fails to answer is asked again in a second.
+                with suppress(OSError):
+                    waiting.check(working=report_workers(queue.records()))
             if queue.fault:
                 raise queue.fault
             tuning.result()
@@ -106,7 +105,7 @@ def launch(
 class _Queue(Searcher):
     """Hands trainings to Tune, and lost ones again: Tune retries none that had not yet started."""
 
-    def __init__(self, workspace: Workspace, trainings: Iterator[Training]) -> None:
+    def __init__(self, workspace: Workspace, trainings: Iterator[Training | None]) -> None:
         super().__init__()
         self.prefix, self.trainings = f"{workspace.storage.path}/", trainings
         self.live: dict[str, Training] = {}
@@ -125,16 +124,19 @@ class _Queue(Searcher):
         return [r for training in [*self.live.values(), *self.lost] for r in training.records]
 
     def suggest(self, trial_id: str) -> Any:
-        if self.fault or self.stop_by < math.inf:
-            return Searcher.FINISHED
-        training = self.lost.pop(0) if self.lost else next(self.trainings, None)
-        if training is None:
-            return None if self.live else Searcher.FINISHED
-        self.live[trial_id] = training
-        return {"paths": [r.folder.path.removeprefix(self.prefix) for r in training.records]}
+        with self._keeping_fault():
+            if self.fault or self.stop_by < math.inf:
+                return Searcher.FINISHED
+            training = self.lost.pop(0) if self.lost else next(self.trainings, None)
+            if training is None:
+                return None if self.live else Searcher.FINISHED
+            self.live[trial_id] = training
+            return {"paths": [r.folder.path.removeprefix(self.prefix) for r in training.records]}
+        return Searcher.FINISHED
 
     def on_trial_result(self, trial_id: str, result: Result) -> None:
-        self.live[trial_id].on_scores(result["round"], dict(result["scores"]))
+        with self._keeping_fault():
+            self.live[trial_id].on_scores(result["round"], dict(result["scores"]))
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if result and "refusal" in result:
@@ -145,31 +147,21 @@ class _Queue(Searcher):
     def end(self, trial_id: str, error: object = None) -> None:
         if self.stop_by < math.inf:
             return
-        try:
+        with self._keeping_fault():
             training = self.live[trial_id]
             if error is not None and self.policy.retries(training.records, error):
                 self.lost.append(training)
             else:
                 training.on_end()
             del self.live[trial_id]
-        # Tune would turn an error of ours, such as a full disk, into a traceback's text.
+
+    @contextmanager
+    def _keeping_fault(self) -> Iterator[None]:
+        """Tune would turn an error of ours, such as a full disk, into a traceback's text."""
+        try:
+            yield
         except Exception as fault:
             self.fault = fault
-
-
-class _Pruner(ASHAScheduler):
-    """Prunes at a quarter or at half of the rounds, if a trial is in the worse half so far."""
-
-    def __init__(self, queue: _Queue, objective: str) -> None:
-        super().__init__("progress", objective, "max", 1, 0.25, 2)  # type: ignore[arg-type]
-        self.queue = queue
-
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: Result) -> str:
-        decision = super().on_trial_result(tune_controller, trial, result | dict(result["scores"]))
-        # Stopped through its records, a trial frees Ray Train's workers before it ends.
-        if decision == self.STOP:
-            end_open(self.queue.live[trial.trial_id].records, "pruned")
-        return self.CONTINUE
 
 
 @dataclass

@@ -1,15 +1,17 @@
 """A Tune trial: one run, or a search trial's folds. Its actor lives on from trial to trial."""
 
+import gc
 from collections.abc import Iterator
 from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
+import torch
 from ray import tune
 
 from zslray.background import in_thread
-from zslray.errors import InputError
-from zslray.experiment.outcomes import await_unless_stopped, is_stopped
+from zslray.errors import InputError, TrainingError
+from zslray.experiment.outcomes import await_unless_stopped, failure, is_stopped
 from zslray.experiment.record import RunRecord, mean_round
 from zslray.methods.workers import Workers
 from zslray.runtime.worker import WorkerConfig
@@ -22,10 +24,15 @@ class Trainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any], worker: WorkerConfig) -> None:  # type: ignore[override]
         self.worker = worker
+        # Collections then pass over the libraries' objects, and take no time.
+        gc.freeze()
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.results = self._results(new_config["paths"])
+        # A trainer refers to itself, so only a collection frees the last trial's.
+        gc.collect()
+        torch.cuda.empty_cache()
         return True
 
     def step(self) -> Result:
@@ -36,16 +43,17 @@ class Trainable(tune.Trainable):
 
     def _results(self, paths: list[str]) -> Iterator[Result]:
         records = self.worker.open(paths)
-        spec, alone = records[0].spec, self.worker.demand.workers == 1
-        shared, total = spec.trainer_type.shared_rounds(spec.config), spec.rounds
-        every = spec.config.eval_every
+        spec, alone = records[0].spec, not self.worker.demand.uses_train
+        every, total = spec.config.eval_every, spec.rounds
         scored = range(every, total if spec.is_trial and not self.worker.stage_only else 0, every)
         rounds = self._alone(records, scored) if alone else self._together(records, paths, scored)
         for number in rounds:
             if entry := mean_round(records, number):
-                progress = max(0, number - shared) / max(1, total - shared)
                 # As pairs, since Tune flattens dictionaries.
-                yield {"round": number, "scores": [*entry.metrics.items()], "progress": progress}
+                yield {"round": number, "scores": [*entry.metrics.items()]}
+        if reason := failure(records):
+            # After a CUDA fault a process can do no more work, and Tune replaces one that raises.
+            raise TrainingError(reason)
 
     def _alone(self, records: list[RunRecord], scored: range) -> Iterator[int]:
         rounds = (done for done in self.worker.train(records, Workers()) if done in scored)

@@ -101,9 +101,9 @@ class Publisher:
         fault = None
         try:
             self._uploader = uploader = self._uploader or Uploader(self.workspace)
-            # A search that has ended marks its chosen trial, which must be uploaded first.
+            # A search that has ended marks the runs that it chose, which must be uploaded first.
             for tracked in sorted(
-                self._followed, key=lambda tracked: bool(tracked.run_id and tracked.tested)
+                self._followed, key=lambda tracked: bool(tracked.run_id and tracked.chosen)
             ):
                 try:
                     if (tracked.parent is None or tracked.parent.run_id) and uploader.sync(tracked):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import Outcome, Round, RunRecord, mean_round
 from zslray.experiment.spec import RunSpec
 from zslray.tracking.tags import run_tags, spec_tags
+
+Scored = Callable[[Mapping[str, float]], dict[str, float]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,12 +31,19 @@ class Tracked:
     objective: str | None = None
     varied: Sequence[str] = ()
     """With `objective`, the columns of the view that shows a group's runs."""
-    tested: str | None = None
-    """The id of a search's chosen trial, which also shows the search's test score."""
+    chosen: Mapping[str, bool] = field(default_factory=dict)
+    """By id, the runs that a search has chosen, and those that it chose before an extension."""
+    scored: Scored = dict
+    """Adds, to a trial's scores, what a search's objective function makes of them."""
     notes: Sequence[str] = ()
     """What a reader should know, beside its outcome's notes."""
     run_id: str | None = None
-    """Set once MLflow has the run."""
+    table_link: str | None = None
+    """Both are set once MLflow has the run. The link opens the view of a group's runs."""
+
+    def description(self) -> Sequence[str]:
+        """Paragraphs of Markdown."""
+        return self.notes
 
     def rounds(self, after: int) -> list[Round]:
         return []
@@ -42,13 +51,14 @@ class Tracked:
     def outcome(self) -> Outcome | None:
         return self.ending
 
-    def caption(self, metrics: Mapping[str, float]) -> str:
+    def caption(self, metrics: Mapping[str, float], state: str = "") -> str:
         """Its place in its group and its score, such as "#3: 61.2 val zsl" for a trial."""
         owner = self.parent.name if self.parent else self.spec.study
         place = re.sub(r"^trial0*(?=\d)", "#", self.name.removeprefix(f"{owner}-"))
         wanted = (self.parent and self.parent.objective, "test/zsl", "val/zsl")
         # The dashboard shows only what follows a slash.
         scores = [f"{metrics[k]:.1f} {k.replace('/', ' ')}" for k in wanted if k and k in metrics]
+        scores = [f"pruned at {score}" for score in scores] if state == "pruned" else scores
         return ": ".join([place] * (place != self.name) + scores[:1]) or "zslray"
 
 

@@ -18,7 +18,7 @@ from mlflow.utils.mlflow_tags import (
 )
 
 from zslray.errors import InputError
-from zslray.experiment.record import Outcome, RunRecord
+from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.truth import Truth, summary
 from zslray.reports.result import RecordFiles
 from zslray.reports.tables import write_table
@@ -32,8 +32,10 @@ from zslray.tracking.tracked import Tracked, TrackedRun
 
 log = logging.getLogger(__name__)
 
-STATUS = {"finished": "FINISHED", "pruned": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+STATUS = {"finished": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "interrupted": "KILLED"}
 NOTE_LENGTH = 4000
+LAST_BATCH = 500
+"""Metrics that fit one request with the tags, which say that they have arrived."""
 PREDICTIONS = "predictions.parquet"
 
 
@@ -51,24 +53,40 @@ class Uploader:
         self.client = connect(workspace)
         self.experiment = experiment_id(self.client, workspace)
         self._uploaded: dict[str, int] = {}
+        self._opened: set[str] = set()
+        self._created: set[str] = set()
 
     def sync(self, tracked: Tracked) -> bool:
         """Upload what is new, and return whether the run has ended."""
         # Read first: once it is there, so are all the rounds.
-        outcome = tracked.outcome()
-        if tracked.id not in self._uploaded and not self._open(tracked, outcome):
-            self._add_truth(tracked)
-            return True
+        outcome, params, marks = tracked.outcome(), [], dict[str, str]()
+        if (done := self._uploaded.get(tracked.id)) is None:
+            known = self._open(tracked, outcome).data
+            if outcome and known.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
+                self._add_truth(tracked)
+                return True
+            done = int(known.tags.get(tags.UPLOADED_ROUND, 0))
+            params = [Param(k, str(v)) for k, v in tracked.params.items() if k not in known.params]
+            marks = tracked.tags | {tags.STATE: "running", tags.UPLOADED_OUTCOME: ""}
+            marks = {key: mark for key, mark in marks.items() if known.tags.get(key, "") != mark}
         assert tracked.run_id
-        if rounds := tracked.rounds(self._uploaded[tracked.id]):
-            metrics = [m for r in rounds for m in _metrics(r.metrics, r.time, r.number)]
-            if not tracked.spec.is_trial:
-                points = ((r.time, *point) for r in rounds for point in share_points(r))
-                metrics += [Metric(key, share, _ms(at), step) for at, key, share, step in points]
-            self.client.log_batch(tracked.run_id, metrics)
-            self.client.set_tag(tracked.run_id, tags.UPLOADED_ROUND, rounds[-1].number)
-            self._uploaded[tracked.id] = rounds[-1].number
-        if outcome is not None:
+        rounds = tracked.rounds(done)
+        metrics = [m for r in rounds for m in _metrics(_scored(tracked, r), r.time, r.number)]
+        if not tracked.spec.is_trial:
+            points = ((r.time, *point) for r in rounds for point in share_points(r))
+            metrics += [Metric(key, share, _ms(at), step) for at, key, share, step in points]
+        if rounds:
+            marks[tags.UPLOADED_ROUND] = str(done := rounds[-1].number)
+        if outcome:
+            marks |= _ending(tracked, outcome, done)
+        if outcome and not isinstance(tracked, TrackedRun):
+            # MLflow keeps one of two values that agree in step and time.
+            metrics += _metrics(_scored(tracked, outcome), outcome.time, done)
+        # A request takes far longer than a trial of a quick method, so all goes in one.
+        self.client.log_batch(tracked.run_id, metrics[:-LAST_BATCH])
+        self.client.log_batch(tracked.run_id, metrics[-LAST_BATCH:], params, _tags(marks))
+        self._uploaded[tracked.id] = done
+        if outcome:
             self._close(tracked, tracked.run_id, outcome)
             del self._uploaded[tracked.id]
             self._add_truth(tracked)
@@ -80,6 +98,12 @@ class Uploader:
             return
         self.client.delete_run(run.info.run_id)
         remove_model(self.client, run.info.run_id)
+        if run.data.tags.get(tags.KIND) == "search":
+            # A trial's refits have no record of their own either.
+            under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run.info.run_id}'"
+            while left := self.client.search_runs([self.experiment], under):
+                for child in left:
+                    self.client.delete_run(child.info.run_id)
         if parent := run.data.tags.get(MLFLOW_PARENT_RUN_ID):
             group = self.client.get_run(parent).data.tags.get(tags.RECORD, "")
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{parent}'"
@@ -87,31 +111,30 @@ class Uploader:
             if is_plain and not self.client.search_runs([self.experiment], under, max_results=1):
                 self.delete(group)
 
-    def _open(self, tracked: Tracked, outcome: Outcome | None) -> bool:
-        """Find or create the run. Returns False if it is complete already."""
-        client = self.client
-        run = find_run(client, self.experiment, tracked.id)
-        if run is None:
+    def _open(self, tracked: Tracked, outcome: Outcome | None) -> Run:
+        """Find or create the run, and show it as running unless it has ended."""
+        client, is_trial = self.client, tracked.spec.is_trial
+        # A search whose own run is new has no trial in MLflow but those sent from here.
+        is_new = is_trial and tracked.parent and tracked.parent.id in self._created
+        looks = tracked.id in self._opened or not is_new
+        self._opened.add(tracked.id)
+        if (run := find_run(client, self.experiment, tracked.id) if looks else None) is None:
             first = {tags.RECORD: tracked.id, MLFLOW_SOURCE_NAME: tracked.caption({})}
-            first |= self._links(tracked)
+            first |= tracked.tags | self._links(tracked)
             run = client.create_run(self.experiment, _ms(tracked.created), first, tracked.name)
+            self._created.add(tracked.id)
         tracked.run_id = run.info.run_id
         if tracked.parent is None and (tracked.objective or not tracked.spec.study):
             self._announce(tracked, tracked.run_id)
-        if outcome and run.data.tags.get(tags.UPLOADED_OUTCOME) == repr(outcome.time):
-            return False
-        if run.info.status != "RUNNING":
+        if run.info.status != "RUNNING" and not outcome:
             client.update_run(tracked.run_id, "RUNNING")
-        new = [Param(k, str(v)) for k, v in tracked.params.items() if k not in run.data.params]
-        marks = tracked.tags | {tags.STATE: "running", tags.UPLOADED_OUTCOME: ""}
-        client.log_batch(tracked.run_id, params=new, tags=_tags(marks))
-        # MLflow's own digest reads only a table's first rows.
-        data = Dataset(
-            tracked.spec.data, tracked.spec.fingerprint[:32], "local", json.dumps({"uri": ""})
-        )
-        client.log_inputs(tracked.run_id, [DatasetInput(data)])
-        self._uploaded[tracked.id] = int(run.data.tags.get(tags.UPLOADED_ROUND, 0))
-        return True
+        if not (is_trial or run.data.params):
+            # MLflow's own digest reads only a table's first rows.
+            data = Dataset(
+                tracked.spec.data, tracked.spec.fingerprint[:32], "local", json.dumps({"uri": ""})
+            )
+            client.log_inputs(tracked.run_id, [DatasetInput(data)])
+        return run
 
     def _announce(self, tracked: Tracked, run_id: str) -> None:
         """Print the link that opens on a command's run, or on the runs under it."""
@@ -122,15 +145,15 @@ class Uploader:
         server = without_credentials(uri) if served else views.own_server(self.workspace)
         link = views.run_link(server, self.experiment, run_id)
         if tracked.objective:
-            split = tracked.objective.partition("/")[0]
+            split = "test" if tracked.objective.startswith("test/") else "val"
             scores = dict.fromkeys([tracked.objective, f"{split}/zsl", f"{split}/harmonic"])
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run_id}'"
-            if tracked.tags[tags.KIND] == "search":
-                scores = dict.fromkeys([tracked.objective, "test/zsl", "test/harmonic", *scores])
-                under = views.of_search(tracked.name)
             view = views.View(run_id, under, list(scores), tracked.varied, charts=True)
             views.save_view(self.client, self.experiment, view)
-            link = views.view_link(server, self.experiment, view)
+            tracked.table_link = views.view_link("", self.experiment, view).removeprefix("/")
+            # A search's own page says what it found.
+            if tracked.tags[tags.KIND] != "search":
+                link = views.view_link(server, self.experiment, view)
         log.info("%s in MLflow%s: %s", tracked.name, "" if served else ", under zslray ui", link)
 
     def _links(self, tracked: Tracked) -> dict[str, str]:
@@ -151,23 +174,14 @@ class Uploader:
     def _close(self, tracked: Tracked, run_id: str, outcome: Outcome) -> None:
         """The status goes first, so that a file that can't be stored leaves no run RUNNING."""
         client, complete = self.client, True
-        notes = "\n\n".join([*tracked.notes, *outcome.notes])
-        marks = tracked.tags | {
-            tags.STATE: outcome.state,
-            MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
-        }
-        self._caption(tracked, run_id, outcome)
-        if outcome.hardware:
-            marks[tags.HARDWARE] = outcome.hardware
-        if outcome.workers:
-            marks[tags.DEVICE] = ", ".join(worker.device for worker in outcome.workers)
-            marks[tags.NODE] = ", ".join(worker.node for worker in outcome.workers)
-        client.log_batch(run_id, tags=_tags(marks))
         client.set_terminated(run_id, STATUS[outcome.state], _ms(outcome.time))
+        for record_id, is_chosen in tracked.chosen.items():
+            if run := find_run(client, self.experiment, record_id):
+                caption = run.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
+                caption += ", chosen" if is_chosen else ", replaced"
+                marks = {tags.CHOSEN: str(is_chosen).lower(), MLFLOW_SOURCE_NAME: caption}
+                client.log_batch(run.info.run_id, tags=_tags(marks))
         if not isinstance(tracked, TrackedRun):
-            # MLflow keeps one of two values that agree in step and time.
-            step = self._uploaded[tracked.id]
-            client.log_batch(run_id, _metrics(outcome.metrics, outcome.time, step))
             if tracked.write_artifacts:
                 complete = self._add_files(run_id, tracked.name, tracked.write_artifacts)
         elif outcome.state == "finished" and not tracked.spec.is_trial:
@@ -182,17 +196,6 @@ class Uploader:
                     client.log_batch(run_id, scores)
         if complete:
             client.set_tag(run_id, tags.UPLOADED_OUTCOME, repr(outcome.time))
-
-    def _caption(self, tracked: Tracked, run_id: str, outcome: Outcome) -> None:
-        """Sum a run up in the column Source, the only free text that outlasts a page's reload."""
-        last = tracked.rounds(max(0, self._uploaded[tracked.id] - tracked.spec.config.eval_every))
-        scores = {name: value for entry in last for name, value in entry.metrics.items()}
-        self.client.set_tag(run_id, MLFLOW_SOURCE_NAME, tracked.caption(scores | outcome.metrics))
-        test = outcome.metrics.get(str(tracked.objective).replace("val/", "test/"))
-        chosen = tracked.tested and find_run(self.client, self.experiment, tracked.tested)
-        if chosen and test is not None:
-            shown = chosen.data.tags[MLFLOW_SOURCE_NAME].partition(",")[0]
-            self.client.set_tag(chosen.info.run_id, MLFLOW_SOURCE_NAME, f"{shown}, test {test:.1f}")
 
     def _add_truth(self, tracked: Tracked) -> None:
         """A finished run may be scored against labels at any time, and again with others."""
@@ -224,6 +227,28 @@ class Uploader:
                 complete = False
             self.client.log_artifacts(run_id, folder)
         return complete
+
+
+def _scored(tracked: Tracked, entry: Round | Outcome) -> dict[str, float]:
+    has_scores = any(name.startswith("val/") for name in entry.metrics)
+    return entry.metrics | (tracked.scored(entry.metrics) if has_scores else {})
+
+
+def _ending(tracked: Tracked, outcome: Outcome, done: int) -> dict[str, str]:
+    """The tags of a run that has ended. The column Source sums it up."""
+    notes = "\n\n".join([*tracked.description(), *outcome.notes])
+    last = [*tracked.rounds(max(0, done - tracked.spec.config.eval_every)), outcome]
+    scores = {name: value for entry in last for name, value in _scored(tracked, entry).items()}
+    # A search's tags grow at its end.
+    marks = ({} if tracked.spec.is_trial else tracked.tags) | {
+        tags.STATE: outcome.state,
+        MLFLOW_RUN_NOTE: without_credentials(notes)[:NOTE_LENGTH],
+        MLFLOW_SOURCE_NAME: tracked.caption(scores, outcome.state),
+        tags.HARDWARE: outcome.hardware or "",
+        tags.DEVICE: ", ".join(worker.device for worker in outcome.workers),
+        tags.NODE: ", ".join(worker.node for worker in outcome.workers),
+    }
+    return {key: mark for key, mark in marks.items() if mark or key == MLFLOW_RUN_NOTE}
 
 
 def _run_files(record: RunRecord, directory: Path) -> None:

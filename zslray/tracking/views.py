@@ -10,6 +10,7 @@ from typing import Any
 
 from mlflow import MlflowClient
 
+from zslray.experiment.study import COSTS
 from zslray.storage import Workspace
 
 HOST, PORT = "127.0.0.1", 5000
@@ -33,7 +34,7 @@ class View:
 
 ALL_RUNS = View(
     "zslray",
-    "tags.kind != 'trial' AND tags.kind != 'fold'",
+    "tags.kind != 'trial' AND tags.kind != 'fold' AND tags.kind != 'refit'",
     ["test/zsl", "test/harmonic", "test/seen", "test/unseen", "val/zsl"],
     ["method", "data", "pool", "seed"],
 )
@@ -45,18 +46,13 @@ def own_server(workspace: Workspace) -> str:
     return f"http://{HOST}:{file.read_text() if file.exists() else PORT}"
 
 
-def of_search(name: str) -> str:
-    """The filter for a search's trials and final runs."""
-    return f"tags.study = '{name}' AND tags.kind != 'search' AND tags.kind != 'fold'"
-
-
 def save_view(client: MlflowClient, experiment: str, view: View) -> None:
     params = view.params[:MOST_SETTINGS]
     columns = [f"metrics.`{name}`" for name in view.metrics] + [f"params.`{n}`" for n in params]
     state: dict[str, Any] = {
         "searchFilter": view.filter,
         "orderByKey": columns[0],
-        "orderByAsc": False,
+        "orderByAsc": view.metrics[0] in COSTS,
         "selectedColumns": [SOURCE] * view.charts + [*columns, "tags.`state`"],
         "columnOrder": [SOURCE, *columns],
         "columnWidths": {SOURCE: 210},

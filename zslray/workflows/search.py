@@ -1,165 +1,250 @@
-"""A search under way. Its state is the journal's: trials get records, and runs in MLflow."""
+"""A search under way: its trials, the confirming of the best, and the final runs."""
 
+import hashlib
+import json
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import pandas as pd
-import yaml
+from typing import TYPE_CHECKING
 
 from zslray.data.dataset import Dataset
-from zslray.errors import InputError
-from zslray.experiment.groups import RunGroup
-from zslray.experiment.journal import Journal, draw
-from zslray.experiment.outcomes import joint_outcome
+from zslray.errors import InputError, TrainingError
+from zslray.experiment.groups import seed_places
+from zslray.experiment.outcomes import end_open, joint_outcome
 from zslray.experiment.planning import plan_in_study, plan_trial
-from zslray.experiment.record import Round, RunRecord
-from zslray.experiment.space import Space, Suggest
-from zslray.experiment.study import Trial
-from zslray.reports.study import study_artifacts, trial_table
-from zslray.tracking.tracked import TrackedGroup, TrackedRun
+from zslray.experiment.record import OUTCOME, RunRecord
+from zslray.experiment.search.confirmation import SHARE, Contender, Scores, confirm
+from zslray.experiment.search.draws import Replay
+from zslray.experiment.search.journal import Callback
+from zslray.experiment.search.proposing import Proposer
+from zslray.experiment.study import COMPUTED, Choice, Trial, merit
+from zslray.tracking.search import TrackedSearch
+from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import Runner
 
 if TYPE_CHECKING:
     from zslray.runtime.launcher import Training
 
+log = logging.getLogger(__name__)
+
+Metrics = dict[str, float]
+BRIEF_SECONDS = 10
+"""Runs that take less in all go one by one, since Tune has kept only one worker for them."""
+
 
 @dataclass
 class Search:
-    journal: Journal
-    space: Suggest
+    """Its state is the journal's. One launch trains it all, so that no worker starts twice."""
+
+    proposer: Proposer
     dataset: Dataset
     runner: Runner
-    most_trials: float
-    most_seconds: float
+    function: Callable[[Metrics], float] | None
+    callbacks: Sequence[Callback]
 
     def __post_init__(self) -> None:
-        self.spec, self.workspace = self.journal.record.spec, self.runner.workspace
-        self.tracked, self.trial_ids = TrackedSearch(self), dict[int, str]()
+        self.journal, self.workspace = self.proposer.journal, self.runner.workspace
+        self.spec, self.conduct = self.journal.spec, self.journal.record.conduct
+        varied = [list(start.spans | (start.settings or {})) for start in self.proposer.starts]
+        publisher = self.runner.publisher
+        self.tracked = TrackedSearch(self.journal, self.dataset, varied, self._scored, publisher)
+        self.finals: list[TrackedRun] = []
+        self._under_way = 0
+        for trial in self.journal.trials("finished") if self.function else ():
+            if not math.isclose(self._scored(trial.metrics)[COMPUTED], trial.metrics[COMPUTED]):
+                raise InputError(
+                    f"The study {self.spec.name!r} exists, and its objective gave trial "
+                    f"{trial.number} another score. Choose another name."
+                )
 
     def publish(self) -> None:
         """Show the search in MLflow, with any earlier trials that have not arrived there."""
         self.runner.follow(self.tracked)
-        for trial in self.ended():
+        for trial in self.journal.ended():
             records = self._stored(trial.number)
             if len(records) == self.spec.folds and joint_outcome(records):
-                self._follow(trial, records)
+                self.tracked.follow(trial.number, records)
 
-    def ended(self) -> list[Trial]:
-        trials = self.journal.trials("finished", "pruned", "failed")
-        return sorted(trials, key=lambda trial: trial.time)
+    def trainings(self) -> Iterator["Training | None"]:
+        yield from self._trials()
+        record, trials = self.journal.record, self.journal.trials()
+        best, earlier = self._best(), record.choice()
+        if earlier and (
+            earlier.among == len(trials) if earlier.among else earlier.trial == best.number
+        ):
+            choice = earlier
+        else:
+            self.journal.save(whole=True)
+            starts = enumerate(start.settings for start in self.proposer.starts)
+            usable = {arm: settings for arm, settings in starts if settings is not None}
+            choice = yield from confirm(self.spec, trials, usable, self._scores)
+        yield from self._test(choice, self.conduct.seeds or (len(earlier.runs) if earlier else 1))
 
-    def remaining(self) -> float:
-        """How many trials may yet start or go on."""
-        undrawn = self._undrawn()
-        return len(self.journal.trials("running")) + (undrawn if self._next() is not None else 0)
+    # The trials.
 
-    def best(self) -> Trial | None:
-        """The finished trial with the best objective. A tie goes to the earlier one."""
-        finished = self.journal.trials("finished")
-        return max(finished, key=lambda trial: trial.metrics[self.spec.objective], default=None)
+    def _trials(self) -> Iterator["Training | None"]:
+        """Those that an earlier command left running go on first, from their checkpoints."""
+        waiting = self.journal.trials("running")
+        while True:
+            if trial := waiting.pop(0) if waiting else self._new_trial():
+                yield from self._start(trial)
+            elif self._under_way:
+                yield from self._wait()
+            else:
+                return
 
-    def trainings(self) -> Iterator["Training"]:
-        """Trials that an earlier command left running go on first, from their checkpoints."""
-        from zslray.runtime.launcher import Training
-
-        for trial in chain(self.journal.trials("running"), self._new_trials()):
-            try:
-                specs = plan_trial(self.spec, self.dataset, trial.settings, trial.number)
-                records = [RunRecord.start(self.workspace, spec) for spec in specs]
-            except InputError as error:
-                # Settings that are each allowed may not go together.
-                self.journal.tell(trial.number, "failed", str(error))
-                continue
-            self._follow(trial, records)
-            report = partial(self.journal.report, trial.number)
-            yield Training(records, report, partial(self._end, trial.number, records))
-
-    def table(self) -> pd.DataFrame:
-        return trial_table(self.journal.trials())
-
-    def _undrawn(self) -> float:
-        drawn = len(self.journal)
-        spent = drawn and self.journal.seconds >= self.most_seconds
-        return 0 if spent else max(0, self.most_trials - drawn)
-
-    def _new_trials(self) -> Iterator[Trial]:
-        while (given := self._next()) is not None:
-            yield self.journal.ask(self.space, given)
-
-    def _next(self) -> dict[str, Any] | None:
-        """What the next trial is given, or None if there is to be none."""
-        if not self._undrawn():
+    def _new_trial(self) -> Trial | None:
+        journal, conduct = self.journal, self.conduct
+        drawn = len(journal.trials())
+        late = drawn and journal.seconds >= (1 - SHARE) * (conduct.seconds or math.inf)
+        stale = conduct.patience and journal.since_better() >= conduct.patience
+        if late or stale or journal.study.is_stopped or drawn >= conduct.most_trials:
             return None
-        return self._given(len(self.journal)) or self.journal.untried(self.space)
+        # A trial that a damaged journal has lost takes its run's settings.
+        for run in (record.spec for record in self._stored(drawn)[:1]):
+            arm = [each.base.method for each in self.spec.arms].index(run.method)
+            held = Replay(self.proposer.spaces[arm], run.config.model_dump(mode="json"), drawn).held
+            return self.proposer.ask((arm, held), run.refits)
+        if given := self.proposer.next():
+            return self.proposer.ask(given)
+        if not self._under_way:
+            log.info("The space is used up after %d trials.", drawn)
+        return None
 
-    def is_used_up(self) -> bool:
-        return self._undrawn() > 0 and self._next() is None
+    def _start(self, trial: Trial) -> Iterator["Training"]:
+        if trial.state == "pruned":
+            return self._call_back(trial.number)
+        try:
+            specs = plan_trial(self.spec, self.dataset, trial)
+            records = [RunRecord.start(self.workspace, spec) for spec in specs]
+        except InputError as error:
+            # Settings that are each allowed may not go together.
+            self.journal.tell(trial.number, "failed", str(error))
+            return self._call_back(trial.number)
+        self.tracked.follow(trial.number, records)
+        on_scores, on_end = (partial(f, trial.number, records) for f in (self._report, self._end))
+        yield self._training(records, on_scores, on_end)
 
-    def _given(self, number: int) -> dict[str, Any]:
-        """Values that a trial takes in place of drawn ones.
-
-        The first takes the recipe's, and one that a damaged journal has lost takes its run's.
-        """
-        stored = self._stored(number)
-        settings = (stored[0].spec if stored else self.spec.base).config.model_dump(mode="json")
-        if isinstance(self.space, Space):
-            return self.space.within(settings) if stored or not number else {}
-        return settings if stored else {}
+    def _report(self, number: int, records: list[RunRecord], done: int, metrics: Metrics) -> None:
+        self.journal.report(number, done, self._scored(metrics))
+        run = records[0].spec
+        warmup = run.trainer_type.warmup_rounds(run.config)
+        progress = (done - warmup) / max(1, run.rounds - warmup)
+        prunes = self.conduct.pruner == "asha" and len(self.spec.objectives) == 1 and progress > 0
+        lags = prunes and self.journal.lags(number, progress)
+        # The settings to try first are what the others are measured by, so they go to the end.
+        if lags and number not in self.proposer.first_numbers():
+            end_open(records, "pruned")
 
     def _end(self, number: int, records: list[RunRecord]) -> None:
         outcome = joint_outcome(records)
         assert outcome and outcome.state != "interrupted"
-        if outcome.state == "finished":
-            self.journal.report(number, records[0].spec.rounds, outcome.metrics)
-        error = "\n".join(outcome.notes) if outcome.state == "failed" else None
-        self.journal.tell(number, outcome.state, error)
+        state, error = outcome.state, "\n".join(outcome.notes)
+        if state == "finished":
+            metrics = self._scored(outcome.metrics)
+            self.journal.report(number, records[0].spec.rounds, metrics)
+            if not math.isfinite(value := metrics[self.spec.objective]):
+                state, error = "failed", f"Its objective is {value}."
+            elif outcome.refits:
+                refits = [each and self._scored(outcome.metrics | each) for each in outcome.refits]
+                self.journal.take_best(number, refits)
+        self.journal.tell(number, state, error if state == "failed" else None)
+        self._call_back(number)
+
+    def _call_back(self, number: int) -> None:
+        for callback in self.callbacks:
+            callback(self.journal.study, self.journal.frozen()[number])
+
+    def _scored(self, metrics: Mapping[str, float]) -> Metrics:
+        scores = {k: v for k, v in metrics.items() if not k.startswith("loss/") and k != COMPUTED}
+        return scores | ({COMPUTED: float(self.function(dict(scores)))} if self.function else {})
 
     def _stored(self, number: int) -> list[RunRecord]:
         folders = (self.workspace.runs / name for name in self.spec.trial_names(number))
         return [record for folder in folders if (record := RunRecord.whole(folder))]
 
-    def _follow(self, trial: Trial, records: list[RunRecord]) -> None:
-        folds = RunGroup(self.spec.trial_name(trial.number), "trial", records)
-        self.trial_ids[trial.number] = folds.id
-        if len(records) == 1:
-            self.runner.publisher.follow(TrackedRun(records[0], self.tracked))
-            return
-        tracked = self.runner.publisher.follow(TrackedGroup(folds, ["fold"], self.tracked))
+    def _best(self) -> Trial:
+        finished, failed = self.journal.trials("finished"), self.journal.trials("failed")
+        reason = f"The first, number {failed[0].number}: {failed[0].error}" if failed else ""
+        if not finished:
+            raise TrainingError(
+                f"No trial of {self.spec.name} finished; {len(failed)} failed. {reason}"
+            )
+        if failed:
+            log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
+        return max(finished, key=lambda trial: merit(self.spec.objective, trial.metrics))
+
+    # After the trials.
+
+    def _scores(
+        self, contenders: Sequence[Contender], folds: range
+    ) -> Generator["Training | None", None, Scores]:
+        """These runs are kept in the study's folder, for their scores alone."""
+        records = {each: [self._check(each, fold) for fold in folds] for each in contenders}
+        seconds = len(folds) * sum(contender.seconds for contender in contenders)
+        yield from self._train([r for own in records.values() for r in own], seconds)
+        scores = {}
+        for contender, own in records.items():
+            ends = [
+                outcome for r in own if (outcome := r.outcome()) and outcome.state == "finished"
+            ]
+            merits = [merit(self.spec.objective, self._scored(end.metrics)) for end in ends]
+            if len(merits) == len(own) and math.isfinite(sum(merits)):
+                scores[contender] = merits
+            for record in own:
+                record.checkpoints.folder.remove()
+                (self.workspace.stages / record.spec.stage_key()).remove()
+        return scores
+
+    def _check(self, contender: Contender, fold: int) -> RunRecord:
+        base, settings = self.spec.arms[contender.arm].base, contender.settings
+        asked = json.dumps([contender.arm, settings], sort_keys=True).encode()
+        name = f"{hashlib.sha256(asked).hexdigest()[:12]}-fold{fold}"
+        folder = self.journal.record.folder / "confirmation" / name
+        if record := RunRecord.whole(folder):
+            if not record.finished:
+                folder.delete(OUTCOME)
+            return record
+        # Nothing prunes it, so it is scored only at its end.
+        rarely = {"eval_every": plan_in_study(base, self.dataset, settings, fold=fold).rounds}
+        spec = plan_in_study(
+            base, self.dataset, settings | rarely, fold=fold, seed=base.seed + fold
+        )
+        return RunRecord.create(folder, spec)
+
+    def _test(self, choice: Choice, seeds: int) -> Iterator["Training | None"]:
+        base = self.spec.arms[choice.arm].base
+        places = seed_places(choice.final_name(self.spec.name), base.seed, seeds)
+        specs = [plan_in_study(base, self.dataset, choice.settings, **place) for place in places]
+        records = [RunRecord.start(self.workspace, spec) for spec in specs]
+        self.journal.record.choose(choice.model_copy(update={"runs": [s.name for s in specs]}))
+        self.finals = [self.runner.publisher.follow(TrackedRun(record)) for record in records]
+        yield from self._train(records, math.inf)
+
+    def _train(self, records: Sequence[RunRecord], seconds: float) -> Iterator["Training | None"]:
         for record in records:
-            self.runner.publisher.follow(TrackedRun(record, tracked, "fold"))
+            if not record.finished:
+                yield self._training([record])
+                yield from self._wait() if seconds < BRIEF_SECONDS else ()
+        yield from self._wait()
 
+    def _training(
+        self,
+        records: list[RunRecord],
+        on_scores: Callable[[int, Metrics], None] = lambda done, metrics: None,
+        on_end: Callable[[], None] = lambda: None,
+    ) -> "Training":
+        from zslray.runtime.launcher import Training
 
-class TrackedSearch(TrackedGroup):
-    def __init__(self, search: Search) -> None:
-        self.search, record, spec = search, search.journal.record, search.spec
-        # It shows its final runs' test scores, so it gets their tags.
-        final = plan_in_study(spec, search.dataset, {})
-        # A function may draw any setting, so then none is shown as fixed.
-        drawn = list(spec.space or spec.base.settings)
-        super().__init__(RunGroup(spec.name, "search", [], record), drawn, spec=final)
-        self.params |= {f"space.{name}": span for name, span in (spec.space or {}).items()}
-        self.params |= {"objective": spec.objective, "folds": spec.folds}
-        self.objective, self.varied = spec.objective, list(spec.space or draw(search.space))
-        self.write_artifacts = self._write_artifacts
+        def end() -> None:
+            on_end()
+            self._under_way -= 1
 
-    def rounds(self, after: int) -> list[Round]:
-        """The best score so far, over the number of trials ended."""
-        objective, best, curve = self.search.spec.objective, -math.inf, []
-        for count, trial in enumerate(self.search.ended(), 1):
-            if trial.state == "finished":
-                best = max(best, trial.metrics[objective])
-            metrics = {objective: best} if math.isfinite(best) else {}
-            curve.append(Round(number=count, metrics=metrics, time=trial.time))
-        return curve[after:]
+        self._under_way += 1
+        return Training(records, on_scores, end)
 
-    def _write_artifacts(self, directory: Path) -> None:
-        search, spec = self.search, self.search.spec
-        if best := search.best():
-            settings = spec.base.config.model_dump(mode="json") | best.settings
-            (directory / "best.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
-            study_artifacts(search.journal, directory)
+    def _wait(self) -> Iterator[None]:
+        while self._under_way:
+            yield None

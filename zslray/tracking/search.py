@@ -1,0 +1,148 @@
+"""What a search's MLflow run shows, and the runs under it."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from zslray.data.dataset import Dataset
+from zslray.experiment.groups import RunGroup
+from zslray.experiment.outcomes import joint_outcome
+from zslray.experiment.planning import plan_in_study
+from zslray.experiment.record import Outcome, Round, RunRecord
+from zslray.experiment.search.journal import Journal
+from zslray.experiment.spec import RunSpec
+from zslray.experiment.study import Choice, merit
+from zslray.reports.result import short
+from zslray.reports.study import study_artifacts
+from zslray.tracking import tags
+from zslray.tracking.publisher import Publisher
+from zslray.tracking.tracked import Scored, Tracked, TrackedGroup, TrackedRun
+
+
+class TrackedSearch(TrackedGroup):
+    def __init__(
+        self,
+        journal: Journal,
+        dataset: Dataset,
+        varied: Sequence[list[str]],
+        scored: Scored,
+        publisher: Publisher,
+    ) -> None:
+        """`varied` are the settings that each arm draws."""
+        self._findings: list[str] = []
+        self._scored, self._earlier = scored, journal.record.choice()
+        self.journal, self.publisher, spec = journal, publisher, journal.spec
+        several = len(spec.arms) > 1
+        # Another method, or a function, may draw any setting, so then none is shown as fixed.
+        drawn = [*spec.base.settings, "method"] if several else spec.arms[0].space
+        # It shows its final runs' test scores, so it gets their tags.
+        final = plan_in_study(spec.base, dataset, {})
+        group = RunGroup(spec.name, "search", [], journal.record)
+        super().__init__(group, list(drawn or spec.base.settings), spec=final)
+        spans = {
+            re.sub(r"[^\w./ -]", " ", f"space.{journal.prefix(place)}{name}"): str(span)
+            for place, arm in enumerate(spec.arms)
+            for name, span in (arm.space or {}).items()
+        }
+        # A parameter can't change, so the tags say how far a space has grown.
+        self.params, self.tags = self.params | spans, self.tags | spans
+        self.params |= {"objective": spec.objective, "folds": spec.folds}
+        self.objective, self.write_artifacts = spec.objective, self._write_artifacts
+        self.varied = ["method"] * several + list(dict.fromkeys(k for own in varied for k in own))
+        self._trial_ids: dict[int | None, str] = {}
+
+    def rounds(self, after: int) -> list[Round]:
+        """The best score so far, over the number of trials ended."""
+        objective, best, metrics, curve = self.journal.spec.objective, -math.inf, {}, []
+        for count, trial in enumerate(self.journal.ended(), 1):
+            if trial.state == "finished" and (score := merit(objective, trial.metrics)) > best:
+                best, metrics = score, {objective: trial.metrics[objective]}
+            if count > after:
+                curve.append(Round(number=count, metrics=metrics, time=trial.time))
+        return curve
+
+    def description(self) -> list[str]:
+        table = [f"[The table of trials]({self.table_link})"] if self.table_link else []
+        return [*self._findings, *table, *self.notes]
+
+    def follow(self, number: int, records: list[RunRecord]) -> None:
+        """Upload a trial, with its folds and its refits."""
+        follow, name = self.publisher.follow, self.journal.spec.trial_name(number)
+        folds = RunGroup(name, "trial", records)
+        alone = len(records) == 1
+        trial = TrackedRun(records[0], self) if alone else TrackedGroup(folds, ["fold"], self)
+        trial.scored = self._scored
+        follow(trial)
+        self._trial_ids[number] = trial.id
+        for record in () if alone else records:
+            follow(TrackedRun(record, trial, "fold"))
+        for place in range(len(records[0].spec.refits)):
+            follow(TrackedRefit(trial, place, folds))
+
+    def end(self, choice: Choice, final: RunSpec, summary: Outcome) -> None:
+        spec = self.journal.spec
+        self.tags |= tags.spec_tags(final, "search") | {"best.runs": ", ".join(choice.runs)}
+        best = spec.shown(choice.arm, choice.settings)
+        self.tags |= {f"best.{k}": str(v) for k, v in ({"trial": choice.trial} | best).items()}
+        earlier, runs = self._earlier or choice, self.publisher.workspace.runs
+        aside = (RunRecord.whole(runs / run) for run in earlier.runs if run not in choice.runs)
+        replaced = [record for record in aside if record]
+        finals = {record.id: False for record in replaced}
+        finals |= {RunRecord.at(runs / run).id: True for run in choice.runs}
+        trials = {earlier.trial: False, choice.trial: True}.items()
+        self.chosen = finals | {
+            self._trial_ids[n]: now for n, now in trials if n in self._trial_ids
+        }
+        tested = [f"{k[5:]} **{v:.1f}**" for k, v in summary.metrics.items() if k[:5] == "test/"]
+        rows = [f"| `{name}` | {_code(short(value))} |" for name, value in best.items()]
+        self._findings = [
+            choice.verdict(spec.objective),
+            *[f"On test, by {_code(', '.join(choice.runs))}: {', '.join(tested)}."] * bool(tested),
+            *["It replaces the final runs from before the search was extended."] * bool(replaced),
+            "\n".join(["| setting | chosen |", "| --- | --- |", *rows]),
+        ]
+        gain = choice.gain._asdict() if choice.gain else {}
+        metrics = summary.metrics | {f"gain/{name}": value for name, value in gain.items()}
+        # A cost that was the objective stays the best trial's.
+        metrics.pop(spec.objective, None)
+        ended = max(summary.time, *(trial.time for trial in self.journal.ended()))
+        self.ending = summary.model_copy(update={"metrics": metrics, "time": ended})
+
+    def _write_artifacts(self, directory: Path) -> None:
+        if choice := self.journal.record.choice():
+            settings = self.journal.spec.arms[choice.arm].start | choice.settings
+            (directory / "best.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+        study_artifacts(self.journal, directory)
+
+
+class TrackedRefit(Tracked):
+    """A trial's trained state, scored under other refit settings."""
+
+    def __init__(self, trial: Tracked, place: int, folds: RunGroup) -> None:
+        super().__init__(
+            id=f"{trial.id}-refit{place + 1}",
+            name=f"{trial.name}-refit{place + 1}",
+            created=trial.created,
+            spec=trial.spec,
+            params=trial.params | trial.spec.refits[place],
+            tags=trial.tags | {tags.KIND: "refit", tags.REFIT: "true", tags.REFIT_OF: trial.name},
+            parent=trial.parent,
+        )
+        self.place, self.folds, self.scored = place, folds, trial.scored
+
+    def outcome(self) -> Outcome | None:
+        if (outcome := joint_outcome(self.folds.records)) is None or not outcome.refits:
+            return outcome
+        scores = outcome.refits[self.place]
+        own = (
+            {"metrics": outcome.metrics | scores} if scores else {"metrics": {}, "state": "failed"}
+        )
+        return outcome.model_copy(update=own)
+
+
+def _code(text: str) -> str:
+    """Users' text, as Markdown that stays text in a table's cell."""
+    return "`" + re.sub(r"[`|\s]+", " ", text) + "`"

@@ -1,0 +1,184 @@
+"""From a command's arguments, and what its name has stored, to the study that it runs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zslray.data.dataset import Dataset
+from zslray.errors import InputError, unknown
+from zslray.experiment.groups import resolve
+from zslray.experiment.planning import plan_run
+from zslray.experiment.search.draws import Replay
+from zslray.experiment.search.journal import Journal
+from zslray.experiment.space import Space, Suggest
+from zslray.experiment.study import COMPUTED, METHOD, Arm, StudyRecord, StudySpec, merit
+from zslray.methods.registry import find_method
+from zslray.storage import Workspace
+from zslray.storage.records import refuse_differences
+from zslray.workflows.settings import resolve_settings, starting_from
+from zslray.workflows.spaces import (
+    Objective,
+    SpaceFile,
+    SpaceLike,
+    open_space,
+    parse_objectives,
+    read_space,
+)
+
+BORROWED = 3
+"""The best trials that a search takes from the one that it starts from."""
+
+
+def stored_spec(workspace: Workspace, record: StudyRecord) -> StudySpec:
+    """With the pool that a single method's runs had in place of `auto`."""
+    first, *others = record.spec.arms
+    if not others:
+        first = first.model_copy(update={"base": resolve(workspace, record.folder.name).request})
+    return record.spec.model_copy(update={"arms": [first, *others]})
+
+
+def plan_study(
+    workspace: Workspace,
+    dataset: Dataset,
+    stored: StudySpec | None,
+    given: Sequence[SpaceLike] | None,
+    *,
+    method: str | None,
+    recipe: str | Path | None,
+    settings: Mapping[str, Any],
+    objective: Objective | None,
+    folds: int | None,
+    **request: Any,
+) -> tuple[StudySpec, list[Suggest]]:
+    """What is left None is as in the stored study, or else the default. `request` is RunSpec's."""
+    name, arms = request["name"], stored.arms if stored else []
+    earlier = dict(enumerate(arms))
+    if given is None:
+        if not all(arm.space for arm in arms):
+            raise InputError(f"The space of {name!r} is a function. Give it again, from Python.")
+        given = [{"method": arm.base.method, "space": arm.space} for arm in arms]
+    files = [read_space(space, method, earlier.get(place)) for place, space in enumerate(given)]
+    if not (objective := objective or next((f.objective for f in files if f.objective), None)):
+        objective = stored.objectives if stored else "val/zsl"
+        if objective == [COMPUTED]:
+            raise InputError(
+                f"The objective of {name!r} is a function. Give it again, from Python."
+            )
+    own = _own_settings(files, settings)
+    recipes = _own_recipes(workspace, files, recipe)
+    options = stored.base.model_dump(include={"seed", "workers"}) if stored else {}
+    options |= {key: value for key, value in request.items() if value is not None}
+    planned = [
+        _plan_arm(workspace, dataset, earlier.get(place), file, recipes[place], own[place], options)
+        for place, file in enumerate(files)
+    ]
+    spec = StudySpec(
+        arms=[arm for arm, _ in planned],
+        objectives=parse_objectives(objective),
+        folds=folds or (stored.folds if stored else 1),
+    )
+    refuse_differences("study", name, stored.differences(spec) if stored else [])
+    return spec, [space for _, space in planned]
+
+
+def first_settings(
+    workspace: Workspace,
+    spec: StudySpec,
+    spaces: Sequence[Suggest],
+    start_from: str | Sequence[Mapping[str, Any]] | Mapping[str, Any],
+) -> list[tuple[int, dict[str, Any]]]:
+    """Arms and their settings. A study lends what the spaces can take; a list must fit them."""
+    lent, firsts = isinstance(start_from, str), []
+    if isinstance(start_from, str):
+        start_from = _best_of(StudyRecord.open(workspace, start_from))
+    methods = [arm.base.method for arm in spec.arms]
+    for entry in [start_from] if isinstance(start_from, Mapping) else start_from:
+        settings = dict(entry)
+        if (
+            method := settings.pop(METHOD, methods[0] if len(methods) == 1 else None)
+        ) not in methods:
+            if lent:
+                continue
+            raise InputError(f'start_from: say "method": one of {", ".join(methods)}, in {entry}.')
+        arm = spec.arms[place := methods.index(method)]
+        values = arm.base.config.parse(arm.start | settings).model_dump(mode="json")
+        held = Replay(spaces[place], values).held
+        outside = [key for key in settings if key not in held and values[key] != arm.start[key]]
+        if outside and not lent:
+            key = outside[0]
+            raise InputError(
+                f"start_from: the space of {method} does not hold {key}={values[key]}."
+            )
+        firsts.append((place, held))
+    if lent and not firsts:
+        raise InputError(f"start_from: that study has no finished trial of {', '.join(methods)}.")
+    return firsts
+
+
+def _best_of(record: StudyRecord) -> list[dict[str, Any]]:
+    spec, choice, finished = record.spec, record.choice(), Journal(record).trials("finished")
+    finished.sort(key=lambda trial: -merit(spec.objective, trial.metrics))
+    best = [each for each in (choice, *finished[:BORROWED]) if each]
+    arms = [spec.arms[each.arm] for each in best]
+    return [
+        arm.start | each.settings | {METHOD: arm.base.method}
+        for arm, each in zip(arms, best, strict=True)
+    ]
+
+
+def _plan_arm(
+    workspace: Workspace,
+    dataset: Dataset,
+    stored: Arm | None,
+    file: SpaceFile,
+    recipe: str | Path | None,
+    settings: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> tuple[Arm, Suggest]:
+    fixed = {key: stored.base.settings[key] for key in stored.fixed} if stored else {}
+    space = open_space(file, fixed | dict(settings))
+    start, under = (recipe, options["name"]) if recipe else (file.recipe, None)
+    changes = (file.settings or {}) | dict(settings)
+    given = resolve_settings(workspace, file.method, start, changes, dataset, under)
+    # What was set by name still overrides the recipe and the space's own settings.
+    given = {key: given[key] for key in given if key in settings or key not in fixed}
+    asked = starting_from(stored.base if stored else None, file.method, given, dataset)
+    base = plan_run(file.method, dataset, asked, **options)
+    # The pool is left open, since a drawn setting may decide it.
+    pool = asked.get("pool", base.trainer_type.config_type.model_fields["pool"].default)
+    arm = Arm(
+        base=base.model_copy(update={"settings": base.settings | {"pool": pool}}),
+        space=space.describe() if isinstance(space, Space) else None,
+        fixed=tuple(fixed | dict(settings)),
+    )
+    return arm, space
+
+
+def _own_settings(files: Sequence[SpaceFile], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each method takes those that it has. `METHOD.KEY` is for that method alone, and wins."""
+    keys = [
+        {
+            p + key: key
+            for p in ("", f"{f.method}.")
+            for key in find_method(f.method).config_type.model_fields
+        }
+        for f in files
+    ]
+    for key in settings.keys() - (known := {key for own in keys for key in own}):
+        raise unknown("setting", key, (each for each in known if ("." in each) == ("." in key)))
+    return [{own[key]: settings[key] for key in own if key in settings} for own in keys]
+
+
+def _own_recipes(
+    workspace: Workspace, files: Sequence[SpaceFile], recipe: str | Path | None
+) -> list[str | Path | None]:
+    """A recipe is for the methods that it fits."""
+    errors: dict[int, InputError] = {}
+    for place, file in enumerate(files):
+        try:
+            resolve_settings(workspace, file.method, recipe, {})
+        except InputError as error:
+            errors[place] = error
+    if len(errors) == len(files):
+        raise errors[0]
+    return [None if place in errors else recipe for place in range(len(files))]
