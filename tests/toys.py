@@ -30,6 +30,7 @@ def traced(folder):
 
 def _trace(trainer, index, **more):
     entry = {"pid": os.getpid(), "rank": trainer.workers.rank, "round": index, **more}
+    entry["seed"] = trainer.seed
     if trainer.config.trace:
         with Path(trainer.config.trace, "trace").open("a") as file:
             file.write(json.dumps(entry) + "\n")

@@ -115,7 +115,8 @@ def test_a_search_outlives_a_killed_driver(workspace, mlflow_db, tmp_path):
         result = search.result()
 
     assert [trial["state"] for trial in result["trials"]] == ["finished"] * 7
-    trained = Counter(entry["noise"] for entry in traced(tmp_path))
+    # The confirmation has other seeds.
+    trained = Counter(entry["noise"] for entry in traced(tmp_path) if entry["seed"] == 0)
     for trial in result["trials"]:
         final = 4 * (trial["settings"] == result["best"])
         # An interrupted trial may repeat the one round that had no checkpoint yet.

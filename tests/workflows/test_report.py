@@ -97,11 +97,13 @@ def test_a_search_is_its_final_runs_and_its_best_trials(mlflow_db, private_ray):
     report = zslray.report("search")
     means = report.table.groupby("metric")["mean"].max()
     assert means["test/zsl"] == pytest.approx(study.metrics["test/zsl"])
-    assert means["val/zsl"] == pytest.approx(study.metrics["val/zsl"])
+    assert means["val/zsl"] == pytest.approx(study.trials["val/zsl"].max())
+    assert f"search: {study.verdict}" in report.render()
     assert 'alt="history"' in report.render("html")
     assert zslray.report(study).runs == report.runs
     trials = report.table[report.table["metric"] == "val/zsl"]
     assert trials["marks"].tolist() == ["winner", "", ""]
+    assert trials["mean"].iloc[0] == pytest.approx(study.metrics["val/zsl"])
     assert report.render("latex").count(r"\begin{tabular}") == 1
 
 

@@ -14,21 +14,28 @@ def test_a_busy_port_is_refused(cli):
 
 
 @pytest.mark.slow
-def test_a_searchs_link_still_shows_its_best_trial_after_a_reload(private_ray, mlflow_db, cli):
+def test_a_searchs_link_still_shows_what_it_found_after_a_reload(private_ray, mlflow_db, cli):
     expect, (port,) = pytest.importorskip("playwright.sync_api").expect, free_ports(1)
     with command("ui", "--port", port) as server, browser() as context:
         server.until(lambda: "http://" in server.out)
         printed = cli("tune", "eszsl", "--data", "digit-sets", "--trials", 4, "--json")
         search, (link,) = printed.json, re.findall(r"http://\S+", printed.err)
         best = max(search["trials"], key=lambda trial: trial["metrics"]["val/zsl"])
-        scores = best["metrics"]["val/zsl"], search["metrics"]["test/zsl"]
-        caption = "#{}: {:.1f} val zsl, test {:.1f}".format(best["number"], *scores)
+        caption = f"#{best['number']}: {best['metrics']['val/zsl']:.1f} val zsl"
         page = context.new_page()
-        first = page.locator('[row-index="0"]').get_by_text(caption)
         page.goto(link)
         page.get_by_role("button", name="Close", exact=True).last.click()  # MLflow's assistant.
+        page.reload()
+        for words in (search["verdict"], f"zsl {search['metrics']['test/zsl']:.1f}"):
+            expect(page.get_by_text(words)).to_be_visible()
+        expect(page.get_by_role("cell", name="feature_ridge", exact=True)).to_be_visible()
+        page.goto(
+            link.partition("#")[0] + page.get_by_text("table of trials").get_attribute("href")
+        )
+        first = page.locator('[row-index="0"]').get_by_text(caption)
+        column = page.get_by_role("columnheader", name="feature_ridge").first
         expect(first).to_be_visible()
-        expect(page.get_by_role("columnheader", name="test/zsl").first).to_be_attached()
+        expect(column).to_be_in_viewport()
         page.reload()
         expect(first).to_be_visible()
         page.get_by_role("link", name=f"{search['name']}-trial{best['number']:03}").click()

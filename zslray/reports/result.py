@@ -62,6 +62,8 @@ class RunResult:
     """Whether it is a trial's mean over folds, which were scored on different samples."""
     won: bool = field(default=False, kw_only=True)
     """Whether it is the trial that its search chose."""
+    verdict: str | None = field(default=None, kw_only=True)
+    """What its search gained, in one line."""
     files: InitVar[Files | None] = None
 
     def __post_init__(self, files: Files | None) -> None:

@@ -123,7 +123,8 @@ def _section(
         ] or [dict.fromkeys(["metric", "mean", "std"])]
         records += [where | about | marked | each for each in numbers]
 
-    notes = [ACCURACY_NOTE, *[INTERVAL_NOTE] * intervals]
+    notes = [f"{run.study}: {run.verdict}" for run in runs if run.verdict]
+    notes += [ACCURACY_NOTE, *[INTERVAL_NOTE] * intervals]
     notes += [f"{name}: {text}" for name, text in MEANINGS.items() if any(columns.get(name, ()))]
     notes += [ORACLE_NOTE] * any("oracle/zsl" in run.metrics for run in runs)
     notes = notes if any(run.is_scored for run in runs) else [UNSCORED_NOTE]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from zslray.errors import InputError, unknown
 from zslray.experiment.groups import RunGroup, all_groups, find
-from zslray.experiment.study import StudyRecord
+from zslray.experiment.study import StudyRecord, merit
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.registry import FINETUNING
 from zslray.reports.result import RunResult, mean_result, result_of
@@ -132,9 +132,24 @@ def _best_trials(
     trials: list[RunResult], objective: str, study: StudyRecord | None
 ) -> list[RunResult]:
     """In the order that a report shows. `study` is None for another machine's search."""
-    winner = study.spec.trial_name(choice.trial) if study and (choice := study.choice()) else None
-    trials = [replace(trial, won=trial.name == winner) for trial in trials]
-    trials.sort(key=lambda trial: (not trial.won, -trial.metrics.get(objective, 0)))
+    if study and (choice := study.choice()):
+        # Only the journal has a trial's best refit, and an objective function's value.
+        told = {
+            study.spec.trial_name(t.number): t
+            for t in SearchFiles(study).journal.trials("finished")
+        }
+        trials = [
+            replace(
+                run,
+                metrics=trial.metrics,
+                settings=run.settings | trial.settings,
+                won=trial.number == choice.trial,
+                verdict=choice.verdict(objective),
+            )
+            for run in trials
+            if (trial := told.get(run.name))
+        ]
+    trials.sort(key=lambda run: (not run.won, -merit(objective, {objective: 0} | run.metrics)))
     return trials[:BEST_TRIALS]
 
 

@@ -58,6 +58,8 @@ def confirm(
     }
     spent = spec.folds * sum(seconds.get(t.arm, 0) / (1 + (t.state != "finished")) for t in trials)
     budget = spent * SHARE / (1 - SHARE) * (1 + 1e-9)
+    failed = [(trial.arm, trial.settings) for trial in trials if trial.state == "failed"]
+    starts = {arm: settings for arm, settings in starts.items() if (arm, settings) not in failed}
     holders, challengers = _contenders(spec, finished, starts, seconds)
     among = len(trials)
     if not challengers:
