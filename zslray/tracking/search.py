@@ -9,7 +9,6 @@ import yaml
 
 from zslray.data.dataset import Dataset
 from zslray.experiment.groups import RunGroup
-from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.planning import plan_in_study
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.search.journal import Journal
@@ -52,7 +51,7 @@ class TrackedSearch(TrackedGroup):
         self.params |= {"objective": spec.objective, "folds": spec.folds}
         self.objective, self.write_artifacts = spec.objective, self._write_artifacts
         self.varied = ["method"] * several + list(dict.fromkeys(k for own in varied for k in own))
-        self._trial_ids: dict[int | None, str] = {}
+        self._trials: dict[int | None, Tracked] = {}
 
     def rounds(self, after: int) -> list[Round]:
         """The best score so far, over the number of trials ended."""
@@ -69,18 +68,38 @@ class TrackedSearch(TrackedGroup):
         return [*self._findings, *table, *self.notes]
 
     def follow(self, number: int, records: list[RunRecord]) -> None:
-        """Upload a trial, with its folds and its refits."""
-        follow, name = self.publisher.follow, self.journal.spec.trial_name(number)
-        folds = RunGroup(name, "trial", records)
+        """Upload a trial, with its folds."""
+        folds = RunGroup(self.journal.spec.trial_name(number), "trial", records)
         alone = len(records) == 1
         trial = TrackedRun(records[0], self) if alone else TrackedGroup(folds, ["fold"], self)
         trial.scored = self._scored
-        follow(trial)
-        self._trial_ids[number] = trial.id
+        self._trials[number] = self.publisher.follow(trial)
         for record in () if alone else records:
-            follow(TrackedRun(record, trial, "fold"))
-        for place in range(len(records[0].spec.refits)):
-            follow(TrackedRefit(trial, place, folds))
+            self.publisher.follow(TrackedRun(record, trial, "fold"))
+
+    def follow_refits(self, number: int, outcome: Outcome) -> None:
+        """Each is a run beside its trial, so that the table and the charts compare them all."""
+        trial = self._trials[number]
+        refits = zip(trial.spec.refits, outcome.refits, strict=False)
+        for place, (changes, scores) in enumerate(refits, 1):
+            ending = (
+                {"metrics": outcome.metrics | scores}
+                if scores
+                else {"metrics": {}, "state": "failed"}
+            )
+            refit = Tracked(
+                id=f"{trial.id}-refit{place}",
+                name=f"{trial.name}-refit{place}",
+                created=trial.created,
+                spec=trial.spec,
+                params=trial.params | changes,
+                tags=trial.tags
+                | {tags.KIND: "refit", tags.REFIT: "true", tags.REFIT_OF: trial.name},
+                parent=self,
+                ending=outcome.model_copy(update=ending),
+                scored=self._scored,
+            )
+            self.publisher.follow(refit)
 
     def end(self, choice: Choice, final: RunSpec, summary: Outcome) -> None:
         spec = self.journal.spec
@@ -93,9 +112,7 @@ class TrackedSearch(TrackedGroup):
         finals = {record.id: False for record in replaced}
         finals |= {RunRecord.at(runs / run).id: True for run in choice.runs}
         trials = {earlier.trial: False, choice.trial: True}.items()
-        self.chosen = finals | {
-            self._trial_ids[n]: now for n, now in trials if n in self._trial_ids
-        }
+        self.chosen = finals | {self._trials[n].id: now for n, now in trials if n in self._trials}
         tested = [f"{k[5:]} **{v:.1f}**" for k, v in summary.metrics.items() if k[:5] == "test/"]
         rows = [f"| `{name}` | {_code(short(value))} |" for name, value in best.items()]
         self._findings = [
@@ -116,31 +133,6 @@ class TrackedSearch(TrackedGroup):
             settings = self.journal.spec.arms[choice.arm].start | choice.settings
             (directory / "best.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
         study_artifacts(self.journal, directory)
-
-
-class TrackedRefit(Tracked):
-    """A trial's trained state, scored under other refit settings."""
-
-    def __init__(self, trial: Tracked, place: int, folds: RunGroup) -> None:
-        super().__init__(
-            id=f"{trial.id}-refit{place + 1}",
-            name=f"{trial.name}-refit{place + 1}",
-            created=trial.created,
-            spec=trial.spec,
-            params=trial.params | trial.spec.refits[place],
-            tags=trial.tags | {tags.KIND: "refit", tags.REFIT: "true", tags.REFIT_OF: trial.name},
-            parent=trial.parent,
-        )
-        self.place, self.folds, self.scored = place, folds, trial.scored
-
-    def outcome(self) -> Outcome | None:
-        if (outcome := joint_outcome(self.folds.records)) is None or not outcome.refits:
-            return outcome
-        scores = outcome.refits[self.place]
-        own = (
-            {"metrics": outcome.metrics | scores} if scores else {"metrics": {}, "state": "failed"}
-        )
-        return outcome.model_copy(update=own)
 
 
 def _code(text: str) -> str:

@@ -237,7 +237,10 @@ def _scored(tracked: Tracked, entry: Round | Outcome) -> dict[str, float]:
 def _ending(tracked: Tracked, outcome: Outcome, done: int) -> dict[str, str]:
     """The tags of a run that has ended. The column Source sums it up."""
     notes = "\n\n".join([*tracked.description(), *outcome.notes])
-    last = [*tracked.rounds(max(0, done - tracked.spec.config.eval_every)), outcome]
+    last: list[Round | Outcome] = [
+        *tracked.rounds(max(0, done - tracked.spec.config.eval_every)),
+        outcome,
+    ]
     scores = {name: value for entry in last for name, value in _scored(tracked, entry).items()}
     # A search's tags grow at its end.
     marks = ({} if tracked.spec.is_trial else tracked.tags) | {

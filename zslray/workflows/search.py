@@ -64,8 +64,9 @@ class Search:
         self.runner.follow(self.tracked)
         for trial in self.journal.ended():
             records = self._stored(trial.number)
-            if len(records) == self.spec.folds and joint_outcome(records):
+            if len(records) == self.spec.folds and (outcome := joint_outcome(records)):
                 self.tracked.follow(trial.number, records)
+                self.tracked.follow_refits(trial.number, outcome)
 
     def trainings(self) -> Iterator["Training | None"]:
         yield from self._trials()
@@ -150,6 +151,7 @@ class Search:
             elif outcome.refits:
                 refits = [each and self._scored(outcome.metrics | each) for each in outcome.refits]
                 self.journal.take_best(number, refits)
+                self.tracked.follow_refits(number, outcome)
         self.journal.tell(number, state, error if state == "failed" else None)
         self._call_back(number)
 

@@ -41,7 +41,7 @@ def plan_study(
     workspace: Workspace,
     dataset: Dataset,
     stored: StudySpec | None,
-    given: Sequence[SpaceLike] | None,
+    given: Sequence[SpaceLike],
     *,
     method: str | None,
     recipe: str | Path | None,
@@ -53,7 +53,7 @@ def plan_study(
     """What is left None is as in the stored study, or else the default. `request` is RunSpec's."""
     name, arms = request["name"], stored.arms if stored else []
     earlier = dict(enumerate(arms))
-    if given is None:
+    if not given:
         if not all(arm.space for arm in arms):
             raise InputError(f"The space of {name!r} is a function. Give it again, from Python.")
         given = [{"method": arm.base.method, "space": arm.space} for arm in arms]

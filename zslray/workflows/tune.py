@@ -96,9 +96,10 @@ def tune(
     asked = _conduct(time_budget, sampler, pruner)
     spaces = [space] if isinstance(space, str) or not isinstance(space, Sequence) else space
     known = StudyRecord.find(workspace, name) if name else None
-    if not known and (not space or data is None):
+    data = known.base.data if known and data is None else data
+    if data is None or not (known or space):
         raise InputError("Give a method or a space, and a data set; or the name of a study.")
-    data, dataset = named_dataset(workspace, known.base.data if known and data is None else data)
+    data, dataset = named_dataset(workspace, data)
     name = execute.new_name("search") if name is None else name
     execute.check_owner_name(workspace, "study", name)
 
@@ -113,7 +114,7 @@ def tune(
             workspace,
             dataset,
             stored_spec(workspace, record) if record else None,
-            spaces if space else None,
+            [each for each in spaces if each is not None],
             method=None if method is None else method_name(method),
             recipe=recipe,
             settings=settings or {},
@@ -175,9 +176,9 @@ def tune(
 
 def _conduct(time_budget: Any, sampler: Any, pruner: str | None) -> dict[str, Any]:
     """Those of a command's options that a study keeps. None was not asked for."""
-    from zslray.experiment.search.proposing import SAMPLERS, BaseSampler
+    from zslray.experiment.search.proposing import SAMPLERS, is_sampler
 
-    if not (sampler is None or isinstance(sampler, BaseSampler) or sampler in SAMPLERS):
+    if not (sampler is None or is_sampler(sampler)):
         raise unknown("sampler", str(sampler), SAMPLERS)
     if pruner not in (None, *PRUNERS):
         raise unknown("pruner", str(pruner), PRUNERS)

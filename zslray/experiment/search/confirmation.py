@@ -111,6 +111,8 @@ def _contenders(
         holders.append(next(same, Contender(arm, starts[arm], None, None, seconds[arm])))
     bar = max((holder.score for holder in holders if holder.score is not None), default=-math.inf)
     ahead = [c for c in tried if c.trial is not None and (c.score or 0) > bar]
+    # A user's sampler may repeat itself.
+    ahead = list({(c.arm, str(c.settings)): c for c in reversed(ahead)}.values())[::-1]
     arms = {contender.arm for contender in ahead}
     bests = [next(c for c in ahead if c.arm == arm) for arm in arms]
     ahead.sort(key=lambda contender: contender not in bests)

@@ -28,7 +28,7 @@ class JournalFile(BaseJournalBackend):
         # What was read may be damaged, so the first save writes the whole.
         self._in_file = self._saved = 0
 
-    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:  # type: ignore[override]
+    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:
         return map(json.loads, self.lines[log_number_from:])
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:

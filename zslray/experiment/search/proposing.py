@@ -176,6 +176,10 @@ class Proposer:
         return int(sequence.generate_state(1)[0])
 
 
+def is_sampler(given: object) -> bool:
+    return isinstance(given, BaseSampler) or given in list(SAMPLERS)
+
+
 def by_promise(spec: StudySpec, trials: Sequence[Trial]) -> list[int]:
     """The arms, by what their next trial may be expected to gain in a second.
 
