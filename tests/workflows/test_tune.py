@@ -226,6 +226,14 @@ def test_several_methods_are_one_study(private_ray, cli, mlflow_db):
         zslray.train("eszsl", "digit-sets", recipe="both")
 
 
+def test_a_start_outside_the_space_is_scored_and_stays_the_start(private_ray, mlflow_db):
+    space = {"pool": ["unseen"], "scale": [0.01, 0.02]}
+    tune = partial(zslray.tune, method="prototypes", recipe="tiny", name="s")
+    for study in (tune(space, "digit-sets", trials=1), tune(trials=2)):
+        assert (study.best, study.final.name) == ({"pool": "auto", "scale": 35}, "s-start0")
+        assert study.metrics["val/zsl"] > study.trials["val/zsl"].max()
+
+
 def test_optunas_own_habits(private_ray, mlflow_db):
     def objective(metrics):
         return metrics["val/zsl"] - metrics["val/seen"] / 10

@@ -187,6 +187,8 @@ class Choice(BaseModel):
     """The trial that met the starting settings on `folds` fresh folds, and led them by `lead`."""
     lead: Gain | None = None
     folds: int = 0
+    metrics: dict[str, float] = {}
+    """The chosen settings' means on those folds."""
 
     @property
     def gain(self) -> Gain | None:

@@ -111,8 +111,8 @@ class TrackedSearch(TrackedGroup):
         replaced = [record for record in aside if record]
         finals = {record.id: False for record in replaced}
         finals |= {RunRecord.at(runs / run).id: True for run in choice.runs}
-        trials = {earlier.trial: False, choice.trial: True}.items()
-        self.chosen = finals | {self._trials[n].id: now for n, now in trials if n in self._trials}
+        points = ((self._point_id(earlier), False), (self._point_id(choice), True))
+        self.chosen = finals | {point: is_chosen for point, is_chosen in points if point}
         tested = [f"{k[5:]} **{v:.1f}**" for k, v in summary.metrics.items() if k[:5] == "test/"]
         rows = [f"| `{name}` | {_code(short(value))} |" for name, value in best.items()]
         self._findings = [
@@ -127,6 +127,14 @@ class TrackedSearch(TrackedGroup):
         metrics.pop(spec.objective, None)
         ended = max(summary.time, *(trial.time for trial in self.journal.ended()))
         self.ending = summary.model_copy(update={"metrics": metrics, "time": ended})
+
+    def _point_id(self, choice: Choice) -> str | None:
+        """Of the run that shows the chosen settings: a trial, or one of its refits."""
+        if (trial := self._trials.get(choice.trial)) is None:
+            return None
+        refits = enumerate(trial.spec.refits, 1)
+        same = (place for place, changes in refits if changes.items() <= choice.settings.items())
+        return f"{trial.id}-refit{place}" if (place := next(same, 0)) else trial.id
 
     def _write_artifacts(self, directory: Path) -> None:
         if choice := self.journal.record.choice():

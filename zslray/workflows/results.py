@@ -49,7 +49,8 @@ class StudyResult:
         spec, start = journal.spec, journal.spec.arms[choice.arm].start
         points = (p for t in journal.trials("finished") if t.arm == choice.arm for p in t.points)
         scores = next(
-            (p.metrics for p in points if start | p.settings == start | choice.settings), {}
+            (p.metrics for p in points if start | p.settings == start | choice.settings),
+            choice.metrics,
         )
         return cls(
             name=spec.name,

@@ -14,7 +14,7 @@ from zslray.errors import InputError, TrainingError
 from zslray.experiment.groups import seed_places
 from zslray.experiment.outcomes import end_open, joint_outcome
 from zslray.experiment.planning import plan_in_study, plan_trial
-from zslray.experiment.record import OUTCOME, RunRecord
+from zslray.experiment.record import OUTCOME, RunRecord, mean_metrics
 from zslray.experiment.search.confirmation import SHARE, Contender, Scores, confirm
 from zslray.experiment.search.draws import Replay
 from zslray.experiment.search.journal import Callback
@@ -51,7 +51,7 @@ class Search:
         publisher = self.runner.publisher
         self.tracked = TrackedSearch(self.journal, self.dataset, varied, self._scored, publisher)
         self.finals: list[TrackedRun] = []
-        self._under_way = 0
+        self._under_way, self._fresh = 0, dict[tuple[int, str], Metrics]()
         for trial in self.journal.trials("finished") if self.function else ():
             if not math.isclose(self._scored(trial.metrics)[COMPUTED], trial.metrics[COMPUTED]):
                 raise InputError(
@@ -69,18 +69,23 @@ class Search:
                 self.tracked.follow_refits(trial.number, outcome)
 
     def trainings(self) -> Iterator["Training | None"]:
+        record = self.journal.record
+        if (earlier := record.choice()) and earlier.among is None:
+            record.choose(
+                earlier := earlier.model_copy(update={"among": len(self.journal.ended())})
+            )
         yield from self._trials()
-        record, trials = self.journal.record, self.journal.trials()
-        best, earlier = self._best(), record.choice()
-        if earlier and (
-            earlier.among == len(trials) if earlier.among else earlier.trial == best.number
-        ):
+        self._check_finished()
+        trials = self.journal.trials()
+        if earlier and earlier.among == len(trials):
             choice = earlier
         else:
             self.journal.save(whole=True)
             starts = enumerate(start.settings for start in self.proposer.starts)
             usable = {arm: settings for arm, settings in starts if settings is not None}
             choice = yield from confirm(self.spec, trials, usable, self._scores)
+            fresh = self._fresh.get((choice.arm, str(choice.settings)), {})
+            choice = choice.model_copy(update={"metrics": fresh})
         yield from self._test(choice, self.conduct.seeds or (len(earlier.runs) if earlier else 1))
 
     # The trials.
@@ -104,9 +109,12 @@ class Search:
         if late or stale or journal.study.is_stopped or drawn >= conduct.most_trials:
             return None
         # A trial that a damaged journal has lost takes its run's settings.
-        for run in (record.spec for record in self._stored(drawn)[:1]):
+        number = journal.next_number()
+        for run in (record.spec for record in self._stored(number)[:1]):
             arm = [each.base.method for each in self.spec.arms].index(run.method)
-            held = Replay(self.proposer.spaces[arm], run.config.model_dump(mode="json"), drawn).held
+            held = Replay(
+                self.proposer.spaces[arm], run.config.model_dump(mode="json"), number
+            ).held
             return self.proposer.ask((arm, held), run.refits)
         if given := self.proposer.next():
             return self.proposer.ask(given)
@@ -167,7 +175,7 @@ class Search:
         folders = (self.workspace.runs / name for name in self.spec.trial_names(number))
         return [record for folder in folders if (record := RunRecord.whole(folder))]
 
-    def _best(self) -> Trial:
+    def _check_finished(self) -> None:
         finished, failed = self.journal.trials("finished"), self.journal.trials("failed")
         reason = f"The first, number {failed[0].number}: {failed[0].error}" if failed else ""
         if not finished:
@@ -176,7 +184,6 @@ class Search:
             )
         if failed:
             log.warning("%d of the trials failed. %s", len(failed), reason.splitlines()[0])
-        return max(finished, key=lambda trial: merit(self.spec.objective, trial.metrics))
 
     # After the trials.
 
@@ -184,7 +191,7 @@ class Search:
         self, contenders: Sequence[Contender], folds: range
     ) -> Generator["Training | None", None, Scores]:
         """These runs are kept in the study's folder, for their scores alone."""
-        records = {each: [self._check(each, fold) for fold in folds] for each in contenders}
+        records = {each: [self._fresh_run(each, fold) for fold in folds] for each in contenders}
         seconds = len(folds) * sum(contender.seconds for contender in contenders)
         yield from self._train([r for own in records.values() for r in own], seconds)
         scores = {}
@@ -195,12 +202,14 @@ class Search:
             merits = [merit(self.spec.objective, self._scored(end.metrics)) for end in ends]
             if len(merits) == len(own) and math.isfinite(sum(merits)):
                 scores[contender] = merits
+                means = mean_metrics([self._scored(end.metrics) for end in ends])
+                self._fresh[contender.arm, str(contender.settings)] = means
             for record in own:
                 record.checkpoints.folder.remove()
                 (self.workspace.stages / record.spec.stage_key()).remove()
         return scores
 
-    def _check(self, contender: Contender, fold: int) -> RunRecord:
+    def _fresh_run(self, contender: Contender, fold: int) -> RunRecord:
         base, settings = self.spec.arms[contender.arm].base, contender.settings
         asked = json.dumps([contender.arm, settings], sort_keys=True).encode()
         name = f"{hashlib.sha256(asked).hexdigest()[:12]}-fold{fold}"

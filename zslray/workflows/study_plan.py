@@ -30,9 +30,9 @@ BORROWED = 3
 
 
 def stored_spec(workspace: Workspace, record: StudyRecord) -> StudySpec:
-    """With the pool that a single method's runs had in place of `auto`."""
+    """With the pool that a single method's runs had in place of `auto`, unless they drew it."""
     first, *others = record.spec.arms
-    if not others:
+    if not (others or any("pool" in trial.settings for trial in Journal(record).trials())):
         first = first.model_copy(update={"base": resolve(workspace, record.folder.name).request})
     return record.spec.model_copy(update={"arms": [first, *others]})
 
@@ -143,7 +143,8 @@ def _plan_arm(
     # What was set by name still overrides the recipe and the space's own settings.
     given = {key: given[key] for key in given if key in settings or key not in fixed}
     asked = starting_from(stored.base if stored else None, file.method, given, dataset)
-    base = plan_run(file.method, dataset, asked, **options)
+    shares = stored.base.shares if stored and "prior" not in given else None
+    base = plan_run(file.method, dataset, asked, shares=shares, **options)
     # The pool is left open, since a drawn setting may decide it.
     pool = asked.get("pool", base.trainer_type.config_type.model_fields["pool"].default)
     arm = Arm(

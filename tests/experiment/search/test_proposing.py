@@ -41,6 +41,41 @@ def test_a_wider_function_keeps_its_trials_and_another_is_noticed(workspace):
             proposer_of(workspace, {"eszsl": other}).widen()
 
 
+@pytest.mark.parametrize("ridges", [[1, 3], [3, 10]])
+def test_a_space_that_gains_a_setting_is_used_up_without_a_repeat(workspace, ridges):
+    def narrow(trial):
+        trial.suggest_float("attribute_ridge", 0.1, 0.9, step=0.1)
+
+    def wide(trial):
+        trial.suggest_categorical(RIDGE, ridges)
+        narrow(trial)
+
+    assert len(use_up(proposer_of(workspace, {"eszsl": narrow}))) == 9
+    (wider := proposer_of(workspace, {"eszsl": wide})).widen()
+    assert len(use_up(wider)) == 9 * len({1, *ridges})
+
+
+def test_a_branch_that_the_start_does_not_take_may_be_continuous(workspace):
+    def space(trial):
+        if trial.suggest_categorical("shots", [0, 1]):
+            trial.suggest_float(RIDGE, 1, 2)
+
+    for seed in range(4):
+        proposer = proposer_of(workspace, {"eszsl": space})
+        proposer._seed = lambda seed=seed: seed
+        add_trial(proposer, 1.0)
+        assert proposer.next()[1]["shots"] == 1
+        (workspace.studies / "s").remove()
+
+
+def test_a_draw_that_fails_uses_up_its_number(workspace):
+    proposer = proposer_of(workspace, {"eszsl": lambda trial: {RIDGE: 1 / abs(trial.number - 1)}})
+    add_trial(proposer, 1.0)
+    with pytest.raises(ZeroDivisionError):
+        add_trial(proposer, 1.0)
+    assert proposer.journal.next_number() == add_trial(proposer, 1.0).number == 2
+
+
 def test_what_a_function_prunes_is_never_trained_or_drawn_again(workspace):
     def space(trial):
         if trial.suggest_int(RIDGE, 1, 3) == 1:

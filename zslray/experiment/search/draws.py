@@ -1,7 +1,8 @@
 """Calling a space: for a trial of Optuna's, or to see what it makes of given settings."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Set
 from functools import cached_property
+from random import Random
 from typing import Any
 
 import optuna
@@ -106,6 +107,34 @@ class Replay(optuna.trial.FixedTrial):
         if name in self._values and _holds(span, self._values[name]):
             self.held[name] = self._values[name]
         return self._drawn.setdefault(name, self.held.get(name, lowest))
+
+
+def point_key(params: Mapping[str, Any]) -> Hashable:
+    """Equal for equal values, though a stepped range gives 0.3 as 0.30000000000000004."""
+    return frozenset((k, round(v, 12) if isinstance(v, float) else v) for k, v in params.items())
+
+
+def unseen(
+    space: Suggest, tried: Set[Hashable], random: Random, number: int, given: dict[str, Any]
+) -> dict[str, Any] | None:
+    """The `given` values, completed so that they were not `tried`, or None if that can't be done.
+
+    Optuna's BruteForceSampler refuses a space that has grown, and one with a continuous branch.
+    """
+    spans = Replay(space, given, number).spans
+    if (name := next((name for name in spans if name not in given), None)) is None:
+        return None if point_key(given) in tried else given
+    span: Any = spans[name]
+    choices = getattr(span, "choices", None)
+    if not (choices or span.step):
+        return given
+    count = len(choices) if choices else round((span.high - span.low) / span.step) + 1
+    first = random.randrange(count)
+    for place in (each % count for each in range(first, first + count)):
+        value = choices[place] if choices else round(span.low + place * span.step, 12)
+        if (found := unseen(space, tried, random, number, given | {name: value})) is not None:
+            return found
+    return None
 
 
 def _holds(span: Any, value: Any) -> bool:

@@ -66,6 +66,10 @@ class Journal:
         drawn = (trial for trial in self.frozen() if "run" in trial.user_attrs)
         return [self._summary(trial) for trial in drawn if trial.state in wanted]
 
+    def next_number(self) -> int:
+        """A trial whose drawing failed has used up its number."""
+        return sum(trial.state != TrialState.WAITING for trial in self.frozen())
+
     def trial(self, number: int) -> Trial:
         return self._summary(self.frozen()[number])
 

@@ -4,16 +4,17 @@ import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from random import Random
 from statistics import fmean, pstdev
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.samplers import BaseSampler, BruteForceSampler, RandomSampler
+from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import TrialState
 
 from zslray.errors import InputError
-from zslray.experiment.search.draws import Prefixed, Replay, draw, without_prefix
+from zslray.experiment.search.draws import Prefixed, Replay, draw, point_key, unseen, without_prefix
 from zslray.experiment.search.journal import Journal, quiet
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import METHOD, Point, StudySpec, Trial, merit
@@ -39,8 +40,12 @@ class Proposer:
         """A user's own `sampler` takes the place of the one that the study names."""
         self.journal, self.spec, self.spaces, self.sampler = journal, journal.spec, spaces, sampler
         self.starts = [Replay(s, arm.start) for s, arm in zip(spaces, self.spec.arms, strict=True)]
+        # A user's sampler, such as a grid, may be unable to complete a trial that is partly given.
         own = [
-            (arm, start.held) for arm, start in enumerate(self.starts) if start.settings is not None
+            (arm, start.held)
+            for arm, start in enumerate(self.starts)
+            if start.settings is not None
+            and (not sampler or start.held.keys() == start.spans.keys())
         ]
         self.firsts = [*journal.record.conduct.firsts, *own]
 
@@ -120,28 +125,24 @@ class Proposer:
         prefix = self.journal.prefix(arm)
         spans = [without_prefix(frozen[trial.number].distributions, prefix) for trial in own]
         every = [*self.starts[arm].spans.values(), *(s for each in spans for s in each.values())]
-        if self.sampler or not every or any(getattr(span, "step", 1) is None for span in every):
+        is_endless = any(getattr(span, "step", 1) is None for span in every)
+        if self.sampler or not every or (is_endless and len(self.spaces) == 1):
             return {}
-        tried = [params for trial in own for params in trial.tried]
         with quiet():
-            for sampler in (self._named_sampler(), BruteForceSampler(self._seed())):
-                # On a copy, so that a repeat never becomes a trial.
-                copy = optuna.create_study(
-                    sampler=sampler, directions=self.journal.study.directions
+            # On a copy, so that a repeat never becomes a trial and other methods' don't mislead.
+            directions = self.journal.study.directions
+            copy = optuna.create_study(sampler=self._named_sampler(), directions=directions)
+            for trial, named in zip(own, spans, strict=True):
+                state = TrialState.COMPLETE if trial.state == "finished" else TrialState.PRUNED
+                same: Any = {"state": state, "values": frozen[trial.number].values}
+                copy.add_trial(
+                    optuna.create_trial(params=trial.params, distributions=named, **same)
                 )
-                for trial, named in zip(own, spans, strict=True):
-                    values = frozen[trial.number].values
-                    state = TrialState.COMPLETE if trial.state == "finished" else TrialState.PRUNED
-                    copy.add_trials(
-                        optuna.create_trial(
-                            state=state, values=values, params=p, distributions=named
-                        )
-                        for p in trial.tried
-                    )
-                draw(self.spaces[arm], asked := copy.ask())
-                if asked.params not in tried:
-                    return asked.params
-        return None
+            draw(self.spaces[arm], asked := copy.ask())
+        tried = {point_key(params) for trial in own for params in trial.tried}
+        if point_key(asked.params) not in tried:
+            return asked.params
+        return unseen(self.spaces[arm], tried, Random(self._seed()), len(frozen), {})
 
     def _refits(self, arm: int, settings: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Further values of the settings that apply after training. A function draws its own."""
@@ -150,22 +151,20 @@ class Proposer:
         spans = {name: span for name, span in self.starts[arm].spans.items() if name in late}
         if not (spans and isinstance(self.spaces[arm], Space)):
             return []
-        tried = [p for trial in self.journal.trials() if trial.arm == arm for p in trial.tried]
+        own = (trial for trial in self.journal.trials() if trial.arm == arm)
+        tried = {point_key(settings), *(point_key(p) for trial in own for p in trial.tried)}
         random: Any = RandomSampler(self._seed())
-        found = [{name: settings[name] for name in spans}]
+        found: list[dict[str, Any]] = []
         for _ in range(20 * MOST_POINTS):
-            values = {
-                k: random.sample_independent(None, None, k, span) for k, span in spans.items()
-            }
-            if (
-                len(found) < MOST_POINTS
-                and values not in found
-                and {**settings, **values} not in tried
-            ):
+            values = {k: random.sample_independent(None, None, k, s) for k, s in spans.items()}
+            if (key := point_key({**settings, **values})) not in tried:
+                tried.add(key)
                 with suppress(InputError):
                     method.config_type.parse({**start, **settings, **values})
                     found.append(values)
-        return found[1:]
+            if len(found) == MOST_POINTS - 1:
+                break
+        return found
 
     def _named_sampler(self) -> BaseSampler:
         return SAMPLERS[self.journal.record.conduct.sampler](seed=self._seed())
