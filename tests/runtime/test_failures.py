@@ -70,7 +70,7 @@ def test_a_run_outlives_ctrl_c_and_a_killed_driver(workspace, mlflow_db, tmp_pat
         before = len(traced(tmp_path))
         run.until(lambda: len(traced(tmp_path)) > before)
         with pytest.raises(zslray.InputError, match="Another command"):
-            zslray.train("eszsl", "digit-sets", name="a")
+            zslray.train(TOY, "digit-sets", name="a")
         kill_driver(run, tmp_path)
 
     zslray.train(TOY, "digit-sets", name="a", in_process=True)

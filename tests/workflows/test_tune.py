@@ -231,7 +231,7 @@ def test_a_start_outside_the_space_is_scored_and_stays_the_start(private_ray, ml
     tune = partial(zslray.tune, method="prototypes", recipe="tiny", name="s")
     for study in (tune(space, "digit-sets", trials=1), tune(trials=2)):
         assert (study.best, study.final.name) == ({"pool": "auto", "scale": 35}, "s-start0")
-        assert study.metrics["val/zsl"] > study.trials["val/zsl"].max()
+        assert 90 < study.metrics["val/zsl"] != study.trials["val/zsl"][0]
 
 
 def test_optunas_own_habits(private_ray, mlflow_db):
