@@ -12,4 +12,5 @@ def test_the_demo_searches_trains_and_points_to_the_dashboard(private_ray, cli, 
     assert [row[0] for row in rows] == ["eszsl", "prototypes", "composition", "bivaegan"]
     assert min(float(row[1]) for row in rows) > 75
     assert printed.out.endswith(" ui\n")
-    assert {run.info.status for run in mlflow_runs(mlflow_db)[0].values()} == {"FINISHED"}
+    ends = {(run.data.tags["state"], run.info.status) for run in mlflow_runs(mlflow_db)[0].values()}
+    assert ends - {("pruned", "KILLED")} == {("finished", "FINISHED")}

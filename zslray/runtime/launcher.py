@@ -11,6 +11,7 @@ from typing import Any
 
 import ray
 from ray import tune
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from zslray.background import in_thread
@@ -67,6 +68,7 @@ def launch(
     # Under Ray Train, a trial only drives it. The head is never reclaimed.
     bundle = {"node:__internal_head__": 0.001} if demand.uses_train else demand.bundle
     queue, waiting = _Queue(workspace, trainings), Waiting(demand)
+    scheduler = _Sparing(demand.places())
     with TemporaryDirectory() as scratch, environment(SETTINGS):
         tuner = tune.Tuner(
             tune.with_resources(
@@ -74,6 +76,7 @@ def launch(
             ),
             tune_config=tune.TuneConfig(
                 search_alg=queue,
+                scheduler=scheduler,
                 num_samples=-1,
                 max_concurrent_trials=at_once,
                 reuse_actors=True,
@@ -89,6 +92,7 @@ def launch(
         tuning = in_thread(tuner.fit)
         try:
             while not (wait([tuning], 1).done or queue.fault):
+                scheduler.places = demand.places()
                 # A store that fails to answer is asked again in a second.
                 with suppress(OSError):
                     waiting.check(working=report_workers(queue.records()))
@@ -162,6 +166,24 @@ class _Queue(Searcher):
             yield
         except Exception as fault:
             self.fault = fault
+
+
+class _Sparing(FIFOScheduler):
+    """Gives a free worker to the first trial that has none starting for it.
+
+    Tune would give it to the very first, and end the worker that was starting. With trials that
+    are shorter than such a start, a node that has just joined would then never get to work.
+    """
+
+    def __init__(self, places: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.places = places
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        live = [trial for trial in tune_controller.get_trials() if not trial.is_finished()]
+        pending = [trial for trial in live if trial.status == trial.PENDING]
+        starting = max(0, self.places - (len(live) - len(pending)) - 1)
+        return pending[min(starting, len(pending) - 1)] if pending else None
 
 
 @dataclass
