@@ -72,6 +72,8 @@ def test_a_journal_opens_wherever_it_is_cut(home, workspace):
 
 
 def test_a_search_takes_lost_trials_back_from_their_records(private_ray, cli, home):
+    # The archive's choice was never confirmed, as one that is made again is.
+    (home / "studies/search/choice.json").unlink()
     before = cli(*TUNE, "--json").json
     outcomes = {path: path.read_bytes() for path in home.glob("runs/search-*/outcome.json")}
     (home / "studies/search/optuna.journal").write_text('{"op_code": 0, "wor')

@@ -8,11 +8,10 @@ from zslray.data.dataset import Dataset
 from zslray.errors import InputError, unknown
 from zslray.experiment.groups import resolve
 from zslray.experiment.planning import plan_run
-from zslray.experiment.search.draws import Replay
-from zslray.experiment.search.journal import Journal
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import COMPUTED, METHOD, Arm, StudyRecord, StudySpec, merit
 from zslray.methods.registry import find_method
+from zslray.reports.study import SearchFiles
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
 from zslray.workflows.settings import resolve_settings, starting_from
@@ -32,7 +31,9 @@ BORROWED = 3
 def stored_spec(workspace: Workspace, record: StudyRecord) -> StudySpec:
     """With the pool that a single method's runs had in place of `auto`, unless they drew it."""
     first, *others = record.spec.arms
-    if not (others or any("pool" in trial.settings for trial in Journal(record).trials())):
+    if not (
+        others or any("pool" in trial.settings for trial in SearchFiles(record).journal.trials())
+    ):
         first = first.model_copy(update={"base": resolve(workspace, record.folder.name).request})
     return record.spec.model_copy(update={"arms": [first, *others]})
 
@@ -88,6 +89,8 @@ def first_settings(
     start_from: str | Sequence[Mapping[str, Any]] | Mapping[str, Any],
 ) -> list[tuple[int, dict[str, Any]]]:
     """Arms and their settings. A study lends what the spaces can take; a list must fit them."""
+    from zslray.experiment.search.draws import Replay
+
     lent, firsts = isinstance(start_from, str), []
     if isinstance(start_from, str):
         start_from = _best_of(StudyRecord.open(workspace, start_from))
@@ -116,7 +119,11 @@ def first_settings(
 
 
 def _best_of(record: StudyRecord) -> list[dict[str, Any]]:
-    spec, choice, finished = record.spec, record.choice(), Journal(record).trials("finished")
+    spec, choice, finished = (
+        record.spec,
+        record.choice(),
+        SearchFiles(record).journal.trials("finished"),
+    )
     finished.sort(key=lambda trial: -merit(spec.objective, trial.metrics))
     best = [each for each in (choice, *finished[:BORROWED]) if each]
     arms = [spec.arms[each.arm] for each in best]

@@ -25,6 +25,7 @@ from zslray.workflows.spaces import (
     check_space,
     parse_duration,
 )
+from zslray.workflows.study_plan import first_settings, plan_study, stored_spec
 from zslray.workflows.train import named_dataset
 
 if TYPE_CHECKING:
@@ -103,11 +104,6 @@ def tune(
     name = execute.new_name("search") if name is None else name
     execute.check_owner_name(workspace, "study", name)
 
-    from zslray.experiment.search.journal import Journal
-    from zslray.experiment.search.proposing import Proposer
-    from zslray.workflows.search import Search
-    from zslray.workflows.study_plan import first_settings, plan_study, stored_spec
-
     with execute.running(workspace, [name], gpus) as runner:
         record = StudyRecord.find(workspace, name)
         spec, suggests = plan_study(
@@ -140,6 +136,10 @@ def tune(
         if is_new := record is None:
             # A search that the cluster refuses leaves nothing behind.
             runner.use_ray(bases, at_once)
+        from zslray.experiment.search.journal import Journal
+        from zslray.experiment.search.proposing import Proposer
+        from zslray.workflows.search import Search
+
         record = record or StudyRecord.new(workspace.studies / name, spec=spec, conduct=conduct)
         journal = Journal(record.model_copy(update={"spec": spec, "conduct": conduct}))
         proposer = Proposer(journal, suggests, None if isinstance(sampler, str) else sampler)
@@ -176,10 +176,11 @@ def tune(
 
 def _conduct(time_budget: Any, sampler: Any, pruner: str | None) -> dict[str, Any]:
     """Those of a command's options that a study keeps. None was not asked for."""
-    from zslray.experiment.search.proposing import SAMPLERS, is_sampler
+    if sampler is not None:
+        from zslray.experiment.search.proposing import SAMPLERS, is_sampler
 
-    if not (sampler is None or is_sampler(sampler)):
-        raise unknown("sampler", str(sampler), SAMPLERS)
+        if not is_sampler(sampler):
+            raise unknown("sampler", str(sampler), SAMPLERS)
     if pruner not in (None, *PRUNERS):
         raise unknown("pruner", str(pruner), PRUNERS)
     seconds = None if time_budget is None else parse_duration(time_budget)
