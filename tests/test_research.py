@@ -17,10 +17,12 @@ def tiny(text):
 
 @pytest.mark.slow
 def test_a_changed_loss_ends_in_a_table_and_a_figure(
-    private_ray, cli, mlflow_db, tmp_path, monkeypatch
+    private_ray, cli, mlflow_db, tmp_path, monkeypatch, request
 ):
     module, loss, notebook = blocks(PAGE, "python")
     (private_ray / "embedding.py").write_text(module)
+    # Other tests have a module of this name, and share that folder.
+    request.addfinalizer((private_ray / "embedding.py").unlink)
     (private_ray / "cosine_gan.py").write_text(loss)
     importlib.invalidate_caches()
     monkeypatch.chdir(tmp_path)
