@@ -200,7 +200,7 @@ def test_a_model_without_column_names_passes_over_words_and_advises_no_option(ca
     np.testing.assert_equal(read_samples(table, Reading(), Source(), 3).numbers, FEATURES)
     with pytest.raises(InputError, match=r"'f', 'g', 'h'.*takes 2") as refusal:
         read_samples(table, Reading(), Source(), 2)
-    assert "--" not in str(refusal.value) + caplog.text
+    assert "--" not in " ".join([str(refusal.value), *caplog.messages])
 
 
 def test_further_classes_for_a_model_get_no_advice_of_an_import():
