@@ -151,7 +151,8 @@ def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_pat
     for line in lines:
         # The recipe `demo` takes minutes, and has a test of its own.
         given = parse(words := ["tiny" if word == "demo" else word for word in line])
-        embedded = given.get("data") == "digit-sets"
+        # A search's name alone extends one that an earlier line began.
+        embedded = given.get("data") == "digit-sets" or words[1:3] == ["tune", "--name"]
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
         if "backbone" in tiny and words[2].endswith(".csv"):
             tiny["backbone"] = own_files[1]["text_encoder"]
