@@ -19,7 +19,7 @@ from zslray.experiment.sweep import Cell, SweepRecord, SweepRequest
 from zslray.methods.registry import find_method
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import resolve_settings, starting_from
+from zslray.workflows.settings import resolve_settings, setting_keys, starting_from
 
 MOST_RUNS = 1000
 
@@ -85,17 +85,12 @@ def _fields(method: str) -> list[str]:
     return list(find_method(method).config_type.model_fields)
 
 
-def _keys(method: str) -> dict[str, str]:
-    """The keys under which a method's settings can be set. `METHOD.KEY` is the later, and wins."""
-    return {prefix + key: key for prefix in ("", f"{method}.") for key in _fields(method)}
-
-
 def _check_settings(
     methods: Sequence[str], vary: Mapping[str, Sequence[Any]], settings: Mapping[str, Any]
 ) -> None:
     """A setting that no method has is a slip."""
     fields = {key for method in methods for key in _fields(method)}
-    keys = {key for method in methods for key in _keys(method)}
+    keys = {key for method in methods for key in setting_keys(method)}
     for key in settings:
         if key not in keys:
             raise unknown("setting", key, keys if "." in key else fields)
@@ -156,15 +151,15 @@ def _start(
         varies = f"varies {', '.join(varied) or 'nothing'} for {method}"
         raise InputError(f"The sweep {request.base.name!r} {varies}. Choose another name.")
     for key in settings:
-        if _keys(method).get(key) in axes:
+        if setting_keys(method).get(key) in axes:
             remedy = "Drop the setting, or choose another name" if base else "Drop one of them"
             raise InputError(f"{key} is both set and varied. {remedy}.")
     given = settings if base else {**request.settings, **settings}
-    keys = {key: setting for key, setting in _keys(method).items() if key in given}
+    keys = {key: setting for key, setting in setting_keys(method).items() if key in given}
     own = {setting: given[key] for key, setting in keys.items()}
     first = {key: getattr(base.config, key) if base else values[0] for key, values in axes.items()}
     # What was set by name stays on top of a recipe, though the command leaves it out.
-    named = {_keys(method).get(key) for key in request.settings}
+    named = {setting_keys(method).get(key) for key in request.settings}
     recipe = {key: value for key, value in recipe.items() if not (base and key in named)}
     chosen = starting_from(base, method, recipe | own | first)
     try:

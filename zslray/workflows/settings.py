@@ -43,6 +43,12 @@ def recipe_defaults(workspace: Workspace, method: str, name: str) -> dict[str, A
     return find_method(method).config_type.model_construct().model_dump(mode="json")
 
 
+def setting_keys(method: str) -> dict[str, str]:
+    """The keys under which a method's settings can be set. `METHOD.KEY` is the later, and wins."""
+    fields = find_method(method).config_type.model_fields
+    return {prefix + key: key for prefix in ("", f"{method}.") for key in fields}
+
+
 def starting_from(
     stored: RunSpec | None, method: str, given: Mapping[str, Any], dataset: Dataset | None = None
 ) -> dict[str, Any]:

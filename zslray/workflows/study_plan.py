@@ -10,11 +10,10 @@ from zslray.experiment.groups import resolve
 from zslray.experiment.planning import plan_run
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import COMPUTED, METHOD, Arm, StudyRecord, StudySpec, merit
-from zslray.methods.registry import find_method
 from zslray.reports.study import SearchFiles
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import resolve_settings, starting_from
+from zslray.workflows.settings import resolve_settings, setting_keys, starting_from
 from zslray.workflows.spaces import (
     Objective,
     SpaceFile,
@@ -164,14 +163,7 @@ def _plan_arm(
 
 def _own_settings(files: Sequence[SpaceFile], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Each method takes those that it has. `METHOD.KEY` is for that method alone, and wins."""
-    keys = [
-        {
-            p + key: key
-            for p in ("", f"{f.method}.")
-            for key in find_method(f.method).config_type.model_fields
-        }
-        for f in files
-    ]
+    keys = [setting_keys(file.method) for file in files]
     for key in settings.keys() - (known := {key for own in keys for key in own}):
         raise unknown("setting", key, (each for each in known if ("." in each) == ("." in key)))
     return [{own[key]: settings[key] for key in own if key in settings} for own in keys]
