@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 import zslray
+from zslray.experiment.planning import plan_run
+from zslray.experiment.record import RunRecord
 from zslray.experiment.sweep import SweepRecord
 from zslray.workflows.grid import plan_grid
 
@@ -109,3 +111,18 @@ def test_a_named_pool_is_not_taken_for_auto(plan):
     plan("prototypes", recipes=["tiny"], vary={"margin": [0]}, settings={"pool": "unseen"})
     with pytest.raises(zslray.InputError, match="pool is 'unseen', not 'auto'"):
         plan("prototypes", settings={"pool": "auto"})
+
+
+@pytest.mark.parametrize("source", ["recipe", "settings"])
+def test_shares_that_no_file_holds_reach_every_cell_and_an_extension(plan, workspace, source):
+    digits = zslray.load_data("digit-sets")
+    shares = {digits.class_names[label]: 1 + label / 7 for label in digits.unseen_classes}
+    settings = {"prior": shares, "pool": "unseen"}
+    spec = plan_run("prototypes", digits, settings, name="given", data="digit-sets")
+    RunRecord.start(workspace, spec)
+    options = {"recipes": ["given"]} if source == "recipe" else {"settings": settings}
+    first = plan("prototypes", vary={"margin": [0, 1]}, **options)
+    assert plan("prototypes", **options) == first
+    runs = plan("prototypes", {"a": digits, "b": digits})
+    assert runs[::2] == first
+    assert [run.shares for run in runs] == [pytest.approx(spec.shares)] * 4

@@ -34,6 +34,8 @@ class SweepRequest(BaseModel):
     """Those that were set by name, which a method that is added later gets too."""
     recipes: dict[str, str] = {}
     """By method."""
+    shares: dict[str, dict[str, Any]] = {}
+    """By method, a prior's shares that no file holds."""
     auto_is_unseen: bool = False
     """In a sweep that began in version 1, pool=auto keeps the meaning that it had there."""
 
@@ -53,6 +55,9 @@ class SweepRequest(BaseModel):
     @property
     def runs(self) -> list[str]:
         return list(dict.fromkeys(run for cell in self.cells for run in cell.runs))
+
+    def base_of(self, method: str) -> RunSpec | None:
+        return next((base for base in self.bases if base.method == method), None)
 
     def vary_of(self, method: str) -> dict[str, list[Any]]:
         """What a method's cells vary. One that has none yet gets all of it."""

@@ -18,7 +18,6 @@ from zslray.reports.columns import chosen_metrics
 from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
-from zslray.tracking import tags
 from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun, spec_params
 from zslray.workflows import execute
 from zslray.workflows.grid import Grid, plan_grid
@@ -162,5 +161,5 @@ def _tracked(record: SweepRecord) -> Tracked:
     shown = [key for key in ("method", "data") if key in apart] + varied + ["seed"]
     tracked = TrackedGroup(RunGroup(record.base.name, "sweep", [], record), shown)
     tracked.params = {key: value for key, value in tracked.params.items() if key not in apart}
-    tracked.tags |= {tags.METHOD: record.method, tags.DATA: record.data}
+    tracked.tags |= {"method": record.method, "data": record.data}
     return tracked
