@@ -25,6 +25,7 @@ class NameIndex:
     """A list of names in which one can be looked up however it is spelt."""
 
     def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
         self._positions: dict[object, set[int]] = defaultdict(set)
         for position, name in enumerate(names):
             for key in _keys(name):

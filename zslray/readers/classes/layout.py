@@ -11,13 +11,10 @@ from zslray.data.limits import check_limit
 from zslray.data.names import count_among, fold
 from zslray.errors import InputError
 from zslray.readers.reading import Reading
-from zslray.readers.tables import Table, TableLike, drop_summaries, open_table, turn, widen
+from zslray.readers.tables import Column, Table, TableLike, open_table
 from zslray.readers.tables.cells import is_number
 from zslray.readers.tables.headings import ATTRIBUTE, NOTE, NUMBER
-from zslray.readers.tables.roles import (
-    is_sentences,
-    is_worded,
-)
+from zslray.readers.tables.layouts import turn, widen, without_summaries
 from zslray.storage import user_path
 
 CLASS_HEADINGS = ("class", "class name", "classname", "classes", "label")
@@ -34,112 +31,73 @@ def open_classes(file: TableLike, reading: Reading, expected: Collection[str] = 
 
 def upright(
     table: Table, labels: Collection[str], listed: bool, attributes: Collection[str] = ()
-) -> tuple[Table, str | None]:
+) -> tuple[Table, Column | None]:
     """The table with a row for each class, and the column that names them, if one does."""
-    drop_summaries(table, labels)
-    worded = [label for label in labels if not is_number(label)]
-    across = count_among(table.columns, worded)
+    table = without_summaries(table, labels)
+    across = count_among(table.body, [label for label in labels if not is_number(label)])
     # In a table with a row for each value, the attributes' names repeat.
-    texts = {
-        name: table.texts(name) for name in table.columns if attributes and table.is_text(name)
-    }
-    data = [n for n, t in texts.items() if len(set(t)) < len(t) and count_among(t, attributes) > 1]
-    if (key := key_of(table, labels, data)) is not None:
-        others = [
-            name
-            for name in table.columns
-            if name != key
-            and not NOTE.fullmatch(fold(name))
-            and not ATTRIBUTE.fullmatch(fold(name))
-        ]
-        if not any(is_sentences(table, name) for name in others):
-            table = widen(table, key)
-        down, top = count_among(table.texts(key), labels), fold(table.texts(key)[0])
-        marked = ATTRIBUTE.fullmatch(fold(key)) or (
-            key == table.index and top in ("id", "class id")
-        )
-        headed = marked and not down and len(table.columns) > 2
-        expected = count_among(table.texts(key), attributes) > count_among(
-            table.columns, attributes
-        )
+    repeating = (c for c in table.columns if attributes and c.is_text and not c.is_distinct)
+    data = [column for column in repeating if count_among(column.texts, attributes) > 1]
+    if key := key_of(table, labels, data):
+        if not any(not ATTRIBUTE.fullmatch(column.title) for column in descriptions_in(key)):
+            key = Column(table := widen(key), key.heading)
+        down, top = count_among(key.texts, labels), fold(key.texts[0])
+        marked = ATTRIBUTE.fullmatch(key.title) or (key.is_index and top in ("id", "class id"))
+        headed = marked and not down and len(table.body) > 2
+        expected = count_among(key.texts, attributes) > count_among(table.body, attributes)
         if headed or expected or across > max(1, 2 * down):
-            drop_summaries(table := turn(table, key), labels)
+            table = without_summaries(turn(table, key), labels)
             key = key_of(table, labels)
     elif across > 1:
-        table, key = turn(table), "class"
-    if key is None and not (listed or table.bare or table.frame):
+        key = (table := turn(table)).find("class")
+    if key is None and not (listed or table.bare or table.sheet.frame):
         # Nothing else names the classes, so the first column does.
-        first = next(iter(table.columns))
-        key = first if len(set(table.texts(first))) == len(table.rows) else None
+        key = first if (first := table.columns[0]).is_distinct else None
     return table, key
 
 
-def key_of(table: Table, labels: Collection[str], data: Collection[object] = ()) -> str | None:
+def key_of(table: Table, labels: Collection[str], data: Collection[object] = ()) -> Column | None:
     """The column that is most like the classes' names, apart from those known to be `data`."""
-    headed, ranks = [table.find(heading) for heading in CLASS_HEADINGS], {}
-    first = next((heading for heading in table.columns if heading != table.index), None)
-    for heading in table.columns:
-        title, is_index = fold(heading), heading == table.index
-        numbering = is_index or bool(NUMBER.fullmatch(title))
-        lettered = table.is_text(heading) and bool(np.isnan(table.filled(heading)).any())
-        if (
-            heading in data
-            or title in TEXT_HEADINGS
-            or not (lettered or numbering or heading in headed)
-        ):
+    headed, first, ranks = list(map(table.find, CLASS_HEADINGS)), table.besides()[:1], {}
+    for column in (c for c in table.columns if c not in data and c.title not in TEXT_HEADINGS):
+        is_headed, is_first = column in headed, column in first
+        numbering = bool(NUMBER.fullmatch(column.title))
+        lettered = column.is_text and bool(np.isnan(column.filled).any())
+        if not (lettered or numbering or is_headed or column.is_index):
             continue
-        texts = table.texts(heading)
-        distinct = len(set(texts)) == len(texts)
-        named = heading in headed or (lettered and 2 * count_among(texts, labels) > len(labels))
-        prose = (is_sentences(table, heading) and heading != first) or NOTE.fullmatch(title)
-        worded = (
-            lettered and (named or not prose) and (heading == first or is_worded(table, heading))
-        )
-        numbers = (
-            numbering and distinct and texts != [str(at) for at in range(len(texts))] * is_index
-        )
-        coded = all(re.search(r"\d", text) for text in texts) or (
-            NUMBER.fullmatch(title) and heading not in headed
-        )
+        texts, distinct = column.texts, column.is_distinct
+        named = is_headed or (lettered and 2 * count_among(texts, labels) > len(labels))
+        prose = (column.is_sentences and not is_first) or NOTE.fullmatch(column.title)
+        worded = lettered and (named or not prose) and (is_first or column.is_worded)
+        counts = texts == [str(at) for at in range(len(texts))]
+        numbers = distinct and (not counts if column.is_index else numbering)
+        coded = all(re.search(r"\d", text) for text in texts) or (numbering and not is_headed)
         if named or worded or numbers:
             # The signs of a column of names, the strongest first.
-            ranks[heading] = (
+            ranks[column] = (
                 named and lettered,
                 worded and distinct and not coded,
-                heading in headed,
-                not ATTRIBUTE.fullmatch(title),
+                is_headed,
+                not ATTRIBUTE.fullmatch(column.title),
                 worded and distinct,
-                worded and heading == first,
+                worded and is_first,
                 numbers,
-                not is_index,
+                not column.is_index,
             )
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def check_names(table: Table, key: str | None, repeats: bool = False) -> None:
-    earlier: dict[str, str] = {}
-    for at, name in enumerate(table.texts(key) if key else ()):
-        if not name:
-            place = table.place(at, str(key))
-            raise InputError(f"{place}: the cell is empty. Name the class, or remove the row.")
-        if fold(name) in earlier and not repeats:
-            raise InputError(
-                f"{table.place(at, str(key))}: {name!r} is a duplicate of the class "
-                f"{earlier[fold(name)]!r} above. Keep one row for each class."
-            )
-        earlier[fold(name)] = name
-
-
-def descriptions_in(table: Table, key: str) -> list[str]:
-    others = (name for name in table.columns if name != key and not NOTE.fullmatch(fold(name)))
-    return [name for name in others if is_sentences(table, name)]
+def descriptions_in(key: Column) -> list[Column]:
+    """The columns of sentences beside the one of names."""
+    others = (column for column in key.table.columns if column != key)
+    return [column for column in others if column.is_sentences and not NOTE.fullmatch(column.title)]
 
 
 def classes_of(
     table: Table,
-    key: str | None,
+    key: Column | None,
     attributes: Sequence[str] = (),
-    described: Sequence[str] = (),
+    described: Sequence[Column] = (),
     repeats: bool = False,
 ) -> ClassTable:
     """From the columns of names, attributes and descriptions. With no `key`, rows name the classes.
@@ -147,12 +105,26 @@ def classes_of(
     Without attributes, a class may have several rows: each with a description, or any if `repeats`.
     """
     check_limit(table.name, "attributes", len(attributes))
-    check_names(table, key, repeats=not attributes)
-    names = table.texts(key) if key else table.ordinals()
-    texts = [table.texts(heading) for heading in described]
-    own = [tuple(column[at] for column in texts if column[at]) for at in range(len(names))]
+    names = _checked_names(key, once=bool(attributes)) if key else table.ordinals()
+    own = [tuple(c.texts[at] for c in described if c.texts[at]) for at in range(len(names))]
     if attributes:
         vectors = np.ascontiguousarray(table.numbers(attributes))
         return ClassTable(table.name, tuple(names), tuple(attributes), vectors, (), tuple(own))
     pairs = ((name, text) for name, some in zip(names, own, strict=True) for text in some or [""])
     return ClassTable.of(table.name, pairs, repeats)
+
+
+def _checked_names(key: Column, once: bool) -> list[str]:
+    earlier: dict[str, str] = {}
+    for at, name in enumerate(key.texts):
+        if not name:
+            raise InputError(
+                f"{key.place(at)}: the cell is empty. Name the class, or remove the row."
+            )
+        if once and fold(name) in earlier:
+            raise InputError(
+                f"{key.place(at)}: {name!r} is a duplicate of the class {earlier[fold(name)]!r} "
+                "above. Keep one row for each class."
+            )
+        earlier[fold(name)] = name
+    return key.texts

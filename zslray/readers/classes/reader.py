@@ -19,14 +19,12 @@ from zslray.readers.classes.lists import name_classes, read_class_names, read_nu
 from zslray.readers.classes.word_vectors import is_vocabulary, word_vectors
 from zslray.readers.classes.wording import worded_classes
 from zslray.readers.reading import Reading
-from zslray.readers.tables import Table, TableLike, drop_summaries
+from zslray.readers.tables import Column, Table, TableLike
 from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.layouts import without_summaries
 from zslray.readers.tables.parts import read_parts
 from zslray.readers.tables.records import frame_of
-from zslray.readers.tables.roles import (
-    assign_roles,
-    data_columns,
-)
+from zslray.readers.tables.roles import assign_roles, data_columns
 
 
 def read_classes(
@@ -71,20 +69,20 @@ def read_classes(
 
 def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None) -> ClassTable:
     """A table of attributes or of descriptions, a bare matrix, or the AwA text files."""
-    text_encoder = table.reading.encoder or TEXT_ENCODER
     if is_awa := Path(table.name).match("predicate-matrix*.txt") and table.bare:
         listed = listed or read_class_names(Path(table.name).with_name("classes.txt"))
     table, key = upright(table, {*labels, *(listed.names if listed else ())}, listed is not None)
     splits, parts = read_parts(table, np.ones(len(table.rows), bool), key)
-    given = dict.fromkeys(splits, "split") | ({} if key is None else {key: "name"})
-    roles = assign_roles(table, "attribute", given)
-    if columns := data_columns(table, roles):
+    roles = assign_roles(table, "attribute", splits | {key: "name"})
+    if columns := data_columns(roles):
         classes = classes_of(table, key, columns)
-    elif described := [heading for heading in roles if roles[heading] == "description"]:
-        classes = _embedded(table, key, described, Source(text_encoder=text_encoder))
+    elif described := [column for column in roles if roles[column] == "description"]:
+        classes = _embedded(
+            key, described, Source(text_encoder=table.reading.encoder or TEXT_ENCODER)
+        )
     else:
         raise InputError(
-            f"{table.name} has {'no attributes' if len(table.columns) > 1 else 'one column'}. "
+            f"{table.name} has {'no attributes' if len(table.body) > 1 else 'one column'}. "
             "Beside the class names it needs a column for each attribute, or one named "
             "'description'."
         )
@@ -100,15 +98,22 @@ def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None
         if len(attributes) != vectors.shape[1]:
             raise InputError(f"{table.name} needs a column for each line of {predicates}.")
         vectors = vectors.clip(min=0)
-    names, others = list(classes.names) if key else [], _other_names(table, key, roles)
+    # A class may have a row for each of its descriptions.
+    rows = np.flatnonzero(~pd.Index(map(fold, key.texts if key else table.ordinals())).duplicated())
+    others = {
+        column: [
+            text_of(cell) for cell in (column.cells if role == "name" else column.values)[rows]
+        ]
+        for column, role in roles.items()
+        if role in ("name", "number") and column != key
+    }
+    names = list(classes.names) if key else []
     if key is None and len(vectors) == len(table.rows):
-        names = next((others[heading] for heading in others if heading != table.index), [])
+        names = next((others[column] for column in others if not column.is_index), [])
     named, aliases = name_classes(table.name, len(vectors), names, listed, labels)
     if not aliases and count_among(named, labels) < len(labels):
-        aliases = tuple(_aliases(table, others, labels))
-    unseen = tuple(
-        at for at, row in enumerate(_first_rows(table, key)) if parts and parts[row] == "test"
-    )
+        aliases = _aliases(others, labels)
+    unseen = tuple(at for at, row in enumerate(rows) if parts and parts[row] == "test")
     return ClassTable(table.name, named, attributes, vectors, aliases, (), classes.source, unseen)
 
 
@@ -120,22 +125,22 @@ def _for_model(
     if described or None in map(table.source, attributes):
         table, key = upright(table, (), False, attributes)
     else:
-        drop_summaries(table)
+        table = without_summaries(table)
         key = key_of(table, (), set(map(table.source, attributes)))
     if key is None:
         raise InputError(f"{table.name} needs a column 'class', with the new classes' names.")
     if described:
-        if not (columns := descriptions_in(table, key)):
+        if not (columns := descriptions_in(key)):
             raise InputError(
                 f"{table.name} has no column 'description', and this model knows classes by theirs."
             )
-        return _embedded(table, key, columns, source)
+        return _embedded(key, columns, source)
     unnamed = tuple(attributes) == numbered("attribute", len(attributes))
     if unnamed and table.find(attributes[0]) is None:
         # A model of a bare matrix knows its attributes by their order.
-        found = data_columns(table, assign_roles(table, "attribute", {key: "name"}))
+        found = data_columns(assign_roles(table, "attribute", {key: "name"}))
         attributes = found if len(found) == len(attributes) else attributes
-    table.require(attributes)
+    table.check_learnt(attributes)
     return classes_of(table, key, attributes)
 
 
@@ -150,45 +155,26 @@ def _of_array(
     return ClassTable("attributes", names, columns, vectors, numbers)
 
 
-def _embedded(table: Table, key: str | None, columns: Sequence[str], source: Source) -> ClassTable:
-    for at in np.flatnonzero(np.all(list(map(table.blank, columns)), 0)).tolist():
-        place = table.place(at, columns[0])
+def _embedded(key: Column | None, columns: Sequence[Column], source: Source) -> ClassTable:
+    for at in np.flatnonzero(np.all([column.blank for column in columns], 0)).tolist():
+        place = columns[0].place(at)
         raise InputError(f"{place}: the cell is empty. Describe the class, or remove the row.")
-    classes = classes_of(table, key, described=columns)
+    classes = classes_of(table := columns[0].table, key, described=columns)
     if (count := sum(map(len, classes.descriptions))) > len(classes.names):
         table.say("descriptions", f"{count} of them, averaged for {len(classes.names)} classes")
     return embed_descriptions(classes, source)
 
 
-def _first_rows(table: Table, key: str | None) -> list[int]:
-    """A class may have a row for each of its descriptions."""
-    first: dict[str, int] = {}
-    for row, name in enumerate(table.texts(key) if key else table.ordinals()):
-        first.setdefault(fold(name), row)
-    return list(first.values())
-
-
-def _other_names(table: Table, key: str | None, roles: Mapping[str, str]) -> dict[str, list[str]]:
-    """By heading, what the other columns of names or numbers call each class."""
-    others, rows = {}, _first_rows(table, key)
-    for heading in (h for h in roles if roles[h] in ("name", "number") and h != key):
-        cells = table.texts(heading) if roles[heading] == "name" else table.values(heading)
-        others[heading] = [text_of(cells[row]) for row in rows]
-    return others
-
-
-def _aliases(table: Table, others: dict[str, list[str]], labels: Collection[str]) -> list[str]:
-    """The column, among those that name or number the classes, that the labels refer to."""
-    fits = {heading: count_among(texts, labels) for heading, texts in others.items()}
-    if table.index in fits and others[table.index][0] == "0":
-        # An index counts from 0 whatever the labels do, so it says nothing.
-        del fits[table.index]
-    best = [name for name in fits if fits[name] == max(fits.values()) > len(labels) / 2]
-    best = [name for name in best if name != table.index] or best
-    if rivals := [name for name in best if others[name] != others[best[0]]]:
-        raise InputError(
-            f"The labels fit both {best[0]!r} and {rivals[0]!r} in {table.name}. --ignore one."
-        )
-    for heading in best[:1]:
-        table.say("label", "the samples name their classes by it", heading)
-    return others[best[0]] if best else []
+def _aliases(others: dict[Column, list[str]], labels: Collection[str]) -> tuple[str, ...]:
+    """Of the `others` that name or number the classes, the one that the labels refer to."""
+    # An index that counts from 0 does so whatever the labels do, so it says nothing.
+    telling = [column for column in others if not (column.is_index and others[column][0] == "0")]
+    fits = {column: count_among(others[column], labels) for column in telling}
+    best = [column for column in fits if fits[column] == max(fits.values()) > len(labels) / 2]
+    if not (best := [column for column in best if not column.is_index] or best):
+        return ()
+    for rival in (column for column in best if others[column] != others[best[0]]):
+        both = f"{best[0].heading!r} and {rival.heading!r}"
+        raise InputError(f"The labels fit both {both} in {rival.table.name}. --ignore one.")
+    best[0].say("label", "the samples name their classes by it")
+    return tuple(others[best[0]])

@@ -1,6 +1,6 @@
 """Class shares that the user gives as the prior: a file, a dict or a Series."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -12,7 +12,8 @@ from zslray.data.names import NameIndex, text_of
 from zslray.errors import InputError, suggest
 from zslray.readers.classes.layout import CLASS_HEADINGS, classes_of, key_of
 from zslray.readers.reading import Reading
-from zslray.readers.tables import drop_summaries, open_table
+from zslray.readers.tables import open_table
+from zslray.readers.tables.layouts import without_summaries
 from zslray.readers.tables.records import read_document
 from zslray.storage import user_path
 
@@ -27,38 +28,33 @@ def read_shares(path: str, dataset: Dataset) -> dict[str, float]:
         raise InputError(f"prior={path} is neither a file nor a prior. {suggest(path, PRIORS)}")
     if path.lower().endswith(".json"):
         return given_shares(read_document(path), dataset, path)
-    table = open_table(
-        path, "classes", CLASS_HEADINGS, Reading(has_options=False), header_optional=True
-    )
-    drop_summaries(table)
-    key = key_of(table, ()) or next(iter(table.columns))
-    columns = tuple(heading for heading in table.columns if heading not in (key, table.index))
-    if len(columns) != 1:
+    reading = Reading(has_options=False)
+    table = open_table(path, "classes", CLASS_HEADINGS, reading, header_optional=True)
+    table = without_summaries(table)
+    key = key_of(table, ()) or table.columns[0]
+    if len(columns := [column.heading for column in table.besides(key)]) != 1:
         raise InputError(f"{path} needs two columns, class and share, and has {len(columns) + 1}.")
     classes = classes_of(table, key, columns)
-    return _checked(path, zip(classes.names, classes.vectors.ravel(), strict=True), dataset)
+    return given_shares(dict(zip(classes.names, classes.vectors[:, 0], strict=True)), dataset, path)
 
 
-def given_shares(shares: Any, dataset: Dataset, where: str = "The prior") -> dict[str, float]:
+def given_shares(given: Any, dataset: Dataset, where: str = "The prior") -> dict[str, float]:
     """The same, from a dict or a Series of numbers by class name."""
-    if not isinstance(shares, Mapping | pd.Series):
+    if not isinstance(given, Mapping | pd.Series):
         raise InputError(f'{where} must hold one object of numbers, like {{"zebra": 0.2, …}}.')
-    for name, share in shares.items():
+    index, shares = NameIndex(dataset.class_names), np.full(len(dataset.class_names), np.nan)
+    for name, share in ((text_of(name), share) for name, share in given.items()):
         if not isinstance(share, Real) or isinstance(share, bool):
             raise InputError(f"{where}: the share of {name!r} must be a number, not {share!r}.")
-    return _checked(where, ((text_of(name), float(s)) for name, s in shares.items()), dataset)
-
-
-def _checked(path: str, given: Iterable[tuple[str, float]], dataset: Dataset) -> dict[str, float]:
-    index, shares = NameIndex(dataset.class_names), np.full(len(dataset.class_names), np.nan)
-    for name, share in given:
         if (label := index.find(name)) is None:
             nearest = suggest(name, dataset.class_names)
-            raise InputError(f"{path}: the data set has no class {name!r}. {nearest}")
+            raise InputError(f"{where}: the data set has no class {name!r}. {nearest}")
         if not np.isnan(shares[label]):
-            raise InputError(f"{path} lists {name!r} twice.")
-        if not 0 <= share < np.inf:
-            raise InputError(f"{path}: the share of {name!r} must be 0 or more, not {share:g}.")
+            raise InputError(f"{where} lists {name!r} twice.")
+        if not 0 <= float(share) < np.inf:
+            raise InputError(
+                f"{where}: the share of {name!r} must be 0 or more, not {float(share):g}."
+            )
         shares[label] = share
 
     listed = ~np.isnan(shares)
@@ -66,10 +62,10 @@ def _checked(path: str, given: Iterable[tuple[str, float]], dataset: Dataset) ->
     needed = np.arange(len(shares)) if lists_seen else dataset.unseen_classes
     if len(missing := needed[~listed[needed]]):
         raise InputError(
-            f"{path} lacks {dataset.class_names[missing[0]]!r} ({len(missing)} classes in all). "
+            f"{where} lacks {dataset.class_names[missing[0]]!r} ({len(missing)} classes in all). "
             "List every unseen class, and either all the seen ones or none."
         )
     if not shares[dataset.unseen_classes].any():
-        raise InputError(f"{path} gives every unseen class a share of 0.")
+        raise InputError(f"{where} gives every unseen class a share of 0.")
     total = shares[needed].sum()
     return {dataset.class_names[label]: float(shares[label] / total) for label in needed}

@@ -16,8 +16,9 @@ from zslray.errors import InputError
 from zslray.readers.arranging import arrange, classes_for, find_labels, keep_copies_together
 from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.tables import dataset_of, standardised
-from zslray.readers.tables import drop_summaries, open_table
+from zslray.readers.tables import open_table
 from zslray.readers.tables.cells import finite_rows
+from zslray.readers.tables.layouts import without_summaries
 from zslray.readers.tables.sheets import Frame
 
 
@@ -56,7 +57,7 @@ def make_dataset(
         table = open_table(Frame(features, own_index=False), "samples", (), reading)
         if len(table.rows) < len(names):
             raise InputError("features has an empty row. Fill it in, or leave it out.")
-        drop_summaries(table, names[1:-1])
+        table = without_summaries(table, names[1:-1])
         names = [names[row - 1] for row in table.rows]
     classes = classes_for(attributes, names, reading)
     found, origin = find_labels(classes, names, "labels[{}]".format), {"reader": "arrays"}

@@ -15,12 +15,12 @@ from zslray.encoders.text import text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import NO_LABEL
 from zslray.readers.reading import Reading
-from zslray.readers.samples.columns import find_key, find_label_column
+from zslray.readers.samples.columns import find_key, true_labels
 from zslray.readers.samples.folders import by_endings, filed
-from zslray.readers.samples.listed import listed_pictures
+from zslray.readers.samples.listed import Listed, listed_pictures
 from zslray.readers.samples.reader import of_table, read_files
 from zslray.readers.samples.tables import open_samples
-from zslray.readers.tables import Table, TableLike, open_texts
+from zslray.readers.tables import Column, Table, TableLike, open_texts
 from zslray.readers.tables.cells import unescaped
 from zslray.readers.tables.headings import TEXT
 from zslray.storage import user_path
@@ -54,22 +54,22 @@ def read_examples(
         table = open_samples(given, Reading(has_options=False), features=columns)
     else:
         table = open_texts(given, Reading(has_options=False), columns)
-    heading = find_label_column(table, classes)
-    if is_output := bool(table.find("sample") and table.find("rank") and table.find("class")):
-        table.keep_rows(~(table.values(str(table.find("rank"))) > 1))
-    labels = [label if label in classes else unescaped(label) for label in table.texts(heading)]
-    needed = [label not in blank for label in labels]
-    if heading == table.find("class"):
-        _refuse_guesses(table, needed)
+    label, rank = true_labels(table, classes), table.find("rank")
+    if is_output := rank and table.find("sample") and table.find("class"):
+        label = Column(table := table.take(~(rank.values > 1)), label.heading)
+    labels = [name if name in classes else unescaped(name) for name in label.texts]
+    needed = [name not in blank for name in labels]
+    if label.title == "class" and (decider := table.find("decided by")):
+        _refuse_guesses(decider, needed)
     has_own = any(map(table.source, columns)) or (
-        not (columns or is_output) and 0 < width < len(table.columns)
+        not (columns or is_output) and 0 < width < len(table.body)
     )
     may_list = not (has_own or of_texts) and (source is None or source.backbone)
     if listed := may_list and listed_pictures(table):
-        return _of_paths(table, *listed, labels, at_hand, blank)
+        return _of_paths(listed, labels, at_hand, blank)
     if not has_own and (keyed := find_key(table, at_hand)):
         key, ids = keyed
-        rows = _by_id(table, key, ids, needed)
+        rows = _by_id(key, ids, needed)
         if outputs and _are_row_numbers(ids, at_hand):
             _refuse_other_batch(table, at_hand, rows, outputs)
         if at_hand.texts:
@@ -103,15 +103,10 @@ def without_copies(samples: SampleTable, folder: object) -> SampleTable:
 
 
 def _of_paths(
-    table: Table,
-    heading: str,
-    written: list[str],
-    files: list[Path],
-    labels: list[str],
-    at_hand: SampleTable,
-    blank: Collection[str],
+    listed: Listed, labels: list[str], at_hand: SampleTable, blank: Collection[str]
 ) -> SampleTable:
     """A path is a sample's own name, or else a file, or else it ends as one sample's does."""
+    column, written, files = listed
     named = {name: row for row, name in enumerate(at_hand.names)}
     written = [path if path in named else unescaped(path) for path in written]
     known = [str(f) for f in at_hand.pictures if not isinstance(f, bytes)]
@@ -122,17 +117,17 @@ def _of_paths(
         if path in named or not files[at].is_file():
             rows[at] = row = named.get(path, ended[at])
             if row is None and labels[at] not in blank:
-                raise InputError(f"{table.place(at, heading)}: {path!r} is no file and no sample.")
+                raise InputError(f"{column.place(at)}: {path!r} is no file and no sample.")
             files[at] = Path(known[row or 0])
-    return _labelled(SampleTable(table.name, written, pictures=files), labels, rows, blank)
+    return _labelled(SampleTable(column.table.name, written, pictures=files), labels, rows, blank)
 
 
-def _by_id(table: Table, key: str, names: Sequence[str], needed: list[bool]) -> list[int | None]:
+def _by_id(key: Column, names: Sequence[str], needed: list[bool]) -> list[int | None]:
     """Samples that share an id are told apart by their order, if all of them are listed."""
     places = defaultdict(list)
     for row, name in enumerate(names):
         places[name].append(row)
-    ids = [name if name in places else unescaped(name) for name in table.texts(key)]
+    ids = [name if name in places else unescaped(name) for name in key.texts]
     if unknown := [name for name in ids if name not in places]:
         # A spreadsheet turns the id 007 into 7, and a document's path may start elsewhere.
         index = NameIndex(known := list(places))
@@ -144,7 +139,7 @@ def _by_id(table: Table, key: str, names: Sequence[str], needed: list[bool]) -> 
         fits = len(own := places[name]) in (1, counts[name])
         if needed[at] and not fits:
             raise InputError(
-                f"{table.place(at, key)}: {len(own) or 'no'} samples have the id {name!r}. Give "
+                f"{key.place(at)}: {len(own) or 'no'} samples have the id {name!r}. Give "
                 "the samples that this table was made from, each with an id of its own."
             )
         rows.append(own[met[name] % len(own)] if fits else None)
@@ -152,16 +147,13 @@ def _by_id(table: Table, key: str, names: Sequence[str], needed: list[bool]) -> 
     return rows
 
 
-def _refuse_guesses(table: Table, needed: Sequence[bool]) -> None:
+def _refuse_guesses(decider: Column, needed: Sequence[bool]) -> None:
     """A review's export lists the model's classes too, and the user may have edited any of them."""
-    if heading := table.find("decided by"):
-        guessed = np.flatnonzero(np.equal(list(map(fold, table.texts(heading))), "model") & needed)
-        if len(guessed):
-            raise InputError(
-                f"{table.place(guessed[0], heading)}: the model decided {len(guessed):,} of these "
-                "rows, so they are guesses. Remove those rows, or write 'person' in the ones that "
-                "you have checked."
-            )
+    if guessed := [at for at, by in enumerate(decider.texts) if needed[at] and fold(by) == "model"]:
+        raise InputError(
+            f"{decider.place(guessed[0])}: the model decided {len(guessed):,} of these rows, so "
+            "they are guesses. Remove those rows, or write 'person' in those that you have checked."
+        )
 
 
 def _are_row_numbers(ids: Sequence[str], samples: SampleTable) -> bool:
@@ -173,10 +165,10 @@ def _refuse_other_batch(
     table: Table, at_hand: SampleTable, rows: Sequence[int | None], outputs: Outputs
 ) -> None:
     """Every batch has a row 1, so only the probabilities show which samples a table is of."""
-    if (heading := table.find("probability")) is None:
+    if (column := table.find("probability")) is None:
         return
     # A rejected or skipped sample has 0, which says nothing of it.
-    stated = table.values(heading)
+    stated = column.values
     shown = {row: at for at, row in enumerate(rows) if row is not None and stated[at] > 0}
     stated, samples = stated[list(shown.values())], at_hand.take(list(shown))
     found = outputs(samples) if shown and not samples.faults else ()
@@ -185,7 +177,7 @@ def _refuse_other_batch(
             f"{table.name} names its samples by row number, and its probabilities don't show them "
             f"to be those of {at_hand.title}. If they are other samples, give a table of their "
             "texts or features with a column 'label'. If they are the same, remove the column "
-            f"{heading!r}."
+            f"{column.heading!r}."
         )
 
 
@@ -193,10 +185,10 @@ def _refuse_other_texts(
     table: Table, texts: Sequence[str], rows: Sequence[int | None], heading: str
 ) -> None:
     """Tables of unrelated texts often share their ids: 1, 2, 3."""
-    for name in (n for n in table.columns if TEXT.fullmatch(fold(n)) and " " not in fold(n)):
-        for at, (text, row) in enumerate(zip(table.texts(name), rows, strict=True)):
+    for column in (c for c in table.columns if TEXT.fullmatch(c.title) and " " not in c.title):
+        for at, (text, row) in enumerate(zip(column.texts, rows, strict=True)):
             if row is not None and fold(unescaped(text)) not in fold(texts[row]):
                 raise InputError(
-                    f"{table.place(at, name)} is not the text of the sample with that id. Head it "
+                    f"{column.place(at)} is not the text of the sample with that id. Head it "
                     f"{heading!r} if the column holds the texts, or else remove it."
                 )

@@ -1,22 +1,18 @@
 """Users' images: in a folder for each class, listed in a table, or named by a data set's paths."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from zslray.data.dataset import UNLABELLED, Dataset, Indices
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.errors import InputError
-from zslray.readers.arranging import (
-    NO_LABEL,
-    arrange,
-    classes_for,
-    find_labels,
-    keep_copies_together,
-)
+from zslray.readers import arranging
 from zslray.readers.files import (
     describe_skipped,
     is_document,
@@ -26,8 +22,8 @@ from zslray.readers.files import (
     list_images,
 )
 from zslray.readers.reading import Reading
-from zslray.readers.samples.columns import PICTURE_IDS, read_labels, with_numbers
-from zslray.readers.samples.listed import listed_pictures
+from zslray.readers.samples.columns import imported_labels
+from zslray.readers.samples.listed import PICTURE_IDS, listed_pictures
 from zslray.readers.tables import TableLike, open_table
 from zslray.readers.tables.headings import IDS, PARTS
 from zslray.readers.tables.parts import read_parts
@@ -50,15 +46,15 @@ def read_images(
         if not (unlabelled := list_images(pool)):
             raise InputError(f"The pool {pool} holds no images.")
         found = SampleTable.joined(found.title, [found, _in_folder(pool, unlabelled, "", "train")])
-    classes = classes_for(attributes, found.labels, reading)
+    classes = arranging.classes_for(attributes, found.labels, reading)
     remedy = "Unlabelled images have an empty label, or lie in the folder that --pool names."
-    labels = find_labels(classes, found.labels, found.places.__getitem__, remedy)
+    labels = arranging.find_labels(classes, found.labels, found.places.__getitem__, remedy)
     if images.is_dir():
         _check_spellings(found, labels)
         order = np.argsort(labels % (len(classes.names) + 1), kind="stable")
         found, labels = found.take(order.tolist()), labels[order]
-    fields = arrange(classes, labels, reading.unseen, found.parts)
-    keep_copies_together(fields, [found.digests], found.parts)
+    fields = arranging.arrange(classes, labels, reading.unseen, found.parts)
+    arranging.keep_copies_together(fields, [found.digests], found.parts)
     fields["origin"] = {"reader": "images", "semantics": Path(classes.file).name}
     fields["ids"] = None if found.names == found.pictures else tuple(found.names)
     files = [Path(str(each)) for each in found.pictures]
@@ -120,32 +116,26 @@ def filed(
 def _listed(file: Path, label_column: str, reading: Reading) -> SampleTable:
     """A table of path and label."""
     table = open_table(file, "samples", (str(label_column), *IDS), reading)
-    label, names = read_labels(table, label_column)
+    label = imported_labels(table, str(label_column))
     if (listed := listed_pictures(table)) is None:
         raise InputError(f"{file} needs a column of image paths.")
-    heading, written, files = listed
-    splits, parts = read_parts(table, np.array([name not in NO_LABEL for name in names]), label)
-    roles = {label: "label"} | dict.fromkeys(splits, "split")
-    for name in (name for name in table.columns if name != heading):
-        table.say(roles.get(name, "note"), "", name)
-    met = set()
-    for at, image in enumerate(files):
-        if not image.is_file():
-            raise InputError(f"{table.place(at, heading)}: there is no file {image}.")
-        if image in met:
-            raise InputError(
-                f"{table.place(at, heading)}: {written[at]} is listed twice. Keep one."
-            )
-        met.add(image)
-    places, paths = [table.place(at, label) for at in range(len(files))], list(map(str, files))
-    ids = table.texts(key) if (key := table.find(*PICTURE_IDS)) else []
-    return SampleTable(
-        str(file),
-        with_numbers(table, ids) if ids else paths,
+    splits, parts = read_parts(table, ~np.isin(label.texts, arranging.NO_LABEL), label)
+    for column in (column for column in table.columns if column != listed.column):
+        column.say("label" if column == label else splits.get(column, "note"))
+    samples, paths = listed.samples(), list(map(str, listed.files))
+    for at in samples.faults:
+        raise InputError(f"{listed.column.place(at)}: there is no file {paths[at]}.")
+    for at in np.flatnonzero(pd.Index(paths).duplicated()).tolist():
+        raise InputError(
+            f"{listed.column.place(at)}: {listed.written[at]} is listed twice. Keep one."
+        )
+    return replace(
+        samples,
+        names=samples.names if table.find(*PICTURE_IDS) else paths,
         pictures=paths,
-        labels=names,
-        parts=parts or ["train"] * len(files),
-        places=places,
+        labels=label.texts,
+        parts=parts or ["train"] * len(paths),
+        places=list(map(label.place, range(len(paths)))),
     )
 
 

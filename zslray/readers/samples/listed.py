@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,115 +9,115 @@ from typing import NamedTuple
 import numpy as np
 
 from zslray.data.names import text_of
+from zslray.data.samples import SampleTable
 from zslray.errors import InputError
 from zslray.readers.files import path_in
+from zslray.readers.samples.columns import with_numbers
+from zslray.readers.tables import Column, Table
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import FOLDER, spaced
-from zslray.readers.tables.roles import holds_text
-from zslray.readers.tables.table import Table
 
+PICTURE_IDS = ("sample", "sample id", "id")
+"""Without one of these columns, listed pictures go by their paths."""
 TRIED = 40
 """The rows, from all over the table, whose files are looked for."""
 MOST_COLUMNS = 50
+
+
+class Listed(NamedTuple):
+    column: Column
+    written: list[str]
+    """The paths as the table gives them."""
+    files: list[Path]
+
+    def samples(self) -> SampleTable:
+        table, faults = self.column.table, {}
+        for at in (at for at, file in enumerate(self.files) if not os.path.isfile(file)):  # noqa: PTH113
+            faults[at] = f"{self.column.place(at)}: there is no file {self.written[at]!r}"
+        ids = key.texts if (key := table.find(*PICTURE_IDS)) else self.written
+        return SampleTable(table.name, with_numbers(table, ids), pictures=self.files, faults=faults)
 
 
 class Start(NamedTuple):
     """Where the paths start: at a root, or below it in the folder that a column gives each row."""
 
     root: Path
-    column: str | None = None
+    column: Column | None = None
+
+    def path(self, paths: Sequence[str], row: int) -> str:
+        folder = self.column.texts[row] if self.column and paths[row] else ""
+        return os.path.join(folder.replace("\\", "/"), paths[row])  # noqa: PTH118
+
+    def file(self, paths: Sequence[str], row: int) -> Path:
+        return self.root / os.path.expanduser(self.path(paths, row))  # noqa: PTH111
 
 
-Found = dict[Start, dict[int, Path]]
-"""By start and by position, the files that exist."""
-
-
-def listed_pictures(
-    table: Table, or_texts: bool = False
-) -> tuple[str, list[str], list[Path]] | None:
-    """The column of pictures' paths, those paths as written, and the files that they mean.
-
-    If the table may be one of texts, it lists pictures only where some of those are there.
-    """
-    cells = {n: table.cells(n).tolist() for n in table.columns if table.is_text(n)}
-    paths = {name: [path_in(str(cell or "")) for cell in cells[name]] for name in cells}
+def listed_pictures(table: Table, or_texts: bool = False) -> Listed | None:
+    """If the table may be one of texts, it lists pictures only where some of those are there."""
+    # Not their texts, since a file's name may hold a run of spaces.
+    paths = {c: [path_in(str(cell)) for cell in c.cells] for c in table.columns if c.is_text}
     # Beside texts, a mostly empty column of paths holds attachments, and not the samples.
-    beside = or_texts and any(holds_text(table, n) for n in cells if not any(paths[n]))
-    least = {name: len(table.rows) if beside else sum(map(bool, cells[name])) for name in cells}
-    if not (found := [name for name in paths if 2 * sum(map(bool, paths[name])) > least[name]]):
+    beside = or_texts and any(column.holds_text for column in paths if not any(paths[column]))
+    least = {c: len(table.rows) if beside else sum(map(bool, c.texts)) for c in paths}
+    if not (found := [c for c in paths if 2 * sum(map(bool, paths[c])) > least[c]]):
         return None
-    heading = found[0]
-    written = [p or text_of(cell) for p, cell in zip(paths[heading], cells[heading], strict=True)]
-    written, files, held = _find_files(table, heading, written)
-    if or_texts and not held and (beside or is_prose(list(filter(None, paths[heading])))):
-        table.say("skipped", "its pictures are not there, so the texts are read", heading)
+    column = found[0]
+    written = [path or text for path, text in zip(paths[column], column.texts, strict=True)]
+    start, held = _find_start(column, written)
+    if start.column:
+        start.column.say("folder", "the pictures' paths start there")
+    if or_texts and not held and (beside or is_prose(list(filter(None, paths[column])))):
+        column.say("skipped", "its pictures are not there, so the texts are read")
         return None
     if found[1:]:
-        raise InputError(
-            f"{table.name} lists pictures twice. Leave out all but one of {', '.join(found)}."
-        )
-    table.say("path", column=heading, remedy="--text reads the texts instead" * beside)
-    return heading, written, files
+        names = ", ".join(each.heading for each in found)
+        raise InputError(f"{table.name} lists pictures twice. Leave out all but one of {names}.")
+    column.say("path", remedy="--text reads the texts instead" * beside)
+    rows = range(len(written))
+    files = [start.file(written, row) for row in rows]
+    return Listed(column, [start.path(written, row) for row in rows], files)
 
 
-def _find_files(table: Table, heading: str, paths: list[str]) -> tuple[list[str], list[Path], bool]:
-    """The paths with their folders, their files, and whether any of those is there.
+def _find_start(column: Column, paths: list[str]) -> tuple[Start, bool]:
+    """The start that finds most files, and whether it finds any.
 
     Paths start from the table's folder, from any one below that, or from the working directory.
     """
-    home = table.frame.home if table.frame else Path(table.name).parent
-    filled = np.flatnonzero(list(map(bool, paths)))
-    rows = filled[np.unique(np.linspace(0, len(filled) - 1, TRIED).astype(int))]
-    some = [paths[row] for row in rows]
+    table, filled = column.table, np.flatnonzero(list(map(bool, paths)))
+    home = table.sheet.frame.home if table.sheet.frame else Path(table.name).parent
+    rows = filled[np.unique(np.linspace(0, len(filled) - 1, TRIED).astype(int))].tolist()
     roots = dict.fromkeys([home, *sorted(filter(Path.is_dir, home.iterdir())), Path()])
-    found, headed = {Start(root): _there(root, some) for root in roots}, []
-    for name in [n for n in table.columns if n not in (heading, table.index)][:MOST_COLUMNS]:
-        folders = list(map(text_of, table.cells(name)[rows].tolist()))
-        named = {folder.replace("\\", "/") for folder in folders} - {""}
-        starts = [Start(r, name) for r in roots if any(os.path.isdir(r / f) for f in named)]  # noqa: PTH112
-        found |= {start: _there(start.root, _within(folders, some)) for start in starts}
-        if FOLDER.fullmatch(spaced(name)):
+
+    def there(start: Start) -> set[int]:
+        return {row for row in rows if os.path.isfile(start.file(paths, row))}  # noqa: PTH113
+
+    found, headed = {Start(root): there(Start(root)) for root in roots}, []
+    for other in table.besides(column)[:MOST_COLUMNS]:
+        named = {text_of(cell).replace("\\", "/") for cell in other.cells[rows].tolist()} - {""}
+        starts = [Start(r, other) for r in roots if any(os.path.isdir(r / f) for f in named)]  # noqa: PTH112
+        found |= {start: there(start) for start in starts}
+        if FOLDER.fullmatch(spaced(other.heading)):
             # Where a name is in two folders, the column is needed even if it finds nothing.
-            is_needed = len(set(_within(table.texts(name), paths))) > len(set(paths))
-            headed += list(filter(found.get, starts)) or [Start(home, name)] * is_needed
-    start = _choose(table, defaultdict(dict, found), headed or _likely(found, Start(home)))
-    if start.column:
-        table.say("folder", "the pictures' paths start there", start.column)
-        paths = _within(table.texts(start.column), paths)
-    return paths, [_file(start.root, path) for path in paths], bool(found.get(start))
+            whole = {Start(home, other).path(paths, row) for row in range(len(paths))}
+            needed = [Start(home, other)] * (len(whole) > len(set(paths)))
+            headed += list(filter(found.get, starts)) or needed
+    likely = {start: found.get(start, set()) for start in headed or _likely(found, Start(home))}
+    best = max(likely, key=lambda start: len(likely[start]))
+    for rival in (start for start in likely if start != best):
+        for row in sorted(likely[rival] & likely[best]):
+            files = best.file(paths, row), rival.file(paths, row)
+            if not filecmp.cmp(*files, shallow=False):
+                raise InputError(
+                    f"{table.name} lists a picture that may be {files[0]} or {files[1]}. "
+                    "Write each picture's folder into its path."
+                )
+    return best, bool(likely[best])
 
 
-def _likely(found: Found, home: Start) -> list[Start]:
+def _likely(found: dict[Start, set[int]], home: Start) -> list[Start]:
     """Names repeat between folders, so a column of folders goes before any one of them."""
     most = max(map(len, found.values()))
     likely = [start for start in found if 2 * len(found[start]) > most] or [home]
     if any(start.column for start in likely) or len(found[home]) == most:
         return [start for start in likely if start.column or start == home]
     return likely
-
-
-def _choose(table: Table, found: Found, likely: list[Start]) -> Start:
-    """The start that finds most files, unless another finds other pictures for the same rows."""
-    best = max(likely, key=lambda start: len(found[start]))
-    for rival in (found[start] for start in likely if start != best):
-        for row in sorted(rival.keys() & found[best].keys()):
-            if not filecmp.cmp(file := found[best][row], rival[row], shallow=False):
-                raise InputError(
-                    f"{table.name} lists a picture that may be {file} or {rival[row]}. "
-                    "Write each picture's folder into its path."
-                )
-    return best
-
-
-def _there(root: Path, paths: Sequence[str]) -> dict[int, Path]:
-    files = {at: _file(root, path) for at, path in enumerate(paths)}
-    return {at: file for at, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
-
-
-def _within(folders: Sequence[str], paths: Sequence[str]) -> list[str]:
-    pairs = zip(folders, paths, strict=True)
-    return [os.path.join(f.replace("\\", "/"), p) if p else p for f, p in pairs]  # noqa: PTH118
-
-
-def _file(root: Path, path: str) -> Path:
-    return root / os.path.expanduser(path)  # noqa: PTH111

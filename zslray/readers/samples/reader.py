@@ -29,15 +29,9 @@ from zslray.readers.files import (
     path_in,
 )
 from zslray.readers.reading import Reading
-from zslray.readers.samples.columns import PICTURE_IDS, sample_ids, with_numbers
+from zslray.readers.samples import tables
+from zslray.readers.samples.columns import sample_ids
 from zslray.readers.samples.listed import listed_pictures
-from zslray.readers.samples.tables import (
-    columns_of_model,
-    columns_of_text,
-    joined,
-    open_samples,
-    read_npy,
-)
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.sheets import Frame, open_sheets
 from zslray.readers.tables.textfiles import read_text
@@ -112,24 +106,25 @@ def read_documents(title: str, files: Sequence[Path]) -> SampleTable:
 
 def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
     """The samples of an open table."""
-    faults: dict[int, str] = {}
-    worded, asked = text_columns(source) if source else [], table.reading.text
-    may_list = source.backbone and len(table.columns) < width if source else not asked
+    may_list = source.backbone and len(table.body) < width if source else not table.reading.text
     if listed := may_list and listed_pictures(table, source is None):
-        heading, written, files = listed
-        for at in (at for at, file in enumerate(files) if not os.path.isfile(file)):  # noqa: PTH113
-            faults[at] = f"{table.place(at, heading)}: there is no file {written[at]!r}"
-        ids = table.texts(key) if (key := table.find(*PICTURE_IDS)) else written
-        return _named(table, with_numbers(table, ids), [heading], pictures=files, faults=faults)
-    numeric = list(columns_of_model(table, source, width)[len(worded) :]) if source else []
+        return _with_columns(listed.samples(), table, [listed.column])
+    faults: dict[int, str] = {}
+    expected = text_columns(source) if source else []
+    numeric = tables.columns_of_model(table, source, width) if source else []
     numbers = table.numbers(numeric, faults) if numeric else None
-    if source is None or worded:
-        worded = columns_of_text(table, worded)
-    texts = joined(table, worded, faults)
-    used = set(map(table.source, worded + numeric))
-    ids, columns = sample_ids(table, used), ["text"] if table.bare else worded
-    fields = {"texts": texts, "numbers": numbers, "columns": columns, "faults": faults}
-    return _named(table, ids, used, numbered=not ids, **fields)
+    worded = tables.columns_of_text(table, expected) if source is None or expected else []
+    ids = sample_ids(table, used := {*worded, *map(table.source, numeric)})
+    samples = SampleTable(
+        table.name,
+        ids or table.ordinals(),
+        numbered=not ids,
+        texts=tables.joined(worded, faults) if worded else [],
+        numbers=numbers,
+        columns=["text"] if table.bare else [column.heading for column in worded],
+        faults=faults,
+    )
+    return _with_columns(samples, table, used)
 
 
 def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence[str], Floats]:
@@ -142,7 +137,7 @@ def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence
 
 def _of_file(file: TableLike, reading: Reading, source: Source | None, width: int) -> SampleTable:
     if isinstance(file, Path) and file.suffix.lower() == ".npy":
-        return _of_array(str(file), read_npy(file))
+        return _of_array(str(file), tables.read_npy(file))
     columns = source.columns or () if source else ()
     is_worded = source is None or bool(text_columns(source))
     if source and source.backbone:
@@ -152,17 +147,16 @@ def _of_file(file: TableLike, reading: Reading, source: Source | None, width: in
         is_worded = any(path_in(cell) for row in rows for cell in row)
     if is_worded:
         return of_table(open_texts(file, reading, [*reading.text, *columns]), source, width)
-    return of_table(open_samples(file, reading, features=columns, every_row=True), source, width)
+    return of_table(
+        tables.open_samples(file, reading, features=columns, every_row=True), source, width
+    )
 
 
-def _named(
-    table: Table, ids: Sequence[str], used: Collection[object], **fields: Any
-) -> SampleTable:
-    labels = table.texts(label) if (label := table.find("label")) else ()
-    title = "texts" if table.frame and table.frame.own_index else Path(table.name).name
-    others = (name for name in table.columns if name not in used)
-    cells = {name: partial(table.texts, name) for name in others}
-    return SampleTable(title, ids or table.ordinals(), labels=labels, cells=cells, **fields)
+def _with_columns(samples: SampleTable, table: Table, used: Collection[object]) -> SampleTable:
+    labels = label.texts if (label := table.find("label")) else ()
+    title = "texts" if table.sheet.frame and table.sheet.frame.own_index else Path(table.name).name
+    cells = {c.heading: partial(getattr, c, "texts") for c in table.columns if c not in used}
+    return replace(samples, title=title, labels=labels, cells=cells)
 
 
 def _of_array(title: str, array: Floats) -> SampleTable:

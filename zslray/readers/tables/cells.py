@@ -20,11 +20,15 @@ YES |= {"sim", "да", "是"}
 NO = {"false", "no", "f", "n", *DASHES, "absent", "falsch", "nein", "faux", "non", "☐"}
 NO |= {"não", "нет", "否"}
 TRUTHS = dict.fromkeys(TICKS | CROSSES | YES, 1.0) | dict.fromkeys(NO, 0.0)
+MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
+NOTHING = MISSING | {""}
 OTHER_MARK = {".": ",", ",": "."}
 
 # 1,234 and 1.234 may be a thousand or one; any other number shows which its decimal mark is.
 UNCLEAR = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 LAST_MARK = re.compile(r"[-+−]?[\d\s'’.,]*([.,])\d+(?:[eE][-+]?\d+)?\s*%?")
+MEASURE = re.compile(r"\W*\d[\W\d]*([^\W\d]{1,2}\W*|\s\S+)?")
+DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-./])\d\d?\3\d{2,4})([ T].*)?|\d\d?(:\d\d)+")
 # What a spreadsheet would run as a formula. A plain signed number is harmless.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
 
@@ -78,6 +82,22 @@ def numbers_of(cells: list[Any], mark: str, cross: float) -> Floats:
 
 def is_number(text: str) -> bool:
     return any(not math.isnan(number_of(text, mark)) for mark in OTHER_MARK)
+
+
+def fault_of(text: str, mark: str) -> str:
+    """Why a cell is no finite number, and the remedy."""
+    if not text:
+        return "the cell is empty. Fill it in, with 0 if that is meant, or remove the row"
+    if UNCLEAR.fullmatch(text):
+        return f"{text!r} may be a decimal or thousands. Save it without thousands separators"
+    if is_number(text) and math.isnan(number_of(text, mark)):
+        return f"{text!r} has another decimal mark than the rest. Use one throughout"
+    return f"{text[:40]!r} is not a finite number. Mend it or remove the row"
+
+
+def sums_up(summary: Floats, rows: Floats) -> bool:
+    """Whether this is the rows' sum or mean, but for rounding."""
+    return any(np.allclose(summary, np.nansum(rows, 0) / n, 0.02, 0.01) for n in (1, len(rows)))
 
 
 def word_of(text: str) -> str:

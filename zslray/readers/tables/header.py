@@ -15,7 +15,9 @@ from zslray.readers.tables.cells import TRUTHS, is_number, is_prose
 from zslray.readers.tables.headings import NOTE, OWN_ID, TEXT, spaced
 from zslray.readers.tables.layouts import turn
 from zslray.readers.tables.sheets import Sheet, TableLike, is_heading, open_sheets
-from zslray.readers.tables.table import Table
+from zslray.readers.tables.table import Table, table_at
+
+SURVEY = re.compile(r'\{"ImportId".*|Open-Ended Response')
 
 
 def open_table(
@@ -33,7 +35,7 @@ def open_table(
     sheet = _choose(source, open_sheets(source, rows_are, headings), known, reading)
     rows = sheet.head
     if sheet.frame:
-        return Table(sheet, 0, rows[0], reading, keep_empty)
+        return table_at(sheet, 0, rows[0], reading, keep_empty)
 
     filled = {row: [at for at, text in enumerate(rows[row]) if text] for row in rows}
     # A title has one cell, or at least stops short of the table's last column.
@@ -41,10 +43,12 @@ def open_table(
     width = median_low(ends.values() or [0])
     wide = [row for row in ends if ends[row] >= width or _is_short(rows, row, width, headings)]
     enough = min(2, max(1, len(expected)))
+    # The header is the first row with known headings, or else the first wide one.
     met = ((row, known.intersection(map(fold, rows[row]))) for row in (*wide, *ends))
     recognised = next((row for row, names in met if names & headings or len(names) >= enough), None)
     top = recognised or next(iter(wide), min(rows))
     header = [rows[top][at] for at in filled[top]]
+    # Where the known headings run down the first column, the table is on its side.
     firsts = [fold(rows[row][filled[row][0]]) for row in wide]
     down = {name for name in known.intersection(firsts) if firsts.count(name) == 1}
     labels_across = down and fold(header[0]) in down and 2 * len(set(header[1:])) < len(header)
@@ -54,11 +58,12 @@ def open_table(
     if not (short or (prose and rows_are == "samples")) and (
         (len(header) > 3 and labels_across) or expected_down
     ):
-        return turn(Table(sheet, wide[0], None, reading))
+        return turn(table_at(sheet, wide[0], None, reading))
     bare = False
     if not recognised and len(header) == 2 and filled.get(top - 1) == filled[top][1:]:
         top -= 1  # Two columns, the first without a heading.
     elif not recognised and (numeric := list(filter(is_number, header))):
+        # Numbers are headings only if they count the columns, or follow an index.
         indexed = any(filled[top][0] - 1 in filled[row] for row in rows if row > top)
         counting = [str(number) for number in range(len(numeric) + 1)]
         if not indexed and not (numeric[2:] and numeric in (counting[:-1], counting[1:])):
@@ -71,26 +76,23 @@ def open_table(
         role = "first row" if bare else "header"
         reading.say(sheet.name, role, "the rows above it are dropped", row=top)
     if bare:
-        return Table(sheet, top, None, reading)
+        return table_at(sheet, top, None, reading)
     if rows[top][0] == "#" and filled[top][-1] == width + 1:
-        return Table(sheet, top, rows[top][1:], reading)  # As np.savetxt writes it.
-    return Table(sheet, top, [""] * _is_short(rows, top, width, headings) + rows[top], reading)
+        return table_at(sheet, top, rows[top][1:], reading)  # As np.savetxt writes it.
+    return table_at(sheet, top, [""] * _is_short(rows, top, width, headings) + rows[top], reading)
 
 
 def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = ()) -> Table:
     """A table of texts or of paths. A row of headings below its header would pass for a sample."""
     table = _open_texts(source, reading, expected)
-    headings = [name for name in table.columns if name != table.index]
-    if table.bare or len(headings) < 2:
+    if table.bare or len(columns := table.besides()) < 2:
         return table
-    columns = list(map(table.cells, headings))
-    repeats = np.flatnonzero(columns[0] == headings[0]) if table.is_text(headings[0]) else ()
+    repeats = np.flatnonzero(columns[0].cells == columns[0].heading) if columns[0].is_text else ()
     for at in (*range(len(table.rows))[:2], *repeats):
-        cells = [text_of(column[at]) for column in columns]
-        pairs = zip(cells, headings, strict=True)
-        echoes = [name for cell, name in pairs if _letters(cell) == _letters(name)]
+        cells = {column.heading: text_of(column.cells[at]) for column in columns}
+        echoes = [heading for heading in cells if _letters(cells[heading]) == _letters(heading)]
         # A survey's export has a row of its questions, and perhaps one of their ids.
-        is_survey = cells[0].startswith('{"ImportId"') or "Open-Ended Response" in cells
+        is_survey = any(map(SURVEY.fullmatch, cells.values()))
         if echoes[1:] or is_survey or any(OWN_ID.fullmatch(spaced(name)) for name in echoes):
             raise InputError(
                 f"{table.name}, row {table.rows[at]} holds headings, and no sample. Remove every "
@@ -110,9 +112,9 @@ def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) 
     rows, heads = sheet.head, partial(is_heading, known)
     top = first = min(rows)
     if sheet.frame:
-        return Table(sheet, 0, rows[0], reading, keep_empty=True)
+        return table_at(sheet, 0, rows[0], reading, keep_empty=True)
     if sheet.is_list:
-        return Table(sheet, 1, None, reading, keep_empty=True)
+        return table_at(sheet, 1, None, reading, keep_empty=True)
     ends = {row: max(at for at, text in enumerate(rows[row]) if text) for row in rows}
     may_be_title = not any(map(heads, rows[first])) or ends[first] == 0 < max(ends.values())
     if may_be_title and (top := _below_titles(sheet, ends, heads)) != first:
@@ -121,7 +123,7 @@ def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) 
     if _is_short(rows, top, ends[top] + 1, known) and all(row[0].isdigit() for row in below):
         header = ["", *header]
     if not any(map(heads, header)) and any(map(_is_data, header, zip_longest(*below, header))):
-        return Table(sheet, top, None, reading, keep_empty=True)
+        return table_at(sheet, top, None, reading, keep_empty=True)
     # "Bad review" may be a text, though it reads like a heading.
     if len(header) == 1 and not (
         fold(header[0]) in known or (heads(header[0]) and " " not in header[0])
@@ -133,7 +135,7 @@ def _open_texts(source: TableLike, reading: Reading, expected: Collection[str]) 
                 f"Put 'text' above it, or: {why}; {remedy}."
             )
         reading.say(sheet.name, "header", why, row=top, remedy=remedy)
-    return Table(sheet, top, header, reading, keep_empty=True)
+    return table_at(sheet, top, header, reading, keep_empty=True)
 
 
 def _below_titles(sheet: Sheet, ends: dict[int, int], heads: Callable[[str], bool]) -> int:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from zslray.data.limits import check_limit
 from zslray.data.names import fold, text_of
@@ -40,8 +41,8 @@ class Frame(NamedTuple):
 
 TableLike: TypeAlias = str | Path | pd.DataFrame | Frame
 Row = tuple[int, Sequence[Any]]
-Body = tuple[Sequence[int], list[Any]]
-"""The rows' numbers, and the columns, each of them something that `np.asarray` takes."""
+Body = tuple[Sequence[int], list[NDArray[Any]]]
+"""The rows' numbers, and the columns."""
 
 HEAD_ROWS, LARGE_BYTES = 50, 1 << 18
 UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz", ".pkl", ".pickle", ".pt", ".pth", ".h5")
@@ -132,9 +133,10 @@ def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> Non
 
 def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool) -> Sheet:
     encoding, length = survey(path)
-    blocks = partial(delimited.blocks, path, encoding)
-    written = (line.strip() for _, (line,) in delimited.rows_of(blocks(delimited.LINES)))
-    lines = list(islice(filter(None, written), HEAD_ROWS))
+    rows = partial(delimited.read_rows, path, encoding)
+    lines = list(
+        islice(filter(None, (line.strip() for _, line in rows(delimited.LINES))), HEAD_ROWS)
+    )
     if of_texts:
         is_csv = path.suffix.lower() in (".csv", ".tsv")
         delimiter = delimited.delimiter_of_texts(lines, partial(is_heading, known), is_csv)
@@ -142,7 +144,7 @@ def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool
         delimiter = delimited.GAP
     else:
         delimiter = delimited.delimiter_of_numbers(lines)
-    head = _head(delimited.rows_of(blocks(delimiter)))
+    head = _head((number, row.split(delimited.GAP)) for number, row in rows(delimiter))
     _check_size(path, rows_are, length, max(map(len, head.values()), default=0))
     usual = "," if delimiter == ";" else "."
 
@@ -155,7 +157,7 @@ def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool
             large and n not in named and bool(PLAIN.fullmatch(c)) for n, c in enumerate(last)
         ]
         mark = next(filter(None, map(decimal_mark, last)), usual)
-        return delimited.columns_of(path, blocks(delimiter, start), length, numeric, mark)
+        return delimited.columns_of(path, rows(delimiter, start), length, numeric, mark)
 
     with path.open("rb") as raw:
         step = 1 + raw.readline(1 << 24).endswith(b"\r\r\n")

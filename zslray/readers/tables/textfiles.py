@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from charset_normalizer import from_bytes
 
 from zslray.data.limits import check_limit
@@ -38,22 +37,13 @@ def survey(path: Path) -> tuple[str, int]:
                 # Up to a line's end, and evenly long, so that no character is cut.
                 block += raw.readline(1 << 26)
                 sample = block + b"\n" * (len(block) % 2)
-            lines += count_lines(block)
-            if b"\r" in block:
-                codes = np.frombuffer(block, np.uint8)
-                returns = np.flatnonzero(codes == ord("\r"))
-                lines += int(np.sum(codes.take(returns + 1, mode="clip") != ord("\n")))
+            lines += len((block + b".").splitlines()) - 1
     fitting = {
         match.encoding for match in from_bytes(sample, threshold=99, cp_isolation=list(ENCODINGS))
     }
     if not fitting:
         raise InputError(f"{path} isn't UTF-8, UTF-16 or Windows-1252 text. {SAVE_IT}")
     return next(codec for name, codec in ENCODINGS.items() if name in fitting), lines
-
-
-def count_lines(text: bytes) -> int:
-    # Several times quicker than bytes.count.
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def read_text(file: str | Path) -> str:
