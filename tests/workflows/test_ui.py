@@ -26,9 +26,11 @@ def test_a_searchs_link_still_shows_what_it_found_after_a_reload(private_ray, ml
         page.goto(link)
         page.get_by_role("button", name="Close", exact=True).last.click()  # MLflow's assistant.
         page.reload()
-        for words in (search["verdict"], f"zsl {search['metrics']['test/zsl']:.1f}"):
-            expect(page.get_by_text(words)).to_be_visible()
-        expect(page.get_by_role("cell", name="feature_ridge", exact=True)).to_be_visible()
+        expect(page.get_by_text(search["verdict"])).to_be_visible()
+        # What is folded away counts as visible, but is not in the viewport.
+        tested = page.get_by_text(f"{search['metrics']['test/zsl']:.1f}", exact=True)
+        for shown in (tested, page.get_by_text("feature_ridge=")):
+            expect(shown.first).to_be_in_viewport(ratio=1)
         page.goto(
             link.partition("#")[0] + page.get_by_text("table of trials").get_attribute("href")
         )
@@ -41,6 +43,9 @@ def test_a_searchs_link_still_shows_what_it_found_after_a_reload(private_ray, ml
         page.get_by_role("link", name=f"{search['name']}-trial{best['number']:03}").click()
         page.go_back()
         expect(first).to_be_visible()
+        page.get_by_role("button", name="Views").click()
+        page.get_by_role("menuitem").filter(has_text=search["name"]).click()
+        expect(column).to_be_in_viewport()
 
         page.goto(re.findall(r"http://\S+", server.out)[0])
         expect(page.get_by_role("link", name=search["final"]["name"])).to_be_visible()

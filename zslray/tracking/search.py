@@ -113,13 +113,15 @@ class TrackedSearch(TrackedGroup):
         finals |= {RunRecord.at(runs / run).id: True for run in choice.runs}
         points = ((self._point_id(earlier), False), (self._point_id(choice), True))
         self.chosen = finals | {point: is_chosen for point, is_chosen in points if point}
-        tested = [f"{k[5:]} **{v:.1f}**" for k, v in summary.metrics.items() if k[:5] == "test/"]
-        rows = [f"| `{name}` | {_code(short(value))} |" for name, value in best.items()]
+        scores = {name: summary.metrics.get(f"test/{name}") for name in ("zsl", "harmonic")}
+        tested = [f"{name} **{value:.1f}**" for name, value in scores.items() if value is not None]
+        settings = (_code(f"{name}={short(value)}") for name, value in best.items())
+        # The dashboard folds away all but the first five lines.
         self._findings = [
-            choice.verdict(spec.objective),
-            *[f"On test, by {_code(', '.join(choice.runs))}: {', '.join(tested)}."] * bool(tested),
-            *["It replaces the final runs from before the search was extended."] * bool(replaced),
-            "\n".join(["| setting | chosen |", "| --- | --- |", *rows]),
+            f"{choice.verdict(spec.objective)} On test: {', '.join(tested) or 'not scored'}. "
+            f"Chosen: {', '.join(settings)}.",
+            f"The test score is that of {_code(', '.join(choice.runs))}."
+            + " It replaces the one from before the search was extended." * bool(replaced),
         ]
         gain = choice.gain._asdict() if choice.gain else {}
         metrics = summary.metrics | {f"gain/{name}": value for name, value in gain.items()}
@@ -144,5 +146,5 @@ class TrackedSearch(TrackedGroup):
 
 
 def _code(text: str) -> str:
-    """Users' text, as Markdown that stays text in a table's cell."""
-    return "`" + re.sub(r"[`|\s]+", " ", text) + "`"
+    """Users' text, as Markdown that stays text."""
+    return "`" + re.sub(r"[`\s]+", " ", text) + "`"

@@ -1,9 +1,11 @@
 """Saved views of MLflow's dashboard, so that a link opens on scores, the best first.
 
-A view is an experiment's tag, in the form that the dashboard's own Share button writes.
+A view is an experiment's tag, in the form that the dashboard itself saves. After a reload it opens
+no link's view again, but lists them all under Views.
 """
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +32,7 @@ class View:
     """The runs are sorted by the first."""
     params: Sequence[str]
     charts: bool = False
+    name: str = "All runs but trials"
 
 
 ALL_RUNS = View(
@@ -72,7 +75,8 @@ def save_view(client: MlflowClient, experiment: str, view: View) -> None:
         # Otherwise MLflow sorts its own sections of losses and memory before this one.
         state["isAccordionReordered"] = True
         state["compareRunSections"] = [{"uuid": "settings", "name": "Settings", "display": True}]
-    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{view.key}", json.dumps(state))
+    saved = {"name": view.name, "createdAt": round(1000 * time.time()), "state": json.dumps(state)}
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{view.key}", json.dumps(saved))
 
 
 def view_link(server: str, experiment: str, view: View) -> str:
