@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from zslray.experiment.record import RunRecord, report_workers
 from zslray.methods.own import DEFINED
 from zslray.runtime.cluster import Demand, Waiting
 from zslray.runtime.session import environment, is_private
+from zslray.runtime.training import Training as Training
 from zslray.runtime.trial import Result, Trainable
 from zslray.runtime.worker import WorkerConfig
 from zslray.storage import Workspace
@@ -41,15 +42,6 @@ MOST_PENDING_GROUPS = 4
 STOP_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Training:
-    """One run, or a trial's folds. How it ended is in its records, and ending them stops it."""
-
-    records: Sequence[RunRecord]
-    on_scores: Callable[[int, dict[str, float]], object] = lambda number, metrics: None
-    on_end: Callable[[], object] = lambda: None
-
-
 def launch(
     workspace: Workspace,
     trainings: Iterator[Training | None],
@@ -58,7 +50,7 @@ def launch(
     *,
     stage_only: bool = False,
 ) -> None:
-    """Run trainings until there are no more. None means to ask again when one has ended."""
+    """Run trainings until there are no more. After a None, all before it must end first."""
     if is_private():
         at_once = min(at_once, demand.places())
     elif demand.uses_train:
@@ -116,6 +108,7 @@ class _Queue(Searcher):
         self.lost: list[Training] = []
         self.policy, self.stop_by = RetryPolicy(), math.inf
         self.fault: Exception | None = None
+        self.is_waiting = False
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for Tuner.restore, which zslray never calls.
@@ -131,12 +124,20 @@ class _Queue(Searcher):
         with self._keeping_fault():
             if self.fault or self.stop_by < math.inf:
                 return Searcher.FINISHED
-            training = self.lost.pop(0) if self.lost else next(self.trainings, None)
-            if training is None:
+            if (training := self.lost.pop(0) if self.lost else self._next()) is None:
                 return None if self.live else Searcher.FINISHED
             self.live[trial_id] = training
             return {"paths": [r.folder.path.removeprefix(self.prefix) for r in training.records]}
         return Searcher.FINISHED
+
+    def _next(self) -> Training | None:
+        if self.is_waiting and self.live:
+            return None
+        for training in self.trainings:
+            self.is_waiting = training is None
+            if training or self.live:
+                return training
+        return None
 
     def on_trial_result(self, trial_id: str, result: Result) -> None:
         with self._keeping_fault():

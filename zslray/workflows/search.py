@@ -7,25 +7,22 @@ import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from zslray.data.dataset import Dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.groups import seed_places
 from zslray.experiment.outcomes import end_open, joint_outcome
 from zslray.experiment.planning import plan_in_study, plan_trial
-from zslray.experiment.record import OUTCOME, RunRecord, mean_metrics
+from zslray.experiment.record import OUTCOME, RunRecord
 from zslray.experiment.search.confirmation import SHARE, Contender, Scores, confirm
 from zslray.experiment.search.draws import Replay
 from zslray.experiment.search.journal import Callback
 from zslray.experiment.search.proposing import Proposer
-from zslray.experiment.study import COMPUTED, Choice, Trial, merit
+from zslray.experiment.study import COMPUTED, Choice, Trial
+from zslray.runtime.training import Training
 from zslray.tracking.search import TrackedSearch
 from zslray.tracking.tracked import TrackedRun
 from zslray.workflows.execute import Runner
-
-if TYPE_CHECKING:
-    from zslray.runtime.launcher import Training
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +48,6 @@ class Search:
         publisher = self.runner.publisher
         self.tracked = TrackedSearch(self.journal, self.dataset, varied, self._scored, publisher)
         self.finals: list[TrackedRun] = []
-        self._under_way, self._fresh = 0, dict[tuple[int, str], Metrics]()
         for trial in self.journal.trials("finished") if self.function else ():
             if not math.isclose(self._scored(trial.metrics)[COMPUTED], trial.metrics[COMPUTED]):
                 raise InputError(
@@ -68,7 +64,8 @@ class Search:
                 self.tracked.follow(trial.number, records)
                 self.tracked.follow_refits(trial.number, outcome)
 
-    def trainings(self) -> Iterator["Training | None"]:
+    def trainings(self) -> Iterator[Training | None]:
+        """After a None, it goes on once all that it has handed out has ended."""
         record = self.journal.record
         if (earlier := record.choice()) and earlier.among is None:
             record.choose(
@@ -84,45 +81,44 @@ class Search:
             starts = enumerate(start.settings for start in self.proposer.starts)
             usable = {arm: settings for arm, settings in starts if settings is not None}
             choice = yield from confirm(self.spec, trials, usable, self._scores)
-            fresh = self._fresh.get((choice.arm, str(choice.settings)), {})
-            choice = choice.model_copy(update={"metrics": fresh})
         yield from self._test(choice, self.conduct.seeds or (len(earlier.runs) if earlier else 1))
 
     # The trials.
 
-    def _trials(self) -> Iterator["Training | None"]:
+    def _trials(self) -> Iterator[Training | None]:
         """Those that an earlier command left running go on first, from their checkpoints."""
-        waiting = self.journal.trials("running")
+        for trial in self.journal.trials("running"):
+            yield from self._start(trial)
         while True:
-            if trial := waiting.pop(0) if waiting else self._new_trial():
-                yield from self._start(trial)
-            elif self._under_way:
-                yield from self._wait()
-            else:
-                return
+            if not (new := self._new_trial()):
+                # One that is under way may yet be better, and so renew the patience.
+                yield None
+                if not (new := self._new_trial()):
+                    break
+            yield from self._start(new)
+        if not self._is_over():
+            log.info("The space is used up after %d trials.", len(self.journal.trials()))
 
-    def _new_trial(self) -> Trial | None:
+    def _is_over(self) -> bool:
         journal, conduct = self.journal, self.conduct
         drawn = len(journal.trials())
         late = drawn and journal.seconds >= (1 - SHARE) * (conduct.seconds or math.inf)
         stale = conduct.patience and journal.since_better() >= conduct.patience
-        if late or stale or journal.study.is_stopped or drawn >= conduct.most_trials:
+        return bool(late or stale) or journal.study.is_stopped or drawn >= conduct.most_trials
+
+    def _new_trial(self) -> Trial | None:
+        if self._is_over():
             return None
         # A trial that a damaged journal has lost takes its run's settings.
-        number = journal.next_number()
+        number = self.journal.next_number()
         for run in (record.spec for record in self._stored(number)[:1]):
             arm = [each.base.method for each in self.spec.arms].index(run.method)
-            held = Replay(
-                self.proposer.spaces[arm], run.config.model_dump(mode="json"), number
-            ).held
-            return self.proposer.ask((arm, held), run.refits)
-        if given := self.proposer.next():
-            return self.proposer.ask(given)
-        if not self._under_way:
-            log.info("The space is used up after %d trials.", drawn)
-        return None
+            replay = Replay(self.proposer.spaces[arm], run.config.model_dump(mode="json"), number)
+            return self.proposer.ask((arm, replay.held), run.refits)
+        given = self.proposer.next()
+        return given and self.proposer.ask(given)
 
-    def _start(self, trial: Trial) -> Iterator["Training"]:
+    def _start(self, trial: Trial) -> Iterator[Training]:
         if trial.state == "pruned":
             return self._call_back(trial.number)
         try:
@@ -134,7 +130,7 @@ class Search:
             return self._call_back(trial.number)
         self.tracked.follow(trial.number, records)
         on_scores, on_end = (partial(f, trial.number, records) for f in (self._report, self._end))
-        yield self._training(records, on_scores, on_end)
+        yield Training(records, on_scores, on_end)
 
     def _report(self, number: int, records: list[RunRecord], done: int, metrics: Metrics) -> None:
         self.journal.report(number, done, self._scored(metrics))
@@ -189,21 +185,16 @@ class Search:
 
     def _scores(
         self, contenders: Sequence[Contender], folds: range
-    ) -> Generator["Training | None", None, Scores]:
+    ) -> Generator[Training | None, None, Scores]:
         """These runs are kept in the study's folder, for their scores alone."""
         records = {each: [self._fresh_run(each, fold) for fold in folds] for each in contenders}
         seconds = len(folds) * sum(contender.seconds for contender in contenders)
         yield from self._train([r for own in records.values() for r in own], seconds)
         scores = {}
         for contender, own in records.items():
-            ends = [
-                outcome for r in own if (outcome := r.outcome()) and outcome.state == "finished"
-            ]
-            merits = [merit(self.spec.objective, self._scored(end.metrics)) for end in ends]
-            if len(merits) == len(own) and math.isfinite(sum(merits)):
-                scores[contender] = merits
-                means = mean_metrics([self._scored(end.metrics) for end in ends])
-                self._fresh[contender.arm, str(contender.settings)] = means
+            ends = [self._scored(end.metrics) for r in own if r.finished and (end := r.outcome())]
+            if len(ends) == len(own) and all(math.isfinite(e[self.spec.objective]) for e in ends):
+                scores[contender] = ends
             for record in own:
                 record.checkpoints.folder.remove()
                 (self.workspace.stages / record.spec.stage_key()).remove()
@@ -225,7 +216,7 @@ class Search:
         )
         return RunRecord.create(folder, spec)
 
-    def _test(self, choice: Choice, seeds: int) -> Iterator["Training | None"]:
+    def _test(self, choice: Choice, seeds: int) -> Iterator[Training | None]:
         base = self.spec.arms[choice.arm].base
         places = seed_places(choice.final_name(self.spec.name), base.seed, seeds)
         specs = [plan_in_study(base, self.dataset, choice.settings, **place) for place in places]
@@ -234,28 +225,10 @@ class Search:
         self.finals = [self.runner.publisher.follow(TrackedRun(record)) for record in records]
         yield from self._train(records, math.inf)
 
-    def _train(self, records: Sequence[RunRecord], seconds: float) -> Iterator["Training | None"]:
+    def _train(self, records: Sequence[RunRecord], seconds: float) -> Iterator[Training | None]:
         for record in records:
             if not record.finished:
-                yield self._training([record])
-                yield from self._wait() if seconds < BRIEF_SECONDS else ()
-        yield from self._wait()
-
-    def _training(
-        self,
-        records: list[RunRecord],
-        on_scores: Callable[[int, Metrics], None] = lambda done, metrics: None,
-        on_end: Callable[[], None] = lambda: None,
-    ) -> "Training":
-        from zslray.runtime.launcher import Training
-
-        def end() -> None:
-            on_end()
-            self._under_way -= 1
-
-        self._under_way += 1
-        return Training(records, on_scores, end)
-
-    def _wait(self) -> Iterator[None]:
-        while self._under_way:
-            yield None
+                yield Training([record])
+                if seconds < BRIEF_SECONDS:
+                    yield None
+        yield None

@@ -157,7 +157,7 @@ def tune(
         ]
         search.tracked.notes = execute.leak_warnings(starts[0], dataset)
         search.publish()
-        if first := next(trainings := search.trainings(), None):
+        if first := next(filter(None, trainings := search.trainings()), None):
             if not is_new:
                 runner.use_ray(bases, at_once)
             for own, keys in zip(starts, varied, strict=True):

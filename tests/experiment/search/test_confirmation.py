@@ -33,7 +33,10 @@ def chosen(truth, random, noise=1.0, arms=None, seconds=(1.0,), failing=()):
         # Some folds are far easier than others, for every contender alike.
         level = 10 * np.sin(folds)
         return {
-            each: list(truth[each.trial] + level + noise * random.normal(size=len(folds)))
+            each: [
+                {"val/zsl": score}
+                for score in truth[each.trial] + level + noise * random.normal(size=len(folds))
+            ]
             for each in contenders
             if each.trial not in failing
         }

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from scipy.special import stdtrit
 
+from zslray.experiment.record import mean_metrics
 from zslray.experiment.study import Choice, Gain, StudySpec, Trial, merit
 
 T = TypeVar("T")
@@ -37,8 +38,8 @@ class Contender:
     """What one fold takes."""
 
 
-Scores = dict[Contender, list[float]]
-"""Each fold's merit. A contender that failed on one is left out."""
+Scores = dict[Contender, list[dict[str, float]]]
+"""Each fold's metrics. A contender that failed on one is left out."""
 
 
 def confirm(
@@ -61,9 +62,24 @@ def confirm(
     failed = [(trial.arm, trial.settings) for trial in trials if trial.state == "failed"]
     starts = {arm: settings for arm, settings in starts.items() if (arm, settings) not in failed}
     holders, challengers = _contenders(spec, finished, starts, seconds)
-    among = len(trials)
+    scores: Scores = {}
+
+    def merits(contender: Contender) -> list[float]:
+        return [merit(spec.objective, metrics) for metrics in scores[contender]]
+
+    def choose(chosen: Contender, **duel: Any) -> Choice:
+        return Choice(
+            trial=chosen.trial,
+            arm=chosen.arm,
+            settings=chosen.settings,
+            among=len(trials),
+            is_start=chosen in holders,
+            metrics=mean_metrics(scores[chosen]) if chosen in scores else {},
+            **duel,
+        )
+
     if not challengers:
-        return _choice(holders[0], among, is_start=True)
+        return choose(holders[0])
 
     # Each arm's start and its best trial come before any arm's second best.
     screened = holders if len(holders) > 1 else []
@@ -73,21 +89,22 @@ def confirm(
     first = spec.folds + DUEL_FOLDS[-1]
     folds = range(first, first + _within(SCREEN_FOLDS, budget / 3 / _seconds(screened)))
     scores = (yield from score(screened, folds)) if len(screened) > 1 else {}
-    holder, challenger = _best(holders, scores), _best(challengers, scores)
-    if holder is None or challenger is None:
-        return _choice(challenger or challengers[0], among)
+    totals = {contender: sum(merits(contender)) for contender in scores}
+    challenger = _best(challengers, totals)
+    if not holders:
+        return choose(challenger)
 
+    holder = _best(holders, totals)
     count = _within(DUEL_FOLDS, budget * 2 / 3 / _seconds([holder, challenger]))
     scores = yield from score([holder, challenger], range(spec.folds, spec.folds + count))
     if len(scores) < 2:
-        kept = holder in scores
-        return _choice(holder if kept else challenger, among, is_start=kept)
-    leads = [one - other for one, other in zip(scores[challenger], scores[holder], strict=True)]
+        return choose(holder if holder in scores else challenger)
+    leads = [one - other for one, other in zip(merits(challenger), merits(holder), strict=True)]
     mean, error = fmean(leads), stdev(leads) / math.sqrt(count)
     margin = float(stdtrit(count - 1, 0.975)) * error
-    wins = mean > CLEAR * error
-    duel = {"challenger": challenger.trial, "lead": Gain(mean, mean - margin, mean + margin)}
-    return _choice(challenger if wins else holder, among, is_start=not wins, folds=count, **duel)
+    chosen = challenger if mean > CLEAR * error else holder
+    lead = Gain(mean, mean - margin, mean + margin)
+    return choose(chosen, challenger=challenger.trial, lead=lead, folds=count)
 
 
 def _contenders(
@@ -119,16 +136,11 @@ def _contenders(
     return [holder for holder in holders if holder.arm in arms or holder.score == bar], ahead
 
 
-def _best(group: Sequence[Contender], scores: Scores) -> Contender | None:
+def _best(group: Sequence[Contender], totals: Mapping[Contender, float]) -> Contender:
     """By the screening and, if all have it, the search's own score. Unscreened, the first."""
-    scored = [contender for contender in group if contender in scores]
+    scored = [contender for contender in group if contender in totals]
     known = all(contender.score is not None for contender in scored)
-    best = max(scored, key=lambda c: sum(scores[c]) + known * (c.score or 0), default=None)
-    return best or next(iter(group), None)
-
-
-def _choice(chosen: Contender, among: int, **more: Any) -> Choice:
-    return Choice(trial=chosen.trial, arm=chosen.arm, settings=chosen.settings, among=among, **more)
+    return max(scored, key=lambda c: totals[c] + known * (c.score or 0), default=group[0])
 
 
 def _seconds(contenders: Sequence[Contender]) -> float:
