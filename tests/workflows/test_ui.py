@@ -43,8 +43,8 @@ def test_a_searchs_link_still_shows_what_it_found_after_a_reload(private_ray, ml
         page.get_by_role("link", name=f"{search['name']}-trial{best['number']:03}").click()
         page.go_back()
         expect(first).to_be_visible()
-        page.get_by_role("button", name="Views").click()
-        page.get_by_role("menuitem").filter(has_text=search["name"]).click()
+        page.get_by_role("button", name=search["name"]).click()
+        page.get_by_role("menu").get_by_text(search["name"]).click()
         expect(column).to_be_in_viewport()
 
         page.goto(re.findall(r"http://\S+", server.out)[0])

@@ -1,7 +1,7 @@
 """Saved views of MLflow's dashboard, so that a link opens on scores, the best first.
 
-A view is an experiment's tag, in the form that the dashboard itself saves. After a reload it opens
-no link's view again, but lists them all under Views.
+A view is an experiment's tag, in the form that the dashboard itself saves. It forgets a view's
+columns on a reload, but its menu of saved views brings them back.
 """
 
 import json

@@ -36,6 +36,8 @@ class Search:
     """Its state is the journal's. One launch trains it all, so that no worker starts twice."""
 
     proposer: Proposer
+    varied: Sequence[list[str]]
+    """The settings that each arm draws."""
     dataset: Dataset
     runner: Runner
     function: Callable[[Metrics], float] | None
@@ -44,9 +46,9 @@ class Search:
     def __post_init__(self) -> None:
         self.journal, self.workspace = self.proposer.journal, self.runner.workspace
         self.spec, self.conduct = self.journal.spec, self.journal.record.conduct
-        varied = [list(start.spans | (start.settings or {})) for start in self.proposer.starts]
-        publisher = self.runner.publisher
-        self.tracked = TrackedSearch(self.journal, self.dataset, varied, self._scored, publisher)
+        self.tracked = TrackedSearch(
+            self.journal, self.dataset, self.varied, self._scored, self.runner.publisher
+        )
         self.finals: list[TrackedRun] = []
         for trial in self.journal.trials("finished") if self.function else ():
             if not math.isclose(self._scored(trial.metrics)[COMPUTED], trial.metrics[COMPUTED]):

@@ -86,15 +86,16 @@ def open_space(file: SpaceFile, fixed: Mapping[str, Any]) -> Suggest:
     return Space.parse(entries, find_method(file.method).config_type, f"The space of {file.method}")
 
 
-def check_space(arm: Arm, space: Suggest, dataset: Dataset) -> set[str]:
+def check_space(arm: Arm, space: Suggest, dataset: Dataset) -> list[str]:
     """Refuse a space that can't be searched, and return the settings that it varies."""
     from zslray.experiment.search.draws import Replay
 
     for name, value in space.extremes() if isinstance(space, Space) else ():
         plan_in_study(arm.base, dataset, {name: value}, fold=0)
     start, replay = arm.start, Replay(space, arm.start)
-    returned = {name for name, value in (replay.settings or {}).items() if value != start.get(name)}
-    for name in (varied := returned | replay.spans.keys()) - start.keys():
+    returned = [name for name, value in (replay.settings or {}).items() if value != start.get(name)]
+    varied = list(dict.fromkeys([*replay.spans, *returned]))
+    for name in set(varied) - start.keys():
         raise unknown("setting", name, start)
     return varied
 

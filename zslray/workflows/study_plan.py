@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from zslray.data.dataset import Dataset
-from zslray.errors import InputError, unknown
+from zslray.errors import InputError
 from zslray.experiment.groups import resolve
 from zslray.experiment.planning import plan_run
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import COMPUTED, METHOD, Arm, StudyRecord, StudySpec, merit
-from zslray.reports.study import SearchFiles
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
-from zslray.workflows.settings import resolve_settings, setting_keys, starting_from
+from zslray.workflows.grid import own_recipes, own_settings
+from zslray.workflows.settings import resolve_settings, starting_from
 from zslray.workflows.spaces import (
     Objective,
     SpaceFile,
@@ -29,10 +29,10 @@ BORROWED = 3
 
 def stored_spec(workspace: Workspace, record: StudyRecord) -> StudySpec:
     """With the pool that a single method's runs had in place of `auto`, unless they drew it."""
+    from zslray.experiment.search.journal import Journal
+
     first, *others = record.spec.arms
-    if not (
-        others or any("pool" in trial.settings for trial in SearchFiles(record).journal.trials())
-    ):
+    if not (others or any("pool" in trial.settings for trial in Journal(record).trials())):
         first = first.model_copy(update={"base": resolve(workspace, record.folder.name).request})
     return record.spec.model_copy(update={"arms": [first, *others]})
 
@@ -64,13 +64,14 @@ def plan_study(
             raise InputError(
                 f"The objective of {name!r} is a function. Give it again, from Python."
             )
-    own = _own_settings(files, settings)
-    recipes = _own_recipes(workspace, files, recipe)
+    methods = [file.method for file in files]
+    own = own_settings(methods, settings)
+    recipes = own_recipes(workspace, methods, [recipe] if recipe else [])
     options = stored.base.model_dump(include={"seed", "workers"}) if stored else {}
     options |= {key: value for key, value in request.items() if value is not None}
     planned = [
-        _plan_arm(workspace, dataset, earlier.get(place), file, recipes[place], own[place], options)
-        for place, file in enumerate(files)
+        _plan_arm(workspace, dataset, earlier.get(place), file, recipes.get(of), own[of], options)
+        for place, (file, of) in enumerate(zip(files, methods, strict=True))
     ]
     spec = StudySpec(
         arms=[arm for arm, _ in planned],
@@ -96,9 +97,8 @@ def first_settings(
     methods = [arm.base.method for arm in spec.arms]
     for entry in [start_from] if isinstance(start_from, Mapping) else start_from:
         settings = dict(entry)
-        if (
-            method := settings.pop(METHOD, methods[0] if len(methods) == 1 else None)
-        ) not in methods:
+        method = settings.pop(METHOD, methods[0] if len(methods) == 1 else None)
+        if method not in methods:
             if lent:
                 continue
             raise InputError(f'start_from: say "method": one of {", ".join(methods)}, in {entry}.')
@@ -118,18 +118,13 @@ def first_settings(
 
 
 def _best_of(record: StudyRecord) -> list[dict[str, Any]]:
-    spec, choice, finished = (
-        record.spec,
-        record.choice(),
-        SearchFiles(record).journal.trials("finished"),
-    )
+    from zslray.experiment.search.journal import Journal
+
+    spec, finished = record.spec, Journal(record).trials("finished")
     finished.sort(key=lambda trial: -merit(spec.objective, trial.metrics))
-    best = [each for each in (choice, *finished[:BORROWED]) if each]
-    arms = [spec.arms[each.arm] for each in best]
-    return [
-        arm.start | each.settings | {METHOD: arm.base.method}
-        for arm, each in zip(arms, best, strict=True)
-    ]
+    best = filter(None, [record.choice(), *finished[:BORROWED]])
+    arms = ((spec.arms[each.arm], each.settings) for each in best)
+    return [arm.start | settings | {METHOD: arm.base.method} for arm, settings in arms]
 
 
 def _plan_arm(
@@ -159,26 +154,3 @@ def _plan_arm(
         fixed=tuple(fixed | dict(settings)),
     )
     return arm, space
-
-
-def _own_settings(files: Sequence[SpaceFile], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Each method takes those that it has. `METHOD.KEY` is for that method alone, and wins."""
-    keys = [setting_keys(file.method) for file in files]
-    for key in settings.keys() - (known := {key for own in keys for key in own}):
-        raise unknown("setting", key, (each for each in known if ("." in each) == ("." in key)))
-    return [{own[key]: settings[key] for key in own if key in settings} for own in keys]
-
-
-def _own_recipes(
-    workspace: Workspace, files: Sequence[SpaceFile], recipe: str | Path | None
-) -> list[str | Path | None]:
-    """A recipe is for the methods that it fits."""
-    errors: dict[int, InputError] = {}
-    for place, file in enumerate(files):
-        try:
-            resolve_settings(workspace, file.method, recipe, {})
-        except InputError as error:
-            errors[place] = error
-    if len(errors) == len(files):
-        raise errors[0]
-    return [None if place in errors else recipe for place in range(len(files))]

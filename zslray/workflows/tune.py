@@ -143,9 +143,8 @@ def tune(
         record = record or StudyRecord.new(workspace.studies / name, spec=spec, conduct=conduct)
         journal = Journal(record.model_copy(update={"spec": spec, "conduct": conduct}))
         proposer = Proposer(journal, suggests, None if isinstance(sampler, str) else sampler)
-        search = Search(
-            proposer, dataset, runner, objective if callable(objective) else None, callbacks
-        )
+        function = objective if callable(objective) else None
+        search = Search(proposer, varied, dataset, runner, function, callbacks)
         proposer.widen()
         if journal.record != record:
             journal.record.stored()
@@ -162,7 +161,7 @@ def tune(
                 runner.use_ray(bases, at_once)
             for own, keys in zip(starts, varied, strict=True):
                 # The rounds that no searched setting affects are trained once for each fold.
-                if keys <= own[0].trainer_type.late_settings and journal.trials("running"):
+                if set(keys) <= own[0].trainer_type.late_settings and journal.trials("running"):
                     runner.share_stages(record.folder, own)
             _launch(search, chain([first], trainings), gpus, at_once, fill_gpus=parallel is None)
         finals = [tracked.record for tracked in search.finals]
