@@ -1,8 +1,7 @@
 import torch
 
 from zslray.experiment.bench.probes import Floor, PeakMemory
-from zslray.experiment.bench.timing import run_bench
-from zslray.methods.timed_steps import Size
+from zslray.experiment.bench.timing import Size, run_bench
 
 
 def test_both_methods_are_timed_three_ways():

@@ -8,10 +8,9 @@ from benchmarks import gpu_check
 from tests.cuda_rules import cuda_rules
 from tests.methods.tasks import few_episodes
 from tests.processes import Process
-from zslray.experiment.bench.timing import run_bench
-from zslray.methods.graphs import Graphs
+from zslray.experiment.bench.timing import Size, run_bench
 from zslray.methods.registry import BUILT_IN
-from zslray.methods.timed_steps import Size
+from zslray.methods.steps import Graphs
 from zslray.methods.workers import Workers
 
 QUICK = ["--recipe", "tiny", "--no-bench"]

@@ -1,6 +1,6 @@
 """zslray bench"""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Annotated
 
 from typer import Option
@@ -23,18 +23,9 @@ def bench(
     if as_json:
         print_json(asdict(result))
         return
-    rows = [
-        (
-            name,
-            1e3 * t.step,
-            1e3 * t.plain,
-            1e3 * t.floor,
-            t.speedup,
-            t.over_floor,
-            t.step_gb,
-            t.plain_gb,
-        )
-        for name, t in (("bivaegan", result.bivaegan), ("composition", result.composition))
-    ]
+    rows = []
+    for name, timing in (("bivaegan", result.bivaegan), ("composition", result.composition)):
+        step, plain, floor, *ratios_and_memory = astuple(timing)
+        rows.append((name, 1e3 * step, 1e3 * plain, 1e3 * floor, *ratios_and_memory))
     title = f"{result.hardware}, PyTorch {result.torch}, {result.precision}"
     print_table(("method", *COLUMNS), rows, title=title)

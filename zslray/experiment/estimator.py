@@ -14,13 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from zslray.calibration.fitting import finished_model
-from zslray.data.dataset import Dataset, Floats
+from zslray.data.dataset import Floats
 from zslray.errors import InputError, unknown
 from zslray.experiment.planning import plan_run, problem_of
 from zslray.experiment.recipes import read_recipe
-from zslray.experiment.spec import RunSpec
 from zslray.methods.fitting import fit
-from zslray.methods.model import Model
 from zslray.methods.registry import find_method
 from zslray.methods.trainer import seeded
 from zslray.readers.samples.arrays import dataset_for_fitting
@@ -91,7 +89,12 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1)
         spec = plan_run(self.method, dataset, settings, name="fit", data="X", seed=seed)
-        self.model_ = _train(spec, dataset, torch.device(self.device))
+        task = problem_of(spec, dataset).task
+        trainer = fit(method, spec.config, task, spec.seed, torch.device(self.device))
+        with seeded(spec.seed, "model"):
+            self.model_, notes, _ = finished_model(trainer)
+        for note in notes:
+            log.info(note)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -121,15 +124,3 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (columns < 0).any():
             raise unknown("class", str(wanted[columns.argmin()]), list(map(str, self.classes_)))
         return np.unique(columns)
-
-
-def _train(spec: RunSpec, dataset: Dataset, device: torch.device) -> Model[Any]:
-    """A run's model, without its record."""
-    method, config = spec.trainer_type, spec.config
-    task = problem_of(spec, dataset).task
-    trainer = fit(method, config, task, spec.seed, device)
-    with seeded(spec.seed, "model"):
-        model, notes, _ = finished_model(trainer)
-    for note in notes:
-        log.info(note)
-    return model

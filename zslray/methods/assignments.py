@@ -26,7 +26,7 @@ class Assignments:
     @classmethod
     def of(cls, logits: Iterable[Tensor]) -> Self:
         """From batches of [rows, classes] logits."""
-        values, classes, count = top_logits(logits)
+        values, classes, count = _top_logits(logits)
         return cls(classes, values.softmax(1), count)
 
     def take(self, rows: Indices) -> Self:
@@ -58,18 +58,18 @@ class Assignments:
         return type(self)(heirs[self.classes], self.weights, self.class_count)
 
 
-def top_logits(logits: Iterable[Tensor], kept: int = KEPT) -> tuple[Tensor, Tensor, int]:
+def _top_logits(logits: Iterable[Tensor]) -> tuple[Tensor, Tensor, int]:
     """The largest [n, k] logits of some batches, their classes, and the number of classes."""
     values, classes, count = [], [], 0
     for batch in logits:
         count = batch.shape[1]
-        top = batch.topk(min(kept, count))
+        top = batch.topk(min(KEPT, count))
         values.append(top.values)
         classes.append(top.indices)
     return torch.cat(values), torch.cat(classes), count
 
 
-def nearest(rows: Tensor, columns: Tensor, kept: int = KEPT) -> tuple[Tensor, Tensor]:
+def nearest(rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
     """For each of [n, d] rows, its largest inner products with [c, d] columns, and their places."""
     parts = chunks((len(rows), len(columns)))
-    return top_logits((rows[part] @ columns.T for part in parts), kept)[:2]
+    return _top_logits(rows[part] @ columns.T for part in parts)[:2]

@@ -58,12 +58,8 @@ class ESZSL(Trainer[ESZSLConfig]):
         self.map.copy_(scale * bilinear)
         return {"cross_entropy": cross_entropy(scale * scores, labels).item()}
 
-    def model(self) -> ESZSLModel:
-        tensors = {"map": self.map.clone(), "class_vectors": self.class_vectors}
-        return ESZSLModel(self.config, self.task.schema, tensors)
-
     def state(self) -> dict[str, Tensor]:
-        return {"map": self.map}
+        return {"map": self.map, "class_vectors": self.class_vectors}
 
 
 def _ridge(rows: Tensor, weight: float, target: Tensor) -> Tensor:

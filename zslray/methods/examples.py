@@ -91,11 +91,8 @@ def learn(
     `scale` is for a trained model, whose logits it brings to the scale of log-probabilities.
     """
     deviation = LEARNING.deviation if scale is None else LEARNING.last_deviation
-    logits, order, count = (
-        (scale := scale or 1.0) * logits,
-        labels.argsort(stable=True),
-        logits.shape[1],
-    )
+    scale = scale or 1.0
+    logits, order, count = scale * logits, labels.argsort(stable=True), logits.shape[1]
     rows = order[spread_rows(len(order), count)]
     some = rows[spread_rows(len(rows), len(TRUSTS) * FOLDS * count)]
     some = some[:: -(-len(some) // MOST_CENTRES)]
@@ -116,9 +113,8 @@ def learn(
     floors = _floors(torch.bincount(labels, minlength=count))
     basis, mapping = (deviation * each for each in _basis(features[rows], centres, sharpness))
     weights = _fit(trust * raised(logits[rows], floors), basis, labels[rows], logits.new_ones(1))
-    return Correction(
-        logits.new_tensor(scale), trust, floors, sharpness, centres, mapping @ weights
-    )
+    weights = mapping @ weights
+    return Correction(logits.new_tensor(scale), trust, floors, sharpness, centres, weights)
 
 
 def _floors(shown: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 
 from zslray.methods.config import Config
 from zslray.methods.task import Task
-from zslray.methods.trainer import Trainer, check_weights, diverged, seeded
+from zslray.methods.trainer import Trainer, diverged, seeded, weights_of
 from zslray.methods.workers import Workers
 
 TrainerT = TypeVar("TrainerT", bound=Trainer[Any])
@@ -53,5 +53,8 @@ def advance(trainer: Trainer[Any], index: int) -> dict[str, float]:
     for name, value in named.items():
         if not math.isfinite(value):
             raise diverged(f"the loss {name!r} became {value} in round {index + 1}")
-    check_weights(trainer, index)
+    # The losses were taken before the round's last step, so they may be finite all the same.
+    for name, tensor in weights_of(trainer).items():
+        if tensor.isnan().any():
+            raise diverged(f"the tensor {name!r} became nan in round {index + 1}")
     return named

@@ -9,10 +9,9 @@ from typing import ClassVar, Literal
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from zslray.methods.config import Recipes
-from zslray.methods.generative.config import GenerativeConfig
+from zslray.methods.generative.config import TINY, GenerativeConfig
 from zslray.methods.generative.model import GenerativeModel
 from zslray.methods.generative.trainer import GenerativeTrainer, Terms
 from zslray.methods.trainer import OPTIMISER
@@ -42,7 +41,7 @@ class FTranslatorModel(GenerativeModel[FTranslatorConfig]):
         """g(a, z) + σ·noise. Without the noise, no real sample would look like a generated one."""
         means = super().generate(class_vectors, random)
         noise = torch.randn(means.shape, generator=random, device=random.device)
-        return self.config.radius * normalize(means + self.config.sigma * noise)
+        return self.bounded(means + self.config.sigma * noise)
 
 
 class FTranslator(GenerativeTrainer[FTranslatorConfig]):
@@ -52,17 +51,8 @@ class FTranslator(GenerativeTrainer[FTranslatorConfig]):
     model_type = FTranslatorModel
     recipes: ClassVar[Recipes] = {
         "cub-cpu": {},
-        "tiny": {
-            "epochs": 3,
-            "epoch_steps": 20,
-            "hidden": 32,
-            "class_gain": 1.0,
-            "components": 16,
-            "langevin_steps": 2,
-            "synthesis_count": 20,
-            "classifier_steps": 20,
-            "eval_every": 1,
-        },
+        "tiny": TINY
+        | {"epoch_steps": 20, "class_gain": 1.0, "langevin_steps": 2, "classifier_steps": 20},
     }
 
     def set_up(self) -> None:
@@ -81,8 +71,7 @@ class FTranslator(GenerativeTrainer[FTranslatorConfig]):
         rows = self._own[keys.topk(min(self.config.batch_size, len(keys))).indices]
         features, vectors = self.seen[rows], self.class_vectors[self.labels[rows]]
         latents = self.latents[rows] = self.infer(self.latents[rows], features, vectors)
-        with self.G.learning():
-            self.descend(self.total(self.terms(latents, features, vectors)))
+        self.minimise(lambda: self.terms(latents, features, vectors), self.G)
 
     def terms(self, latents: Tensor, features: Tensor, class_vectors: Tensor) -> Terms:
         """L, averaged over the batch."""

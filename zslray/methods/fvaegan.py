@@ -4,7 +4,6 @@ E and G minimise V − γ·[D(G(z, a), a) + D(G(z₀, a), a)], where V is the VA
 and z₀ is noise. With a pool they also fool Du, the paper's D2.
 """
 
-from contextlib import ExitStack
 from typing import ClassVar, Literal, TypeVar
 
 import torch
@@ -13,11 +12,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
 from zslray.methods.config import Recipes
-from zslray.methods.generative.adversarial import AdversarialTrainer
-from zslray.methods.generative.config import AdversarialConfig
+from zslray.methods.generative.adversarial import AdversarialTrainer, divergence
+from zslray.methods.generative.config import TINY, AdversarialConfig
 from zslray.methods.generative.model import GenerativeModel
-from zslray.methods.generative.network import Network
-from zslray.methods.generative.objective import divergence
+from zslray.methods.generative.network import Network, Sizes
 from zslray.methods.generative.trainer import Terms
 
 
@@ -41,11 +39,12 @@ class FVAEGANConfig(AdversarialConfig):
 
 
 ConfigT = TypeVar("ConfigT", bound=FVAEGANConfig)
+_SHORT = {"epoch_steps": 20, "warmup_epochs": 1, "critic_updates": 2}
 
 
 class FVAEGANModel(GenerativeModel[ConfigT]):
-    def scaled(self, whitened: Tensor) -> Tensor:
-        return self._boxed((whitened - self.tensors["low"]) / self.tensors["span"])
+    def visual(self, features: Tensor) -> Tensor:
+        return self._boxed((self.whitened(features) - self.tensors["low"]) / self.tensors["span"])
 
     def bounded(self, outputs: Tensor) -> Tensor:
         return self._boxed(outputs.sigmoid())
@@ -75,21 +74,13 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
         "cub": paper_recipe(300, 1e-4, 10.0, 300),
         "sun": paper_recipe(400, 1e-3, 1.0, 400),
         "cub-cpu": {},
-        "tiny": {
-            "epochs": 3,
-            "epoch_steps": 20,
-            "class_gain": 1.0,
-            "latent_size": 16,
-            "warmup_epochs": 1,
-            "critic_updates": 2,
-        }
-        | {"hidden": 32, "components": 16, "synthesis_count": 20, "eval_every": 1},
+        "tiny": TINY | _SHORT | {"class_gain": 1.0, "latent_size": 16},
     }
 
     def set_up(self) -> None:
         super().set_up()
-        z, a, _, d = self.G.sizes
-        self.E = self.add("encoder", Network, d, a, 2 * z)
+        z, a, h, d = self.G.sizes
+        self.E = self.add("encoder", Network, Sizes(d, a, h, 2 * z))
         self.maps |= {"low": self.seen.new_zeros(d), "span": self.seen.new_ones(d)}
 
     def fit_maps(self) -> None:
@@ -106,10 +97,8 @@ class FVAEGAN(AdversarialTrainer[ConfigT]):
 
     def alternate(self) -> None:
         self.train_critics(radius=None)
-        with ExitStack() as learning:
-            for network in self.learners():
-                learning.enter_context(network.learning())
-            self.descend(self.total(self.terms(*self.draw_seen(self.config.batch_size))[0]))
+        real = self.draw_seen(self.config.batch_size)
+        self.minimise(lambda: self.terms(*real)[0], *self.learners())
 
     def learners(self) -> list[Network]:
         return [self.G, self.E]

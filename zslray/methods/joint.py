@@ -8,29 +8,25 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslray.methods.composition.attention import attend
+from zslray.methods.composition.attention import AttentionModel, attend
+from zslray.methods.composition.batches import CACHED_CHUNK
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig, Share
-from zslray.methods.composition.model import AttentionModel
-from zslray.methods.composition.projection import CACHED_CHUNK
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.config import Recipes
 from zslray.methods.model import Scores
+from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.fitting import fit_prototypes
-from zslray.methods.prototypes.head import PrototypeHead
+from zslray.methods.prototypes.fitting import PrototypeHead, fit_prototypes
 from zslray.methods.prototypes.trainer import PrototypesModel, seen_loss
-from zslray.methods.task import Samples
-from zslray.methods.transductive import starting_prior
+from zslray.methods.task import Samples, slices
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
 
-
-def _inherited(name: str, default: Any) -> Any:
-    """A setting of composition or of `prototypes`, with another default."""
-    field = (PrototypesConfig.model_fields | CompositionConfig.model_fields)[name]
-    return Field(default, description=field.description)
-
-
 _CPU = COMPOSITION_RECIPES["cub-cpu"]
+
+
+def _as_on_a_cpu(name: str) -> Any:
+    """A setting of composition, whose default here is that of the recipe `cub-cpu`."""
+    return Field(_CPU[name], description=CompositionConfig.model_fields[name].description)
 
 
 class JointConfig(CompositionConfig, PrototypesConfig):
@@ -40,11 +36,11 @@ class JointConfig(CompositionConfig, PrototypesConfig):
     """Composition's own margin, in its stage 2 and in its logits."""
     components: NonNegativeInt = _CPU["components"]
     """Principal components kept of the whitened regions and of the pooled ones; 0 keeps all."""
-    dropout: Share = _inherited("dropout", _CPU["dropout"])
-    learning_rate: PositiveFloat = _inherited("learning_rate", _CPU["learning_rate"])
-    stage1_steps: PositiveInt = _inherited("stage1_steps", _CPU["stage1_steps"])
-    stage2_steps: NonNegativeInt = _inherited("stage2_steps", _CPU["stage2_steps"])
-    candidates: PositiveInt = _inherited("candidates", _CPU["candidates"])
+    dropout: Share = _as_on_a_cpu("dropout")
+    learning_rate: PositiveFloat = _as_on_a_cpu("learning_rate")
+    stage1_steps: PositiveInt = _as_on_a_cpu("stage1_steps")
+    stage2_steps: NonNegativeInt = _as_on_a_cpu("stage2_steps")
+    candidates: PositiveInt = _as_on_a_cpu("candidates")
     score_components: NonNegativeInt = 128
     """Principal components kept of the whitened attribute scores; 0 keeps all."""
     score_weight: NonNegativeFloat = 0.5
@@ -127,7 +123,7 @@ class Joint(Composition):
         # Zero until the last round, which leaves an earlier model with composition's logits alone.
         self.fitted = {name: torch.zeros(size, device=device) for name, size in shapes.items()}
         self.fitted |= PrototypeHead.zeros(self.class_vectors, self.width + kept).named()
-        self.fitted["prior"] = starting_prior(task, device)
+        self.fitted["prior"] = task.starting_prior(device)
         self.class_centre = normalize(self.tensor(task.class_vectors[task.schema.seen])).mean(0)
 
     @classmethod
@@ -146,9 +142,8 @@ class Joint(Composition):
     @torch.no_grad()
     def views(self, samples: Samples) -> Views:
         weights, parts = self.weights | self.fixed, []
-        for start in range(0, max(1, len(samples)), CACHED_CHUNK):
-            regions = self.tensor(samples[start : start + CACHED_CHUNK]).float()
-            parts.append(Views.of(regions, weights, self.config))
+        for rows in slices(max(1, len(samples)), CACHED_CHUNK):
+            parts.append(Views.of(self.tensor(samples[rows]).float(), weights, self.config))
         return Views(*map(torch.cat, zip(*parts, strict=True)))
 
     def refine(self, seen: Views, pool: Views) -> dict[str, float]:
@@ -159,34 +154,27 @@ class Joint(Composition):
             fitted[f"{name}.centre"], fitted[f"{name}.projection"] = fit_whitening(
                 getattr(seen, name), labels, getattr(pool, name).split(4096), config.shrinkage, kept
             )
-        joined, examples = seen.joined(fitted, config), None
+        joined = seen.joined(fitted, config)
+        vectors = centred(self.tensor(task.class_vectors), self.class_centre)
+        anchors = Anchors(joined, labels, vectors, config.ridge)
         if len(task.examples):
-            given = self.views(task.examples).joined(fitted, config)
-            examples = given, self.tensor(task.example_labels)
+            examples = self.views(task.examples).joined(fitted, config)
+            anchors.add_examples(examples, self.tensor(task.example_labels), config.example_weight)
 
         def base(rows: slice) -> Tensor:
             views = Views(*(view[rows] for view in pool))
             logits = views.logits(self.class_vectors, task.schema.seen_count, config)
             return logits[:, task.pool_classes]
 
-        vectors = centred(self.tensor(task.class_vectors), self.class_centre)
-        head, fitted["prior"] = fit_prototypes(
-            config, task, joined, pool.joined(fitted, config), vectors, base, examples
-        )
-        for name, tensor in self.fitted.items():
-            self.workers.broadcast(tensor.copy_((fitted | head.named())[name]))
+        head, priors = fit_prototypes(config, task, anchors, pool.joined(fitted, config), base)
+        self.agree_on(fitted | head.named() | {"prior": priors[-1]})
         return seen_loss(head, joined, labels, config.scale)
-
-    def model(self) -> Any:
-        tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}
-        tensors |= super().model().tensors | {"class_centre": self.class_centre}
-        return JointModel(self.config, self.task.schema, tensors)
 
     def prior(self) -> Tensor | None:
         return self.fitted["prior"] if len(self.task.pool) else None
 
     def state(self) -> dict[str, Tensor]:
-        return super().state() | self.fitted
+        return super().state() | self.fitted | {"class_centre": self.class_centre}
 
     def restore(self, saved: Mapping[str, Tensor]) -> None:
         # A shared stage holds only placeholders of these, in the shapes of another trial.

@@ -12,9 +12,9 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from zslray.methods.config import Config
-from zslray.methods.losses import Losses
 from zslray.methods.model import Model, Scores
 from zslray.methods.schema import Schema
+from zslray.methods.steps import Losses
 from zslray.methods.trainer import Trainer, seeded
 
 PREFIX = "module."
@@ -109,19 +109,9 @@ class ModuleTrainer(Trainer[ModuleConfig]):
         """Descend on the workers' mean gradient."""
         self.optimiser.zero_grad()
         loss.backward()
-        if self.workers.count > 1:
-            self._average([p for group in self.optimiser.param_groups for p in group["params"]])
+        groups = self.optimiser.param_groups
+        self.workers.average_gradients(p for group in groups for p in group["params"])
         self.optimiser.step()
-
-    def _average(self, parameters: list[Tensor]) -> None:
-        """In one exchange, which also says whether any worker's batch reached each parameter."""
-        learnt = [p for p in parameters if p.requires_grad]
-        own = [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in learnt]
-        reached = torch.tensor([float(p.grad is not None) for p in learnt], device=self.device)
-        self.workers.average(flat := torch.cat([*own, reached]))
-        *means, reached = flat.split([*map(len, own), len(reached)])
-        for parameter, mean, share in zip(learnt, means, reached.tolist(), strict=True):
-            parameter.grad = mean.view_as(parameter).to(parameter.dtype) if share else None
 
     def model(self) -> Model[ModuleConfig]:
         weights = {k: v.clone() for k, v in self.module.state_dict(prefix=PREFIX).items()}

@@ -4,9 +4,9 @@ Each takes NumPy arrays or tensors, for n samples and c classes, and returns a t
 """
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import ArrayLike
-from scipy.optimize import nnls
 from torch import Tensor
 
 __all__ = ["bbse", "counts", "cpe", "mlls"]
@@ -49,7 +49,8 @@ def bbse(confusion: Array, predicted: Array) -> Tensor:
     matrix, size = torch.as_tensor(confusion).cpu().numpy(), len(target)
     # A heavy row holds the sum at 1; a light ridge picks the most even of equal solutions.
     system = np.vstack([matrix, np.full(size, 1e3), 1e-4 * np.eye(size)])
-    shares, _ = nnls(system, np.concatenate([target.cpu().numpy(), [1e3], np.zeros(size)]))
+    wanted = np.concatenate([target.cpu().numpy(), [1e3], np.zeros(size)])
+    shares, _ = scipy.optimize.nnls(system, wanted)
     return torch.tensor(shares / shares.sum(), dtype=torch.float32, device=target.device)
 
 

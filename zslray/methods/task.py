@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from math import prod
+from tempfile import TemporaryFile, gettempdir
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.files import check_room
 from zslray.methods.schema import Schema
 
 PoolKind = Literal["unseen", "mixed", "none"]
@@ -40,6 +43,19 @@ class Samples:
         """Copies, in sizes that suit any number of samples."""
         shape = (len(self), *self[:0].shape[1:])
         return (torch.tensor(self[rows], device=device) for rows in chunks(shape))
+
+
+def on_disk(shape: tuple[int, ...], dtype: type[np.generic], remedy: str) -> "np.memmap[Any, Any]":
+    """An array in a file without a name, which even a killed process gives back."""
+    size = np.dtype(dtype).itemsize * prod(shape)
+    check_room(gettempdir(), size, f"set TMPDIR to a larger disk, or {remedy}")
+    with TemporaryFile() as file:
+        return np.memmap(file, dtype, "w+", shape=shape)
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """So many rows, in runs of `size`."""
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def distinct(features: Floats, labels: Iterable[object]) -> Indices:
@@ -79,3 +95,11 @@ class Task:
     def has_seen_shares(self) -> bool:
         """Whether `prior` also says how much of a mixed pool each seen class holds."""
         return self.prior is not None and len(self.prior) == len(self.schema.classes)
+
+    def starting_prior(self, device: torch.device) -> torch.Tensor:
+        """The given shares of the pool's classes. A class without one gets the average share."""
+        count = len(self.schema.classes[self.pool_classes])
+        if self.prior is None:
+            return torch.full((count,), 1 / count, device=device)
+        given = torch.tensor(self.prior, dtype=torch.float32, device=device)
+        return torch.cat([given.mean().expand(count - len(given)), given]) * (len(given) / count)

@@ -14,8 +14,8 @@ from torch.nn.functional import normalize
 
 from zslray.methods.config import Recipes
 from zslray.methods.fvaegan import FVAEGAN, FVAEGANConfig, FVAEGANModel
-from zslray.methods.generative.network import Layers, Network
-from zslray.methods.generative.objective import regression_loss
+from zslray.methods.generative.adversarial import regression_loss
+from zslray.methods.generative.network import Layers, Network, Sizes
 from zslray.methods.generative.trainer import Terms
 
 
@@ -76,8 +76,8 @@ class TFVAEGAN(FVAEGAN[TFVAEGANConfig]):
     def set_up(self) -> None:
         super().set_up()
         _, a, h, d = self.G.sizes
-        self.R = self.add("decoder", Network, d, 0, a)
-        self.F = self.add("feedback", Network, h, 0, h)
+        self.R = self.add("decoder", Network, Sizes(d, 0, h, a))
+        self.F = self.add("feedback", Network, Sizes(h, 0, h, h))
         self.R.optimiser.rate = self.config.decoder_rate
         self.F.optimiser.rate = self.config.feedback_rate
         self.feeds_back = False
@@ -91,11 +91,12 @@ class TFVAEGAN(FVAEGAN[TFVAEGANConfig]):
 
     def alternate(self) -> None:
         for _ in range(self.config.critic_updates):
-            features, vectors = self.draw_seen(self.config.batch_size)
-            with self.R.learning():
-                error = regression_loss(normalize(self.R(features)), vectors)
-                self.descend(self.total({"decoder": (1, error)}))
+            self.minimise(self.decoder_terms, self.R)
         super().alternate()
+
+    def decoder_terms(self) -> Terms:
+        features, vectors = self.draw_seen(self.config.batch_size)
+        return {"decoder": (1, regression_loss(normalize(self.R(features)), vectors))}
 
     def learners(self) -> list[Network]:
         return super().learners() + [self.F] * self.feeds_back

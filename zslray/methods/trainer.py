@@ -101,12 +101,13 @@ class Trainer(ABC, Generic[ConfigT]):
     def train_round(self, index: int) -> dict[str, float]:
         """Train round `index`, counted from 0, and return its mean losses."""
 
-    @abstractmethod
     def model(self) -> Model[ConfigT]:
-        """The model so far, sharing no changing tensor with the trainer.
+        """The model so far, sharing no changing tensor with the trainer: by default, of its state.
 
         Like `prior` and `arrays`, it is called on rank 0 alone and must not alter the training.
         """
+        tensors = {name: tensor.detach().clone() for name, tensor in weights_of(self).items()}
+        return self.model_type(self.config, self.task.schema, tensors)
 
     @abstractmethod
     def state(self) -> dict[str, Tensor]:
@@ -125,6 +126,12 @@ class Trainer(ABC, Generic[ConfigT]):
                     "Give state() the same keys throughout, and train under a new name."
                 )
             state[name].copy_(tensor)
+
+    def agree_on(self, tensors: Mapping[str, Tensor]) -> None:
+        """Take rank 0's values into the state: workers' hardware may round differently."""
+        state = self.state()
+        for name, tensor in tensors.items():
+            self.workers.broadcast(state[name].copy_(tensor))
 
     def prior(self) -> Tensor | None:
         """The shares of the task's `pool_classes` that the method now assumes."""
@@ -154,11 +161,8 @@ class Trainer(ABC, Generic[ConfigT]):
         return torch.tensor(array, device=self.device)
 
 
-def check_weights(trainer: Trainer[Any], index: int) -> None:
-    """A round's losses were taken before its last step, so they may be finite all the same."""
-    for name, tensor in trainer.state().items():
-        if not name.startswith(OPTIMISER) and tensor.isnan().any():
-            raise diverged(f"the tensor {name!r} became nan in round {index + 1}")
+def weights_of(trainer: Trainer[Any]) -> dict[str, Tensor]:
+    return {name: t for name, t in trainer.state().items() if not name.startswith(OPTIMISER)}
 
 
 def checked_model(trainer: Trainer[ConfigT]) -> Model[ConfigT]:

@@ -1,7 +1,6 @@
 """What methods that learn from the pool have in common: its class prior."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import torch
 from pydantic import BeforeValidator, Field
@@ -10,7 +9,6 @@ from torch import Tensor
 from zslray.methods import priors
 from zslray.methods.config import Config
 from zslray.methods.logits import fit_scale
-from zslray.methods.task import Task
 from zslray.methods.whitening import class_means
 
 ESTIMATORS = ("counts", "cpe", "bbse", "mlls")
@@ -44,21 +42,11 @@ class TransductiveConfig(Config):
         return self.prior in (*ESTIMATORS, SPARSE)
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """Samples in a classifier's feature space, with its scores of the pool's classes."""
 
     features: Tensor
     scores: Tensor
-
-
-def starting_prior(task: Task, device: torch.device) -> Tensor:
-    """The given shares of the pool's classes. A class without one gets the average share."""
-    count = len(task.schema.classes[task.pool_classes])
-    if task.prior is None:
-        return torch.full((count,), 1 / count, device=device)
-    given = torch.tensor(task.prior, dtype=torch.float32, device=device)
-    return torch.cat([given.mean().expand(count - len(given)), given]) * (len(given) / count)
 
 
 def estimate_prior(estimator: str, pool: Evidence, generated: Evidence, labels: Tensor) -> Tensor:

@@ -3,11 +3,13 @@
 Hand-computed gradients bypass DistributedDataParallel, so trainers call these themselves.
 """
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import torch
 import torch.distributed
 from torch import Tensor
+from torch.nn.functional import pad
 
 T = TypeVar("T")
 
@@ -27,6 +29,21 @@ class Workers:
     def share(self, value: T) -> T:
         """Rank 0's value, where the others can't know its shape."""
         return value
+
+    def average_gradients(self, parameters: Iterable[Tensor]) -> None:
+        """In one exchange. A number after each gradient says whether any worker has one."""
+        if self.count == 1:
+            return
+        learnt = [p for p in parameters if p.requires_grad]
+        own = [
+            p.new_zeros(p.numel() + 1) if p.grad is None else pad(p.grad.flatten(), (0, 1), value=1)
+            for p in learnt
+        ]
+        self.average(flat := torch.cat(own))
+        for parameter, mean in zip(learnt, flat.split(list(map(len, own))), strict=True):
+            if parameter.grad is not None or mean[-1]:
+                # A fused optimiser wants a gradient that is laid out as its parameter is.
+                parameter.grad = torch.empty_like(parameter).copy_(mean[:-1].view(parameter.shape))
 
 
 class DistributedWorkers(Workers):

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from tests.methods.tasks import make_trainer, train
+from zslray.experiment.bench.plain import make_plain
 from zslray.experiment.model_files import read_model, write_model
-from zslray.methods.generative.plain import make_plain
 from zslray.storage import Folder
 
 METHOD = "my_gan:Matched"

@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,11 +8,10 @@ import torch
 from tests.methods.tasks import assert_identical, digits, make_trainer, metrics, snapshot, train
 from zslray.data.digit_sets import digit_cells
 from zslray.errors import InputError
-from zslray.methods.composition import projection
+from zslray.experiment.bench.plain import PlainComposition, dense_features
+from zslray.methods.composition import batches
 from zslray.methods.composition.attention import attend
-from zslray.methods.composition.composer import compose
-from zslray.methods.composition.plain import PlainComposition, dense_features
-from zslray.methods.composition.projection import MEAN_LENGTH, fit_projection
+from zslray.methods.composition.batches import MEAN_LENGTH, fit_projection
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.task import Samples
 
@@ -83,9 +83,9 @@ def test_the_projection_keeps_the_direction_that_tells_classes_apart():
     assert abs(regions @ fitted.T).mean() == pytest.approx(MEAN_LENGTH, rel=0.1)
 
 
-@pytest.mark.parametrize("limit", [0, projection.IN_MEMORY])
+@pytest.mark.parametrize("limit", [0, batches.IN_MEMORY])
 def test_regions_are_projected_once_and_large_ones_to_disk(limit, monkeypatch):
-    monkeypatch.setattr(projection, "IN_MEMORY", limit)
+    monkeypatch.setattr(batches, "IN_MEMORY", limit)
     trainer, problem = make_trainer("composition", EXACT | {"components": 24, "round_steps": 2})
     trainer.train_round(0)
     projected = trainer.projected(problem.task.train)
@@ -94,6 +94,14 @@ def test_regions_are_projected_once_and_large_ones_to_disk(limit, monkeypatch):
     np.testing.assert_allclose(projected[:], expected, atol=1e-3)
     monkeypatch.setattr(problem.task.train, "_features", None)
     assert "attention" in trainer.train_round(1)
+
+
+def test_projected_regions_that_the_disk_has_no_room_for_are_refused(monkeypatch):
+    monkeypatch.setattr(batches, "IN_MEMORY", 0)
+    trainer, _ = make_trainer("composition", {"components": 24})
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(InputError, match="set TMPDIR to a larger disk, or lower components"):
+        trainer.train_round(0)
 
 
 def test_stage_two_leaves_the_attention_map_alone():
@@ -115,19 +123,12 @@ def test_stage_one_never_reads_the_late_settings():
 
 
 def test_donors_follow_the_prior_over_the_related_samples():
-    config = Composition.config_type(k=2, candidates=1, temperature=5)
+    trainer, _ = make_trainer("composition", {"k": 2, "candidates": 1, "temperature": 5})
     vectors = torch.zeros(4, 4000)
     vectors[:3, :3], vectors[3, :2] = torch.eye(3), torch.tensor([0.8, 0.6])
     random = torch.Generator().manual_seed(0)
-    donors, _ = compose(
-        torch.zeros(3, 4000),
-        torch.arange(3),
-        torch.tensor([3]),
-        vectors,
-        torch.zeros(4),
-        config,
-        random,
-    )
+    trainer.class_vectors, trainer.margins = vectors, torch.zeros(4)
+    donors, _ = trainer.compose(torch.zeros(3, 4000), torch.arange(3), torch.tensor([3]), random)
     expected = torch.tensor([4, 3, -torch.inf]).softmax(0)
     torch.testing.assert_close(donors[0].bincount(minlength=3) / 4000, expected, atol=0.02, rtol=0)
 

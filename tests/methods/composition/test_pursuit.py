@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zslray.methods.composition.plain import plain_pursuit
+from zslray.experiment.bench.plain import plain_pursuit
 from zslray.methods.composition.pursuit import matching_pursuit
 
 

@@ -5,13 +5,13 @@ import torch
 from torch.nn.functional import cross_entropy, normalize
 
 from tests.methods.tasks import make_trainer
+from zslray.experiment.bench.plain import PlainNetwork, make_plain
 from zslray.methods.generative import adamw
+from zslray.methods.generative.adversarial import regression_loss, vae_loss
 from zslray.methods.generative.classifier import TrainingSet, fit_softmax
 from zslray.methods.generative.config import GenerativeConfig
 from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.network import Network, Sizes
-from zslray.methods.generative.objective import regression_loss, vae_loss
-from zslray.methods.generative.plain import PlainNetwork, make_plain
 from zslray.methods.workers import Workers
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from zslray.methods.config import Recipes
-from zslray.methods.generative.config import AdversarialConfig
+from zslray.methods.generative.config import TINY, AdversarialConfig
 
 FeatureSpace = Literal["visual", "attribute", "hidden", "all", "regressor"]
 
@@ -96,6 +96,7 @@ _CPU = {
     "synthesis_count": 100,
 }
 _GUIDED = _CPU | {"guided": True, "guide_weight": 0.5}
+_SHORT = {"epoch_steps": 6, "warmup_epochs": 1, "critic_updates": 2, "classifier_steps": 20}
 
 RECIPES: Recipes = {
     "awa1": _AWA | {"classifier_rate": 5e-4},
@@ -130,17 +131,5 @@ RECIPES: Recipes = {
         "classifier": "lda",
         "eval_every": 2,
     },
-    "tiny": _CPU
-    | {
-        "epochs": 3,
-        "epoch_steps": 6,
-        "warmup_epochs": 1,
-        "hidden": 32,
-        "components": 16,
-        "critic_updates": 2,
-        "pretune_epochs": 1,
-        "synthesis_count": 20,
-        "classifier_steps": 20,
-        "eval_every": 1,
-    },
+    "tiny": _CPU | TINY | _SHORT | {"pretune_epochs": 1},
 }

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
-from zslray.methods.bivaegan.guide import GUIDE, guide_among, guided, spreading
+from zslray.methods.bivaegan.guidance import GUIDE, guide_among, guided, spreading
 from zslray.methods.generative.classifier import CHUNK, Head, TrainingSet
-from zslray.methods.generative.model import GenerativeModel
+from zslray.methods.generative.model import GenerativeModel, heads_among
 from zslray.methods.generative.network import Layers
 from zslray.methods.model import Scores
 
@@ -38,14 +38,9 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
         scores = super().forward(features)
         if (guide := guide_among(self.tensors)) is None:
             return scores
-        visual, weight, factors = (
-            self.visual(features),
-            self.config.guide_weight,
-            self.tensors["spreading"],
-        )
-        return Scores(
-            *(guided(guide, visual, f * s, weight) for f, s in zip(factors, scores, strict=True))
-        )
+        visual, weight = self.visual(features), self.config.guide_weight
+        spread = map(torch.mul, self.tensors["spreading"], scores)
+        return Scores(*(guided(guide, visual, logits, weight) for logits in spread))
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         changed = super().extend(class_vectors)
@@ -57,14 +52,9 @@ class BiVAEGANModel(GenerativeModel[BiVAEGANConfig]):
         heads = super().fit_heads(seen, labels, random)
         if guide_among(self.tensors):
             vectors = self.tensors["class_vectors"][self.schema.unseen]
-            made = self.classified(
-                self.generate(vectors[torch.arange(PROBES) % len(vectors)], random)
-            )
-            logits = (
-                Head(heads[f"{name}.weight"], heads[f"{name}.bias"])(made)
-                for name in Scores._fields
-            )
-            heads["spreading"] = torch.stack(list(map(spreading, logits)))
+            probes = self.generate(vectors[torch.arange(PROBES) % len(vectors)], random)
+            made = self.classified(probes)
+            heads["spreading"] = torch.stack([spreading(head(made)) for head in heads_among(heads)])
         return heads
 
     def fit_head(

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from zslray.methods.bivaegan.config import BiVAEGANConfig
+from zslray.methods.generative.adversarial import regression_loss
 from zslray.methods.generative.network import SLOPE, Layers
-from zslray.methods.generative.objective import regression_loss
 from zslray.methods.precision import product_dtype
 
 HEAD_WIDTH = 512

@@ -1,6 +1,5 @@
 """Bi-VAEGAN: its six networks and its two levels of training, under the paper's names."""
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -12,13 +11,11 @@ from zslray.methods.bivaegan.config import RECIPES, BiVAEGANConfig
 from zslray.methods.bivaegan.guidance import GuidedPool
 from zslray.methods.bivaegan.model import BiVAEGANModel
 from zslray.methods.bivaegan.pretuning import pretune
-from zslray.methods.generative.adversarial import AdversarialTrainer
+from zslray.methods.generative.adversarial import AdversarialTrainer, regression_loss, vae_loss
 from zslray.methods.generative.critic import Critic, Penalty
 from zslray.methods.generative.network import Layers, Network, Sizes
-from zslray.methods.generative.objective import regression_loss, vae_loss
 from zslray.methods.generative.pool import Pool
-from zslray.methods.generative.sifting import Sifted, unsifted
-from zslray.methods.generative.trainer import Terms
+from zslray.methods.generative.trainer import Batch, Terms
 
 LEVEL_ONE_EVERY = 5
 REGRESSOR_UPDATES = 5
@@ -26,13 +23,6 @@ ATTRIBUTE_PENALTY = 0.1
 ATTRIBUTE_CRITIC_WIDTH = 100
 SHOWN_CLASSES, SHOWN_SAMPLES = 10, 30
 """In a t-SNE figure. The samples are of each class."""
-
-
-class Batch(NamedTuple):
-    """Features [n, d], and their class vectors [n, a]."""
-
-    features: Tensor
-    class_vectors: Tensor
 
 
 class Generated(NamedTuple):
@@ -60,24 +50,20 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
     def set_up(self) -> None:
         super().set_up()
         config = self.config
-        z, a, _, d = self.G.sizes
+        z, a, h, d = self.G.sizes
         self.is_full = config.variant != "simple-gan"
         if self.is_full:
-            self.E = self.add("encoder", Network, d, a, 2 * z)
-            self.R = self.add("regressor", Network, d, 0, a)
+            self.E = self.add("encoder", Network, Sizes(d, a, h, 2 * z))
+            self.R = self.add("regressor", Network, Sizes(d, 0, h, a))
         if self.is_full and self.has_pool:
-            self.Da = self.add("attribute_critic", Critic, a, 0, 1, ATTRIBUTE_CRITIC_WIDTH)
+            self.Da = self.add("attribute_critic", Critic, Sizes(a, 0, ATTRIBUTE_CRITIC_WIDTH, 1))
         if config.pretune:
             (width,) = self.task.schema.feature_shape
-            shapes = Sizes(width, 0, config.hidden, width).shapes
+            shapes = Sizes(width, 0, h, width).shapes
             self.maps |= Layers(*map(self.seen.new_zeros, shapes)).named("pretuner")
 
-    def sift_pool(self) -> Sifted:
-        """A guide labels every sample, and estimates the shares itself."""
-        return unsifted(self.task, self.device) if self.config.guided else super().sift_pool()
-
-    def pool_type(self) -> type[Pool]:
-        return GuidedPool if self.config.guided else Pool
+    def make_pool(self) -> Pool:
+        return GuidedPool(self) if self.config.guided else Pool(self)
 
     def step(self, number: int) -> None:
         if self.is_full and number % LEVEL_ONE_EVERY == 0:
@@ -94,11 +80,10 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
             both = zip(self.draw_seen(count), self.pool.draw(count), strict=True)
             features, vectors = (torch.stack(pair, 1).flatten(0, 1) for pair in both)
             penalty = Penalty(ATTRIBUTE_PENALTY, 1.0, config.one_sided)
-            self.criticise("attribute_critic", self.Da, vectors, self.regress(features), penalty)
+            distance = self.criticise(self.Da, vectors, self.regress(features), penalty, None)
+            self.losses.add("attribute_critic", distance)
         for _ in range(REGRESSOR_UPDATES):
-            with self.R.learning():
-                terms = self.regressor_terms(Batch(*self.draw_seen(config.batch_size)))
-                self.descend(self.total(terms))
+            self.minimise(lambda: self.regressor_terms(self.draw_seen(config.batch_size)), self.R)
 
     def regressor_terms(self, real: Batch) -> Terms:
         features, size = real.features, len(real.features)
@@ -114,9 +99,9 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
 
     def level_two(self) -> None:
         self.train_critics(self.config.radius)
-        with self.G.learning(), self.E.learning() if self.is_full else nullcontext():
-            loss = self.total(self.generator_terms(self._generated()))
-            self.descend(self.losses.add("generator", loss))
+        learners = (self.G, self.E) if self.is_full else (self.G,)
+        loss = self.minimise(lambda: self.generator_terms(self._generated()), *learners)
+        self.losses.add("generator", loss)
 
     def generator_terms(self, made: Generated) -> Terms:
         config, terms = self.config, Terms()
@@ -133,13 +118,13 @@ class BiVAEGAN(AdversarialTrainer[BiVAEGANConfig]):
     def _generated(self) -> Generated:
         """One pass through G makes the seen, the unseen and the VAE's rebuilt samples."""
         size = self.config.batch_size
-        real = Batch(*self.draw_seen(size))
+        real = self.draw_seen(size)
         latents, vectors = [self.noise(size)], [real.class_vectors]
         if self.transductive:
             latents.append(self.noise(size))
             vectors.append(self.pool.draw_classes(size, self.pool.prior))
         if self.is_full:
-            encoded = Batch(*self.pool.labelled(*real)) if self.transductive else real
+            encoded = self.pool.labelled(real) if self.transductive else real
             mean, log_variance = self.E(*encoded).chunk(2, dim=1)
             latents.append(mean + self.noise(size) * (log_variance / 2).exp())
             vectors.append(encoded.class_vectors)

@@ -1,18 +1,25 @@
-"""DAZLE's attention, without ever building an attribute's feature.
+"""DAZLE's attention model, without ever building an attribute's feature.
 
 The score e_a = v_aᵀ W_e h_a is linear in h_a = Σ_r α_ar f_r, so e_a = Σ_r α_ar (v_aᵀ W_e f_r).
 The products of the regions with V·W_α and with V·W_e then give all that is needed.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
+import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslray.data.dataset import Floats
+from zslray.errors import InputError, unknown
 from zslray.methods.composition.config import AttentionConfig
+from zslray.methods.explaining import ExplainingModel, Explanation
+from zslray.methods.model import Scores
 from zslray.methods.products import linear
 
+AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
 MAPS = ("attention_map", "score_map", "gate_map")
 """W_α, W_e and, for DAZLE, W_g; each is [embedding, d], or [embedding, components]."""
 
@@ -61,3 +68,36 @@ def _bilinear(regions: Tensor, embeddings: Tensor, matrix: Tensor) -> Tensor:
 def unit_class_vectors(class_vectors: Tensor, config: AttentionConfig) -> Tensor:
     """z, at norm 1."""
     return normalize(class_vectors.relu() if config.clip_attributes else class_vectors)
+
+
+class AttentionModel(ExplainingModel[AttentionConfigT]):
+    """It can also say why it chose a class."""
+
+    def forward(self, features: Tensor) -> Scores:
+        scores = self._attend(features).scores() @ self.tensors["class_vectors"].T
+        return Scores(scores, scores[:, self.schema.unseen])
+
+    def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
+        added = unit_class_vectors(class_vectors, self.config)
+        return {"class_vectors": torch.cat([self.tensors["class_vectors"], added])}
+
+    @property
+    def class_vectors(self) -> Floats:
+        return self.tensors["class_vectors"].cpu().numpy()
+
+    def explain(self, features: ArrayLike, classes: Sequence[str]) -> Explanation:
+        regions = self._checked(features)
+        if len(classes) != len(regions):
+            raise InputError(f"Name one class for each sample: {len(classes)} for {len(regions)}.")
+        positions = {name: position for position, name in enumerate(self.schema.classes)}
+        for name in classes:
+            if name not in positions:
+                raise unknown("class", name, positions)
+        vectors = self.tensors["class_vectors"]
+        lead = vectors[[positions[name] for name in classes]] - vectors.mean(0)
+        attended = self._attend(torch.tensor(regions, device=self.device).float())
+        contributions, attention = attended.scores() * lead, attended.attention.transpose(1, 2)
+        return Explanation(contributions.cpu().numpy(), attention.cpu().numpy())
+
+    def _attend(self, regions: Tensor) -> Attended:
+        return attend(normalize(regions, dim=2), self.tensors, self.config)

@@ -1,4 +1,4 @@
-"""Batches of regions, from a data set of any size."""
+"""Batches of regions from a data set of any size, which a fixed map may whiten and shorten."""
 
 from collections.abc import Iterator
 from math import prod
@@ -9,12 +9,22 @@ from torch import Tensor
 
 from zslray.background import ahead
 from zslray.data.dataset import Indices
-from zslray.methods.task import Samples
+from zslray.methods.products import eigen, linear
+from zslray.methods.task import Samples, Task, on_disk, slices
+from zslray.methods.whitening import decorrelation
 from zslray.methods.workers import gpu_budget
 
 UPLOAD_ROWS = 256
 GPU_SHARE = 0.4
 """The most of a GPU's free memory that the regions may take, leaving room for other trials."""
+FIT_SAMPLES, LENGTH_SAMPLES = 8192, 128
+"""For the map and its scale, so that the fit's time and memory don't grow with the data set."""
+CACHED_CHUNK = 16
+"""Few enough samples to stay in a CPU's cache between their cast and their product."""
+MEAN_LENGTH = 0.5
+"""Of a projected region. On CUB's validation classes, 0.3 and 1 gave a lower zsl."""
+IN_MEMORY = 1 << 29
+"""The most bytes of projected regions to hold in memory."""
 
 
 class RegionBatches:
@@ -36,8 +46,7 @@ class RegionBatches:
         shape = (len(samples), *samples[:1].shape[1:])
         if device.type == "cuda" and 2 * prod(shape) < GPU_SHARE * gpu_budget(device):
             self._resident = torch.empty(shape, dtype=torch.float16, device=device)
-            for start in range(0, len(samples), UPLOAD_ROWS):
-                part = slice(start, start + UPLOAD_ROWS)
+            for part in slices(len(samples), UPLOAD_ROWS):
                 self._resident[part] = torch.from_numpy(samples[part])
 
     def draw(self, steps: int, seed: int) -> Indices:
@@ -60,3 +69,29 @@ class RegionBatches:
     def _load(self, rows: Indices) -> Tensor:
         regions = torch.from_numpy(self._samples[rows])
         return regions.pin_memory() if self._device.type == "cuda" else regions
+
+
+def fit_projection(task: Task, components: int, shrinkage: float, seed: int) -> Tensor:
+    """[components, d], fitted to the training samples' mean regions."""
+    drawn = np.random.default_rng(seed).permutation(len(task.train))[:FIT_SAMPLES]
+    rows = np.sort(drawn)
+    means = torch.empty(len(rows), task.schema.feature_shape[1])
+    for part in slices(len(rows), CACHED_CHUNK):
+        means[part] = torch.from_numpy(task.train[rows[part]]).float().mean(1)
+    projection = decorrelation(means, torch.tensor(task.labels[rows]), shrinkage)
+    white = means @ projection
+    projection = projection @ eigen(white.T @ white)[1][:, -components:]
+    some = torch.from_numpy(task.train[drawn[:LENGTH_SAMPLES]]).float() @ projection
+    scaled: Tensor = projection.T * (MEAN_LENGTH / some.norm(dim=2).mean())
+    return scaled
+
+
+def project(samples: Samples, regions: int, projection: Tensor) -> Samples:
+    """[n, regions, components] in float16; in a temporary file if they are large."""
+    shape = (len(samples), regions, len(projection))
+    fits = 2 * prod(shape) <= IN_MEMORY
+    table = np.empty(shape, np.float16) if fits else on_disk(shape, np.float16, "lower components")
+    for part in slices(len(samples), CACHED_CHUNK):
+        batch = torch.from_numpy(samples[part]).to(projection.device).float()
+        table[part] = linear(batch.to(projection.dtype), projection).half().cpu().numpy()
+    return Samples(table, np.arange(len(samples)))

@@ -35,7 +35,6 @@ class DAZLE(AttentionTrainer[DAZLEConfig]):
         loss = self.losses.add("real", cross_entropy(logits, self.labels))
         unseen = (logits + self.margins).log_softmax(1)[:, self.task.schema.unseen]
         # −log of the batch's mean probability on unseen classes, safe from underflow.
-        calibration = self.losses.add(
-            "calibration", math.log(len(logits)) - unseen.logsumexp((0, 1))
-        )
+        calibration = math.log(len(logits)) - unseen.logsumexp((0, 1))
+        self.losses.add("calibration", calibration)
         self.descend(loss + self.config.calibration * calibration, self.config.momentum)

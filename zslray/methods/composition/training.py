@@ -1,21 +1,23 @@
 """What composition and DAZLE share in training: the weights, the batches and RMSprop."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch.optim.rmsprop import rmsprop
 
-from zslray.methods.composition.attention import Attended, attend, unit_class_vectors
-from zslray.methods.composition.batches import RegionBatches
+from zslray.methods.composition.attention import (
+    Attended,
+    AttentionConfigT,
+    AttentionModel,
+    attend,
+    unit_class_vectors,
+)
+from zslray.methods.composition.batches import RegionBatches, fit_projection, project
 from zslray.methods.composition.config import PAPER_MARGIN
-from zslray.methods.composition.model import AttentionConfigT, AttentionModel
-from zslray.methods.composition.projection import fit_projection, project
-from zslray.methods.graphs import Graphs
-from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
+from zslray.methods.steps import Graphs, Losses
 from zslray.methods.task import Samples
 from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.whitening import whitened_width
@@ -77,8 +79,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         """Take round `index`'s steps, each on a new batch, and return their mean losses."""
         if index == 0 and self.fixed:
             shrinkage, seed = self.config.region_shrinkage, self.seed_for("projection")
-            fitted = fit_projection(self.task, self.width, shrinkage, seed)
-            self.workers.broadcast(self.fixed["projection"].copy_(fitted))
+            self.agree_on({"projection": fit_projection(self.task, self.width, shrinkage, seed)})
         if not self.batches.is_loaded:
             self.batches.load(self.projected(self.task.train))
         self.random.manual_seed(self.seed_for("steps", index, self.workers.rank))
@@ -136,11 +137,6 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
             centered=False,
         )
 
-    def model(self) -> Any:
-        tensors = {name: w.detach().clone() for name, w in (self.weights | self.fixed).items()}
-        tensors["class_vectors"] = self.class_vectors
-        return AttentionModel(self.config, self.task.schema, tensors)
-
     def state(self) -> dict[str, Tensor]:
         moments = {OPTIMISER + name: both for name, both in self.moments.items()}
-        return self.weights | self.fixed | moments
+        return self.weights | self.fixed | {"class_vectors": self.class_vectors} | moments

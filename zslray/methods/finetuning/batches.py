@@ -1,8 +1,7 @@
 """Which images each step takes, and their augmentation on threads ahead of the device."""
 
 from collections.abc import Iterator
-from math import ceil, prod
-from tempfile import TemporaryFile, gettempdir
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,9 @@ from torch import Tensor
 
 from zslray.background import ahead
 from zslray.data.dataset import Indices
-from zslray.data.files import check_room
 from zslray.encoders.pixels import BATCH
 from zslray.methods.finetuning.network import Parted, windows
-from zslray.methods.task import Samples
+from zslray.methods.task import Samples, on_disk, slices
 from zslray.methods.workers import Workers
 
 
@@ -27,10 +25,9 @@ class Lanes:
     def __init__(self, samples: int, batch_size: int, workers: Workers, seed: int) -> None:
         places = batch_size * workers.count
         self.steps, self._own = ceil(samples / places), slice(workers.rank, None, workers.count)
+        order = np.random.default_rng(seed).permutation(samples)
         # The last step is filled with the first samples.
-        self._rows = np.resize(
-            np.random.default_rng(seed).permutation(samples), (self.steps, places)
-        )
+        self._rows = np.resize(order, (self.steps, places))
         self.owned = np.unique(self._rows[:, self._own])
 
     def epoch(self, seed: int) -> tuple[Indices, Tensor]:
@@ -62,8 +59,8 @@ class Pixels:
     def unaugmented(self, rows: Indices) -> Tensor:
         """The pooled features that the tuned backbone will give these samples."""
         self.prepare(rows)
-        parts = (self.central(part).to(self.device) for part in _parts(rows, self.at_once))
-        return torch.cat(list(map(self.pooled, parts)))
+        parts = (self.central(rows[part]) for part in slices(len(rows), self.at_once))
+        return torch.cat([self.pooled(part.to(self.device)) for part in parts])
 
     def prepare(self, rows: Indices) -> None:
         pass
@@ -97,12 +94,14 @@ class Activations(Pixels):
         self.at_once = BATCH
 
     def prepare(self, rows: Indices) -> None:
-        for part in _parts(rows[~self._known[rows]], self.network.encoder.batch_size):
+        new = rows[~self._known[rows]]
+        for part in (new[run] for run in slices(len(new), self.network.encoder.batch_size)):
             pixels = self.network.encoder.normalised(super().central(part).to(self.device))
             # Channels last, as convolutions want them. Float16 overflows in some transformers.
             hidden = self.network.trunk(pixels).movedim(1, -1).bfloat16().view(torch.int16).cpu()
             if self._kept is None:
-                self._kept = _temporary((len(self.samples), *hidden.shape[1:]))
+                shape = (len(self.samples), *hidden.shape[1:])
+                self._kept = on_disk(shape, np.int16, "add --set frozen_once=false")
             self._kept[part], self._known[part] = hidden.numpy(), True
 
     def central(self, rows: Indices) -> Tensor:
@@ -113,15 +112,3 @@ class Activations(Pixels):
 
     def pooled(self, batch: Tensor) -> Tensor:
         return self.network.tail(batch.float())
-
-
-def _parts(rows: Indices, size: int) -> Iterator[Indices]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _temporary(shape: tuple[int, ...]) -> "np.memmap[Any, Any]":
-    """A file without a name, which even a killed process gives back."""
-    remedy = "set TMPDIR to a larger disk, or add --set frozen_once=false"
-    check_room(gettempdir(), 2 * prod(shape), remedy)
-    with TemporaryFile() as file:
-        return np.memmap(file, np.int16, "w+", shape=shape)

@@ -14,13 +14,11 @@ from zslray.encoders.images import ImageEncoder, load_backbone
 from zslray.methods.finetuning.batches import Activations, Lanes, Pixels
 from zslray.methods.finetuning.config import RECIPES, FinetuningConfig
 from zslray.methods.finetuning.network import Parted
-from zslray.methods.losses import Losses
 from zslray.methods.precision import product_dtype
 from zslray.methods.prototypes.trainer import PrototypesModel
-from zslray.methods.task import Samples, Task
+from zslray.methods.steps import Losses
 from zslray.methods.trainer import OPTIMISER, Trainer
 from zslray.methods.whitening import centred
-from zslray.methods.workers import Workers
 
 FOR_MEANS = 16
 """Images of each class from which the classifiers start."""
@@ -39,19 +37,15 @@ class Finetuning(Trainer[FinetuningConfig]):
     features = "pixels"
     refit_settings = frozenset()
 
-    def __init__(
-        self,
-        config: FinetuningConfig,
-        task: Task,
-        device: torch.device,
-        workers: Workers,
-        seed: int,
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        config, task, device, workers = self.config, self.task, self.device, self.workers
         self.backbone = load_backbone(task.schema.source)
         encoder = ImageEncoder(task.schema.source, self.backbone).to(device, torch.float32)
         self.network = parted(encoder, config)
-        self.inputs, self.labels = self.inputs_of(task.train), self.tensor(task.labels)
+        self.inputs = Pixels(task.train, self.network, device)
+        if config.blocks and config.frozen_once:
+            self.inputs = Activations(task.train, self.network, device, config.window)
+        self.labels = self.tensor(task.labels)
         self.lanes = Lanes(len(task.train), config.batch_size, workers, self.seed_for("lanes"))
         self.mixed = product_dtype(config.precision, device, workers) == torch.bfloat16
 
@@ -68,11 +62,6 @@ class Finetuning(Trainer[FinetuningConfig]):
     @classmethod
     def rounds(cls, config: FinetuningConfig) -> int:
         return config.epochs * config.epoch_rounds
-
-    def inputs_of(self, samples: Samples) -> Pixels:
-        if self.config.blocks and self.config.frozen_once:
-            return Activations(samples, self.network, self.device, self.config.window)
-        return Pixels(samples, self.network, self.device)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.mixed)
@@ -112,12 +101,7 @@ class Finetuning(Trainer[FinetuningConfig]):
     def descend(self, loss: Tensor, step: int) -> None:
         self.optimiser.zero_grad()
         loss.backward()
-        if self.workers.count > 1:
-            gradients: list[Any] = [weights.grad for weights in self.learnt.values()]
-            self.workers.average(flat := torch.cat([each.flatten() for each in gradients]))
-            means = flat.split([each.numel() for each in gradients])
-            for gradient, mean in zip(gradients, means, strict=True):
-                gradient.copy_(mean.view(gradient.shape))
+        self.workers.average_gradients(self.learnt.values())
         self.optimiser.param_groups[0]["lr"] = self.rate(step)
         self.optimiser.step()
 

@@ -8,6 +8,9 @@ from zslray.methods.config import Config
 from zslray.methods.precision import Precision
 from zslray.methods.transductive import TransductiveConfig
 
+TINY = {"epochs": 3, "hidden": 32, "components": 16, "synthesis_count": 20, "eval_every": 1}
+"""What the generators' recipes for tests have in common."""
+
 
 class GenerativeConfig(Config):
     before_added: ClassVar = {

@@ -29,20 +29,15 @@ class Critic(Network):
     """A network with one output, which `learn` trains as a WGAN critic."""
 
     def learn(
-        self,
-        real: Tensor,
-        fake: Tensor,
-        mix: Tensor,
-        penalty: Penalty,
-        class_vectors: Tensor | None = None,
+        self, real: Tensor, fake: Tensor, mix: Tensor, penalty: Penalty, vectors: Tensor | None
     ) -> Tensor:
         """Take one step on mean D(fake) − mean D(real) + the penalty.
 
         The penalty is taken at mix·real + (1 − mix)·fake.
-        `real` and `fake` are [n, d], `mix` is [n, 1], and `class_vectors`, [n, a], serve all three.
+        `real` and `fake` are [n, d], `mix` is [n, 1], and any class `vectors` serve all three.
         Returns the Wasserstein estimate before the step, mean D(real) − mean D(fake).
         """
-        conditions = self.condition(class_vectors)
+        conditions = self.condition(vectors)
         layers, gradients, n = self.layers, self.gradients, len(real)
         # The rows of W's one stacked product: real, fake, and later u.
         rows = real.new_empty(3 * n, real.shape[1], dtype=self.dtype)

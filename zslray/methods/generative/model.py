@@ -1,6 +1,6 @@
 """A trained feature generator: its maps, its generator, and a classifier each for ZSL and GZSL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ class GenerativeModel(Model[GenerativeConfigT]):
 
     def forward(self, features: Tensor) -> Scores:
         classified = self.classified(self.visual(features))
-        return Scores(self._head("all")(classified), self._head("unseen")(classified))
+        return Scores(*(head(classified) for head in heads_among(self.tensors)))
 
     def extend(self, class_vectors: Tensor) -> dict[str, Tensor]:
         """Fit the new classes' rows against generated samples of every class.
@@ -34,10 +34,10 @@ class GenerativeModel(Model[GenerativeConfigT]):
         vectors = torch.cat([self.tensors["class_vectors"], added])
         examples, first = self.synthesise(vectors, random), seen_count * self.config.synthesis_count
         unseen = TrainingSet(examples.features[first:], examples.labels[first:] - seen_count)
-        return {"class_vectors": vectors} | _named(
-            self.fit_head(examples, vectors, random, self._head("all")),
-            self.fit_head(unseen, vectors[seen_count:], random, self._head("unseen")),
-        )
+        gzsl, zsl = heads_among(self.tensors)
+        gzsl = self.fit_head(examples, vectors, random, gzsl)
+        zsl = self.fit_head(unseen, vectors[seen_count:], random, zsl)
+        return {"class_vectors": vectors} | _named(gzsl, zsl)
 
     def tuned(self, features: Tensor) -> Tensor:
         """A data set's features as they are before any whitening."""
@@ -45,7 +45,7 @@ class GenerativeModel(Model[GenerativeConfigT]):
 
     def visual(self, features: Tensor) -> Tensor:
         """A data set's features in the space that is generated."""
-        return self.scaled(self.whitened(features))
+        return self.bounded(self.whitened(features))
 
     def whitened(self, features: Tensor) -> Tensor:
         features = self.tuned(features)
@@ -53,11 +53,8 @@ class GenerativeModel(Model[GenerativeConfigT]):
             features = whiten(features, self.tensors["centre"], self.tensors["projection"])
         return features
 
-    def scaled(self, whitened: Tensor) -> Tensor:
-        return self.config.radius * normalize(whitened)
-
     def bounded(self, outputs: Tensor) -> Tensor:
-        """The generator's outputs, where `scaled` puts real samples."""
+        """The generator's outputs, where `visual` puts real samples."""
         return self.config.radius * normalize(outputs)
 
     def classified(self, visual: Tensor) -> Tensor:
@@ -113,18 +110,17 @@ class GenerativeModel(Model[GenerativeConfigT]):
         if self.config.unseen_weight:
             weights = torch.ones_like(vectors[:, 0])
             weights[schema.unseen] = self.config.unseen_weight
+        both = TrainingSet(features, labels + schema.seen_count, weights)
         generated = TrainingSet(features[: -len(seen)], labels[: -len(seen)])
-        return _named(
-            self.fit_head(
-                TrainingSet(features, labels + schema.seen_count, weights), vectors, random
-            ),
-            self.fit_head(generated, vectors[schema.unseen], random),
-        )
-
-    def _head(self, among: str) -> Head:
-        return Head(*(self.tensors[f"{among}.{part}"] for part in Head._fields))
+        gzsl = self.fit_head(both, vectors, random)
+        return _named(gzsl, self.fit_head(generated, vectors[schema.unseen], random))
 
 
-def _named(everything: Head, unseen: Head) -> dict[str, Tensor]:
-    heads = {"all": everything, "unseen": unseen}
-    return {f"{n}.{part}": t for n, head in heads.items() for part, t in head._asdict().items()}
+def heads_among(tensors: Mapping[str, Tensor]) -> list[Head]:
+    """The GZSL classifier and the ZSL one."""
+    return [Head(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in ("all", "unseen")]
+
+
+def _named(gzsl: Head, zsl: Head) -> dict[str, Tensor]:
+    named = {"all.weight": gzsl.weight, "all.bias": gzsl.bias}
+    return named | {"unseen.weight": zsl.weight, "unseen.bias": zsl.bias}

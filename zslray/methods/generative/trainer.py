@@ -2,21 +2,21 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import ClassVar, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from zslray.errors import InputError
+from zslray.methods.generative.adamw import Registered
 from zslray.methods.generative.classifier import CHUNK
 from zslray.methods.generative.model import GenerativeConfigT, GenerativeModel
-from zslray.methods.generative.modules import Registered, parameters_of
 from zslray.methods.generative.network import Network, Sizes
-from zslray.methods.graphs import Graphs
-from zslray.methods.losses import Losses
-from zslray.methods.task import Samples
+from zslray.methods.steps import Graphs, Losses
+from zslray.methods.task import Samples, slices
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import centred, fit_whitening, whitened_width
 
@@ -24,6 +24,13 @@ NetworkT = TypeVar("NetworkT", bound=Network)
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 Terms = dict[str, tuple[float, Tensor]]
 """An objective: the weight and the value of each term, by the name that it is logged under."""
+
+
+class Batch(NamedTuple):
+    """Features [n, d], and their class vectors [n, a]."""
+
+    features: Tensor
+    class_vectors: Tensor
 
 
 class GenerativeTrainer(Trainer[GenerativeConfigT]):
@@ -63,24 +70,15 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         self._modules: dict[str, Registered] = {}
         self._checked: set[str] = set()
         self.bounded = self.model_type(config, task.schema, self.maps).bounded
-        a = vectors.shape[1]
-        self.G = self.add("generator", Network, config.latent_size or a, a, width)
+        a, h = vectors.shape[1], config.hidden
+        self.G = self.add("generator", Network, Sizes(config.latent_size or a, a, h, width))
 
     @classmethod
     def rounds(cls, config: GenerativeConfigT) -> int:
         return config.epochs
 
-    def add(
-        self,
-        name: str,
-        kind: type[NetworkT],
-        inputs: int,
-        condition: int,
-        outputs: int,
-        hidden: int = 0,
-    ) -> NetworkT:
-        """A new network, which checkpoints will hold. `condition` is a class vector's size or 0."""
-        sizes = Sizes(inputs, condition, hidden or self.config.hidden, outputs)
+    def add(self, name: str, kind: type[NetworkT], sizes: Sizes) -> NetworkT:
+        """A new network, which checkpoints will hold."""
         network = self.networks[name] = kind(sizes, self.config, self.workers, self.random)
         return network
 
@@ -112,24 +110,30 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
             self.fit_maps()
             self.embed()
 
-    def total(self, terms: Terms) -> Tensor:
-        """The weighted sum. Each term's value is logged."""
-        weighted = [weight * self.losses.add(name, term) for name, (weight, term) in terms.items()]
-        for name in terms.keys() - self._checked:
-            self._check(name, terms[name][1])
-        return torch.stack(weighted).sum()
+    def minimise(self, objective: Callable[[], Terms], *networks: Network) -> Tensor:
+        """One step of these networks, and of any registered module, on the terms' weighted sum.
 
-    def descend(self, loss: Tensor) -> None:
-        """Inside the `learning` of the networks that the loss is to train."""
-        loss.backward()
+        Each term's value is logged.
+        """
+        with ExitStack() as learning:
+            for network in networks:
+                learning.enter_context(network.learning())
+            weighted = []
+            for name, (weight, term) in objective().items():
+                weighted.append(weight * self.losses.add(name, term))
+                if name not in self._checked:
+                    self._check(name, term)
+            loss = torch.stack(weighted).sum()
+            loss.backward()
         for registered in self._modules.values():
             registered.step()
+        return loss
 
     def _check(self, name: str, term: Tensor) -> None:
         """A parameter that is in the state is registered, or its owner sees to it."""
         self._checked.add(name)
         kept = {tensor.untyped_storage().data_ptr() for tensor in self.state().values()}
-        for parameter in parameters_of(term):
+        for parameter in _parameters_of(term):
             if parameter.untyped_storage().data_ptr() not in kept:
                 raise InputError(
                     f"The term {name!r} uses a parameter of shape {tuple(parameter.shape)} that "
@@ -145,19 +149,19 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         """z from N(0, I)."""
         return torch.randn(count, self.G.sizes.inputs, generator=self.random, device=self.device)
 
-    def draw_seen(self, count: int) -> tuple[Tensor, Tensor]:
+    def draw_seen(self, count: int) -> Batch:
         """Seen samples, and their classes' vectors."""
         rows = torch.randint(len(self.seen), (count,), generator=self.random, device=self.device)
-        return self.seen[rows], self.class_vectors[self.labels[rows]]
+        return Batch(self.seen[rows], self.class_vectors[self.labels[rows]])
 
     def fit_maps(self) -> None:
         config, task, tuned = self.config, self.task, self.live_model().tuned
         if config.whiten:
             seen, pool = (tuned(self.tensor(samples[:])) for samples in (task.train, task.pool))
-            fitted = fit_whitening(
+            centre, projection = fit_whitening(
                 seen, self.labels, pool.split(4096), config.shrinkage, config.components
             )
-            self.agree_on(dict(zip(("centre", "projection"), fitted, strict=True)))
+            self.agree_on({"centre": centre, "projection": projection})
 
     def embed(self) -> None:
         """Bring the tables that batches are drawn from up to date with the maps."""
@@ -165,15 +169,8 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
 
     def fill(self, table: Tensor, samples: Samples) -> None:
         model = self.live_model()
-        for start in range(0, len(samples), CHUNK):
-            part = slice(start, start + CHUNK)
+        for part in slices(len(samples), CHUNK):
             table[part] = model.visual(self.tensor(samples[part]))
-
-    def agree_on(self, tensors: Mapping[str, Tensor]) -> None:
-        """Take rank 0's values into the state: workers' hardware may round differently."""
-        state = self.state()
-        for name, tensor in tensors.items():
-            self.workers.broadcast(state[name].copy_(tensor))
 
     def live_model(self) -> GenerativeModel[GenerativeConfigT]:
         """A model without classifiers, on the networks as they train, in their fast format."""
@@ -205,3 +202,14 @@ class GenerativeTrainer(Trainer[GenerativeConfigT]):
         for name in self.networks.keys() & self.model_networks:
             tensors |= getattr(self.networks[name], layers).named(name)
         return tensors
+
+
+def _parameters_of(loss: Tensor) -> Iterator[nn.Parameter]:
+    """Those that a backward pass would give a gradient."""
+    waiting, met = [loss.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in met:
+            met.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+            if isinstance(leaf := getattr(node, "variable", None), nn.Parameter):
+                yield leaf

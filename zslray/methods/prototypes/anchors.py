@@ -49,7 +49,7 @@ class Anchors:
         few = count < attributes
         self._basis = torch.linalg.qr(class_vectors.T).Q if few else None
         self._vectors = class_vectors if self._basis is None else class_vectors @ self._basis
-        self._ridge = ridge
+        self.seen, self.labels, self._ridge = seen, labels, ridge
         self.sizes = torch.bincount(labels, minlength=count).float()
         self.known = self.sizes > 0
         self.means = class_means(seen, labels, count)
@@ -79,6 +79,13 @@ class Anchors:
     def of_attributes(self, regressed: Regressed) -> Tensor:
         """[attributes, d] the map that places further classes."""
         return regressed.weights if self._basis is None else self._basis @ regressed.weights
+
+    def deviations(self, count: int) -> Tensor:
+        """Of so many seen samples from their classes' means, in units of a mean's length."""
+        rows = torch.linspace(0, len(self.seen) - 1, count, device=self.seen.device).long()
+        length = self.means.norm(dim=1)[self.labels].mean().clamp(min=1e-12)
+        deviations: Tensor = (self.seen[rows] - self.means[self.labels[rows]]) / length
+        return deviations
 
     def noise_ratio(self) -> float:
         """The samples' variance within a class over that of an anchor's error.

@@ -1,5 +1,8 @@
 """Fitting prototypes to whitened features, for every method that refines them on a pool."""
 
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -10,17 +13,10 @@ from zslray.methods.engine import Base, Head, Shares, Statistics, refine
 from zslray.methods.logits import balance, spread_rows
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.head import PrototypeHead
 from zslray.methods.task import Task
-from zslray.methods.transductive import (
-    ESTIMATORS,
-    SPARSE,
-    Evidence,
-    estimate_prior,
-    floored,
-    starting_prior,
-)
+from zslray.methods.transductive import ESTIMATORS, SPARSE, Evidence, estimate_prior, floored
 
+KEYS = ("prototypes", "biases", "regression")
 SIMULATED = 20
 """Samples of each class that an estimator of the prior gets."""
 LEAST_ANCHOR = 0.5
@@ -29,49 +25,59 @@ USUAL_NOISE_RATIO = 8.0
 """Up to this `Anchors.noise_ratio` the anchors' weights hold, and beyond it they grow."""
 
 
+class PrototypeHead(NamedTuple):
+    """How `prototypes`, `joint` and Bi-VAEGAN's guide score."""
+
+    prototypes: Tensor
+    """[classes, d] at norm 1"""
+    biases: Tensor
+    regression: Tensor
+    """[attributes, d], which places further classes."""
+
+    @classmethod
+    def zeros(cls, class_vectors: Tensor, width: int) -> Self:
+        count, attributes = class_vectors.shape
+        return cls(*map(class_vectors.new_zeros, ((count, width), (count,), (attributes, width))))
+
+    @classmethod
+    def among(cls, tensors: Mapping[str, Tensor], prefix: str = "") -> Self:
+        return cls(*(tensors[prefix + key] for key in KEYS))
+
+    def named(self, prefix: str = "") -> dict[str, Tensor]:
+        return {prefix + key: tensor for key, tensor in zip(KEYS, self, strict=True)}
+
+    def logits(self, white: Tensor, scale: float) -> Tensor:
+        return scale * white @ self.prototypes.T + self.biases
+
+    def extended(self, class_vectors: Tensor) -> Self:
+        """From centred class vectors."""
+        prototypes = torch.cat([self.prototypes, normalize(class_vectors @ self.regression)])
+        return type(self)(prototypes, pad(self.biases, (0, len(class_vectors))), self.regression)
+
+
 def fit_prototypes(
-    config: PrototypesConfig,
-    task: Task,
-    seen: Tensor,
-    pool: Tensor,
-    class_vectors: Tensor,
-    base: Base | None = None,
-    examples: tuple[Tensor, Tensor] | None = None,
-    estimates: list[Tensor] | None = None,
-) -> tuple[PrototypeHead, Tensor]:
-    """The head, and the prior in the end, from the task's samples and class vectors at norm 1.
+    config: PrototypesConfig, task: Task, anchors: Anchors, pool: Tensor, base: Base | None = None
+) -> tuple[PrototypeHead, list[Tensor]]:
+    """The head, and the prior at the start and after each iteration. The pool has norm 1.
 
     The `base` comes from another view of the samples, such as their regions, and a model should add
-    it to its scores too. `examples` are the features and labels of a few more samples.
-    The prior after each iteration is appended to `estimates`.
+    it to its scores too.
     """
-    labels, prior = torch.tensor(task.labels, device=seen.device), starting_prior(task, seen.device)
-    anchors = Anchors(seen, labels, class_vectors, config.ridge)
-    if examples is not None:
-        anchors.add_examples(*examples, config.example_weight)
+    prior = task.starting_prior(pool.device)
     if not (len(pool) and config.iterations):
         regression = anchors.of_attributes(anchors.regressed)
-        return PrototypeHead(normalize(anchors.places), 0 * anchors.sizes, regression), prior
+        return PrototypeHead(normalize(anchors.places), 0 * anchors.sizes, regression), [prior]
     fit = _Fit(config, anchors, pool, prior, base)
     if (first := fit.seen_count) and not (config.estimates_prior or task.has_seen_shares):
         # The given prior holds only among the unseen classes.
         free = _Fit(config.model_copy(update={"prior": SPARSE}), anchors, pool, prior, base)
-        found, given = free.run()[1], normalize(prior[first:], p=1, dim=0)
+        found, given = free.run()[1][-1], normalize(prior[first:], p=1, dim=0)
         fit.prior = torch.cat([found[:first], found[first:].sum() * given])
-    if config.prior in ESTIMATORS:
-        rows = torch.linspace(0, len(seen) - 1, SIMULATED * len(prior), device=seen.device).long()
-        lengths = anchors.means.norm(dim=1)[labels].mean().clamp(min=1e-12)
-        fit.deviations = (seen[rows] - anchors.means[labels[rows]]) / lengths @ anchors.directions
-    fit.estimates = estimates
     return fit.run()
 
 
 class _Fit:
     """All is in the basis of the regression's errors, where trust is a weight for each axis."""
-
-    deviations: Tensor
-    """Of real samples from their classes' means, to simulate samples of the pool's classes."""
-    estimates: list[Tensor] | None = None
 
     def __init__(
         self,
@@ -94,14 +100,17 @@ class _Fit:
         self.unseen = ~anchors.known[self.first :]
         self.seen_count = int(anchors.known[self.first :].sum())
         """Of the pool's classes. Above 0, the pool is mixed."""
+        self.priors = [prior]
+        if config.prior in ESTIMATORS:
+            self.deviations = anchors.deviations(SIMULATED * len(prior)) @ anchors.directions
 
-    def run(self) -> tuple[PrototypeHead, Tensor]:
+    def run(self) -> tuple[PrototypeHead, list[Tensor]]:
         config, back = self.config, self.anchors.directions.T
         refine(self._update, self._start(), config.iterations, self.base)
         regression = self.anchors.of_attributes(self.regressed) @ back
         # Seen classes that the pool can't hold stay level with the average class of the pool.
         biases = pad(self.biases - self.prior @ self.biases, (self.first, 0))
-        return PrototypeHead(normalize(self.means @ back), biases, regression), self.prior
+        return PrototypeHead(normalize(self.means @ back), biases, regression), self.priors
 
     def _start(self) -> Assignments:
         """Half of a mixed pool goes to the unseen classes.
@@ -142,8 +151,7 @@ class _Fit:
             self.prior = floored(shares.counts / len(self.pool))
             self.biases = shares.biases(config.prior_weight + config.absent_weight * absent)
         head = self._head()
-        if self.estimates is not None:
-            self.estimates.append(self.prior)
+        self.priors.append(self.prior)
         if self.seen_count and config.estimates_prior:
             self.tilt = config.tilt * (1 - absent)
         own = step[self.first :] @ self.energy if config.prior == SPARSE else None

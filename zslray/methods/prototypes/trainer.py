@@ -10,11 +10,10 @@ from torch.nn.functional import cross_entropy, normalize
 from zslray.methods.config import Recipes
 from zslray.methods.logits import spread_rows
 from zslray.methods.model import Model, Scores
+from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
-from zslray.methods.prototypes.fitting import fit_prototypes
-from zslray.methods.prototypes.head import PrototypeHead
+from zslray.methods.prototypes.fitting import PrototypeHead, fit_prototypes
 from zslray.methods.trainer import Trainer
-from zslray.methods.transductive import starting_prior
 from zslray.methods.whitening import centred, fit_whitening, whiten, whitened_width
 
 
@@ -49,11 +48,11 @@ class Prototypes(Trainer[PrototypesConfig]):
         task, device = self.task, self.device
         (width,), self.class_vectors = task.schema.feature_shape, self.tensor(task.class_vectors)
         kept = whitened_width(width, self.config.components)
-        self._estimates: list[Tensor] = []
+        self._priors: list[Tensor] = []
         self.fitted = PrototypeHead.zeros(self.class_vectors, kept).named() | {
             "centre": torch.zeros(width, device=device),
             "projection": torch.zeros(width, kept, device=device),
-            "prior": starting_prior(task, device),
+            "prior": task.starting_prior(device),
             "class_centre": normalize(self.class_vectors[task.schema.seen]).mean(0),
         }
 
@@ -62,26 +61,23 @@ class Prototypes(Trainer[PrototypesConfig]):
         seen, labels = self.tensor(task.train[:]), self.tensor(task.labels)
         batches = partial(task.pool.batches, self.device)
         maps = fit_whitening(seen, labels, batches(), config.shrinkage, config.components)
-        seen, examples = whiten(seen, *maps), None
+        seen = whiten(seen, *maps)
         pool = torch.cat([seen[:0], *(whiten(batch, *maps) for batch in batches())])
-        if len(task.examples):
-            given = whiten(self.tensor(task.examples[:]), *maps)
-            examples = given, self.tensor(task.example_labels)
         vectors = centred(self.class_vectors, self.fitted["class_centre"])
-        self._estimates = estimates = list[Tensor]()
-        head, prior = fit_prototypes(config, task, seen, pool, vectors, None, examples, estimates)
-        self.restore({"centre": maps[0], "projection": maps[1], "prior": prior, **head.named()})
+        anchors = Anchors(seen, labels, vectors, config.ridge)
+        if len(task.examples):
+            examples = whiten(self.tensor(task.examples[:]), *maps)
+            anchors.add_examples(examples, self.tensor(task.example_labels), config.example_weight)
+        head, self._priors = fit_prototypes(config, task, anchors, pool)
+        fitted = {"centre": maps[0], "projection": maps[1], "prior": self._priors[-1]}
+        self.restore(fitted | head.named())
         return seen_loss(head, seen, labels, config.scale)
-
-    def model(self) -> PrototypesModel:
-        tensors = {name: tensor.clone() for name, tensor in self.fitted.items()}
-        return PrototypesModel(self.config, self.task.schema, tensors)
 
     def prior(self) -> Tensor | None:
         return self.fitted["prior"] if len(self.task.pool) else None
 
     def prior_by_iteration(self) -> list[Tensor]:
-        return self._estimates if self.config.estimates_prior else []
+        return self._priors[1:] if self.config.estimates_prior else []
 
     def state(self) -> dict[str, Tensor]:
         return self.fitted

@@ -1,9 +1,10 @@
-"""Replaying training steps as CUDA graphs, since small steps are bound by kernel launches."""
+"""Training steps that never wait for the device, since small ones are bound by kernel launches."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
 
 import torch
+from torch import Tensor
 
 from zslray.methods.workers import Workers
 
@@ -11,7 +12,7 @@ WARM_UP_CALLS = 2
 
 
 class Graphs:
-    """Takes a step; once it is warm, captures it and replays the capture.
+    """Takes a step; once it is warm, captures it as a CUDA graph and replays that.
 
     The step must work on tensors that stay in place, and never read a value back to the host.
     Every call is one real step, so the result is that of calling the step itself. That is all
@@ -36,3 +37,26 @@ class Graphs:
             with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 step()
         self._graphs[key].replay()
+
+
+class Losses:
+    """Running means of losses, kept on the device."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, Tensor] = {}
+
+    def add(self, name: str, loss: Tensor) -> Tensor:
+        """Count a value of a loss, and hand it back."""
+        if name not in self._totals:
+            self._totals[name] = torch.zeros(2, device=loss.device)
+        total, count = self._totals[name]
+        total.add_(loss.detach())
+        count.add_(1)
+        return loss
+
+    def take(self) -> dict[str, float]:
+        """Each loss's mean since the last call."""
+        totals = {name: both.tolist() for name, both in self._totals.items()}
+        for both in self._totals.values():
+            both.zero_()
+        return {name: total / count for name, (total, count) in totals.items() if count}
