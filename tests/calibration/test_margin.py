@@ -14,7 +14,7 @@ from benchmarks.margins import best_harmonic
 from tests.finished_runs import finished_run
 from tests.methods.tasks import clusters, make_trainer, train
 from zslray.calibration.fitting import finished_model
-from zslray.calibration.margin import Unit, best_threshold, matching_threshold
+from zslray.calibration.margin import best_threshold, matching_threshold
 from zslray.calibration.rehearsal import Rehearsal
 from zslray.experiment.model_files import read_model
 from zslray.experiment.scoring import predict, score
@@ -110,7 +110,7 @@ def test_no_scored_sample_moves_the_margin_of_a_method_without_a_pool(fold):
 def test_the_best_threshold_is_that_of_a_slow_search():
     model, episode = Rehearsal(train(make_trainer("eszsl", dataset=clusters())[0])).played[0]
     predictions = predict(model, episode.batch, episode.labels)
-    found = best_threshold([(model, episode, Unit())])
+    found = best_threshold([(model, episode)])
     there = score(predict(model.with_margin(-found / 2), episode.batch, episode.labels))
     assert there["harmonic"] == pytest.approx(best_harmonic(predictions), rel=0.015)
 

@@ -6,8 +6,8 @@ import torch
 
 import zslray
 from tests.methods.tasks import assert_identical, digits
+from zslray.calibration.examples import UNCHECKED
 from zslray.calibration.fitting import finished_model
-from zslray.calibration.notes import UNCHECKED
 from zslray.data.dataset import Source
 from zslray.experiment.model_files import read_model, write_model
 from zslray.experiment.planning import plan_run

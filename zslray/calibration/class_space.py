@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from math import inf
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from zslray.data.dataset import Floats, Indices, chunks
+from zslray.data.dataset import Floats, chunks
 from zslray.methods.assignments import KEPT, Assignments, nearest
+from zslray.methods.model import Group, Model
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.task import Samples, Task
@@ -26,6 +27,7 @@ VACANT_SHARE = 0.15
 """A cluster may really be of another class if that class holds less than this part of its size."""
 LEAST_SEEN = 2
 """With fewer seen classes, there is neither a regression nor an episode."""
+NO_REDUCTION = torch.zeros(0, 0)
 
 
 class Covariates(NamedTuple):
@@ -39,35 +41,31 @@ class Covariates(NamedTuple):
     """[n, k] against the chosen name."""
 
 
-def fit_reduction(features: Tensor) -> Tensor:
-    """[d, k] leading principal directions of some samples."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
-        return torch.svd_lowrank(normalize(features), min(WIDTH, len(features)), niter=1)[2]
-
-
-def reduced(features: Tensor, reduction: Tensor) -> Tensor:
-    """Pooled features, or regions' means, on those directions, and the length of what is left.
-
-    An empty `reduction` keeps every direction.
-    """
-    features = features.float()
-    features = normalize(features.mean(1) if features.ndim == 3 else features)
-    if not reduction.shape[1]:
-        return features
-    kept = features @ reduction
-    rest = features.square().sum(1, keepdim=True) - kept.square().sum(1, keepdim=True)
-    return torch.cat([kept, rest.clamp(min=0).sqrt()], 1)
-
-
-def reduced_rows(features: Samples | Floats, rows: Indices, reduction: Tensor) -> Tensor:
-    """`reduced`, of any number of samples."""
-    empty = torch.tensor(features[rows[:0]])
+def reduced(features: Samples | Floats, reduction: Tensor = NO_REDUCTION) -> Tensor:
+    """Pooled features, or regions' means, on some directions, and the length of what is left."""
+    shape, directions = (len(features), *features[:0].shape[1:]), reduction.shape[1]
     # Small results kept between large chunks would stop the allocator from reusing their memory.
-    table = torch.empty(len(rows), reduced(empty, reduction).shape[1])
-    for part in chunks((len(rows), *empty.shape[1:])):
-        table[part] = reduced(torch.tensor(features[rows[part]]), reduction)
+    table = torch.empty(len(features), directions + 1 if directions else shape[-1])
+    for part in chunks(shape):
+        batch = torch.tensor(features[part]).float()
+        batch = normalize(batch.mean(1) if batch.ndim == 3 else batch)
+        if directions:
+            kept = batch @ reduction
+            rest = batch.square().sum(1, keepdim=True) - kept.square().sum(1, keepdim=True)
+            batch = torch.cat([kept, rest.clamp(min=0).sqrt()], 1)
+        table[part] = batch
     return table
+
+
+def pool_group(task: Task) -> Group:
+    return "all" if task.pool_kind == "mixed" else "unseen"
+
+
+def assignments(model: Model[Any], task: Task) -> Assignments | None:
+    """Of the task's pool, if it has one."""
+    if not len(task.pool):
+        return None
+    return Assignments.of(getattr(s, pool_group(task)).cpu() for s in model.stream(task.pool))
 
 
 @dataclass(frozen=True)
@@ -105,14 +103,14 @@ class ClassSpace:
             anchors = Anchors(whiten(train, centre, projection), labels, vectors, config.ridge)
             # A cluster's mean has little noise, so directions count as far as the regression
             # predicts them.
-            places, metric = anchors.places, anchors.directions * anchors.trust.sqrt()
+            means, metric = anchors.places, anchors.directions * anchors.trust.sqrt()
             regression = anchors.of_attributes(anchors.regressed)
         else:
             centre = (train.sum(0) + pool.sum(0)) / (len(train) + len(pool))
             projection, metric = torch.eye(width), torch.eye(width)
-            places, regression = torch.zeros(count, width), torch.zeros(len(class_centre), width)
+            means, regression = torch.zeros(count, width), torch.zeros(len(class_centre), width)
 
-        sums, names = torch.zeros_like(places), normalize(places @ metric)
+        sums, names = torch.zeros_like(means), normalize(means @ metric)
         for samples, classes in ((task.train, labels), (task.examples, task.example_labels)):
             if len(samples):
                 rows = torch.as_tensor(classes)
@@ -131,12 +129,13 @@ class ClassSpace:
             if seen_count >= LEAST_SEEN:
                 rivals, logits = _rivals(won, normalize(found @ metric), names, seen_count)
         maps = (centre, projection, class_centre, regression, metric)
-        centres = normalize(sums + ANCHOR * normalize(places))
+        centres = normalize(sums + ANCHOR * normalize(means))
         return cls(*maps, names, centres, counts, sizes, rivals, logits)
 
-    def white(self, features: Tensor) -> Tensor:
-        """Reduced features in this space."""
-        return whiten(features, self.centre, self.projection)
+    def locate(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Reduced features' directions in this space, and the log of their distances from 0."""
+        spread = (normalize(features) - self.centre) @ self.projection
+        return normalize(spread), spread.norm(dim=1).clamp(min=1e-9).log()
 
     def moved(self, white: Tensor, labels: Tensor, undescribed: Tensor) -> Self:
         """With examples, whose classes are then surely named."""
@@ -148,48 +147,38 @@ class ClassSpace:
 
     def extended(self, class_vectors: Tensor) -> Self:
         """With further unseen classes."""
-        places = normalize(centred(class_vectors, self.class_centre) @ self.regression)
+        means = normalize(centred(class_vectors, self.class_centre) @ self.regression)
         return replace(
             self,
-            names=torch.cat([self.names, normalize(places @ self.metric)]),
-            centres=torch.cat([self.centres, places]),
-            counts=pad(self.counts, (0, len(places))),
-            sizes=pad(self.sizes, (0, len(places))),
-            rivals=pad(self.rivals, (0, 0, 0, len(places))),
-            rival_logits=pad(self.rival_logits, (0, 0, 0, len(places)), value=-inf),
+            names=torch.cat([self.names, normalize(means @ self.metric)]),
+            centres=torch.cat([self.centres, means]),
+            counts=pad(self.counts, (0, len(means))),
+            sizes=pad(self.sizes, (0, len(means))),
+            rivals=pad(self.rivals, (0, 0, 0, len(means))),
+            rival_logits=pad(self.rival_logits, (0, 0, 0, len(means)), value=-inf),
         )
 
-    def covariates(self, features: Tensor, chosen: Tensor, seen_count: int) -> Covariates:
-        """For reduced features and the class that a model chose for each."""
-        likeness, counts = (self.white(features) * self.centres[chosen]).sum(1), self.counts[chosen]
+    def covariates(self, white: Tensor, chosen: Tensor, seen_count: int) -> Covariates:
+        """For samples' directions, and the class that a model chose for each."""
+        likeness, counts = (white * self.centres[chosen]).sum(1), self.counts[chosen]
         terms = torch.stack([(chosen >= seen_count).float(), self.sizes[chosen], likeness], 1)
         rivals = self.rivals[chosen], self.rival_logits[chosen]
         return Covariates(terms, counts / (counts + ANCHOR), *rivals)
 
-    def signs(self, features: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
-        """[n, 2] two signs of novelty: of a class that nobody listed, and of a different thing."""
-        counts = self.counts[chosen]
-        lead = self._lead(self.white(features), chosen, seen_count)
-        lead += (
-            counts / (counts + ANCHOR) / 3 * self._lead(self.centres[chosen], chosen, seen_count)
-        )
-        return torch.stack([-lead, self.remoteness(features)], 1)
-
-    def remoteness(self, features: Tensor) -> Tensor:
-        """[n] the logarithm of each sample's whitened distance from the centre of all."""
-        spread = (normalize(features) - self.centre) @ self.projection
-        distances: Tensor = spread.norm(dim=1)
-        return distances.clamp(min=1e-9).log()
+    def lead(self, white: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
+        """[n] the `_lead` of each sample, with some of its cluster's. It is low for a stranger."""
+        counts, cluster = self.counts[chosen], self._lead(self.centres[chosen], chosen, seen_count)
+        return self._lead(white, chosen, seen_count) + counts / (counts + ANCHOR) / 3 * cluster
 
     def _lead(self, white: Tensor, chosen: Tensor, seen_count: int) -> Tensor:
         """How much better the chosen class's predicted mean fits than any other seen class's.
 
         The seen classes stand for all that the list might have held.
         """
-        whole = normalize(white @ self.metric)
-        rivals = whole @ self.names[:seen_count].T
+        z = normalize(white @ self.metric)
+        rivals = z @ self.names[:seen_count].T
         rivals[chosen[:, None] == torch.arange(seen_count)] = -1
-        return (whole * self.names[chosen]).sum(1) - pad(rivals, (0, 1), value=-1).amax(1)
+        return (z * self.names[chosen]).sum(1) - pad(rivals, (0, 1), value=-1).amax(1)
 
 
 def _rivals(counts: Tensor, clusters: Tensor, names: Tensor, first: int) -> tuple[Tensor, Tensor]:

@@ -18,6 +18,8 @@ MOST_TRAINED = 20_000
 MOST_CLASSES = 500
 """Seen classes in one episode, and as many unseen ones."""
 MOST_BATCH = 2000
+PROBES = 1000
+"""Samples from which a model's usual scores are judged."""
 EMPTY = 0.1
 """A class with less than this part of the typical count is taken to be absent."""
 
@@ -89,6 +91,10 @@ def draw_episodes(task: Task, shape: Shape | None, seed: int) -> Iterator[Episod
         played, trained = played + held, trained + len(episode.task.train)
         if number and (played >= ENOUGH_CLASSES or trained >= MOST_TRAINED):
             return
+
+
+def evenly(count: int, most: int) -> Indices:
+    return np.arange(count)[:: max(1, -(-count // most))]
 
 
 def _like(sizes: Floats, count: int) -> Floats:

@@ -1,32 +1,25 @@
 """Giving a trained model its margin and its calibration, without any test label."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
 from torch import Tensor
 
-from zslray.calibration.calibrated import (
-    Calibration,
-    GroupCalibration,
-    on_device,
-    probabilities,
-    signs_without_seen,
-)
-from zslray.calibration.class_space import ClassSpace
+from zslray.calibration.calibrated import Calibration, calibrated, teach
+from zslray.calibration.class_space import ClassSpace, Covariates, assignments, pool_group, reduced
 from zslray.calibration.counts import sums_of, tally
-from zslray.calibration.episodes import Episode, Shape
-from zslray.calibration.examples import HeldOut, cross_validate, fit_blend
-from zslray.calibration.from_episodes import EpisodeScores, guess, learn
-from zslray.calibration.notes import UNCHECKED
-from zslray.calibration.pretrained import PretrainedModel
-from zslray.calibration.rehearsal import Rehearsal, assignments, evenly, pool_group
+from zslray.calibration.episodes import Episode, evenly
+from zslray.calibration.examples import UNCHECKED, Examples, cross_validate, fit_blend
+from zslray.calibration.group import EpisodeScores, GroupCalibration
+from zslray.calibration.pretrained import PretrainedModel, affinity, on_device, unrefined_logits
+from zslray.calibration.rehearsal import Rehearsal, probe_rows, probes_of
 from zslray.calibration.scored_pool import ScoredPool
+from zslray.data.dataset import Floats
 from zslray.methods.fitting import fit
 from zslray.methods.model import Group, Model
-from zslray.methods.task import Samples
 from zslray.methods.trainer import Trainer, checked_model
 from zslray.methods.transductive import ESTIMATORS
 
@@ -36,6 +29,7 @@ GROUPS: tuple[Group, Group] = ("all", "unseen")
 FEW_CLASSES = 10
 MOST_PRESENT = 0.7
 """Below this share of classes present, the paper's estimators get a warning."""
+NO_POOL = torch.zeros(3, 0)
 
 
 class Finished(NamedTuple):
@@ -47,90 +41,113 @@ class Finished(NamedTuple):
 
 
 def finished_model(
-    trainer: Trainer[Any],
-    calibrated: bool = True,
-    blended: bool = True,
-    rehearsal: Rehearsal | None = None,
+    trainer: Trainer[Any], calibrated: bool = True, rehearsal: Rehearsal | None = None
 ) -> Finished:
-    """The trainer's model, with its margin, the task's examples and a calibration.
+    """The trainer's model, with its margin, the task's examples and a calibration on the CPU.
 
-    Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
     A `rehearsal` of this trainer spares making another.
     """
-    model, task, pool = checked_model(trainer), trainer.task, None
+    model, task = checked_model(trainer), trainer.task
     rehearsal = rehearsal or Rehearsal(trainer)
     if trainer.config.margin == "auto":
         model = model.with_margin(rehearsal.margin_of(model))
     if not (calibrated or (len(task.examples) and not trainer.uses_examples)):
         return Finished(model, [])
-    calibration, notes = calibrate(rehearsal, model, blended)
-    model.calibration = calibration
-    if len(task.pool):
-        pool = ScoredPool.of(model, [task.pool], pool_group(task))
-        model.calibration = _with_pool(calibration, pool)
-    return Finished(model, notes, pool)
+    space = ClassSpace.fit(rehearsal.task, assignments(model, task))
+    if rehearsal.is_possible:
+        return with_episodes(rehearsal, model, space)
+    return without_episodes(trainer, model, rehearsal.reduction, space)
 
 
 @torch.no_grad()
-def calibrate(
-    rehearsal: Rehearsal, model: Model[Any], blended: bool
-) -> tuple[Calibration, list[str]]:
-    """A calibration for the trainer's model, and notes for its user. It runs on the CPU."""
-    trainer, reduction, probes = rehearsal.trainer, rehearsal.reduction, rehearsal.probes
-    space = ClassSpace.fit(rehearsal.task, assignments(model, trainer.task))
-    sizes = {among: len(model.classes(among)) for among in GROUPS}
-    if rehearsal.is_possible:
-        played = [_scores(rehearsal.at_margin(own), episode) for own, episode in rehearsal.played]
-        groups = [learn([each[among] for each in played], sizes[among]) for among in GROUPS]
-    else:
-        signs = signs_without_seen(model, space, probes, rehearsal.reduced_probes)
-        groups = [guess(signs, size) for size in sizes.values()]
-    calibration = Calibration(reduction, torch.zeros(3, 0), space, groups[0], groups[1])
-    if rehearsal.is_possible and not rehearsal.is_quick:
-        calibration = _matched(calibration, rehearsal, model)
-    notes = _notes(trainer, rehearsal.shape) if rehearsal.is_possible else []
+def with_episodes(rehearsal: Rehearsal, model: Model[Any], space: ClassSpace) -> Finished:
+    played = [_scores(rehearsal.at_margin(own), episode) for own, episode in rehearsal.played]
+    every, unseen = (
+        GroupCalibration.fit(scores, len(model.classes(among)), len(rehearsal.task.pool) > 0)
+        for among, scores in zip(GROUPS, zip(*played, strict=True), strict=True)
+    )
+    if not rehearsal.is_quick:
+        every, unseen = _matched([every, unseen], rehearsal, model, space)
+    model.calibration = Calibration(rehearsal.reduction, NO_POOL, space, every, unseen)
+    model = _with_examples(rehearsal.trainer, model)
+    return _with_pool(rehearsal.trainer, model, _notes(rehearsal))
 
-    if len(trainer.task.examples):
-        calibration = _with_examples(calibration, trainer, model, blended)
-    if not calibration.checked:
-        unchecked = (replace(each, errors=torch.zeros(0)) for each in groups)
-        calibration = replace(calibration, all=next(unchecked), unseen=next(unchecked))
+
+@torch.no_grad()
+def without_episodes(
+    trainer: Trainer[Any],
+    model: Model[Any],
+    reduction: Tensor,
+    space: ClassSpace,
+    blended: bool = True,
+) -> Finished:
+    """With too few seen classes. The `reduction` and the `space` may be any model's of this pool.
+
+    Unless `blended`, examples that the method learnt are not cross-validated, which takes longest.
+    """
+    probes, notes = probes_of(trainer.task), []
+    remoteness = space.locate(reduced(probes, reduction))[1]
+    scores = torch.stack([-affinity(model, probes), remoteness], 1)
+    every, unseen = (GroupCalibration.guess(scores, len(model.classes(g))) for g in GROUPS)
+    model.calibration = Calibration(reduction, NO_POOL, space, every, unseen)
+    model = _with_examples(trainer, model, blended)
+    if not (calibration := calibrated(model)).checked:
+        every, unseen = (replace(group, errors=torch.zeros(0)) for group in (every, unseen))
+        model.calibration = replace(calibration, all=every, unseen=unseen)
         if isinstance(model, PretrainedModel):
             notes += model.doubts(on_device(model, probes))
         notes.append(UNCHECKED)
-    return calibration, notes
+    return _with_pool(trainer, model, notes)
 
 
-def _with_examples(
-    calibration: Calibration, trainer: Trainer[Any], model: Model[Any], blended: bool
-) -> Calibration:
-    task, labels = trainer.task, torch.tensor(trainer.task.example_labels)
-    features = task.examples[:]
-    if not trainer.uses_examples:
-        return calibration.taught(model, features, labels, 0)[0]
-    calibration = calibration.answered(features, labels, learnt=True)
-    if not (blended and isinstance(model, PretrainedModel)):
-        return calibration
-    pool = task.pool[evenly(len(task.pool), MOST_REFINED)]
-    smaller = replace(task, pool=Samples(pool, np.arange(len(pool))))
-
-    def without(kept: Tensor, held: Tensor) -> HeldOut:
-        shown = Samples(features, kept.numpy())
-        fold = replace(smaller, examples=shown, example_labels=labels[kept].numpy())
-        other = fit(type(trainer), trainer.config, fold).model()
-        asked = torch.tensor(features[held.numpy()])
-        assert isinstance(other, PretrainedModel)
-        unrefined = other.unrefined(asked)
-        assert unrefined is not None
-        return HeldOut(unrefined.softmax(1), other.forward(asked).all)
-
-    assert calibration.examples is not None
-    blend = fit_blend(labels, cross_validate(labels, len(task.schema.classes), without))
-    return replace(calibration, examples=replace(calibration.examples, blend=blend))
+def _scores(model: Model[Any], episode: Episode) -> list[EpisodeScores]:
+    """How an episode's model did on the held-out samples, among all and among unseen classes."""
+    task, seen_count = episode.task, episode.task.schema.seen_count
+    space, labels = ClassSpace.fit(task, assignments(model, task)), torch.tensor(episode.labels)
+    found = []
+    for first, logits in zip((0, seen_count), _logits(model, episode.batch), strict=True):
+        rows = labels >= first
+        white, remoteness = space.locate(torch.tensor(episode.batch)[rows])
+        chosen = logits[rows].argmax(1) + first
+        novelty = torch.stack([-space.lead(white, chosen, seen_count), remoteness], 1)
+        covariates = space.covariates(white, chosen, seen_count)
+        found.append(EpisodeScores(logits[rows], labels[rows] - first, first, covariates, novelty))
+    return found
 
 
-def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
-    notes, schema, prior = [], trainer.task.schema, getattr(trainer.config, "prior", None)
+def _logits(model: Model[Any], features: Floats) -> list[Tensor]:
+    """Among all classes, and among the unseen ones."""
+    return [torch.cat(parts).cpu().float() for parts in zip(*model.stream(features), strict=True)]
+
+
+def _matched(
+    groups: list[GroupCalibration], rehearsal: Rehearsal, model: Model[Any], space: ClassSpace
+) -> Iterator[GroupCalibration]:
+    """Scale a model's logits until it is, on average, as sure as the stand-in says it should be.
+
+    On a pool that is the stand-in's probability of the model's choices. Without one, seen samples
+    pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
+    """
+    task, probes, features = rehearsal.trainer.task, rehearsal.probes, rehearsal.reduced_probes
+    stand_in, seen_count = rehearsal.at_margin(rehearsal.guide), task.schema.seen_count
+    its_space = ClassSpace.fit(rehearsal.task, assignments(stand_in, rehearsal.task))
+
+    def covariates(within: ClassSpace, logits: Tensor, first: int) -> Covariates:
+        return within.covariates(within.locate(features)[0], logits.argmax(1) + first, seen_count)
+
+    both = _logits(model, probes), _logits(stand_in, features.numpy())
+    for group, first, own, other in zip(groups, (0, seen_count), *both, strict=True):
+        if not len(task.pool) and not first:
+            for logits in (own, other):
+                logits[np.arange(len(probes)), task.labels[probe_rows(task)]] = logits.min()
+        chances = group.probabilities(other, covariates(its_space, other, first), first)
+        right = chances.gather(1, own.argmax(1, True)) if len(task.pool) else chances.amax(1)
+        yield group.scaled(own, covariates(space, own, first), first, right.mean())
+
+
+def _notes(rehearsal: Rehearsal) -> list[str]:
+    notes, schema, shape = [], rehearsal.task.schema, rehearsal.shape
+    prior = getattr(rehearsal.trainer.config, "prior", None)
     listed = len(schema.classes) - schema.seen_count
     if shape and prior in (*ESTIMATORS, "uniform") and len(shape.unseen) < MOST_PRESENT * listed:
         notes.append(
@@ -146,73 +163,48 @@ def _notes(trainer: Trainer[Any], shape: Shape | None) -> list[str]:
     return notes
 
 
-def _scores(model: Model[Any], episode: Episode) -> dict[str, EpisodeScores]:
-    """How an episode's model did on the held-out samples, among all and among unseen classes."""
-    task, seen_count = episode.task, episode.task.schema.seen_count
-    space, labels = ClassSpace.fit(task, assignments(model, task)), torch.tensor(episode.labels)
-    scores = list(model.stream(episode.batch))
-    scored = {}
-    for among, first in (("all", 0), ("unseen", seen_count)):
-        rows = labels >= first
-        logits = torch.cat([getattr(batch, among) for batch in scores])[rows]
-        judged = torch.tensor(episode.batch)[rows], logits.argmax(1) + first, seen_count
-        found = space.covariates(*judged), space.signs(*judged)
-        scored[among] = EpisodeScores(
-            logits, labels[rows] - first, first, *found, len(task.pool) > 0
-        )
-    return scored
+def _with_examples(trainer: Trainer[Any], model: Model[Any], blended: bool = True) -> Model[Any]:
+    """The task's examples are taught to the model, unless the method has learnt them itself."""
+    task, calibration = trainer.task, calibrated(model)
+    if not len(task.examples):
+        return model
+    features, labels = task.examples[:], torch.tensor(task.example_labels)
+    if not trainer.uses_examples:
+        return teach(model, features, [task.schema.classes[label] for label in labels])[0]
+    examples = Examples.of(features, calibration.white(features), labels, True, labels[:0])
+    if blended and isinstance(model, PretrainedModel):
+        smaller = replace(task, pool=task.pool.subset(evenly(len(task.pool), MOST_REFINED)))
+
+        def without(kept: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
+            shown = task.examples.subset(kept.numpy())
+            fold = replace(smaller, examples=shown, example_labels=labels[kept].numpy())
+            other, asked = fit(type(trainer), trainer.config, fold).model(), features[held.numpy()]
+            unrefined = unrefined_logits(other, asked)
+            assert unrefined is not None
+            return unrefined.softmax(1), other.forward(torch.tensor(asked)).all
+
+        every = torch.ones(len(labels), dtype=torch.bool)
+        found = cross_validate(labels, len(task.schema.classes), without, every, ~every)
+        examples = replace(examples, blend=fit_blend(labels, found))
+    model.calibration = replace(calibration, examples=examples)
+    return model
 
 
-def _matched(calibration: Calibration, rehearsal: Rehearsal, model: Model[Any]) -> Calibration:
-    """Scale a model's logits until it is, on average, as sure as the stand-in says it should be.
-
-    On a pool that is the stand-in's probability of the model's choices. Without one, seen samples
-    pass for unseen ones, their own class barred, and the model becomes as sure as the stand-in.
-    """
-    task, rows, features = rehearsal.trainer.task, rehearsal.probe_rows, rehearsal.reduced_probes
-    stand_in, seen_count = rehearsal.at_margin(rehearsal.guide), task.schema.seen_count
-    space = ClassSpace.fit(rehearsal.task, assignments(stand_in, rehearsal.task))
-    stand_in.calibration = replace(calibration, space=space, reduction=torch.zeros(0, 0))
-    scores = [list(model.stream(rehearsal.probes)), list(stand_in.stream(features.numpy()))]
-
-    def matched(among: str, first: int) -> GroupCalibration:
-        own, other = (torch.cat([getattr(s, among) for s in each]).cpu().float() for each in scores)
-        if not len(task.pool) and among == "all":
-            for logits in (own, other):
-                logits[np.arange(len(rows)), task.labels[rows]] = logits.min()
-        assert stand_in.calibration is not None
-        columns = torch.arange(other.shape[1])
-        chances = stand_in.calibration.assess(stand_in, features.numpy(), other, columns)[0]
-        chosen = own.argmax(1)
-        right = chances.gather(1, chosen[:, None]) if len(task.pool) else chances.amax(1)
-        calibrations: GroupCalibration = getattr(calibration, among)
-        covariates = calibration.space.covariates(features, chosen + first, seen_count)
-        middle = -float(own.std(1, correction=0).mean().clamp(min=1e-12).log())
-
-        def excess(shift: float) -> float:
-            shifted = probabilities(np.exp(shift) * own, covariates, calibrations.weights, first)
-            return float(shifted.amax(1).mean() - right.mean())
-
-        low, high = middle - 4, middle + 4
-        shift = (
-            low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
-        )
-        return replace(calibrations, weights=calibrations.weights + shift * torch.eye(6)[0])
-
-    return replace(calibration, all=matched("all", 0), unseen=matched("unseen", seen_count))
-
-
-def _with_pool(calibration: Calibration, pool: ScoredPool) -> Calibration:
-    """With the shares that the probabilities give the pool, and its counts."""
-    among, seen_count = pool.among, calibration.seen_count
+def _with_pool(trainer: Trainer[Any], model: Model[Any], notes: list[str]) -> Finished:
+    """The calibration gains the shares that its probabilities give the pool, and its counts."""
+    task, calibration, seen_count = trainer.task, calibrated(model), model.schema.seen_count
+    if not len(task.pool):
+        return Finished(model, notes)
+    pool = ScoredPool.of(model, [task.pool], among := pool_group(task))
     assigned = replace(pool.assigned, weights=pool.assigned.weights.float().log().softmax(1))
     shares = assigned.counts() / len(assigned.weights)
     unseen = shares[seen_count:] + 1e-9 if among == "all" else shares
     # Where the pool holds no seen class, episodes gave those half of the samples.
     halves = torch.cat([torch.ones(seen_count) / seen_count, unseen])
-    return replace(
+    model.calibration = replace(
         calibration,
         all=replace(calibration.all, shares=shares if among == "all" else halves / halves.sum()),
         unseen=replace(calibration.unseen, shares=unseen / unseen.sum()),
         pool=torch.tensor(np.stack(tally(sums_of(assigned), shares))),
     )
+    return Finished(model, notes, pool)

@@ -5,12 +5,12 @@ m adds 2m to every lead, and a sample gets an unseen class if its lead is then a
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from zslray.calibration.episodes import Episode
+from zslray.calibration.episodes import PROBES, Episode, evenly
 from zslray.data.dataset import Floats
 from zslray.methods.model import Model
 
@@ -21,47 +21,39 @@ TAIL = 0.05
 """Of a pool, at either end: too few samples to say where a threshold lies among them."""
 
 
-class Choices(NamedTuple):
-    """A model's, without its margin. Every tensor is [n]."""
-
-    lead: Tensor
-    seen: Tensor
-    unseen: Tensor
-
-    @classmethod
-    def of(cls, model: Model[Any], features: Floats) -> Self:
-        first, parts = model.schema.seen_count, []
-        for scores in model.with_margin(0.0).stream(features):
-            logits = scores.all.cpu().double()
-            seen, unseen = logits[:, :first].max(1), logits[:, first:].max(1)
-            parts.append((unseen.values - seen.values, seen.indices, unseen.indices + first))
-        return cls(*map(torch.cat, zip(*parts, strict=True)))
+def leads_of(model: Model[Any], features: Floats) -> tuple[Tensor, Tensor, Tensor]:
+    """Each sample's lead without the model's margin, and its best seen and unseen classes."""
+    first, parts = model.schema.seen_count, []
+    for scores in model.with_margin(0.0).stream(features):
+        logits = scores.all.cpu().double()
+        seen, unseen = logits[:, :first].max(1), logits[:, first:].max(1)
+        parts.append((unseen.values - seen.values, seen.indices, unseen.indices + first))
+    leads, best_seen, best_unseen = map(torch.cat, zip(*parts, strict=True))
+    return leads, best_seen, best_unseen
 
 
-class Unit(NamedTuple):
-    """Leads in standard deviations from their mean, so that any two models compare."""
-
-    mean: float = 0.0
-    deviation: float = 1.0
-
-    @classmethod
-    def of(cls, leads: Tensor) -> Self:
-        return cls(float(leads.mean()), float(leads.std(correction=0)) or 1.0)
-
-    def threshold(self, standardised: float) -> float:
-        return self.mean + standardised * self.deviation
+def moments(leads: Tensor) -> tuple[float, float]:
+    """The mean and the standard deviation, by which any two models' leads compare."""
+    return float(leads.mean()), float(leads.std(correction=0)) or 1.0
 
 
-def best_threshold(played: Iterable[tuple[Model[Any], Episode, Unit]]) -> float | None:
-    """The lead, in each model's unit, that divides the episodes' samples with the best `harmonic`.
+def best_threshold(
+    played: Iterable[tuple[Model[Any], Episode]], standardised: bool = False
+) -> float | None:
+    """The lead that divides the episodes' samples with the best `harmonic`.
 
-    None if no threshold gives any, as when the seen classes have no sample to spare.
+    It may be `standardised` by the leads of each model's own training samples. It is None if no
+    threshold gives any score, as when the seen classes have no sample to spare.
     """
     parts = []
-    for model, episode, unit in played:
-        choices, labels = Choices.of(model, episode.batch), torch.tensor(episode.labels)
-        right = (choices.seen == labels) | (choices.unseen == labels)
-        leads, weights = (choices.lead - unit.mean) / unit.deviation, 1 / labels.bincount()[labels]
+    for model, episode in played:
+        leads, seen, unseen = leads_of(model, episode.batch)
+        if standardised:
+            train = episode.task.train
+            mean, deviation = moments(leads_of(model, train[evenly(len(train), PROBES)])[0])
+            leads = (leads - mean) / deviation
+        labels = torch.tensor(episode.labels)
+        right, weights = (seen == labels) | (unseen == labels), 1 / labels.bincount()[labels]
         parts.append((leads, weights.double(), labels >= model.schema.seen_count, right))
     leads, weights, is_unseen, right = map(torch.cat, zip(*parts, strict=True))
     thresholds = torch.linspace(leads.min(), leads.max(), CANDIDATES, dtype=torch.float64)
@@ -79,5 +71,5 @@ def best_threshold(played: Iterable[tuple[Model[Any], Episode, Unit]]) -> float 
 def matching_threshold(leads: Tensor, reference: Tensor, threshold: float) -> float:
     """The one that as many of a pool's `leads` pass as pass `threshold` in another model."""
     share = (reference <= threshold).double().mean().clamp(TAIL, 1 - TAIL)
-    scale = Unit.of(leads).deviation / Unit.of(reference).deviation
+    scale = moments(leads)[1] / moments(reference)[1]
     return float(leads.quantile(share) + scale * (threshold - reference.quantile(share)))

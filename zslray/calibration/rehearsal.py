@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from zslray.calibration.class_space import LEAST_SEEN, WIDTH, fit_reduction, reduced_rows
-from zslray.calibration.episodes import Episode, Shape, draw_episodes
-from zslray.calibration.margin import Choices, Unit, best_threshold, matching_threshold
+from zslray.calibration.class_space import LEAST_SEEN, NO_REDUCTION, WIDTH, assignments, reduced
+from zslray.calibration.episodes import PROBES, Episode, Shape, draw_episodes, evenly
+from zslray.calibration.margin import best_threshold, leads_of, matching_threshold, moments
 from zslray.data.dataset import Floats, Indices
 from zslray.data.splits import places_in_class
-from zslray.methods.assignments import Assignments
 from zslray.methods.eszsl import ESZSL
 from zslray.methods.fitting import fit
-from zslray.methods.model import Group, Model
+from zslray.methods.model import Model
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.trainer import Prototypes
 from zslray.methods.task import Samples, Task
@@ -33,7 +33,6 @@ LEAST_LABELLED = 5
 """Of each class, even so."""
 MOST_REDUCED = 1500
 """Labelled samples, and as many of the pool, from which the reduction is found."""
-PROBES = 1000
 LEAST_PLAYED = 8
 """Seen classes, below which episodes' margins vary more than a pool's own balance errs."""
 SHORT = 1 / 3
@@ -50,24 +49,25 @@ class Rehearsal:
 
     @cached_property
     def reduction(self) -> Tensor:
-        task, rows, none = self.trainer.task, self._labelled, torch.zeros(0, 0)
+        """[d, k] the leading principal directions of wide features."""
+        task = self.trainer.task
         if task.schema.feature_shape[-1] <= WIDTH:
-            return none
-        seen = reduced_rows(task.train, rows[evenly(len(rows), MOST_REDUCED)], none)
-        pool = reduced_rows(task.pool, evenly(len(task.pool), MOST_REDUCED), none)
-        return fit_reduction(torch.cat([seen, pool]))
+            return NO_REDUCTION
+        both = (task.train.subset(self._labelled), task.pool)
+        some = torch.cat([reduced(each.subset(evenly(len(each), MOST_REDUCED))) for each in both])
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
+            return torch.svd_lowrank(normalize(some), min(WIDTH, len(some)), niter=1)[2]
 
     @cached_property
     def task(self) -> Task:
         """The trainer's task in memory, with pooled and reduced features."""
         given = self.trainer.task
 
-        def held(samples: Samples, rows: Indices | None = None) -> Samples:
-            rows = np.arange(len(samples)) if rows is None else rows
-            reduced = reduced_rows(samples, rows, self.reduction)
-            return Samples(reduced.numpy(), np.arange(len(rows)))
+        def held(samples: Samples) -> Samples:
+            return Samples(reduced(samples, self.reduction).numpy(), np.arange(len(samples)))
 
-        train, learns = held(given.train, self._labelled), self.trainer.uses_examples
+        train = held(given.train.subset(self._labelled))
         return replace(
             given,
             schema=given.schema.model_copy(update={"feature_shape": train[:0].shape[1:]}),
@@ -75,23 +75,16 @@ class Rehearsal:
             labels=given.labels[self._labelled],
             pool=held(given.pool),
             prior=given.prior if self.is_quick else None,
-            examples=held(given.examples) if learns and len(given.examples) else Samples.none(),
+            examples=held(given.examples) if self.trainer.uses_examples else Samples.none(),
         )
 
     @cached_property
-    def probe_rows(self) -> Indices:
-        task = self.trainer.task
-        most = min(PROBES, max(100, (1 << 22) // len(task.schema.classes)))
-        return evenly(len(task.pool or task.train), most)
-
-    @cached_property
     def probes(self) -> Floats:
-        """Some samples of the pool or, without one, of the seen classes."""
-        return (self.trainer.task.pool or self.trainer.task.train)[self.probe_rows]
+        return probes_of(self.trainer.task)
 
     @cached_property
     def reduced_probes(self) -> Tensor:
-        return reduced_rows(self.probes, np.arange(len(self.probes)), self.reduction)
+        return reduced(self.probes, self.reduction)
 
     @cached_property
     def guide(self) -> Model[Any]:
@@ -122,10 +115,10 @@ class Rehearsal:
         """The margin at which a model of the trainer divides the probes as rehearsed ones do."""
         if not self.is_possible:
             return 0.0
-        leads = Choices.of(model, self.probes).lead
+        leads = leads_of(model, self.probes)[0]
         if not len(self.trainer.task.pool):
-            best = self._standardised_threshold
-            return 0.0 if best is None else -Unit.of(leads).threshold(best) / 2
+            best, (mean, deviation) = self._standardised_threshold, moments(leads)
+            return 0.0 if best is None else -(mean + best * deviation) / 2
         best = self._played_threshold
         return 0.0 if best is None else -matching_threshold(leads, self._pool_leads, best) / 2
 
@@ -133,31 +126,23 @@ class Rehearsal:
     def _played_threshold(self) -> float | None:
         if len(self.task.pool) and self.task.schema.seen_count < LEAST_PLAYED:
             return 0.0
-        return best_threshold((model, episode, Unit()) for model, episode in self.played)
+        return best_threshold(self.played)
 
     @cached_property
     def _pool_leads(self) -> Tensor:
         """Episodes have no examples, so their threshold suits only a model that has none."""
         config = self.trainer.config.model_copy(update={"pool": "auto"})
-        is_guide = not len(self.task.examples) and (
-            not self.is_quick or config == PrototypesConfig()
-        )
-        model = (
-            self.guide if is_guide else self._player(replace(self.task, examples=Samples.none()))
-        )
-        return Choices.of(model, self.reduced_probes.numpy()).lead
+        if len(self.task.examples) or (self.is_quick and config != PrototypesConfig()):
+            model = self._player(replace(self.task, examples=Samples.none()))
+        else:
+            model = self.guide
+        return leads_of(model, self.reduced_probes.numpy())[0]
 
     @cached_property
     def _standardised_threshold(self) -> float | None:
-        """Among the leads of each model's own training samples, which is all that there is."""
-
-        def unit(model: Model[Any], train: Samples) -> Unit:
-            return Unit.of(Choices.of(model, train[evenly(len(train), PROBES)]).lead)
-
         # A user's method is never given a task with one seen class.
         itself = self.trainer.may_memorise and self.task.schema.seen_count > LEAST_SEEN
-        played = [self._short_episode()] if itself else self.played
-        return best_threshold((model, each, unit(model, each.task.train)) for model, each in played)
+        return best_threshold([self._short_episode()] if itself else self.played, standardised=True)
 
     def _short_episode(self) -> tuple[Model[Any], Episode]:
         """The method's own, since no stand-in can show how well it knows its training samples."""
@@ -186,16 +171,11 @@ class Rehearsal:
         return np.sort(order[places < most])
 
 
-def evenly(count: int, most: int) -> Indices:
-    return np.arange(count)[:: max(1, -(-count // most))]
+def probes_of(task: Task) -> Floats:
+    """Some samples of the pool or, without one, of the seen classes."""
+    return (task.pool or task.train)[probe_rows(task)]
 
 
-def pool_group(task: Task) -> Group:
-    return "all" if task.pool_kind == "mixed" else "unseen"
-
-
-def assignments(model: Model[Any], task: Task) -> Assignments | None:
-    """Of the task's pool, if it has one."""
-    if not len(task.pool):
-        return None
-    return Assignments.of(getattr(s, pool_group(task)).cpu() for s in model.stream(task.pool))
+def probe_rows(task: Task) -> Indices:
+    most = min(PROBES, max(100, (1 << 22) // len(task.schema.classes)))
+    return evenly(len(task.pool or task.train), most)

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslray.calibration.calibrated import calibrated, calibration_of
+from zslray.calibration.class_space import LEAST_SEEN
 from zslray.calibration.counts import USUAL_ERRORS, Counts, count_classes, sums_of, tally
 from zslray.data.dataset import Floats, Indices
 from zslray.data.samples import NONE
@@ -157,6 +158,19 @@ def check_reject(reject: float | None, model: Model[Any] | None = None) -> None:
         raise InputError(f"reject is a share from 0 to below 1, such as 0.05, not {reject}.")
     if reject is not None and model:
         calibrated(model, "Rejecting")
+
+
+def rejection_notes(model: Model[Any], reject: float | None) -> list[str]:
+    """Without seen classes, what is usual is judged from the pool."""
+    calibration = calibration_of(model)
+    if not reject or calibration is None or calibration.seen_count >= LEAST_SEEN:
+        return []
+    size, needed = round(float(calibration.space.counts.sum())), max(50, round(1 / reject))
+    note = (
+        f"--reject {reject:g} compares a sample with the {size} that the run learnt from, and "
+        f"needs about {needed}. It may reject far more samples than asked, or none."
+    )
+    return [note] * (size < needed)
 
 
 def with_certain(counts: Counts | None, certain: Indices) -> Counts:

@@ -1,15 +1,15 @@
 """A calibration as named tensors, and what model format 1 stored in another way."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from zslray.calibration.calibrated import Calibration, GroupCalibration, MovedMeans
+from zslray.calibration.calibrated import Calibration
 from zslray.calibration.class_space import ClassSpace
-from zslray.calibration.examples import Examples
+from zslray.calibration.examples import Examples, MovedMeans
+from zslray.calibration.group import GroupCalibration
 from zslray.methods.examples import Correction
 
 # Stored keys, in the order of each class's fields. A field may be renamed; a key needs a migration.
@@ -26,10 +26,10 @@ _OPTIONAL = ("examples", "means")
 
 
 def to_tensors(calibration: Calibration) -> dict[str, Tensor]:
-    reduction, pool, *parts = _values(calibration)
+    reduction, pool, *parts = vars(calibration).values()
     named = {"reduction": reduction, "pool": pool}
     for (name, (_, keys)), part in zip(_PARTS.items(), parts, strict=True):
-        values = _values(part) if part else []
+        values = vars(part).values() if part else []
         named |= {f"{name}.{key}": t for key, t in zip(keys.split(), values, strict=False)}
     correction = calibration.examples and calibration.examples.correction
     return named | (correction.named() if correction else {})
@@ -51,7 +51,3 @@ def drop_unmoved_means(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> 
     if not tensors.get(f"{means}counts", torch.ones(1)).any():
         for key in [key for key in tensors if key.startswith(means)]:
             del tensors[key]
-
-
-def _values(instance: Any) -> list[Any]:
-    return [getattr(instance, field.name) for field in fields(instance)]

@@ -12,7 +12,7 @@ import scipy
 
 from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.counts import Counts
-from zslray.calibration.notes import UNCHECKED
+from zslray.calibration.examples import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, ScoredPool, Sums, check_reject
 from zslray.errors import InputError
 from zslray.experiment.given import as_in_dataset, is_review, stored_samples

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zslray.calibration.notes import rejection_notes
-from zslray.calibration.scored_pool import ScoredPool
+from zslray.calibration.scored_pool import ScoredPool, rejection_notes
 from zslray.data import store
 from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source

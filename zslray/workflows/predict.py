@@ -9,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from zslray.calibration.notes import rejection_notes
-from zslray.calibration.scored_pool import ScoredPool
+from zslray.calibration.scored_pool import ScoredPool, rejection_notes
 from zslray.data.dataset import Floats
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from zslray.calibration.calibrated import calibrated, teach
-from zslray.calibration.examples import led_by
-from zslray.calibration.fitting import finished_model
+from zslray.calibration.fitting import without_episodes
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Indices
 from zslray.experiment.pool import RunPool
@@ -80,19 +78,14 @@ class Learner:
         said = self.first.said | names
         if not len(taught := np.array(sorted({*first.values()} - trained.keys()), np.int64)):
             return base.answered(said)
-        judged = np.searchsorted(taught, audited) if is_audited else None
-        probed = np.searchsorted(taught, sorted(late)) if late else None
+        judged = np.searchsorted(taught, audited).tolist() if is_audited else []
+        probed = np.searchsorted(taught, sorted(late)).tolist()
         features = base.model.schema.source.prepare(self.run.features(taught))
-        model, folds = teach(base.model, features, [names[row] for row in taught], judged, probed)
-        scored = self._scored(model).answered(said)
-        if not folds:
+        labels = [names[row] for row in taught]
+        model, held, chances = teach(base.model, features, labels, judged, probed)
+        scored, rows = self._scored(model).answered(said), taught[held]
+        if not len(rows):
             return scored
-
-        rows = taught[torch.cat([held for held, _ in folds]).numpy()]
-        chances, logits = map(torch.cat, zip(*(found for _, found in folds), strict=True))
-        examples = calibrated(model).examples
-        assert examples is not None
-        chances = examples.blended(led_by(chances, logits.argmax(1)), logits, 0)
         candidates = chances[:, -scored.assigned.class_count :]
         held_out = Assignments.of([candidates.clamp(min=1e-9).log()])
         # An example is never strange to the model that has learnt it, so the base is asked.
@@ -123,7 +116,8 @@ class Learner:
             examples = Samples(features, np.arange(len(labels)))
             task = replace(task, examples=examples, example_labels=labels)
             trainer = fit(spec.trainer_type, spec.config, task, spec.seed)
-            model, _, pool = finished_model(trainer, blended=blended)
+            model, first = trainer.model().with_margin(0.0), calibrated(self.run.model)
+            model, _, pool = without_episodes(trainer, model, first.reduction, first.space, blended)
             pool = pool.take(self.run.problem.pool_places) if pool else self._scored(model)
             self._retrained = names, replace(pool, reject=self.first.reject)
             self._blended = blended
