@@ -24,7 +24,6 @@ def label(
     classes: Annotated[
         Path,
         Option(
-            "--classes",
             metavar="FILE",
             help="A name on each line, or a table of names, descriptions and attributes.",
         ),
@@ -32,7 +31,6 @@ def label(
     backbone: Annotated[
         str | None,
         Option(
-            "--backbone",
             metavar="ID",
             help="A SigLIP or CLIP model or, for texts, a sentence encoder.",
             show_default="google/siglip-base-patch16-224",
@@ -51,12 +49,10 @@ def label(
     out: options.OutOrFolder = None,
     sheet: Annotated[
         Path | None,
-        Option(
-            "--sheet", metavar="FILE", help="The contact sheet's page.", show_default="beside --out"
-        ),
+        Option(metavar="FILE", help="The contact sheet's page.", show_default="beside --out"),
     ] = None,
     name: Annotated[
-        str | None, Option("--name", metavar="RUN", help="A name for the data set and the run.")
+        str | None, Option(metavar="RUN", help="A name for the data set and the run.")
     ] = None,
     top: options.Top = 1,
     reject: options.Reject = None,
@@ -66,12 +62,10 @@ def label(
     skip_bad: options.SkipBad = False,
     text: options.Text = None,
     class_column: Annotated[
-        str | None,
-        Option("--class-column", metavar="COLUMN", help="The column with the classes' names."),
+        str | None, Option(metavar="COLUMN", help="The column with the classes' names.")
     ] = None,
     sample: Annotated[
-        int,
-        Option("--sample", metavar="N", help="With --out FOLDER/, learn from so many, at random."),
+        int, Option(metavar="N", help="With --out FOLDER/, learn from so many, at random.")
     ] = bulk.SAMPLE,
     gpus: options.Gpus = None,
     as_json: options.Json = False,

@@ -14,8 +14,7 @@ from zslray.workflows.bulk import is_folder
 log = logging.getLogger(__name__)
 
 Run = Annotated[
-    str,
-    Argument(metavar="RUN", help="A run, a search, a model's folder, or an MLflow model URI."),
+    str, Argument(metavar="RUN", help="A run, a search, a model's folder, or an MLflow model URI.")
 ]
 
 
@@ -29,12 +28,10 @@ def predict(
     top: options.Top = 1,
     among: options.Among = "all",
     classes: Annotated[
-        Path | None,
-        Option("--classes", metavar="FILE", help="Add this table's classes, without training."),
+        Path | None, Option(metavar="FILE", help="Add this table's classes, without training.")
     ] = None,
     explain: Annotated[
-        Path | None,
-        Option("--explain", metavar="DIR", help="Write the reasons here (attention models)."),
+        Path | None, Option(metavar="DIR", help="Write the reasons here (attention models).")
     ] = None,
     reject: options.Reject = None,
     examples: options.Examples = None,
@@ -77,7 +74,7 @@ def count(
     reject: options.Reject = None,
     by: Annotated[
         list[str] | None,
-        Option("--by", metavar="folder|day|month|COLUMN", help="Count groups apart. Repeatable."),
+        Option(metavar="folder|day|month|COLUMN", help="Count groups apart. Repeatable."),
     ] = None,
     skip_bad: options.SkipBad = False,
     text: options.Text = None,

@@ -1,24 +1,22 @@
 """Score a finished run's model against its user's labels."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from zslray.calibration.calibrated import Calibration, calibrated
+from zslray.calibration.calibrated import calibrated
 from zslray.calibration.examples import SAME, find_copies
 from zslray.calibration.scored_pool import ScoredPool
 from zslray.data.dataset import Floats
 from zslray.data.names import speller
-from zslray.data.samples import NONE
+from zslray.data.samples import NONE, SampleTable
 from zslray.errors import InputError, suggest
 from zslray.experiment.pool import RunPool
 from zslray.experiment.record import RunRecord
 from zslray.experiment.truth import Truth
-from zslray.methods.model import Model
-from zslray.methods.task import Samples, Task
+from zslray.methods.task import Samples
 from zslray.readers.samples.examples import read_examples
 from zslray.readers.tables import TableLike
 from zslray.storage import Workspace
@@ -30,80 +28,68 @@ def score_against(
     workspace: Workspace, record: RunRecord, truth: TableLike, precision: float
 ) -> None:
     """Labels are of the pool's samples, by id, path or content, or of samples that they bring."""
-    spec, model = record.spec, load_model(record.spec.name)
-    calibration = calibrated(model, "Scoring against labels")
+    name, model = record.spec.name, load_model(record.spec.name)
+    calibrated(model, "Scoring against labels")
     run, schema = RunPool(workspace, record, model), model.schema
+    given, classes = run.given, dict.fromkeys([*schema.classes, NONE])
     # Rows of numbers are found by id alone. Those that bring their features are scored as new.
-    is_numbers = not (run.given.pictures or run.given.texts)
-    at_hand = replace(run.given, recorded=()) if is_numbers else run.given
+    is_numbers = not (given.pictures or given.texts)
+    at_hand = replace(given, recorded=()) if is_numbers else given
     found = read_examples(truth, at_hand, schema.classes, schema.source, schema.feature_shape[-1])
+    found = replace(found, labels=list(map(speller(classes), found.labels)))
 
-    classes = dict.fromkeys([*schema.classes, NONE])
-    labels = list(map(speller(classes), found.labels))
-    frame = pd.DataFrame({"class": labels, "row": pd.array(found.matches, "Int64")})
-    frame = frame[frame["row"].isna() | ~frame.duplicated()]
-    for row in frame["row"][frame.duplicated("row")].dropna():
-        both = " and ".join(map(repr, frame["class"][frame["row"] == row]))
-        raise InputError(f"The labels give the sample {run.given.names[row]!r} {both}. Keep one.")
-    inside, outside = frame[frame["row"].isin(run.given.kept)], frame[frame["row"].isna()]
-    known = run.given.take(list(inside["row"]))
-    parts = [inside.assign(sample=list(known.names), digest=known.digests)]
-    judge = _Judge(model, calibration, run.problem.task, run.reject)
-    answers = list(map(judge, run.batches(np.searchsorted(run.given.kept, list(inside["row"])))))
-    if len(outside):
-        (read := read_inputs(found.take(list(outside.index)), schema, True)).warn()
-        answers += map(judge, read.batches)
-        outside, others = outside.iloc[read.samples.kept], read.samples.take(read.samples.kept)
-        parts.append(outside.assign(sample=list(others.names), digest=others.digests))
-    if not answers:
-        raise InputError(f"The run {spec.name!r} skipped every sample that has a label.")
-    scored = pd.concat(parts, ignore_index=True).join(pd.concat(answers, ignore_index=True))
-    left_out, scored = int(scored["learnt"].sum()), scored[~scored["learnt"]]
-    if scored.empty:
+    label_of: dict[int, str] = {}
+    for row, label in zip(found.matches, found.labels, strict=True):
+        if row is not None and label_of.setdefault(row, label) != label:
+            both = f"{label_of[row]!r} and {label!r}"
+            raise InputError(f"The labels give the sample {given.names[row]!r} {both}. Keep one.")
+    inside = [row for row in label_of if row not in given.faults]
+    known = replace(given.take(inside), labels=[label_of[row] for row in inside])
+    parts = [(known, run.batches(np.searchsorted(given.kept, inside)))]
+    if outside := [at for at, row in enumerate(found.matches) if row is None]:
+        read = read_inputs(found.take(outside), schema, True).warn()
+        parts.append((read.samples.take(read.samples.kept), read.batches))
+    if not (tables := [_answers(run, samples, batches) for samples, batches in parts if samples]):
+        raise InputError(f"The run {name!r} skipped every sample that has a label.")
+    answered = pd.concat(tables, ignore_index=True)
+    if (scored := answered[~answered.pop("learnt")]).empty:
         raise InputError(
-            f"The run {spec.name!r} learnt from all {left_out:,} of these labels, so they can't "
+            f"The run {name!r} learnt from all {len(answered):,} of these labels, so they can't "
             "score it. Keep some labels back from --examples, or score a run without examples."
         )
+
     notes = [f"Scored against {len(scored):,} of your labels."]
-    if left_out:
+    if left_out := len(answered) - len(scored):
         notes.append(f"{left_out:,} more are left out, since the run learnt from them.")
-    if skipped := len(frame) - len(inside) - len(outside):
+    if skipped := len(label_of) + len(outside) - len(answered):
         notes.append(f"{skipped:,} are of samples that are skipped, and are left out.")
-    if len(inside) and is_numbers and run.dataset.ids is None:
+    if inside and is_numbers and run.dataset.ids is None:
         notes.append("The data set has no ids, so yours were taken for row numbers from 1.")
-    if strange := [name for name in scored["class"].unique() if name not in classes]:
+    if strange := [label for label in scored["class"].unique() if label not in classes]:
         hint = suggest(strange[0], schema.classes)
         notes.append(
             f"The run lacks {len(strange):,} of the labels' classes, such as {strange[0]!r}, so "
             f"their samples count as wrong. {hint * hint.endswith('?')}".strip()
         )
-    columns = ["sample", "digest", "class", "predicted", "probability"]
-    Truth(scored[columns], precision, [" ".join(notes)]).write(record.folder)
+    Truth(scored, precision, [" ".join(notes)]).write(record.folder)
 
 
-class _Judge:
-    """The run's answers for some features, and whether it learnt from each sample."""
-
-    def __init__(
-        self, model: Model[Any], calibration: Calibration, task: Task, reject: float | None
-    ) -> None:
-        self.model, self.calibration, self.reject = model, calibration, reject
-        labelled = (each for each in (task.train, task.examples) if len(each))
-        self.learnt: list[tuple[Samples | Floats, torch.Tensor]] = [
-            (each, calibration.white(each)) for each in labelled
-        ]
-        # A saved review's answers are in no task.
-        if taught := calibration.examples:
-            self.learnt.append((taught.features.numpy(), taught.white))
-        source = task.schema.source
-        # Pictures and texts come out a little differently each time that they are encoded.
-        self.same = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4
-
-    def __call__(self, features: Floats) -> pd.DataFrame:
-        pool = ScoredPool.of(self.model, [features], "all", self.reject, kept=1)
-        prepared = self.model.schema.source.prepare(features)
-        white, learnt = self.calibration.white(prepared), np.zeros(len(features), bool)
-        for others, whites in self.learnt:
-            learnt |= find_copies(prepared, white, others, whites, self.same).numpy() >= 0
-        predicted = pd.Index(pool.classes)[pool.chosen]
-        return pd.DataFrame({"probability": pool.chances, "learnt": learnt, "predicted": predicted})
+def _answers(run: RunPool, samples: SampleTable, batches: Iterable[Floats]) -> pd.DataFrame:
+    """The columns of `Truth.samples`, and whether the run has `learnt` from each sample."""
+    calibration, task, source = calibrated(run.model), run.problem.task, run.model.schema.source
+    labelled: list[Samples | Floats] = [each for each in (task.train, task.examples) if len(each)]
+    # A saved review's answers are in no task.
+    labelled += [calibration.examples.features.numpy()] if calibration.examples else []
+    whites = list(map(calibration.white, labelled))
+    # Pictures and texts come out a little differently each time that they are encoded.
+    same, parts = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4, []
+    for features in batches:
+        pool = ScoredPool.of(run.model, [features], "all", run.reject, kept=1)
+        prepared, learnt = source.prepare(features), np.zeros(len(features), bool)
+        white = calibration.white(prepared)
+        for others, theirs in zip(labelled, whites, strict=True):
+            learnt |= find_copies(prepared, white, others, theirs, same).numpy() >= 0
+        found = {"predicted": pd.Index(pool.classes)[pool.chosen], "probability": pool.chances}
+        parts.append(pd.DataFrame(found | {"learnt": learnt}))
+    table = {"sample": samples.names, "digest": samples.digests, "class": samples.labels}
+    return pd.DataFrame(table).join(pd.concat(parts, ignore_index=True))

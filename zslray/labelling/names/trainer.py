@@ -4,8 +4,7 @@ Words and pictures lie far apart in an image-text model, so a class's text vecto
 first guess at its pictures' mean. The words' logits stay as the base, and the means start at zero.
 """
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 import torch
@@ -22,6 +21,7 @@ from zslray.methods.config import Recipes
 from zslray.methods.engine import Head, Shares, Statistics, refine
 from zslray.methods.examples import learn
 from zslray.methods.logits import MOST_SCORES, spread_rows
+from zslray.methods.model import BATCH_ROWS
 from zslray.methods.products import eigen
 from zslray.methods.prototypes.anchors import regress
 from zslray.methods.schema import Schema
@@ -29,6 +29,8 @@ from zslray.methods.task import Task
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import inverse_root
 from zslray.methods.workers import Workers
+
+BLOCK = 192
 
 
 class Names(Trainer[NamesConfig]):
@@ -67,11 +69,11 @@ class Names(Trainer[NamesConfig]):
     def train_round(self, index: int) -> dict[str, float]:
         pool, (count, width) = self.task.pool, self.given["texts"].shape
         some = self.tensor(pool[spread_rows(len(pool), 4 * width)])
-        some = torch.cat([some, self.examples])
-        self.fitted = {"centre": (centre := normalize(some).sum(0) / max(1, len(some)))}
+        unit = normalize(torch.cat([some, self.examples]))
+        self.fitted = {"centre": (centre := unit.sum(0) / max(1, len(unit)))}
         self._learn_examples(*directions(self.examples, centre))
-        _, spread = directions(some, centre)
-        axes = eigen(spread.T @ spread)[1][:, -self.config.components :]
+        axes = _principal_axes(normalize(unit.sub_(centre), eps=1e-3, out=unit))
+        axes = axes[:, -self.config.components :]
         zeros = axes.new_zeros(count, axes.shape[1])
         self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
         self.fitted["prior"] = axes.new_ones(count)
@@ -92,24 +94,24 @@ class Names(Trainer[NamesConfig]):
     def _refine(self, centre: Tensor, axes: Tensor) -> None:
         config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
 
-        def projected(features: Tensor) -> Tensor:
-            return normalize(directions(features, centre)[1] @ axes)
+        def batches(rows: slice) -> Iterator[tuple[Tensor, Tensor]]:
+            for start in range(rows.start, rows.stop, BATCH_ROWS):
+                batch = pool[start : min(start + BATCH_ROWS, rows.stop)]
+                yield directions(self.tensor(batch), centre)
 
-        z = torch.cat([projected(batch) for batch in pool.batches(self.device)])
-        examples = projected(self.examples)
-        scatter = z.T @ z
-
-        def read(start: int, stop: int) -> Tensor:
-            logits = z.new_empty(stop - start, count)
-            for rows in chunks((stop - start, len(axes))):
-                batch = pool[start + rows.start : start + rows.stop]
-                logits[rows] = model.before_pool(*directions(self.tensor(batch), centre))
-            return logits
-
-        kept = cache(read) if len(pool) * count <= MOST_SCORES else read
+        # The logits are kept from this one pass, unless they would fill the memory.
+        projected, logits = [], []
+        for unit, centred in batches(slice(0, len(pool))):
+            projected.append(normalize(centred @ axes))
+            if len(pool) * count <= MOST_SCORES:
+                logits.append(model.before_pool(unit, centred))
+        z, kept = torch.cat(projected), torch.cat(logits) if logits else None
+        examples, scatter = normalize(directions(self.examples, centre)[1] @ axes), z.T @ z
 
         def base(rows: slice) -> Tensor:
-            return kept(rows.start, rows.stop)
+            if kept is not None:
+                return kept[rows]
+            return torch.cat([model.before_pool(*batch) for batch in batches(rows)])
 
         def update(assigned: Assignments) -> tuple[Tensor, Head]:
             found = Statistics(assigned.counts(), assigned.sums(z))
@@ -145,3 +147,11 @@ class Names(Trainer[NamesConfig]):
     def restore(self, saved: Mapping[str, Tensor]) -> None:
         """Its one round makes every tensor anew, so any release's will do."""
         self.fitted = {name: tensor.to(self.device) for name, tensor in saved.items()}
+
+
+def _principal_axes(z: Tensor) -> Tensor:
+    """The leading ones last. `eigen` reads only the lower triangle, so little else is computed."""
+    scatter = z.new_zeros(z.shape[1], z.shape[1])
+    for start in range(0, len(scatter), BLOCK):
+        scatter[start:, start : start + BLOCK] = z[:, start:].T @ z[:, start : start + BLOCK]
+    return eigen(scatter)[1]

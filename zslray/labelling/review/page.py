@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from io import BytesIO
@@ -15,6 +16,7 @@ from typing import Any
 
 from flask import Flask, Response, abort, request, send_file
 from pydantic import BaseModel, ValidationError
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from zslray.calibration.scored_pool import ScoredPool
@@ -49,46 +51,41 @@ class _Answers(BaseModel):
     audited: bool = False
 
 
-class _Undo(BaseModel):
-    entry: str
-
-
 class _Page:
-    """What the page shows. A thread refits after each answer, so that no request waits for it."""
+    """What the page shows. The model learns on `refits`, so that no request waits for it."""
 
-    def __init__(self, session: Session) -> None:
-        self.session, self.samples = session, session.pool.samples
-        self.wanted, self.closed = threading.Event(), False
-        self.fault: str | None = None
+    def __init__(self, session: Session, refits: Executor) -> None:
+        self.session, self.samples, self.refits = session, session.pool.samples, refits
         self.held: dict[str, int] = {}
         self.heard: dict[str, float] = {}
         self.asking = threading.Lock()
-        self._prepare()
+        self.learnt, self.summary = session.answers, self._summary()
 
-    def keep_fitting(self) -> None:
-        while self.wanted.wait() and not self.closed:
-            self.wanted.clear()
+    def _refit(self) -> None:
+        if (answers := self.session.answers) != self.learnt:
             try:
-                self._prepare()
+                self.summary = self._summary()
             except Exception as error:  # The answers are stored, and the page must go on.
-                self.fault = f"The model could not learn from the answers: {error}"
+                self.summary["fault"] = f"The model could not learn from the answers: {error}"
+            self.learnt = answers
 
-    def _prepare(self) -> None:
-        answers, scored = self.session.answers, self.session.fitted()
+    def _summary(self) -> dict[str, Any]:
+        scored = self.session.fitted()
         self.queue = self.session.to_suggest(scored, QUEUE)
         table, accuracy = count_table(scored.classes, scored.counts()), accuracy_of(scored)
-        self.summary = {
+        return {
             "counts": list(cards.count_bars(table, scored).items()),
             "accuracy": accuracy and accuracy._asdict(),
             "notes": audit_notes(scored),
             "fit": secrets.token_hex(4),
+            "fault": None,
         }
-        self.learnt, self.fault = answers, None
 
     def state(self) -> dict[str, Any]:
+        """A tab asks for this after each answer, and then until the model has learnt it."""
         self.session.refresh()
-        if fitting := self.learnt != self.session.answers and not self.fault:
-            self.wanted.set()
+        if fitting := self.learnt != self.session.answers:
+            self.refits.submit(self._refit)
         scored = self.session.latest()
         return self.summary | {
             "title": self.samples.title,
@@ -98,16 +95,17 @@ class _Page:
             "audited": self.session.audited,
             "uncounted": self.session.uncounted,
             "fitting": fitting,
-            "fault": self.fault,
             "legend": cards.LEGEND,
         }
 
-    def questions(self, tab: str, audit: bool, passed: set[int]) -> list[dict[str, Any]]:
+    def questions(self, mode: str) -> list[dict[str, Any]]:
         """This tab's next two. It gets another tab's question only if no other is left."""
+        tab, passed = request.headers.get("Tab", ""), set(request.args.getlist("passed", int))
+        self.session.refresh()
         scored, since = self.session.latest(), time.monotonic() - HELD_SECONDS
         with self.asking:
             held = {row for own, row in self.held.items() if own != tab and self.heard[own] > since}
-            if audit:
+            if mode == "audit":
                 rows = self.session.to_audit(scored, len(passed | held) + 2)
             else:
                 rows = [row for row in self.queue if scored.answers[row] < 0]
@@ -135,18 +133,18 @@ class _Page:
         return row if 0 <= row < len(self.samples) else abort(404)
 
 
-def build_app(page: _Page, token: str) -> Flask:
-    app, session = Flask(__name__, static_url_path="/static"), page.session
+def _build_app(page: _Page) -> Flask:
+    app, session = Flask(__name__), page.session
     app.config |= {"TRUSTED_HOSTS": [HOST, "localhost"], "MAX_CONTENT_LENGTH": 1 << 20}
+    app.add_url_rule("/state", view_func=page.state)
+    app.add_url_rule("/questions/<any(suggest, audit):mode>", view_func=page.questions)
+    jpeg = lru_cache(256)(cards.jpeg)
 
     @app.before_request
-    def check_origin() -> None:
+    def admit() -> None:
         own = request.host_url.rstrip("/")
         if request.headers.get("Origin", own if request.method == "GET" else "") != own:
             abort(403)
-
-    @app.before_request
-    def hear() -> None:
         page.heard[request.headers.get("Tab", "")] = time.monotonic()
 
     @app.after_request
@@ -170,16 +168,6 @@ def build_app(page: _Page, token: str) -> Flask:
     def style() -> Response:
         return Response(cards.STYLE, mimetype="text/css")
 
-    @app.get("/state")
-    def state() -> dict[str, Any]:
-        return page.state()
-
-    @app.get("/questions/<any(suggest, audit):mode>")
-    def questions(mode: str) -> list[dict[str, Any]]:
-        session.refresh()
-        passed = set(request.args.getlist("passed", int))
-        return page.questions(request.headers.get("Tab", ""), mode == "audit", passed)
-
     @app.get("/rows")
     def rows_of_class() -> list[int]:
         scored, name = session.latest(), request.args.get("class")
@@ -194,22 +182,18 @@ def build_app(page: _Page, token: str) -> Flask:
     def picture(size: str, row: int) -> Response:
         if not page.samples.pictures:
             abort(404)
-        content = _jpeg(page.samples.pictures[page.checked(row)], SIDES[size])
+        content = jpeg(page.samples.pictures[page.checked(row)], SIDES[size])
         return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "max-age=3600"})
 
     @app.post("/answers")
     def answer() -> dict[str, str]:
         given = _Answers.model_validate_json(request.get_data())
         rows = list(map(page.checked, given.answers))
-        entry = session.answer(given.answers, rows if given.audited else (), given.shown)
-        page.wanted.set()
-        return {"entry": entry}
+        return {"entry": session.answer(given.answers, rows if given.audited else (), given.shown)}
 
-    @app.post("/undo")
-    def undo() -> dict[str, bool]:
-        done = session.undo(_Undo.model_validate_json(request.get_data()).entry)
-        page.wanted.set()
-        return {"undone": done}
+    @app.post("/undo/<entry>")
+    def undo(entry: str) -> dict[str, bool]:
+        return {"undone": session.undo(entry)}
 
     @app.post("/save")
     def save() -> dict[str, str]:
@@ -217,31 +201,13 @@ def build_app(page: _Page, token: str) -> Flask:
 
     @app.get("/labels.<any(csv, xlsx):suffix>")
     def export(suffix: str) -> Response:
-        session.refresh()
         with TemporaryDirectory() as folder:
-            write_table(session.table(session.fitted(), True), file := Path(folder, f"a.{suffix}"))
+            write_table(session.table(decided=True), file := Path(folder, f"a.{suffix}"))
             content = BytesIO(file.read_bytes())
         # It is sent in pieces, so the socket's timeout never cuts a slow download off.
         return send_file(content, "application/octet-stream", True, f"labels.{suffix}")
 
-    app.wsgi_app = _behind(token, app.wsgi_app)  # type: ignore[method-assign]
     return app
-
-
-def _behind(token: str, application: Any) -> Any:
-    """The token is in the path, since a cookie would also go to this machine's other servers."""
-
-    def guarded(environ: dict[str, Any], start: Any) -> Any:
-        first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
-        if not (slash and secrets.compare_digest(first.encode(), token.encode())):
-            refusal = Response(OTHER_ADDRESS, 403, mimetype="text/plain")
-            return refusal(environ, start)
-        return application(environ | {"SCRIPT_NAME": f"/{token}", "PATH_INFO": f"/{rest}"}, start)
-
-    return guarded
-
-
-_jpeg = lru_cache(256)(cards.jpeg)
 
 
 class _Quiet(WSGIRequestHandler):
@@ -262,22 +228,16 @@ def serve(session: Session, port: int = 0) -> Iterator[str]:
         raise InputError(
             f"The port {port} can't be used: {cause}. Choose another with --port."
         ) from None
-    with listener:
-        page, token = _Page(session), secrets.token_urlsafe(24)
-        app = build_app(page, token)
+    with listener, ThreadPoolExecutor(1) as refits, ThreadPoolExecutor(1) as serving:
+        # The token is in the path, since a cookie would also go to this machine's other servers.
+        home = f"/{secrets.token_urlsafe(24)}"
+        refusal = Response(OTHER_ADDRESS, 403, mimetype="text/plain")
+        app = DispatcherMiddleware(refusal, {home: _build_app(_Page(session, refits))})
         server = make_server(HOST, port, app, True, request_handler=_Quiet, fd=listener.fileno())
         # The server's end then waits for a save that is under way.
         server.daemon_threads = False  # type: ignore[attr-defined]
-        threads = [
-            threading.Thread(target=job) for job in (server.serve_forever, page.keep_fitting)
-        ]
-        for thread in threads:
-            thread.start()
+        serving.submit(server.serve_forever)
         try:
-            yield f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
+            yield f"http://{HOST}:{listener.getsockname()[1]}{home}/"
         finally:
-            page.closed = True
-            page.wanted.set()
             server.shutdown()
-            for thread in threads:
-                thread.join()

@@ -39,20 +39,19 @@ class Review:
 
     def suggest(self, n: int = 10) -> pd.DataFrame:
         """The samples whose answers would teach most, best first, in `predict`'s columns."""
-        scored = self._fitted()
+        scored = self._session.fitted()
         return self._table(scored, self._session.to_suggest(scored, _checked(n)))
 
     def audit(self, n: int = 100) -> pd.DataFrame:
         """The next samples of a fixed random order. Answer all of them, the easy ones too."""
-        scored = self._fitted()
+        scored = self._session.fitted()
         self._session.hand_out(rows := self._session.to_audit(scored, _checked(n)))
         return self._table(scored, rows)
 
     def answer(self, answers: Mapping[Any, Any]) -> None:
         """Give samples their classes, which may be new, or `(none)`. None takes an answer back."""
-        session, names = self._session, dict[int, str | None]()
-        for sample, name in dict(answers).items():
-            names[self._row(sample)] = None if pd.isna(name) else text_of(name)
+        session, pairs = self._session, dict(answers).items()
+        names = {self._row(key): None if pd.isna(name) else text_of(name) for key, name in pairs}
         session.refresh()
         known = [*session.pool.model.schema.classes, NONE]
         known += {answer.name for answer in session.answers.values()} - {*known}
@@ -69,18 +68,18 @@ class Review:
     @property
     def predictions(self) -> pd.DataFrame:
         """As from `predict`. A person's answer has the probability 1."""
-        return self._session.table(self._fitted())
+        return self._session.table()
 
     @property
     def counts(self) -> pd.DataFrame:
         """As from `count`. After an audit, the intervals rest on it."""
-        scored = self._fitted()
+        scored = self._session.fitted()
         return count_table(scored.classes, scored.counts())
 
     @property
     def accuracy(self) -> Accuracy | None:
         """Of `predictions`: `value`, `low` and `high`, in percent. None before an audit."""
-        scored = self._fitted()
+        scored = self._session.fitted()
         if uncounted := self._session.uncounted:
             log.warning(
                 f"{uncounted:,} of the audit's answers don't count until you answer the samples "
@@ -91,21 +90,16 @@ class Review:
     def export(self, out: str | Path) -> None:
         """Write `predictions`, with the column `decided_by`, as CSV, xlsx or Parquet."""
         target = check_out(user_path(out), [])
-        write_table(self._session.table(self._fitted(), decided=True), target)
+        write_table(self._session.table(decided=True), target)
 
     def save(self, name: str | None = None) -> RunResult:
         """Make a run of the review as it stands, for `predict`, `count` and serving."""
-        self._session.refresh()
         return self._session.save(name)
 
     def __repr__(self) -> str:
         session = self._session
         sizes = f"samples={len(session.digests)}, answered={len(session.answers)}"
         return f"Review({session.pool.record.spec.name!r}, {sizes})"
-
-    def _fitted(self) -> ScoredPool:
-        self._session.refresh()
-        return self._session.fitted()
 
     def _table(self, scored: ScoredPool, rows: list[int]) -> pd.DataFrame:
         names = [self._session.pool.samples.names[row] for row in rows]

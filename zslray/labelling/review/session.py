@@ -82,18 +82,17 @@ class Session:
 
         `shown` are the answers that the user knew of. Any other is then not replaced.
         """
-        names = dict(names)
-        for row, name in names.items():
-            if name is None or fold(name) in self._known:
-                continue
-            if not fold(name) or name == SKIPPED or len(name) > LONGEST_NAME:
-                raise InputError(f"{name[:50]!r} can't name a class.")
-            names[row] = NONE if fold(name) == fold(NONE_TITLE) else name
+        names = {row: name if name is None else self._class(name) for row, name in names.items()}
         answers = {self.digests[row]: name for row, name in names.items()}
         with self._lock:
             self.refresh()
-            if shown is not None:
-                self._refuse_conflicts(names, shown)
+            for row in names.keys() & self.answers.keys():
+                other = self.answers[row].name
+                if shown is not None and other not in (names[row], shown.get(row)):
+                    raise ConflictError(
+                        f"Another tab has answered {other!r} for {self.pool.samples.names[row]}. "
+                        "Yours was not stored. To replace that answer, give yours again."
+                    )
             return self._add(Entry(answers=answers, audited=[self.digests[r] for r in audited]))
 
     def hand_out(self, rows: Collection[int]) -> None:
@@ -109,7 +108,7 @@ class Session:
         return entry is not None
 
     def fitted(self) -> ScoredPool:
-        """With every answer learnt."""
+        """With every answer learnt, whoever gave it."""
         return self._refit()[1]
 
     def latest(self) -> ScoredPool:
@@ -147,9 +146,9 @@ class Session:
         closed[list(self.drawn)] = True
         return most_useful(self._white, weights[:, 0] - weights[:, 1], closed, count)
 
-    def table(self, scored: ScoredPool, decided: bool = False) -> pd.DataFrame:
+    def table(self, decided: bool = False) -> pd.DataFrame:
         """A row for every sample that was given. `decided` adds who decided each."""
-        given = self.pool.given
+        given, scored = self.pool.given, self.fitted()
         table = prediction_table(scored, given.names, given.kept)
         if decided:
             table["decided_by"] = ""
@@ -161,6 +160,7 @@ class Session:
 
     def _refit(self) -> tuple[dict[int, Answer], ScoredPool]:
         with self._fitting:
+            self.refresh()
             answers = self.answers
             others = [fit for fit in self._fits if fit[0] != answers]
             fit = next((fit for fit in self._fits if fit[0] == answers), None)
@@ -172,15 +172,12 @@ class Session:
         prepared = map(self.pool.model.schema.source.prepare, self.pool.batches())
         return torch.cat([self._calibration.white(each) for each in prepared])
 
-    def _refuse_conflicts(
-        self, names: Mapping[int, str | None], shown: Mapping[int, str | None]
-    ) -> None:
-        for row in names.keys() & self.answers.keys():
-            if (other := self.answers[row].name) not in (names[row], shown.get(row)):
-                raise ConflictError(
-                    f"Another tab has answered {other!r} for {self.pool.samples.names[row]}. "
-                    "Yours was not stored. To replace that answer, give yours again."
-                )
+    def _class(self, name: str) -> str:
+        if fold(name) in self._known:
+            return name
+        if not fold(name) or name == SKIPPED or len(name) > LONGEST_NAME:
+            raise InputError(f"{name[:50]!r} can't name a class.")
+        return NONE if fold(name) == fold(NONE_TITLE) else name
 
     def _add(self, entry: Entry) -> str:
         with self._lock:

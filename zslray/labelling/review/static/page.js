@@ -226,7 +226,7 @@ async function confirmScreen() {
 async function undo() {
   const last = history.at(-1);
   if (!last) return;
-  await call("undo", { entry: last.entry });
+  await call(`undo/${last.entry}`, {});
   history.pop();
   say();
   await update();
