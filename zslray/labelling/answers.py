@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -37,10 +38,6 @@ class Entry(BaseModel):
     """Samples that were handed out for an audit, and may be answered later."""
 
 
-Entries = dict[str, tuple[str, Entry]]
-"""By id, each with the key of its list of classes."""
-
-
 class Answer(NamedTuple):
     name: str
     audited: bool
@@ -66,50 +63,48 @@ class AnswerLog:
         self._key = hashlib.sha256(json.dumps(sorted(self._folded)).encode()).hexdigest()[:16]
         self._own = self._root / self._key
         self._lists: dict[str, set[str]] = {}
-        self._entries: Entries = {}
+        # By the key of each list of classes, and then by id.
+        self._entries: dict[str, dict[str, Entry]] = {}
 
     def add(self, entry: Entry) -> str:
         """Store it at once, and return its id. Ids sort by time, even if the clock is set back."""
         if not ANSWERS.exists(self._own):
             ANSWERS.write(self._own, {"classes": self._classes})
         self.refresh()
-        latest = int(max(self._entries, default="0")[:20])
+        latest = int(max(chain(*self._entries.values()), default="0")[:20])
         name = f"{max(time.time_ns(), latest + 1):020}-{uuid.uuid4().hex[:8]}.json"
         self._own.write_json(name, entry.model_dump(exclude_defaults=True))
         return name
 
     def remove(self, name: str) -> None:
-        if name in self._of(self._key):
+        if name in self._entries.get(self._key, {}):
             self._own.delete(name)
 
     def latest(self, digests: Iterable[str]) -> str | None:
         """The last entry on this question that answers these samples, unless it answers others."""
-        wanted, entries = set(digests), self._of(self._key)
+        wanted, entries = set(digests), self._entries.get(self._key, {})
         found = [name for name, entry in entries.items() if wanted & entry.answers.keys()]
         return max(found) if found and entries[max(found)].answers.keys() <= wanted else None
 
     def refresh(self) -> bool:
         """Read what any process has written or undone since, and return whether there was any."""
-        found: Entries = {}
-        for key in self._root.names():
-            folder = self._root / key
-            if key not in self._lists and ANSWERS.exists(folder):
+        found: dict[str, dict[str, Entry]] = {}
+        for key in ANSWERS.names(self._root):
+            folder, known = self._root / key, self._entries.get(key, {})
+            if key not in self._lists:
                 self._lists[key] = set(map(fold, ANSWERS.read(folder)["classes"]))
-            for name in folder.names() if key in self._lists else ():
-                if name in self._entries:
-                    found[name] = self._entries[name]
-                elif name[0].isdigit() and (entry := read_part(folder, name, Entry, "It is lost.")):
-                    found[name] = key, entry
-        changed, self._entries = found.keys() != self._entries.keys(), found
+            for name in (name for name in folder.names() if name[0].isdigit()):
+                if entry := known.get(name) or read_part(folder, name, Entry, "It is lost."):
+                    found.setdefault(key, {})[name] = entry
+        changed, self._entries = found != self._entries, found
         return changed
 
     def said(self) -> Said:
-        borrowed = dict[str, Answer]()
+        borrowed, entries = dict[str, Answer](), self._entries
         # Of several other lists, the one that was answered last prevails.
-        last = {key: name for name, (key, _) in sorted(self._entries.items()) if key != self._key}
-        for key in sorted(last, key=last.__getitem__):
-            borrowed |= self._holding(_replayed(self._of(key), {}).answers, self._lists[key])
-        return _replayed(self._of(self._key), borrowed)
+        for key in sorted(entries.keys() - {self._key}, key=lambda key: max(entries[key])):
+            borrowed |= self._holding(_replayed(entries[key], {}).answers, self._lists[key])
+        return _replayed(entries.get(self._key, {}), borrowed)
 
     def _holding(self, answers: dict[str, Answer], theirs: set[str]) -> dict[str, Answer]:
         """Those answers to another list of classes that hold for this one.
@@ -121,9 +116,6 @@ class AnswerLog:
         known = {*self._folded, NONE, *(names.values() if theirs <= self._folded else ())}
         holds = {n for n, f in names.items() if f in known and (nothing_new or not REST.match(f))}
         return {digest: answer for digest, answer in answers.items() if answer.name in holds}
-
-    def _of(self, key: str) -> dict[str, Entry]:
-        return {name: entry for name, (own, entry) in self._entries.items() if own == key}
 
 
 def _replayed(entries: dict[str, Entry], borrowed: dict[str, Answer]) -> Said:

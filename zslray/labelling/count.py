@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from zslray.calibration.calibrated import calibration_of
 from zslray.calibration.counts import Counts
 from zslray.calibration.examples import UNCHECKED
 from zslray.calibration.scored_pool import STRANGE, ScoredPool, Sums, check_reject
+from zslray.encoders.encode import Encoded
 from zslray.errors import InputError
 from zslray.experiment.given import as_in_dataset, is_review, stored_samples
 from zslray.experiment.groups import find_run
@@ -34,9 +34,6 @@ from zslray.workflows.load_model import load_model
 from zslray.workflows.predict import check_out
 
 log = logging.getLogger(__name__)
-
-Groups = Mapping[Key, ScoredPool | Sums]
-"""Samples to be counted apart. Those that Ray's workers scored come back as their sums."""
 
 
 def count(
@@ -61,7 +58,6 @@ def count(
     `by` counts groups apart, and adds a column for each: `folder`, a photograph's `day` or `month`,
     or a table's column.
     """
-    check_reject(reject)
     by = list(dict.fromkeys([by] if isinstance(by, str) else by))
     for name in {"class", *Counts._fields}.intersection(by):
         raise InputError(f"The counts have a column {name!r} of their own. Rename yours.")
@@ -70,15 +66,26 @@ def count(
     record = find_run(workspace, model) if isinstance(model, str) else None
     model = model if isinstance(model, Model) else load_model(model)
     check_reject(reject, model)
-    unwanted = set(model.classes()) - set(model.classes(among))
     run = RunPool(workspace, record, model) if record else None
+    reading, schema = Reading(text=text, by=by), model.schema
+    share = run.reject if run and reject is None else reject
     if inputs is None:
+        unwanted = set(model.classes()) - set(model.classes(among))
         table = _of_pool(run, model, reject, by)
         table = table[~table["class"].isin(unwanted)].reset_index(drop=True)
+    elif gpus is not None or bulk.needs_workers(inputs):
+        from zslray.workflows.bulk.jobs import summed_counts
+
+        if record and is_review(record):
+            log.warning(
+                "Ray's workers count these samples as a new batch, without the review's audit. "
+                "To count the run's own samples, give no input."
+            )
+        table = _of_batch(model, summed_counts(model, inputs, reading, among, share, gpus), by)
     else:
-        reading = Reading(text=text, by=by)
-        reject = run.reject if run and reject is None else reject
-        table = _table(_scored(run, model, inputs, reading, among, reject, skip_bad, gpus), by)
+        given = read_samples(inputs, reading, schema.source, schema.feature_shape[-1])
+        read = read_inputs(given, schema, skip_bad, text).warn()
+        table = _of_samples(run, model, read, among, share, by)
     is_exact = (table["low"] == table["high"]).all()
     if (calibration := calibration_of(model)) and not (calibration.checked or is_exact):
         log.warning(UNCHECKED)
@@ -89,7 +96,7 @@ def count(
     return table
 
 
-def _table(groups: Groups, by: Sequence[str]) -> pd.DataFrame:
+def _table(groups: Mapping[Key, ScoredPool | Sums], by: Sequence[str]) -> pd.DataFrame:
     tables = {key: count_table(groups[key].classes, groups[key].counts()) for key in sorted(groups)}
     if not by:
         return tables[()]
@@ -109,53 +116,33 @@ def _of_pool(
             raise InputError("This model holds no counts of a pool. Give the samples to count.")
     if run is None:
         raise InputError("Only a run knows its pool. Name the run, or give the samples to count.")
-    pool = _own(run, None, reject)
-    groups = groups_of(run.samples, by)
+    pool, groups = as_saved(run, None, reject), groups_of(run.samples, by)
     return _table({key: pool.take(at) for key, at in groups.items()}, by)
 
 
-def _own(run: RunPool, among: Among | None, reject: float | None) -> ScoredPool:
-    pool = as_saved(run, among)
-    return pool if reject is None else replace(pool, reject=reject)
-
-
-def _scored(
+def _of_samples(
     run: RunPool | None,
     model: Model[Any],
-    inputs: Given,
-    reading: Reading,
+    read: Encoded,
     among: Among,
     reject: float | None,
-    skip_bad: bool,
-    gpus: float | None,
-) -> Groups:
+    by: Sequence[str],
+) -> pd.DataFrame:
     """Samples of the run's own pool are as the run left them. Any others are a new batch."""
-    reviewed = run and is_review(run.record)
-    if gpus is not None or bulk.needs_workers(inputs):
-        from zslray.workflows.bulk.jobs import summed_counts
-
-        if reviewed:
-            log.warning(
-                "Ray's workers count these samples as a new batch, without the review's audit. "
-                "To count the run's own samples, give no input."
-            )
-        return _checked(model, summed_counts(model, inputs, reading, among, reject, gpus))
-    given = read_samples(inputs, reading, model.schema.source, model.schema.feature_shape[-1])
-    read = read_inputs(given, model.schema, skip_bad, reading.text).warn()
     if not (samples := read.samples.take(read.samples.kept)):
         raise InputError("No sample is left to count.")
-    groups, samples = groups_of(samples, reading.by), as_in_dataset(samples, model.schema.source)
-    is_known = run and (reviewed or run.reject or has_scores(run.record.folder))
+    groups, samples = groups_of(samples, by), as_in_dataset(samples, model.schema.source)
+    is_known = run and (is_review(run.record) or run.reject or has_scores(run.record.folder))
     if run and is_known and None not in (rows := samples.rows_in(run.samples)):
-        pool = _own(run, among, reject).take(np.array(rows))
-        return {key: pool.take(at) for key, at in groups.items()}
+        pool = as_saved(run, among, reject).take(np.array(rows))
+        return _table({key: pool.take(at) for key, at in groups.items()}, by)
     batches = with_progress("Counting", len(samples), read.batches)
     pool = ScoredPool.of(model, batches, among, reject)
-    return _checked(model, {key: pool.take(at).sums() for key, at in groups.items()})
+    return _of_batch(model, {key: pool.take(at).sums() for key, at in groups.items()}, by)
 
 
-def _checked(model: Model[Any], batch: Mapping[Key, Sums]) -> Groups:
-    """Warn of a new batch that the model's calibration does not speak for."""
+def _of_batch(model: Model[Any], batch: Mapping[Key, Sums], by: Sequence[str]) -> pd.DataFrame:
+    """With a warning, if the model's calibration does not speak for these new samples."""
     if model.calibration is None:
         log.warning("The intervals are guesses. %s", UNCALIBRATED)
     strange = sum(sums.strange for sums in batch.values())
@@ -166,7 +153,7 @@ def _checked(model: Model[Any], batch: Mapping[Key, Sums]) -> Groups:
             f"where {STRANGE:.0%} would be usual. They are counted in some class all the same. "
             f"--reject {STRANGE} counts them as (none)."
         )
-    return batch
+    return _table(batch, by)
 
 
 def _mention_answers(run: RunPool) -> None:

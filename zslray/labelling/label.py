@@ -163,7 +163,7 @@ def label(
     run = run_result(execute.run_all(workspace, specs, gpus=0, in_process=True), name)
 
     session = Session(name)
-    scored = replace(session.fitted(), reject=reject)
+    scored = replace(session.fit().scored, reject=reject)
     model, notes = scored.model, (*run.notes, *rejection_notes(scored.model, reject))
     if session.answers:
         run = session.save()
@@ -205,7 +205,7 @@ def _earlier_labels(samples: SampleTable) -> Iterator[Floats]:
             if given and None not in (rows := samples.rows_in(given.take(given.kept))):
                 run = RunPool(workspace, record, read_model(record.model_folder))
                 yield replace(run.scored(), reject=None).chances[np.array(rows)]
-                yield Session(record.spec.name).fitted().chances[np.array(rows)]
+                yield Session(record.spec.name).fit().scored.chances[np.array(rows)]
 
 
 def _with_examples(listed: ClassTable, labels: Sequence[str]) -> ClassTable:

@@ -18,7 +18,7 @@ from zslray.data.samples import ImageFile, SampleTable
 from zslray.encoders.pixels import DAMAGED
 from zslray.errors import InputError, suggest
 from zslray.readers.files import is_document
-from zslray.readers.tables.roles import MISSING
+from zslray.readers.tables.cells import MISSING
 
 Key = tuple[str, ...]
 

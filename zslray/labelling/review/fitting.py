@@ -49,7 +49,10 @@ def audited_rows(order: Indices, answers: Mapping[int, Answer]) -> Indices:
 
 
 class Learner:
-    """Makes the scored pool that follows from some answers."""
+    """Makes the scored pool that follows from some answers.
+
+    Those from before an audit train the method again, if it is quick. The others correct its model.
+    """
 
     def __init__(self, run: RunPool) -> None:
         self.run, self.first = run, run.scored()
@@ -61,36 +64,35 @@ class Learner:
         return audit_order(self.run.samples.digests)
 
     def __call__(self, answers: Mapping[int, Answer]) -> ScoredPool:
-        names = {row: answer.name for row, answer in answers.items()}
-        digests = self.run.samples.digests
+        names, digests = {row: a.name for row, a in answers.items()}, self.run.samples.digests
         # Copies are learnt once, or a held-out sample could be scored by its own copy.
         first = {digests[row]: row for row in sorted(names, reverse=True)}
         random = audited_rows(self.order, answers).tolist() if answers else []
-        audited = sorted({first[digests[row]] for row in random})
-        chosen = sorted({*first.values()}.difference(audited))
+        audited = {first[digests[row]] for row in random}
+        chosen, is_audited = {*first.values()} - audited, len(audited) >= LEAST_AUDITED
         # A retrained model can't be scored on what it has learnt, and the audit needs to know how
         # many of the mistakes that it found have been put right since.
-        is_audited = len(audited) >= LEAST_AUDITED
         late = {row for row in chosen if is_audited and (answers[row].late or answers[row].audited)}
-        early = {row: names[row] for row in chosen if row not in late}
+        early = {row: names[row] for row in sorted(chosen - late)}
         trained, base = self._retrain(early, not is_audited)
         # A model also takes an example's near copies for answered, but nobody has seen those.
         said = self.first.said | names
-        if not len(taught := np.array(sorted({*first.values()} - trained.keys()), np.int64)):
+        if not (taught := sorted({*first.values()} - trained.keys())):
             return base.answered(said)
-        judged = np.searchsorted(taught, audited).tolist() if is_audited else []
-        probed = np.searchsorted(taught, sorted(late)).tolist()
-        features = base.model.schema.source.prepare(self.run.features(taught))
+
+        features = base.model.schema.source.prepare(self.run.features(np.array(taught)))
+        judged = [at for at, row in enumerate(taught) if is_audited and row in audited]
+        probed = [at for at, row in enumerate(taught) if row in late]
         labels = [names[row] for row in taught]
         model, held, chances = teach(base.model, features, labels, judged, probed)
-        scored, rows = self._scored(model).answered(said), taught[held]
+        scored, rows = self._scored(model).answered(said), np.take(taught, held)
         if not len(rows):
             return scored
         candidates = chances[:, -scored.assigned.class_count :]
         held_out = Assignments.of([candidates.clamp(min=1e-9).log()])
         # An example is never strange to the model that has learnt it, so the base is asked.
         held_out = with_rejected(held_out, base.rejected[rows], scored.classes)
-        return with_audit(scored, Audit.of(held_out, scored.answers[rows], np.isin(rows, [*late])))
+        return with_audit(scored, Audit.of(held_out, scored.answers[rows], np.isin(held, probed)))
 
     def _scored(self, model: Model[Any]) -> ScoredPool:
         return ScoredPool.of(model, self.run.batches(), self.first.among, self.first.reject)
@@ -98,10 +100,9 @@ class Learner:
     def _retrain(
         self, names: Mapping[int, str], blended: bool
     ) -> tuple[dict[int, str], ScoredPool]:
-        """A quick method is trained again, so that the answers also move the pool's clusters.
+        """The answers that the method can learn, which move the pool's clusters too, and the pool.
 
-        Also gives the answers that it took: those that name one of its own classes. An audit
-        calibrates the model afterwards, so with one it needn't be `blended`.
+        An audit calibrates the model afterwards, so with one it needn't be `blended`.
         """
         spec, schema = self.run.spec, self.run.model.schema
         label_of = {name: label for label, name in enumerate(schema.classes)}

@@ -59,27 +59,27 @@ class _Page:
         self.held: dict[str, int] = {}
         self.heard: dict[str, float] = {}
         self.asking = threading.Lock()
-        self.learnt, self.summary = session.answers, self._summary()
+        self._learn()
 
-    def _refit(self) -> None:
-        if (answers := self.session.answers) != self.learnt:
-            try:
-                self.summary = self._summary()
-            except Exception as error:  # The answers are stored, and the page must go on.
-                self.summary["fault"] = f"The model could not learn from the answers: {error}"
-            self.learnt = answers
-
-    def _summary(self) -> dict[str, Any]:
-        scored = self.session.fitted()
+    def _learn(self) -> None:
+        answers, scored = self.session.fit()
         self.queue = self.session.to_suggest(scored, QUEUE)
         table, accuracy = count_table(scored.classes, scored.counts()), accuracy_of(scored)
-        return {
+        self.summary: dict[str, Any] = {
             "counts": list(cards.count_bars(table, scored).items()),
             "accuracy": accuracy and accuracy._asdict(),
             "notes": audit_notes(scored),
             "fit": secrets.token_hex(4),
-            "fault": None,
         }
+        self.learnt = answers
+
+    def _refit(self) -> None:
+        if (answers := self.session.answers) != self.learnt:
+            try:
+                self._learn()
+            except Exception as error:  # The answers are stored, and the page must go on.
+                self.summary["fault"] = f"The model could not learn from the answers: {error}"
+                self.learnt = answers
 
     def state(self) -> dict[str, Any]:
         """A tab asks for this after each answer, and then until the model has learnt it."""

@@ -39,12 +39,12 @@ class Review:
 
     def suggest(self, n: int = 10) -> pd.DataFrame:
         """The samples whose answers would teach most, best first, in `predict`'s columns."""
-        scored = self._session.fitted()
+        scored = self._session.fit().scored
         return self._table(scored, self._session.to_suggest(scored, _checked(n)))
 
     def audit(self, n: int = 100) -> pd.DataFrame:
         """The next samples of a fixed random order. Answer all of them, the easy ones too."""
-        scored = self._session.fitted()
+        scored = self._session.fit().scored
         self._session.hand_out(rows := self._session.to_audit(scored, _checked(n)))
         return self._table(scored, rows)
 
@@ -73,13 +73,13 @@ class Review:
     @property
     def counts(self) -> pd.DataFrame:
         """As from `count`. After an audit, the intervals rest on it."""
-        scored = self._session.fitted()
+        scored = self._session.fit().scored
         return count_table(scored.classes, scored.counts())
 
     @property
     def accuracy(self) -> Accuracy | None:
         """Of `predictions`: `value`, `low` and `high`, in percent. None before an audit."""
-        scored = self._session.fitted()
+        scored = self._session.fit().scored
         if uncounted := self._session.uncounted:
             log.warning(
                 f"{uncounted:,} of the audit's answers don't count until you answer the samples "

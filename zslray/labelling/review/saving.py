@@ -55,9 +55,9 @@ def _is_begun(record: RunRecord, pool: RunPool, scored: ScoredPool) -> bool:
     return {row: name for row, name in enumerate(labels) if name} == scored.said
 
 
-def as_saved(run: RunPool, among: Among | None = None) -> ScoredPool:
+def as_saved(run: RunPool, among: Among | None, reject: float | None) -> ScoredPool:
     """A run's scored pool. That of a saved review has its answers and its audit."""
-    scored = run.scored(among)
+    scored = replace(run.scored(among), reject=run.reject if reject is None else reject)
     if not is_review(run.record):
         return scored
     outcome, audit = run.record.outcome(), Audit.among(run.record.arrays())

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,11 @@ class ConflictError(InputError):
     """An answer would replace one that its author has not seen."""
 
 
+class Fit(NamedTuple):
+    answers: dict[int, Answer]
+    scored: ScoredPool
+
+
 class Session:
     """The page uses it from several threads, and refits on one."""
 
@@ -57,7 +63,7 @@ class Session:
         self._log = AnswerLog(workspace, self.pool.model.schema.classes)
         self._lock, self._fitting = threading.RLock(), threading.Lock()
         # The newest first. The one before it serves at once when an answer is undone.
-        self._fits: list[tuple[dict[int, Answer], ScoredPool]] = []
+        self._fits: list[Fit] = []
         self.refresh()
 
     def refresh(self) -> None:
@@ -107,9 +113,15 @@ class Session:
                 self.refresh()
         return entry is not None
 
-    def fitted(self) -> ScoredPool:
+    def fit(self) -> Fit:
         """With every answer learnt, whoever gave it."""
-        return self._refit()[1]
+        with self._fitting:
+            self.refresh()
+            answers = self.answers
+            others = [fit for fit in self._fits if fit.answers != answers]
+            known = next((fit for fit in self._fits if fit.answers == answers), None)
+            self._fits = [known or Fit(answers, self._learner(answers)), *others[:1]]
+            return self._fits[0]
 
     def latest(self) -> ScoredPool:
         """The last fit, with the answers that have come since.
@@ -117,8 +129,8 @@ class Session:
         It waits for a refit only if every fit has learnt an answer that was taken back.
         """
         answers = self.answers
-        usable = (fit for fit in self._fits if fit[0].keys() <= answers.keys())
-        learnt, scored = next(usable, None) or self._refit()
+        usable = (fit for fit in self._fits if fit.answers.keys() <= answers.keys())
+        learnt, scored = next(usable, None) or self.fit()
         if learnt == answers:
             return scored
         examples = {row: name for row, name in scored.said.items() if row not in learnt}
@@ -148,7 +160,7 @@ class Session:
 
     def table(self, decided: bool = False) -> pd.DataFrame:
         """A row for every sample that was given. `decided` adds who decided each."""
-        given, scored = self.pool.given, self.fitted()
+        given, scored = self.pool.given, self.fit().scored
         table = prediction_table(scored, given.names, given.kept)
         if decided:
             table["decided_by"] = ""
@@ -156,16 +168,7 @@ class Session:
         return table
 
     def save(self, name: str | None = None) -> RunResult:
-        return save_state(self.pool, *self._refit(), name)
-
-    def _refit(self) -> tuple[dict[int, Answer], ScoredPool]:
-        with self._fitting:
-            self.refresh()
-            answers = self.answers
-            others = [fit for fit in self._fits if fit[0] != answers]
-            fit = next((fit for fit in self._fits if fit[0] == answers), None)
-            self._fits = [fit or (answers, self._learner(answers)), *others[:1]]
-            return self._fits[0]
+        return save_state(self.pool, *self.fit(), name)
 
     @cached_property
     def _white(self) -> torch.Tensor:
