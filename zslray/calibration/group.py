@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 import torch
-from scipy.optimize import brentq, minimize
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy, pad
 
@@ -106,9 +106,10 @@ class GroupCalibration:
 
         middle = -float(logits.std(1, correction=0).mean().clamp(min=1e-12).log())
         low, high = middle - 4, middle + 4
-        shift = (
-            low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
-        )
+        if excess(low) < 0 < excess(high):
+            shift = scipy.optimize.brentq(excess, low, high)
+        else:
+            shift = low if excess(low) >= 0 else high
         return replace(self, weights=self.weights + shift * torch.eye(6)[0])
 
     def novelty(self, scores: Tensor, is_unseen: Tensor) -> Tensor:
@@ -177,9 +178,9 @@ def _fit_weights(episodes: Sequence[EpisodeScores], covariates: Covariates) -> T
         loss = (loss + ridge @ weights.square()) / len(right)
         return loss.item(), torch.autograd.grad(loss, weights)[0].double().numpy()
 
-    options = {"ftol": 1e-5, "maxiter": 30}
-    found = minimize(cost, np.zeros(6), jac=True, bounds=[(-6, 6)] * 6, options=options).x
-    weights = torch.tensor(found, dtype=torch.float32)
+    bounds, options = [(-6, 6)] * 6, {"ftol": 1e-5, "maxiter": 30}
+    found = scipy.optimize.minimize(cost, np.zeros(6), jac=True, bounds=bounds, options=options)
+    weights = torch.tensor(found.x, dtype=torch.float32)
     weights[0] -= weights[1:4] @ mean
     return weights
 
