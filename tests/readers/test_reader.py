@@ -268,3 +268,8 @@ def test_a_tilde_in_a_text_or_in_a_listed_name_is_no_home_folder(tmp_path, write
     assert read(["~5 days late"]).texts == ["~5 days late"]
     Image.new("RGB", (4, 4)).save(tmp_path / "~1.png")
     assert read(write("path\n~1.png")).pictures == [tmp_path / "~1.png"]
+
+
+def test_a_listed_name_keeps_its_spaces(tmp_path, write):
+    Image.new("RGB", (4, 4)).save(tmp_path / "two  spaces.png")
+    assert read(write("path\ntwo  spaces.png")).pictures == [tmp_path / "two  spaces.png"]

@@ -72,13 +72,20 @@ class Source(BaseModel):
         """The inverse of `prepare`. A column that was constant in training gets that constant."""
         if (step := self.preprocessing.get("features")) is None:
             return prepared
-        offsets, factors = np.array(step["offsets"]), np.array(step["factors"])
-        spreads = np.divide(1, factors, out=np.zeros_like(factors), where=factors != 0)
-        fits = np.abs(offsets * factors).max() <= MOST_OFFSET and _fit_float32(offsets, spreads)
+        offsets, spreads = self.units()
+        fits = np.abs(offsets * step["factors"]).max() <= MOST_OFFSET and _fit_float32(
+            offsets, spreads
+        )
         raw = np.empty(prepared.shape, np.float32 if fits else np.float64)
         for rows in chunks(raw.shape):
             raw[rows] = prepared[rows] * spreads + offsets
         return raw
+
+    def units(self) -> tuple[Floats, Floats]:
+        """The mean and the deviation that each of a table's columns was standardised with."""
+        step = self.preprocessing["features"]
+        offsets, factors = np.array(step["offsets"]), np.array(step["factors"])
+        return offsets, np.divide(1, factors, out=np.zeros_like(factors), where=factors != 0)
 
     def prepare_attributes(self, class_vectors: Floats) -> Floats:
         """Raw attribute rows as the data set holds them: mixed units are put on one scale."""

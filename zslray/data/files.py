@@ -28,8 +28,8 @@ class _Manifest(BaseModel):
     fingerprint: str
     classes: dict[str, int]
     samples: dict[str, int]
-    arrays: dict[str, list[int]]
-    attributes: list[str]
+    arrays: dict[str, tuple[int, ...]]
+    attributes: tuple[str, ...]
     source: Source
     origin: dict[str, str]
     skew: Skew | None
@@ -75,15 +75,13 @@ def write_samples(directory: Path, dataset: Dataset) -> None:
 
 
 def read_description(folder: Folder) -> dict[str, Any]:
-    """A data set's manifest, checked."""
+    """A data set's manifest, with the types of `_Manifest`."""
     try:
-        manifest = DATASET.read(folder)
-        _Manifest.model_validate(manifest)
+        return dict(_Manifest.model_validate(DATASET.read(folder)))
     except InputError as error:
         raise InputError(f"{error} {_remedy(folder.path)}") from None
     except (ValidationError, TypeError, OSError):
         raise InputError(f"{folder}/{MANIFEST} is damaged. {_remedy(folder.path)}") from None
-    return manifest
 
 
 def read_dataset(directory: Path) -> Dataset:
@@ -92,7 +90,7 @@ def read_dataset(directory: Path) -> Dataset:
     for name, shape in manifest["arrays"].items():
         with _reading(directory / f"{name}.npy") as file:
             arrays[name] = np.load(file, mmap_mode="c")
-            if list(arrays[name].shape) != shape:
+            if arrays[name].shape != shape:
                 raise ValueError("it has another shape")
     for name in ("samples", "classes"):
         with _reading(directory / f"{name}.parquet") as file:
@@ -110,10 +108,8 @@ def read_dataset(directory: Path) -> Dataset:
         examples=np.flatnonzero(split == "examples"),
         image_paths=tuple(samples["image"]) if "image" in samples else None,
         ids=tuple(samples["id"]) if "id" in samples else None,
-        attribute_names=tuple(manifest["attributes"]),
-        source=Source.model_validate(manifest["source"]),
-        origin=manifest["origin"],
-        skew=manifest["skew"] and Skew(**manifest["skew"]),
+        attribute_names=manifest["attributes"],
+        **{key: manifest[key] for key in ("source", "origin", "skew")},
         **arrays,
     )
     vars(dataset)["fingerprint"] = manifest["fingerprint"]

@@ -68,9 +68,6 @@ def moments(features: Floats, rows: Indices, width: int) -> tuple[Floats, Floats
 def restandardised(source: Source, prepared: Floats, rows: Indices) -> tuple[Source, Source]:
     """Sources that standardise a table over these rows alone: from raw rows, and from prepared."""
     means, spreads = moments(prepared, rows, prepared.shape[1])
-    offsets, factors = (
-        np.array(source.preprocessing["features"][k]) for k in ("offsets", "factors")
-    )
-    units = np.divide(1, factors, out=np.zeros_like(factors), where=factors != 0)
+    offsets, units = source.units()
     raw = rescaling(source, "features", offsets + means * units, spreads * units)
     return raw, rescaling(Source(), "features", means, spreads)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zslray.data import tuned
-from zslray.data.dataset import Dataset, Source
+from zslray.data.dataset import Dataset
 from zslray.data.files import DATASET, read_dataset, read_description, write_dataset, write_samples
 from zslray.errors import InputError, unknown
 from zslray.storage import Folder, Workspace, check_name
@@ -67,7 +67,7 @@ def remove_dataset(workspace: Workspace, name: str) -> None:
 
 def push_dataset(workspace: Workspace, name: str) -> None:
     """With the tuned backbone that made it, if any. Each node builds digit-sets."""
-    source = Source.model_validate(read_manifest(workspace, name)["source"])
+    source = read_manifest(workspace, name)["source"]
     if name != EMBEDDED:
         DATASETS.push(workspace, name)
     if tuned.is_tuned(source.revision) and tuned.BACKBONES.has(workspace, str(source.backbone)):

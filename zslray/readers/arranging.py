@@ -14,9 +14,8 @@ from zslray.data.splits import contents_of, hold_out, rescaling
 from zslray.errors import InputError
 from zslray.readers.classes.lists import read_class_names
 from zslray.readers.classes.reader import read_classes
-from zslray.readers.files import RECORDS, WORKBOOKS
+from zslray.readers.files import RECORDS, WORKBOOKS, read_lines
 from zslray.readers.reading import Reading, Unseen
-from zslray.readers.tables.textfiles import read_lines
 
 NO_LABEL = ("", "-1", "NA")
 """As spreadsheets, scikit-learn and R write it, unless a class is named so."""

@@ -35,17 +35,14 @@ class Reading:
     """Whether options such as --ignore apply to these files, so that a refusal may advise them."""
 
     def __post_init__(self) -> None:
-        self.text = _listed(self.text)
-        self._options = {
-            key: set(map(fold, _listed(getattr(self, key)))) for key in ("ignore", "keep")
-        }
+        self.ignore, self.keep, self.text = map(_listed, (self.ignore, self.keep, self.text))
         self._met: set[str] = set()
         self.findings: list[Finding] = []
 
     def asks(self, option: str, name: str) -> bool:
         """Whether --ignore or --keep names this column or row."""
         self._met.add(name)
-        return fold(name) in self._options[option]
+        return fold(name) in map(fold, getattr(self, option))
 
     def say(
         self,
@@ -63,8 +60,8 @@ class Reading:
 
     def finish(self) -> tuple[Finding, ...]:
         """All findings, once every option has met its column."""
-        for option, names in self._options.items():
-            for name in sorted(names - set(map(fold, self._met))):
+        for option, names in (("ignore", self.ignore), ("keep", self.keep)):
+            for name in sorted(set(map(fold, names)) - set(map(fold, self._met))):
                 raise unknown(f"column to --{option} named", name, self._met)
         return tuple(self.findings)
 

@@ -40,13 +40,8 @@ class DataInfo:
 def show_data(name: str) -> DataInfo:
     """Describe a data set, without reading its samples."""
     manifest = store.read_manifest(Workspace.from_environment(), name)
-    return DataInfo(
-        name=name,
-        **{key: manifest[key] for key in ("fingerprint", "classes", "samples", "origin")},
-        shapes={array: tuple(shape) for array, shape in manifest["arrays"].items()},
-        source=Source.model_validate(manifest["source"]),
-        skew=manifest["skew"] and Skew(**manifest["skew"]),
-    )
+    stated = ("fingerprint", "classes", "samples", "source", "origin", "skew")
+    return DataInfo(name=name, shapes=manifest["arrays"], **{key: manifest[key] for key in stated})
 
 
 def list_data() -> list[DataInfo]:

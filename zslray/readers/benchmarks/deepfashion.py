@@ -10,8 +10,8 @@ from zslray.data.dataset import Dataset, Floats, Indices
 from zslray.errors import InputError
 from zslray.progress import progress
 from zslray.readers.benchmarks.variables import blaming
+from zslray.readers.files import read_lines
 from zslray.readers.samples.folders import awaiting_features, match_images
-from zslray.readers.tables.textfiles import read_lines
 
 UNSEEN_CATEGORIES = (2, 12, 15, 19, 26, 29, 30, 42, 44, 48)
 KEPT_ATTRIBUTES, VALIDATION_CLASSES = 300, 6

@@ -4,9 +4,15 @@ from pathlib import Path
 
 from zslray.data.dataset import Dataset, numbered
 from zslray.errors import InputError, suggest
-from zslray.readers.benchmarks.matlab import read_mat
-from zslray.readers.benchmarks.variables import SPLIT_KEYS, blaming, indices, matrix, read_splits
-from zslray.readers.classes.lists import read_numbered
+from zslray.readers.benchmarks.variables import (
+    SPLIT_KEYS,
+    blaming,
+    indices,
+    matrix,
+    read_mat,
+    read_splits,
+)
+from zslray.readers.classes import lists
 from zslray.storage import user_path
 
 
@@ -37,12 +43,7 @@ def read_xlsa17(
     attributes = numbered("attribute", vectors.shape[1])
     if attribute_names is not None:
         file = user_path(attribute_names)
-        attributes = read_numbered(file := file if file.exists() else directory / file)
-        if len(attributes) != vectors.shape[1]:
-            raise InputError(
-                f"{file} has {len(attributes)} names, and {splits_file.name} has "
-                f"{vectors.shape[1]} attributes. Give one name on each line, and nothing else."
-            )
+        attributes = lists.attribute_names(file if file.exists() else directory / file, vectors)
 
     samples = read_mat(samples_file, ["features", "labels"], ["image_files"])
     labels = indices(samples_file, "labels", samples["labels"], len(names), first=1)

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from zslray.data.classes import ClassTable
+from zslray.data.dataset import Floats
 from zslray.data.names import NameIndex, are_units, fold, repeat, text_of
 from zslray.errors import InputError
-from zslray.readers.files import RECORDS, WORKBOOKS
+from zslray.readers.files import RECORDS, WORKBOOKS, read_lines
 from zslray.readers.reading import Reading
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import OF_CLASSES
 from zslray.readers.tables.records import read_document, unwrapped
 from zslray.readers.tables.sheets import NESTED, open_sheets
-from zslray.readers.tables.textfiles import read_lines
 
 NUMBERED = (
     re.compile(
@@ -54,9 +54,13 @@ def holds_records(file: str | Path) -> bool:
     )
 
 
-def read_numbered(file: str | Path) -> tuple[str, ...]:
+def attribute_names(file: Path, vectors: Floats) -> tuple[str, ...]:
     """A benchmark's list: one name on each line, after its number if the lines are numbered."""
-    lines = [line for _, line in read_lines(file)]
+    if len(lines := [line for _, line in read_lines(file)]) != vectors.shape[1]:
+        raise InputError(
+            f"{file} has {len(lines)} names, and the classes have {vectors.shape[1]} attributes. "
+            "Give one name on each line, and nothing else."
+        )
     matches = [NUMBERED[0].fullmatch(line) for line in lines]
     return tuple(match["name"] for match in matches if match) if all(matches) else tuple(lines)
 

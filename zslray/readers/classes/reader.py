@@ -15,7 +15,7 @@ from zslray.data.names import count_among, fold, text_of
 from zslray.encoders.text import TEXT_ENCODER, embed_descriptions
 from zslray.errors import InputError
 from zslray.readers.classes.layout import classes_of, descriptions_in, key_of, open_classes, upright
-from zslray.readers.classes.lists import name_classes, read_class_names, read_numbered
+from zslray.readers.classes.lists import attribute_names, name_classes, read_class_names
 from zslray.readers.classes.word_vectors import is_vocabulary, word_vectors
 from zslray.readers.classes.wording import worded_classes
 from zslray.readers.reading import Reading
@@ -77,9 +77,8 @@ def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None
     if columns := data_columns(roles):
         classes = classes_of(table, key, columns)
     elif described := [column for column in roles if roles[column] == "description"]:
-        classes = _embedded(
-            key, described, Source(text_encoder=table.reading.encoder or TEXT_ENCODER)
-        )
+        source = Source(text_encoder=table.reading.encoder or TEXT_ENCODER)
+        classes = _embedded(key, described, source)
     else:
         raise InputError(
             f"{table.name} has {'no attributes' if len(table.body) > 1 else 'one column'}. "
@@ -94,19 +93,14 @@ def _for_import(table: Table, labels: Collection[str], listed: ClassTable | None
         attributes = numbered("attribute", vectors.shape[1])
     if is_awa:
         # The attributes' names are beside the matrix, and -1 marks a missing rating.
-        attributes = read_numbered(predicates := Path(table.name).with_name("predicates.txt"))
-        if len(attributes) != vectors.shape[1]:
-            raise InputError(f"{table.name} needs a column for each line of {predicates}.")
+        attributes = attribute_names(Path(table.name).with_name("predicates.txt"), vectors)
         vectors = vectors.clip(min=0)
     # A class may have a row for each of its descriptions.
     rows = np.flatnonzero(~pd.Index(map(fold, key.texts if key else table.ordinals())).duplicated())
-    others = {
-        column: [
-            text_of(cell) for cell in (column.cells if role == "name" else column.values)[rows]
-        ]
-        for column, role in roles.items()
-        if role in ("name", "number") and column != key
-    }
+    others: dict[Column, list[str]] = {}
+    for column in (c for c in roles if roles[c] in ("name", "number") and c != key):
+        cells = column.cells if roles[column] == "name" else column.values
+        others[column] = list(map(text_of, cells[rows].tolist()))
     names = list(classes.names) if key else []
     if key is None and len(vectors) == len(table.rows):
         names = next((others[column] for column in others if not column.is_index), [])

@@ -11,10 +11,10 @@ from zslray.data.classes import spoken
 from zslray.data.dataset import Floats
 from zslray.data.names import fold
 from zslray.errors import InputError
+from zslray.readers.files import read_lines
 from zslray.readers.reading import Reading
 from zslray.readers.tables.cells import finite_rows, is_number
 from zslray.readers.tables.sheets import BINARY
-from zslray.readers.tables.textfiles import read_lines
 from zslray.storage import user_path
 
 WORD_AND_VECTOR = re.compile(r"\S+(\s-?\d+(\.\d+)?([eE][-+]?\d+)?){2,}")

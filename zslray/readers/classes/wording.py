@@ -18,11 +18,11 @@ from zslray.readers.classes import layout
 from zslray.readers.classes.lists import holds_records, list_lines, of_lines, of_values
 from zslray.readers.files import JSON_LINES, RECORDS
 from zslray.readers.reading import Reading
+from zslray.readers.tables import Column, Table, open_table
 from zslray.readers.tables.headings import COMMON_NAME, DESCRIPTION, OF_CLASSES
 from zslray.readers.tables.records import frame_of, read_document
 from zslray.readers.tables.roles import assign_roles, data_columns
-from zslray.readers.tables.sheets import BINARY, Frame, frame_sheet
-from zslray.readers.tables.table import Column, Table, table_at
+from zslray.readers.tables.sheets import BINARY, Frame
 
 Worded: TypeAlias = str | Path | Collection[str] | Mapping[str, str | Sequence[str]] | pd.DataFrame
 SHOWN = 20
@@ -65,8 +65,7 @@ def _open(given: Any, reading: Reading, attributes: Sequence[str]) -> ClassTable
         given = given["categories"]  # As in COCO's annotations.
     headings = (*layout.CLASS_HEADINGS, "name", "description", fold(reading.key or "class"))
     frame = Frame(frame_of(where, given, "classes", headings), where)
-    sheet = frame_sheet(frame, "classes", headings)
-    return table_at(sheet, 0, sheet.head[0], reading)
+    return open_table(frame, "classes", headings, reading)
 
 
 def _is_table(lines: Sequence[str], suffix: str, reading: Reading) -> bool:
@@ -75,14 +74,11 @@ def _is_table(lines: Sequence[str], suffix: str, reading: Reading) -> bool:
     if all(re.fullmatch(r"\d+[,;\t][^,;\t]*|[^,;\t]*[,;\t]\d+|n\d{8}\t.*", line) for line in bare):
         return False
     cells = [fold(cell.strip('" ')) for cell in re.split(r"[,;\t]", lines[0].strip(",;"))]
-    headed = any(
-        OF_CLASSES.fullmatch(cell) or cell == fold(reading.key or "class") for cell in cells
-    )
-    separator = "[,;\t]" if suffix in (".csv", ".tsv") else "\t"
+    headed = any(map(OF_CLASSES.fullmatch, cells)) or fold(reading.key or "class") in cells
     split = sum(bool(re.search("[,;\t]", line)) for line in bare)
-    return (headed and len(cells) > 1 and 2 * split > len(bare)) or any(
-        re.search(separator, line) for line in bare
-    )
+    if headed and len(cells) > 1 and 2 * split > len(bare):
+        return True
+    return split > 0 if suffix in (".csv", ".tsv") else any("\t" in line for line in bare)
 
 
 def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
@@ -98,7 +94,7 @@ def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
         return ClassTable.of(table.name, ((name, "") for name in names), repeats=bool(asked))
     if key is None:
         table, key = layout.upright(table, (), False, attributes or ())
-    if key is None or not (is_headed or not all(each.is_worded for each in table.besides(key))):
+    if key is None or (not is_headed and all(each.is_worded for each in table.besides(key))):
         raise InputError(
             f"{table.name} has no header that shows where the names are. Name their column with "
             "--class-column, or start the table with a row like: class,description"
@@ -119,6 +115,5 @@ def _common_names(table: Table) -> Column | None:
         return None
     if common := [each for each in table.besides() if COMMON_NAME.fullmatch(each.title)]:
         return common[0]
-    return (
-        plain if (plain := table.find("name")) and plain.is_worded and plain.is_distinct else None
-    )
+    plain = table.find("name")
+    return plain if plain and plain.is_worded and plain.is_distinct else None

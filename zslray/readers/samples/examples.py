@@ -15,11 +15,10 @@ from zslray.encoders.text import text_columns
 from zslray.errors import InputError
 from zslray.readers.arranging import NO_LABEL
 from zslray.readers.reading import Reading
-from zslray.readers.samples.columns import find_key, true_labels
+from zslray.readers.samples.columns import find_key, open_samples, true_labels
 from zslray.readers.samples.folders import by_endings, filed
 from zslray.readers.samples.listed import Listed, listed_pictures
 from zslray.readers.samples.reader import of_table, read_files
-from zslray.readers.samples.tables import open_samples
 from zslray.readers.tables import Column, Table, TableLike, open_texts
 from zslray.readers.tables.cells import unescaped
 from zslray.readers.tables.headings import TEXT
@@ -61,6 +60,7 @@ def read_examples(
     needed = [name not in blank for name in labels]
     if label.title == "class" and (decider := table.find("decided by")):
         _refuse_guesses(decider, needed)
+    # A row brings its own text or features, or else lists a picture, or else names a sample.
     has_own = any(map(table.source, columns)) or (
         not (columns or is_output) and 0 < width < len(table.body)
     )

@@ -27,14 +27,13 @@ from zslray.readers.files import (
     list_files,
     of_kind,
     path_in,
+    read_text,
 )
 from zslray.readers.reading import Reading
-from zslray.readers.samples import tables
-from zslray.readers.samples.columns import sample_ids
+from zslray.readers.samples import columns, tables
 from zslray.readers.samples.listed import listed_pictures
 from zslray.readers.tables import Table, TableLike, open_texts
 from zslray.readers.tables.sheets import Frame, open_sheets
-from zslray.readers.tables.textfiles import read_text
 from zslray.storage import user_path
 
 Given: TypeAlias = TableLike | Collection[str | Path | Image.Image] | Image.Image | Floats
@@ -111,17 +110,18 @@ def of_table(table: Table, source: Source | None, width: int) -> SampleTable:
         return _with_columns(listed.samples(), table, [listed.column])
     faults: dict[int, str] = {}
     expected = text_columns(source) if source else []
-    numeric = tables.columns_of_model(table, source, width) if source else []
+    numeric = columns.of_model(table, source, width) if source else []
     numbers = table.numbers(numeric, faults) if numeric else None
-    worded = tables.columns_of_text(table, expected) if source is None or expected else []
-    ids = sample_ids(table, used := {*worded, *map(table.source, numeric)})
+    worded = columns.of_text(table, expected) if source is None or expected else []
+    ids = columns.sample_ids(table, used := {*worded, *map(table.source, numeric)})
+    headings = list(table.reading.text) or [column.heading for column in worded]
     samples = SampleTable(
         table.name,
         ids or table.ordinals(),
         numbered=not ids,
-        texts=tables.joined(worded, faults) if worded else [],
+        texts=columns.joined(worded, faults) if worded else [],
         numbers=numbers,
-        columns=["text"] if table.bare else [column.heading for column in worded],
+        columns=["text"] if table.bare else headings,
         faults=faults,
     )
     return _with_columns(samples, table, used)
@@ -138,7 +138,7 @@ def read_features(file: TableLike, source: Source, width: int) -> tuple[Sequence
 def _of_file(file: TableLike, reading: Reading, source: Source | None, width: int) -> SampleTable:
     if isinstance(file, Path) and file.suffix.lower() == ".npy":
         return _of_array(str(file), tables.read_npy(file))
-    columns = source.columns or () if source else ()
+    names = source.columns or () if source else ()
     is_worded = source is None or bool(text_columns(source))
     if source and source.backbone:
         # Its features may be given too, and a table of those is far wider than one of paths.
@@ -146,10 +146,10 @@ def _of_file(file: TableLike, reading: Reading, source: Source | None, width: in
         rows = (row for sheet in sheets for row in sheet.head.values() if len(row) < width)
         is_worded = any(path_in(cell) for row in rows for cell in row)
     if is_worded:
-        return of_table(open_texts(file, reading, [*reading.text, *columns]), source, width)
-    return of_table(
-        tables.open_samples(file, reading, features=columns, every_row=True), source, width
-    )
+        table = open_texts(file, reading, [*reading.text, *names])
+    else:
+        table = columns.open_samples(file, reading, features=names, every_row=True)
+    return of_table(table, source, width)
 
 
 def _with_columns(samples: SampleTable, table: Table, used: Collection[object]) -> SampleTable:

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from zslray.data.limits import LIMITS, check_limit
 from zslray.errors import InputError
-from zslray.readers.tables.textfiles import SAVE_IT, reading
+from zslray.readers.files import SAVE_IT, reading
 
 GAP = "\x1f"
 """A character that no cell holds. As a file's delimiter, it leaves one column."""

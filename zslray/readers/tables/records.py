@@ -13,9 +13,9 @@ import pandas as pd
 from zslray.data.dataset import numbered
 from zslray.data.names import fold
 from zslray.errors import InputError
+from zslray.readers.files import read_text, reading
 from zslray.readers.tables.cells import is_prose
 from zslray.readers.tables.headings import DESCRIPTION
-from zslray.readers.tables.textfiles import read_text, reading
 from zslray.storage.documents import read_yaml
 
 

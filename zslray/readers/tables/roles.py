@@ -179,6 +179,8 @@ def _follows(values: Floats, labels: Indices | None) -> int:
     if labels is None:
         return 0
     labelled = labels != UNLABELLED
+    if len(np.unique(values[:256][labelled[:256]])) > len(np.unique(labels[:256])):
+        return 0  # The usual case, which the first rows show.
     values, labels, by_label = values[labelled], labels[labelled], np.full(labels.max() + 2, np.nan)
     by_label[labels] = values
     decided = (by_label[labels] == values).all() and len(labels) > len(np.unique(labels))

@@ -1,8 +1,10 @@
 """Each file format as cells, with no meaning attached."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from io import BytesIO
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -15,13 +17,11 @@ from numpy.typing import NDArray
 from zslray.data.limits import check_limit
 from zslray.data.names import fold, text_of
 from zslray.errors import InputError
-from zslray.readers.files import JSON_LINES, PARQUET, RECORDS, WORKBOOKS
+from zslray.readers.files import JSON_LINES, PARQUET, RECORDS, SAVE_IT, WORKBOOKS, reading, survey
 from zslray.readers.tables import delimited
 from zslray.readers.tables.cells import decimal_mark
 from zslray.readers.tables.headings import OF_SAMPLES, TEXT
 from zslray.readers.tables.records import frame_of, read_document
-from zslray.readers.tables.textfiles import SAVE_IT, reading, survey
-from zslray.readers.tables.workbooks import read_workbook
 
 
 class Frame(NamedTuple):
@@ -49,6 +49,7 @@ UNREAD = (".xls", ".ods", ".numbers", ".mat", ".npz", ".pkl", ".pickle", ".pt", 
 BINARY = (".npy", *WORKBOOKS, *PARQUET, *UNREAD)
 NESTED = (Mapping, list, tuple, set, np.ndarray, bytes)
 PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]?\d+)?")
+MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 class Sheet(NamedTuple):
@@ -74,7 +75,7 @@ def open_sheets(
 ) -> list[Sheet]:
     """`rows_are` names the limit on a table's length. Columns with `known` headings stay text."""
     if isinstance(table, pd.DataFrame | Frame):
-        return [frame_sheet(table if isinstance(table, Frame) else Frame(table), rows_are, known)]
+        return [_frame_sheet(table if isinstance(table, Frame) else Frame(table), rows_are, known)]
     if not isinstance(table, str | Path):
         raise InputError(f"A table is a path or a DataFrame, not {type(table).__name__}.")
     file, title = re.split(r"(?i)(?<=\.xls[xm])#|$", str(table), maxsplit=1)
@@ -83,23 +84,22 @@ def open_sheets(
             case suffix if suffix in UNREAD:
                 raise InputError(f"{path} is in a format that zslray doesn't read. {SAVE_IT}")
             case suffix if suffix in WORKBOOKS:
-                sheets = read_workbook(path, title)
+                sheets = _read_workbook(path, title)
                 return [grid(f"{path}#{name}", list(enumerate(rows, 1))) for name, rows in sheets]
             case suffix if suffix in PARQUET:
                 _check_size(path, rows_are, (it := pq.read_metadata(path)).num_rows, it.num_columns)
                 frame = pq.read_table(path).to_pandas(split_blocks=True, integer_object_nulls=True)
-                return [frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
+                return [_frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
             case suffix if suffix in RECORDS:
                 if suffix in JSON_LINES:
                     _check_size(path, rows_are, survey(path)[1])
                 frame = frame_of(path, data := read_document(path), rows_are, known)
                 if suffix in JSON_LINES and None in data:
                     frame = frame.rename(lambda at: at + 1)[[each is not None for each in data]]
-                return [frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
+                return [_frame_sheet(Frame(frame, str(path), False, path.parent), rows_are, known)]
             case ".npy":
                 _check_size(path, rows_are, *(array := np.load(path, mmap_mode="r")).shape[:2])
-                head = _head([(1, (array[0] + 0.0).tolist())])
-                return [Sheet(str(path), head, partial(_array_body, array))]
+                return [_array_sheet(str(path), array + 0.0)]
         return [_delimited(path, rows_are, known, of_texts)]
 
 
@@ -121,8 +121,9 @@ def _body(rows: Iterable[Row], start: int) -> Body:
     return list(kept), [np.fromiter(cells, object) for cells in zip_longest(*kept.values())]
 
 
-def _array_body(array: Any, start: int) -> Body:
-    return range(start, len(array) + 1), [*(array[start - 1 :] + 0.0).T]
+def _array_sheet(name: str, array: NDArray[Any]) -> Sheet:
+    head, rows = _head([(1, array[0].tolist())]), range(1, len(array) + 1)
+    return Sheet(name, head, lambda start: (rows[start - 1 :], list(array[start - 1 :].T)))
 
 
 def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> None:
@@ -134,9 +135,8 @@ def _check_size(name: object, rows_are: str, rows: int, columns: int = 1) -> Non
 def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool) -> Sheet:
     encoding, length = survey(path)
     rows = partial(delimited.read_rows, path, encoding)
-    lines = list(
-        islice(filter(None, (line.strip() for _, line in rows(delimited.LINES))), HEAD_ROWS)
-    )
+    written = (line.strip() for _, line in rows(delimited.LINES))
+    lines = list(islice(filter(None, written), HEAD_ROWS))
     if of_texts:
         is_csv = path.suffix.lower() in (".csv", ".tsv")
         delimiter = delimited.delimiter_of_texts(lines, partial(is_heading, known), is_csv)
@@ -164,7 +164,7 @@ def _delimited(path: Path, rows_are: str, known: Collection[str], of_texts: bool
     return Sheet(str(path), head, body, usual, encoding, delimiter == delimited.LINES, step)
 
 
-def frame_sheet(given: Frame, rows_are: str, known: Collection[str]) -> Sheet:
+def _frame_sheet(given: Frame, rows_are: str, known: Collection[str]) -> Sheet:
     frame, name = given.rows, given.name
     _check_size(name, rows_are, *frame.shape)
     header, body, nested = list[str](), [], []
@@ -186,3 +186,46 @@ def frame_sheet(given: Frame, rows_are: str, known: Collection[str]) -> Sheet:
             nested.append(heading)
     rows = range(1, len(frame) + 1)
     return Sheet(name, {0: header}, lambda _: (rows, body), nested=nested, frame=given)
+
+
+def _read_workbook(path: Path, title: str) -> Iterator[tuple[str, list[list[Any]]]]:
+    """The sheet with this title, or else each visible one, with its rows."""
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.utils import range_boundaries
+
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    check_limit(path, "bytes of unpacked workbook", size)
+    # Outside its read-only mode, openpyxl makes an object for every cell up to the last.
+    reader = ExcelReader(BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    reader.read()
+    files = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+    for sheet in reader.wb.worksheets:
+        if sheet.title == title if title else sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # The size that a sheet states for itself is often wrong.
+            rows = _written_rows(path, sheet.values)
+            # The read-only mode doesn't tell of merged cells.
+            for cells in MERGED.findall(reader.archive.read(files[sheet.title])):
+                _merge(rows, *range_boundaries(cells.decode()))
+            yield sheet.title, rows
+
+
+def _written_rows(path: Path, values: Iterator[tuple[Any, ...]]) -> list[list[Any]]:
+    """Without the cells that are only formatted, and the blank rows at the end."""
+    rows, width, length = [], 0, 0
+    for number, cells in enumerate(values, 1):
+        rows.append(row := list(cells) if cells.count(None) < len(cells) else [])
+        while row and row[-1] is None:
+            row.pop()
+        if row:
+            check_limit(path, "cells", number * (width := max(width, len(row))))
+            length = number if any(map(text_of, row)) else length
+    return rows[:length]
+
+
+def _merge(rows: list[list[Any]], left: int, top: int, right: int, bottom: int) -> None:
+    """A merged cell holds for each of its rows, in its first column."""
+    value = next(iter(rows[top - 1][left - 1 :]), None) if top <= len(rows) else None
+    for row in rows[top - 1 : bottom] if value is not None else ():
+        row += [None] * (left - len(row))
+        row[left - 1 : right] = [value, *[None] * len(row[left:right])]

@@ -83,8 +83,8 @@ class Table:
 
     def check_learnt(self, names: Sequence[str]) -> None:
         """Require all of a model's attributes or features, and warn of words that are none."""
-        known = set(map(fold, names))
-        for column in dict.fromkeys(self.require([name for name in names if not self.find(name)])):
+        known, pairs = set(map(fold, names)), zip(names, self.require(names), strict=True)
+        for column in dict.fromkeys(column for name, column in pairs if not self.find(name)):
             for word in [w for w in column.words if fold(f"{column.heading}={w}") not in known][:5]:
                 column.say("skipped", f"{word!r} is none of the words that were learnt")
 
