@@ -33,6 +33,19 @@ def worded_digits():
     )
 
 
+class ThreadWorkers(Workers):
+    count = 2
+
+    def __init__(self, rank, board, barrier):
+        self.rank, self.board, self.barrier = rank, board, barrier
+
+    def average(self, tensor):
+        self.board[self.rank] = tensor.clone()
+        self.barrier.wait(30)
+        tensor.copy_(sum(self.board) / 2)
+        self.barrier.wait(30)
+
+
 def few_episodes():
     """Calibrating would else take most of a tiny run's time."""
     return patch("zslray.calibration.episodes.MOST_EPISODES", 2)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from tests.methods.tasks import assert_identical, snapshot
+from tests.methods.tasks import ThreadWorkers, assert_identical, snapshot
 from tests.processes import Process
 from tests.tiny_backbones import tiny_backbone
 from zslray.data.dataset import Source
@@ -108,19 +108,6 @@ def test_resuming_after_every_round_equals_an_unbroken_run(sources, settings):
         saved = snapshot(resumable)
     assert saved.keys() - trainer.state().keys() == {PARTS}
     assert_identical(snapshot(trainer), snapshot(unbroken))
-
-
-class ThreadWorkers(Workers):
-    count = 2
-
-    def __init__(self, rank, board, barrier):
-        self.rank, self.board, self.barrier = rank, board, barrier
-
-    def average(self, tensor):
-        self.board[self.rank] = tensor.clone()
-        self.barrier.wait(30)
-        tensor.copy_(sum(self.board) / 2)
-        self.barrier.wait(30)
 
 
 @pytest.mark.parametrize("frozen_once", [True, False])

@@ -53,10 +53,6 @@ class Assignments:
         weights = self.weights * (bias * (self.classes >= first)).exp()
         return type(self)(self.classes, weights / weights.sum(1, keepdim=True), self.class_count)
 
-    def moved(self, heirs: Tensor) -> Self:
-        """With each class's weight given to `heirs[class]`. A row may then name a class twice."""
-        return type(self)(heirs[self.classes], self.weights, self.class_count)
-
 
 def _top_logits(logits: Iterable[Tensor]) -> tuple[Tensor, Tensor, int]:
     """The largest [n, k] logits of some batches, their classes, and the number of classes."""

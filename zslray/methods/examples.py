@@ -104,7 +104,7 @@ def learn(
     held = one_hot(folds_of(labels[some]), FOLDS).T.float()[..., None]
     shown = ((1 - held) * one_hot(labels[some], count)).sum(1, keepdim=True)
     given = trusts[:, None, None, None] * raised(logits[some], _floors(shown))
-    tried = given + basis @ _fit(given, basis, labels[some], 1 - held)
+    tried = given + _fitted(given, basis, labels[some], 1 - held)
     fits = ((held * tried).sum(1).softmax(-1) * one_hot(labels[some], count)).sum(2)
     # Bounded, so that no one example can cost all trust.
     fits = (fits + 0.05 / count).log().sum(1)
@@ -145,3 +145,15 @@ def _fit(given: Tensor, basis: Tensor, labels: Tensor, counted: Tensor) -> Tenso
         before, weights = weights, ahead - step * (basis.T @ errors + ahead)
         ahead = weights + number / (number + 3) * (weights - before)
     return weights
+
+
+def _fitted(given: Tensor, basis: Tensor, labels: Tensor, counted: Tensor) -> Tensor:
+    """`basis @ _fit(...)` by the same steps, each of which takes one square product and not two."""
+    targets = counted * one_hot(labels, given.shape[-1])
+    smoother = -basis / (basis.square().sum(0) / 2 + 1) @ basis.T
+    fitted = ahead = torch.zeros_like(given)
+    for number in range(STEPS):
+        errors = (given + ahead).softmax(-1).clamp_(min=1e-12).mul_(counted).sub_(targets)
+        before, fitted = fitted, smoother @ errors.sub_(ahead, alpha=0.5)
+        ahead = fitted.lerp(before, -number / (number + 3))
+    return fitted

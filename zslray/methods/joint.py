@@ -13,7 +13,7 @@ from zslray.methods.composition.batches import CACHED_CHUNK
 from zslray.methods.composition.config import COMPOSITION_RECIPES, CompositionConfig, Share
 from zslray.methods.composition.trainer import Composition
 from zslray.methods.config import Recipes
-from zslray.methods.model import Scores
+from zslray.methods.model import Scores, margins
 from zslray.methods.prototypes.anchors import Anchors
 from zslray.methods.prototypes.config import PrototypesConfig
 from zslray.methods.prototypes.fitting import PrototypeHead, fit_prototypes
@@ -111,7 +111,7 @@ class Joint(Composition):
     def set_up(self) -> None:
         super().set_up()
         config, task, device = self.config, self.task, self.device
-        self.margins = self.signed(config.composition_margin)
+        self.margins = margins(config.composition_margin, task.schema, device)
         attributes, width = task.class_vectors.shape[1], task.schema.feature_shape[1]
         kept = whitened_width(attributes, config.score_components)
         shapes = {

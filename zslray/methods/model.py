@@ -19,7 +19,7 @@ from zslray.data.names import NameIndex, text_of
 from zslray.errors import InputError, suggest, unknown
 from zslray.methods.config import Config
 from zslray.methods.schema import Schema
-from zslray.methods.task import Samples
+from zslray.methods.task import Samples, slices
 from zslray.readers.samples.reader import read_features
 
 ConfigT = TypeVar("ConfigT", bound=Config)
@@ -177,13 +177,11 @@ class Model(ABC, Generic[ConfigT]):
     @torch.no_grad()
     def stream(self, features: Samples | Floats, examples: bool = True) -> Iterator[Scores]:
         """Scores with the margin and any examples, in batches that suit any number of samples."""
-        shape = (len(self.schema.classes),)
-        margin = torch.full(shape, self.config.margin_or(0.0), device=self.device)
-        margin[self.schema.seen] *= -1
+        margin = margins(self.config.margin_or(0.0), self.schema, self.device)
         width = max(prod(self.schema.feature_shape), len(self.schema.classes))
         size = min(BATCH_ROWS, max(1, BATCH_NUMBERS // width))
-        for start in range(0, len(features), size):
-            batch = torch.from_numpy(np.array(features[start : start + size], order="C"))
+        for rows in slices(len(features), size):
+            batch = torch.from_numpy(np.array(features[rows], order="C"))
             scores = self.forward(batch.to(self.device).float())
             scores = Scores(scores.all + margin, scores.unseen)
             if examples and self.calibration is not None:
@@ -214,6 +212,13 @@ class Model(ABC, Generic[ConfigT]):
                 f"This model takes features of shape (n, {expected}), not {array.shape}."
             )
         return self.schema.source.prepare(array)
+
+
+def margins(margin: float, schema: Schema, device: torch.device) -> Tensor:
+    """What a margin adds to each class's score."""
+    added = torch.full((len(schema.classes),), margin, device=device)
+    added[schema.seen] *= -1
+    return added
 
 
 def candidates(schema: Schema, among: Among) -> tuple[Group, Tensor]:

@@ -10,8 +10,7 @@ from zslray.methods.generative import adamw
 from zslray.methods.generative.adversarial import regression_loss, vae_loss
 from zslray.methods.generative.classifier import TrainingSet, fit_softmax
 from zslray.methods.generative.config import GenerativeConfig
-from zslray.methods.generative.critic import Critic, Penalty
-from zslray.methods.generative.network import Network, Sizes
+from zslray.methods.generative.network import Critic, Network, Penalty, Sizes
 from zslray.methods.workers import Workers
 
 

@@ -14,8 +14,7 @@ from torch.nn.functional import cross_entropy, leaky_relu, linear, normalize
 
 from zslray.methods.composition.pursuit import TOLERANCE
 from zslray.methods.composition.trainer import Composition
-from zslray.methods.generative.critic import Penalty
-from zslray.methods.generative.network import SLOPE, Network
+from zslray.methods.generative.network import SLOPE, Network, Penalty
 from zslray.methods.generative.trainer import GenerativeTrainer
 
 

@@ -12,8 +12,7 @@ from zslray.methods.bivaegan.guidance import GuidedPool
 from zslray.methods.bivaegan.model import BiVAEGANModel
 from zslray.methods.bivaegan.pretuning import pretune
 from zslray.methods.generative.adversarial import AdversarialTrainer, regression_loss, vae_loss
-from zslray.methods.generative.critic import Critic, Penalty
-from zslray.methods.generative.network import Layers, Network, Sizes
+from zslray.methods.generative.network import Critic, Layers, Network, Penalty, Sizes
 from zslray.methods.generative.pool import Pool
 from zslray.methods.generative.trainer import Batch, Terms
 

@@ -15,8 +15,7 @@ from torch.nn.functional import normalize
 from zslray.data.dataset import Floats
 from zslray.errors import InputError, unknown
 from zslray.methods.composition.config import AttentionConfig
-from zslray.methods.explaining import ExplainingModel, Explanation
-from zslray.methods.model import Scores
+from zslray.methods.model import Model, Scores
 from zslray.methods.products import linear
 
 AttentionConfigT = TypeVar("AttentionConfigT", bound=AttentionConfig)
@@ -70,8 +69,15 @@ def unit_class_vectors(class_vectors: Tensor, config: AttentionConfig) -> Tensor
     return normalize(class_vectors.relu() if config.clip_attributes else class_vectors)
 
 
-class AttentionModel(ExplainingModel[AttentionConfigT]):
-    """It can also say why it chose a class."""
+class Explanation(NamedTuple):
+    contributions: Floats
+    """[n, attributes] each attribute's part in the class's lead over the average class."""
+    attention: Floats
+    """[n, attributes, regions] where the model looked for each attribute."""
+
+
+class AttentionModel(Model[AttentionConfigT]):
+    """It can say why it chose a class, for `predict --explain` and a run's figure."""
 
     def forward(self, features: Tensor) -> Scores:
         scores = self._attend(features).scores() @ self.tensors["class_vectors"].T
@@ -83,9 +89,11 @@ class AttentionModel(ExplainingModel[AttentionConfigT]):
 
     @property
     def class_vectors(self) -> Floats:
+        """[classes, attributes], as the explanations weigh them."""
         return self.tensors["class_vectors"].cpu().numpy()
 
     def explain(self, features: ArrayLike, classes: Sequence[str]) -> Explanation:
+        """What speaks for and against one named class for each sample."""
         regions = self._checked(features)
         if len(classes) != len(regions):
             raise InputError(f"Name one class for each sample: {len(classes)} for {len(regions)}.")

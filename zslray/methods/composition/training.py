@@ -16,6 +16,7 @@ from zslray.methods.composition.attention import (
 )
 from zslray.methods.composition.batches import RegionBatches, fit_projection, project
 from zslray.methods.composition.config import PAPER_MARGIN
+from zslray.methods.model import margins
 from zslray.methods.precision import product_dtype
 from zslray.methods.steps import Graphs, Losses
 from zslray.methods.task import Samples
@@ -33,7 +34,7 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
     def set_up(self) -> None:
         config, task, device, workers = self.config, self.task, self.device, self.workers
         self.class_vectors = unit_class_vectors(self.tensor(task.class_vectors), config)
-        self.margins = self.signed(config.margin_or(PAPER_MARGIN))
+        self.margins = margins(config.margin_or(PAPER_MARGIN), task.schema, device)
         shape, dtype = task.schema.feature_shape, product_dtype(config.precision, device, workers)
         self.width = whitened_width(shape[1], config.components)
         # Fitted in the first round, and never trained.
@@ -52,12 +53,6 @@ class AttentionTrainer(Trainer[AttentionConfigT]):
         # A CPU converts float16 to bfloat16 three times faster by way of float32.
         self._staging = self.regions.float() if device.type == "cpu" else self.regions
         self.labels = torch.empty(self.batches.size, dtype=torch.int64, device=device)
-
-    def signed(self, margin: float) -> Tensor:
-        """What a margin adds to each class's score."""
-        margins = torch.full_like(self.class_vectors[:, 0], margin)
-        margins[self.task.schema.seen] *= -1
-        return margins
 
     def initial_weights(self) -> dict[str, Tensor]:
         def normal(*shape: int) -> Tensor:

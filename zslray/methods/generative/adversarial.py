@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from zslray.methods.generative.config import AdversarialConfig
-from zslray.methods.generative.critic import Critic, Penalty
-from zslray.methods.generative.network import Sizes
+from zslray.methods.generative.network import Critic, Penalty, Sizes
 from zslray.methods.generative.pool import Pool
 from zslray.methods.generative.trainer import Batch, GenerativeTrainer
 from zslray.methods.task import slices
