@@ -22,6 +22,7 @@ from .readers.samples.arrays import make_dataset as make_dataset
 from .reports.comparison import Comparison as Comparison
 from .reports.document import Report as Report
 from .reports.sweep import SweepResult as SweepResult
+from .tracking.server import ui as ui
 from .workflows.backbones import list_backbones as list_backbones
 from .workflows.backbones import push_backbone as push_backbone
 from .workflows.backbones import remove_backbone as remove_backbone
@@ -57,13 +58,12 @@ from .workflows.report import report as report
 from .workflows.reproduce import reproduce as reproduce
 from .workflows.results import RunResult as RunResult
 from .workflows.results import StudyResult as StudyResult
+from .workflows.runs import RunDetails as RunDetails
 from .workflows.runs import list_runs as list_runs
 from .workflows.runs import remove_run as remove_run
-from .workflows.show_run import RunDetails as RunDetails
-from .workflows.show_run import show_run as show_run
+from .workflows.runs import show_run as show_run
 from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train
 from .workflows.tune import tune as tune
-from .workflows.ui import ui as ui
 
 __version__: str

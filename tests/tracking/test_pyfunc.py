@@ -22,8 +22,7 @@ from tests.own_data import colours, sensors
 from tests.tiny_backbones import tiny_text_encoder
 from zslray.data.store import open_dataset
 from zslray.methods.registry import METHODS, find_method
-from zslray.tracking.connection import connect, experiment_id
-from zslray.tracking.logged_models import find_model
+from zslray.tracking.connection import connect, experiment_id, find_model
 from zslray.tracking.pyfunc import LIBRARIES, log_model
 
 # zslray's other dependencies are made unimportable, as in a server's own environment.

@@ -78,3 +78,16 @@ def test_prototypes_logs_its_shares_at_each_iteration(workspace, mlflow_db):
     key = next(key for key, share in runs["p3"].data.metrics.items() if share == last[name])
     points = {p.step: p.value for p in client.get_metric_history(runs["p3"].info.run_id, key)}
     assert (list(points), points[1], points[3]) == ([1, 2, 3], first[name], last[name])
+
+
+def test_metrics_that_no_round_holds_are_uploaded_once(workspace, mlflow_db):
+    """As those of a saved review are."""
+    record = finished_run(workspace)
+    outcome = record.outcome()
+    record.end(outcome.model_copy(update={"metrics": outcome.metrics | {"review/answered": 3.0}}))
+    (record.folder / "rounds").remove()
+    for _ in range(2):
+        Uploader(workspace).sync(TrackedRun(record))
+    runs, client = mlflow_runs(mlflow_db)
+    assert runs["eszsl"].data.metrics == record.outcome().metrics
+    assert steps(client, runs["eszsl"], "review/answered") == [0]

@@ -158,3 +158,15 @@ def test_a_name_in_use_is_refused(cli, workspace):
     with claim(workspace, ["busy"]):
         printed = cli(*HERE, "--name", "busy")
     assert (printed.status, "Another command" in printed.err) == (2, True)
+
+
+def test_a_group_of_seeds_keeps_one_parent_and_its_name(mlflow_db):
+    for more in ({"seed": 1, "seeds": 2}, {"seed": 0}):
+        zslray.train(TOY, "digit-sets", settings={"noise": 0.5}, name="g", in_process=True, **more)
+    runs, _ = mlflow_runs(mlflow_db)
+    seeds = [runs[f"g-seed{seed}"].data for seed in range(3)]
+    assert {seed.tags["mlflow.parentRunId"] for seed in seeds} == {runs["g"].info.run_id}
+    mean = statistics.mean(seed.metrics["test/zsl"] for seed in seeds)
+    assert runs["g"].data.metrics["test/zsl"] == pytest.approx(mean)
+    with pytest.raises(zslray.InputError, match="'g' names a run"):
+        zslray.sweep("eszsl", "digit-sets", name="g")

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from zslray.errors import InputError, unknown
@@ -13,6 +13,7 @@ from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import StudyRecord
 from zslray.experiment.sweep import SweepRecord
 from zslray.storage import Folder, Workspace
+from zslray.storage.claims import is_claimed
 
 Kind = Literal["run", "seeds", "trial", "search", "sweep"]
 OWNERS: dict[Kind, type[StudyRecord | SweepRecord]] = {"search": StudyRecord, "sweep": SweepRecord}
@@ -38,16 +39,17 @@ class RunGroup:
     records: list[RunRecord]
     """By seed and fold. Those of a search or a sweep are all the runs that it started."""
     owner: StudyRecord | SweepRecord | None = None
-    damaged: Folder | None = None
-    """Where its own manifest lies, if that can't be read."""
-    error: InputError | None = field(default=None, compare=False)
+    folder: Folder | None = None
+    """Where its own manifest lies. Seeds and a trial's folds have none."""
+    error: InputError | None = None
+    """Why that manifest can't be read."""
 
     @property
     def id(self) -> str:
         """The id that its MLflow run carries as a tag."""
         if self.owner:
             return self.owner.id
-        first = self.records[0]
+        first = min(self.records, key=lambda record: record.created)
         return first.id if first.spec.name == self.name else f"{self.kind}-{first.id}"
 
     @property
@@ -70,10 +72,16 @@ class RunGroup:
     def created(self) -> float:
         return min(record.created for record in [self.owner, *self.records] if record)
 
-    def state(self, workspace: Workspace) -> str | None:
-        """None if it has not ended."""
-        if self.damaged:
+    def state(self, workspace: Workspace) -> str:
+        if self.error:
             return "damaged"
+        ending = self._ending(workspace)
+        # A finished search may be being extended.
+        if (self.owner or not ending) and is_claimed(workspace, self.spec.study or self.name):
+            return "running"
+        return ending or "interrupted"
+
+    def _ending(self, workspace: Workspace) -> str | None:
         if isinstance(self.owner, StudyRecord):
             return "finished" if self.owner.choice() else None
         if isinstance(self.owner, SweepRecord):
@@ -133,9 +141,9 @@ def all_groups(workspace: Workspace, prefix: str = "") -> Iterator[RunGroup]:
         try:
             record = RunRecord.at(folder)
         except InputError as error:
-            yield RunGroup(name, "run", [], damaged=folder, error=error)
+            yield RunGroup(name, "run", [], None, folder, error)
             continue
-        yield RunGroup(name, "trial" if record.spec.is_trial else "run", [record])
+        yield RunGroup(name, "trial" if record.spec.is_trial else "run", [record], None, folder)
         # A folder that was copied by hand is in none of the original's groups.
         if name == record.spec.name:
             grouped[record.spec.group].append(record)
@@ -143,9 +151,9 @@ def all_groups(workspace: Workspace, prefix: str = "") -> Iterator[RunGroup]:
     for kind, owner in OWNERS.items():
         for name, folder in _folders(workspace, owner, prefix):
             try:
-                yield RunGroup(name, kind, _ordered(owned[name]), owner.at(folder))
+                yield RunGroup(name, kind, _ordered(owned[name]), owner.at(folder), folder)
             except InputError as error:
-                yield RunGroup(name, kind, owned[name], damaged=folder, error=error)
+                yield RunGroup(name, kind, owned[name], None, folder, error)
     for group, records in grouped.items():
         if group and group.startswith(prefix):
             first = (records := _ordered(records))[0].spec
@@ -153,12 +161,12 @@ def all_groups(workspace: Workspace, prefix: str = "") -> Iterator[RunGroup]:
             yield RunGroup(group, "trial" if alike[-1].spec.fold != first.fold else "seeds", alike)
 
 
-def damaged_members(workspace: Workspace, group: RunGroup) -> list[RunGroup]:
+def damaged_members(workspace: Workspace, group: RunGroup) -> list[Folder]:
     """A record that can't be read says nothing, so only its name can tell where it belongs."""
     parts = {"search": "(trial|final|start)", "sweep": "cell", "seeds": "seed", "trial": "fold"}
     pattern = rf"{re.escape(group.name)}-{parts.get(group.kind, '$')}\d+(-(fold|seed)\d+)?"
-    found = all_groups(workspace, f"{group.name}-")
-    return [other for other in found if other.damaged and re.fullmatch(pattern, other.name)]
+    named = _folders(workspace, RunRecord, f"{group.name}-")
+    return [at for name, at in named if re.fullmatch(pattern, name) and not RunRecord.whole(at)]
 
 
 def _folders(

@@ -6,9 +6,8 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, reduce
+from functools import cache
 from importlib import metadata
-from operator import truediv
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -48,6 +47,7 @@ def _record_group(manifest: dict[str, Any], _: object) -> None:
 RUN = Format("run", 2, migrations={1: _record_group})
 OUTCOME = "outcome.json"
 ARRAYS = "arrays.safetensors"
+SOURCE = "source"
 LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
 MOST_CURVES = 200
 
@@ -125,8 +125,8 @@ class RunRecord(Record):
         record = cls.new(folder, spec=spec, versions=_versions(), commit=commit)
         for name, path in files.items():
             if text := source_text(path):
-                *packages, file = name.split("/")
-                reduce(truediv, packages, record.source_folder).write(file, text)
+                package, _, file = f"{SOURCE}/{name}".rpartition("/")
+                (folder / package).write(file, text)
         return record
 
     @classmethod
@@ -135,12 +135,16 @@ class RunRecord(Record):
         if (record := cls.find(workspace, spec.name)) is None:
             return cls.create(workspace.runs / spec.name, spec)
         refuse_differences("run", spec.name, record.spec.differences(spec))
-        if not record.finished:
-            record.folder.delete(OUTCOME)
-            (record.folder / "workers").remove()
         if spec.group not in (None, record.spec.group):
-            return record.stored(spec=record.spec.model_copy(update={"group": spec.group}))
-        return record
+            record = record.stored(spec=record.spec.model_copy(update={"group": spec.group}))
+        return record.reopened()
+
+    def reopened(self) -> Self:
+        """Unless it has finished, forget how it ended, so that it can go on."""
+        if not self.finished:
+            self.folder.delete(OUTCOME)
+            (self.folder / "workers").remove()
+        return self
 
     @property
     def checkpoints(self) -> "Checkpoints":
@@ -155,7 +159,7 @@ class RunRecord(Record):
     @property
     def source_folder(self) -> Folder:
         """A copy of a user's own method, for the user to restore. Nothing imports it."""
-        return self.folder / "source"
+        return self.folder / SOURCE
 
     @property
     def finished(self) -> bool:

@@ -1,28 +1,27 @@
-"""The MLflow client and zslray's experiment."""
+"""The MLflow client, zslray's experiment, and a run's model in it."""
 
 import os
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Experiment
+from mlflow.entities import Experiment, LoggedModel
 from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 from zslray.errors import InputError
 from zslray.storage import Workspace
-from zslray.tracking.location import (
-    default_database,
-    is_databricks,
-    is_on_disk,
-    sqlite_uri,
-    tracking_uri,
-)
+from zslray.tracking import location
 
+RECORD = "zslray.record"
+"""The tag with the id of the record in storage that a run or a model shows."""
+OWN_MODEL = "model"
+"""Stands for a run's own model, whatever that is called."""
 # Without it, MLflow's UI opens an experiment on its pages for language models.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 # Where MLflow's database holds an artifact's absolute address.
@@ -36,8 +35,8 @@ ADDRESSES = [
 
 
 def connect(workspace: Workspace) -> MlflowClient:
-    uri, database = tracking_uri(workspace), default_database(workspace)
-    if not is_on_disk(uri):
+    uri, database = location.tracking_uri(workspace), location.default_database(workspace)
+    if not location.is_on_disk(uri):
         return MlflowClient(uri)
     # Processes that create a SQLite database together leave it unopenable.
     with _lock(workspace):
@@ -57,7 +56,7 @@ def connect(workspace: Workspace) -> MlflowClient:
 def experiment_id(client: MlflowClient, workspace: Workspace) -> str:
     """The experiment chosen in one of MLflow's ways, or `zslray`; made if it is new."""
     # Databricks names experiments by their paths in its workspace.
-    default = "/Shared/zslray" if is_databricks(tracking_uri(workspace)) else "zslray"
+    default = "/Shared/zslray" if location.is_databricks(client.tracking_uri) else "zslray"
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
     # `mlflow.set_experiment` sets this variable too.
     if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):
@@ -65,8 +64,8 @@ def experiment_id(client: MlflowClient, workspace: Workspace) -> str:
     with _lock(workspace):
         if not (experiment := client.get_experiment_by_name(name)):
             artifacts = (workspace.home / "artifacts").as_uri()
-            location = artifacts if default_database(workspace) else None
-            return client.create_experiment(name, location, EXPERIMENT_TAGS)
+            own = artifacts if location.default_database(workspace) else None
+            return client.create_experiment(name, own, EXPERIMENT_TAGS)
     if experiment.lifecycle_stage == "deleted":
         raise InputError(
             f"The MLflow experiment {name!r} was deleted. Set MLFLOW_EXPERIMENT_NAME to another, "
@@ -75,11 +74,28 @@ def experiment_id(client: MlflowClient, workspace: Workspace) -> str:
     return str(experiment.experiment_id)
 
 
+def find_model(client: MlflowClient, run_id: str, name: str = OWN_MODEL) -> LoggedModel | None:
+    info = client.get_run(run_id).info
+    found = client.search_logged_models([info.experiment_id], f"source_run_id = '{info.run_id}'")
+    own = (model for model in found if name == OWN_MODEL and RECORD in model.tags)
+    return next(own, None) or next((model for model in found if model.name == name), None)
+
+
+@contextmanager
+def reading(failure: str = "MLflow can't be read") -> Iterator[None]:
+    """Turn MLflow's errors into one line."""
+    try:
+        yield
+    except (MlflowException, OSError) as error:
+        reason = location.without_credentials(str(error)).partition("\n")[0]
+        raise InputError(f"{failure}: {reason}") from None
+
+
 def _by_id(client: MlflowClient, workspace: Workspace, chosen: str) -> Experiment:
     # Without a tracking URI, `mlflow.set_experiment` numbers it in the working folder's database.
-    if default_database(workspace) and Path("mlflow.db").is_file():
+    if location.default_database(workspace) and (here := Path("mlflow.db").resolve()).is_file():
         with suppress(MlflowException):
-            return MlflowClient(sqlite_uri(Path("mlflow.db").resolve())).get_experiment(chosen)
+            return MlflowClient(location.sqlite_uri(here)).get_experiment(chosen)
     try:
         return client.get_experiment(chosen)
     except MlflowException as error:
@@ -97,7 +113,7 @@ def _create(database: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=database.parent) as folder:
         draft = Path(folder, database.name)
         artifacts = (database.parent / "artifacts").as_uri()
-        SqlAlchemyStore(sqlite_uri(draft), artifacts).engine.dispose()
+        SqlAlchemyStore(location.sqlite_uri(draft), artifacts).engine.dispose()
         draft.replace(database)
 
 

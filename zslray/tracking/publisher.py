@@ -3,9 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from importlib import import_module
 from textwrap import shorten
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -20,7 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PageT = TypeVar("PageT", bound=Tracked)
+TrackedT = TypeVar("TrackedT", bound=Tracked)
 
 POLL_SECONDS = 2.0
 PATIENCE_SECONDS = 15.0
@@ -31,17 +28,6 @@ THREAD = "zslray-publisher"
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: record.threadName != THREAD)
 
 
-@contextmanager
-def importing_ahead() -> Iterator[None]:
-    """Importing MLflow takes seconds, which can pass while Ray starts.
-
-    The block ends only once it is imported: a Python that exits in mid-import can abort.
-    """
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(import_module, "zslray.tracking.upload")
-        yield
-
-
 class Publisher:
     """Keeps MLflow in step with the runs that it follows. Leaving its block uploads the rest."""
 
@@ -49,8 +35,7 @@ class Publisher:
         self.workspace = workspace
         self._followed: list[Tracked] = []
         self._uploader: Uploader | None = None
-        self._fault: str | None = None
-        self._refused = False
+        self._fault, self._refused = "", False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name=THREAD, daemon=True)
 
@@ -62,16 +47,16 @@ class Publisher:
         if self._thread.is_alive():
             self._thread.join()
         if self._fault and self._followed:
+            first = self._followed[0]
             log.warning(
                 "MLflow did not get everything: %s The results are safe in %s. "
                 "To upload them, run this again with --name %s.",
                 self._fault,
                 self.workspace.storage,
-                self._followed[0].spec.study
-                or (self._followed[0].parent or self._followed[0]).name,
+                first.spec.study or (first.parent or first).name,
             )
 
-    def follow(self, tracked: PageT) -> PageT:
+    def follow(self, tracked: TrackedT) -> TrackedT:
         """Upload a run until it ends. Follow a parent before its children."""
         self._followed.append(tracked)
         if self._thread.ident is None:
@@ -89,35 +74,28 @@ class Publisher:
             if not self._sync() and not earlier:
                 log.warning("MLflow is not taking uploads; the work goes on. %s", self._fault)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while (
-            self._followed and not (self._refused or self._sync()) and time.monotonic() < deadline
-        ):
+        while not (self._refused or self._sync() or time.monotonic() >= deadline):
             time.sleep(POLL_SECONDS)
 
     def _sync(self) -> bool:
         """One pass over the runs. One that fails is tried again, and holds up no other."""
         from zslray.tracking.upload import Uploader
 
-        fault = None
-        try:
-            self._uploader = uploader = self._uploader or Uploader(self.workspace)
-            # A search that has ended marks the runs that it chose, which must be uploaded first.
-            for tracked in sorted(
-                self._followed, key=lambda tracked: bool(tracked.run_id and tracked.chosen)
-            ):
-                try:
-                    if (tracked.parent is None or tracked.parent.run_id) and uploader.sync(tracked):
-                        self._followed.remove(tracked)
-                except Exception as error:
-                    fault = error
-                    # If the store itself is down, this ends the pass.
-                    uploader.client.get_experiment(uploader.experiment)
-        except Exception as error:
-            fault = error
-            # A setting that is wrong stays wrong, so there is nothing to wait for.
-            self._refused = isinstance(error, InputError)
-        self._fault = None if fault is None else self._describe(fault)
-        return fault is None
+        self._fault = ""
+        # A search that has ended marks the runs that it chose, which must be uploaded first.
+        for tracked in sorted(self._followed, key=lambda each: bool(each.run_id and each.chosen)):
+            try:
+                self._uploader = self._uploader or Uploader(self.workspace)
+                if (not tracked.parent or tracked.parent.run_id) and self._uploader.sync(tracked):
+                    self._followed.remove(tracked)
+            except Exception as error:
+                self._fault = self._describe(error)
+                if self._uploader is None:
+                    # A store that is down may come back, but a setting that is wrong stays wrong.
+                    self._refused = isinstance(error, InputError)
+                    break
+                self._uploader = None
+        return not self._fault
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, InputError):

@@ -1,7 +1,5 @@
 """Runs back from MLflow, whichever machine made them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
@@ -11,16 +9,12 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
-from zslray.errors import InputError
 from zslray.experiment.record import group_by_name
 from zslray.reports.result import RunResult, scored_on
 from zslray.storage import Workspace
-from zslray.tracking import tags
-from zslray.tracking.connection import connect, experiment_id
-from zslray.tracking.location import without_credentials
+from zslray.tracking.connection import RECORD, connect, experiment_id, reading
 from zslray.tracking.upload import PREDICTIONS
 
 NOT_SETTINGS = ("method", "data", "seed", "fold")
@@ -41,12 +35,12 @@ class Logged:
 
 
 def read_logged(workspace: Workspace) -> list[Logged]:
-    with _reading():
+    with reading():
         client, token, runs = connect(workspace), None, []
         experiment = experiment_id(client, workspace)
         while True:
-            page = client.search_runs([experiment], f"tags.`{tags.RECORD}` != ''", page_token=token)
-            runs += [run for run in page if tags.KIND in run.data.tags]
+            page = client.search_runs([experiment], f"tags.`{RECORD}` != ''", page_token=token)
+            runs += [run for run in page if "kind" in run.data.tags]
             if not (token := page.token):
                 return [_logged(client, run) for run in runs]
 
@@ -79,50 +73,39 @@ class _Artifacts:
 
 @lru_cache(8)
 def _fetch(client: MlflowClient, run_id: str, folder: str) -> dict[str, bytes]:
-    with _reading(), TemporaryDirectory() as scratch:
+    with reading(), TemporaryDirectory() as scratch:
         if not client.list_artifacts(run_id, folder):
             return {}
         files = sorted(Path(client.download_artifacts(run_id, folder, scratch)).iterdir())
         return {file.name: file.read_bytes() for file in files if file.is_file()}
 
 
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except (MlflowException, OSError) as error:
-        reason = without_credentials(str(error)).splitlines()[0]
-        raise InputError(f"MLflow can't be read: {reason}") from None
-
-
 def _logged(client: MlflowClient, run: Run) -> Logged:
-    marks, params, run_id = run.data.tags, run.data.params, run.info.run_id
-    kind, state, result = marks[tags.KIND], marks.get(tags.STATE, "running"), None
+    tags, params, run_id = run.data.tags, run.data.params, run.info.run_id
+    kind, state, result = tags["kind"], tags.get("state", "running"), None
     if state == "finished" and kind in ("run", "trial"):
-        digests = {
-            key: marks[key] for key in (tags.SHARES, tags.SOURCE, tags.TUNED) if key in marks
-        }
-        drawn = marks.get(MLFLOW_PARENT_RUN_ID, run_id) if kind == "trial" else run_id
+        digests = {key: tags[key] for key in ("shares", "source", "tuned") if key in tags}
+        drawn = tags.get(MLFLOW_PARENT_RUN_ID, run_id) if kind == "trial" else run_id
         named = group_by_name(run.info.run_name, params["seed"], None)
-        curves = ("loss/", tags.SHARE)
+        curves = ("loss/", "share/")
         result = RunResult(
             name=run.info.run_name,
             run_id=run_id,
             metrics={k: v for k, v in run.data.metrics.items() if not k.startswith(curves)},
             prior=None,
-            notes=tuple(filter(None, marks.get(MLFLOW_RUN_NOTE, "").split("\n\n"))),
-            method=marks[tags.METHOD],
-            data=marks[tags.DATA],
-            fingerprint=marks[tags.FINGERPRINT],
+            notes=tuple(filter(None, tags.get(MLFLOW_RUN_NOTE, "").split("\n\n"))),
+            method=tags["method"],
+            data=tags["data"],
+            fingerprint=tags["fingerprint"],
             seed=int(params["seed"]),
-            scored_on=scored_on(marks[tags.SPLIT], params.get("fold"), marks.get(tags.STUDY)),
+            scored_on=scored_on(tags["split"], params.get("fold"), tags.get("study")),
             settings={k: v for k, v in params.items() if k not in NOT_SETTINGS} | digests,
-            refitted=marks[tags.REFIT] == "true",
-            study=marks.get(tags.STUDY),
-            group=marks.get(tags.GROUP, named) or None,
-            over_folds=marks[tags.SPLIT] == "val" and "fold" not in params,
-            hardware=marks.get(tags.HARDWARE),
+            refitted=tags["refit"] == "true",
+            study=tags.get("study"),
+            group=tags.get("group", named) or None,
+            over_folds=tags["split"] == "val" and "fold" not in params,
+            hardware=tags.get("hardware"),
             files=_Artifacts(client, run_id, drawn),
         )
     objective = params.get("objective") if kind == "search" else None
-    return Logged(run_id, marks[tags.RECORD], run.info.run_name, state, objective, result)
+    return Logged(run_id, tags[RECORD], run.info.run_name, state, objective, result)

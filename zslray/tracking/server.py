@@ -13,13 +13,20 @@ import psutil
 from zslray.errors import InputError, TrainingError
 from zslray.storage import Workspace
 from zslray.tracking.connection import connect, experiment_id
-from zslray.tracking.location import tracking_uri
+from zslray.tracking.location import tracking_uri, without_credentials
 from zslray.tracking.views import ALL_RUNS, HOST, PORT_FILE, own_server, save_view, view_link
 
 
 @contextmanager
-def serve(workspace: Workspace, port: int) -> Iterator[str]:
-    """Yield the address of the runs' page, once it answers."""
+def ui(*, port: int = 5000) -> Iterator[str]:
+    """Serve the dashboard on loopback while the block lasts, and yield its address.
+
+    If MLFLOW_TRACKING_URI is a server already, that server's address is yielded.
+    """
+    workspace = Workspace.from_environment()
+    if (uri := tracking_uri(workspace)).startswith(("http://", "https://")):
+        yield without_credentials(uri)
+        return
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError):
@@ -28,7 +35,7 @@ def serve(workspace: Workspace, port: int) -> Iterator[str]:
     save_view(client, experiment, ALL_RUNS)
     variables = {
         # Not an argument, where any user of the machine could read its password.
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(workspace),
+        "MLFLOW_BACKEND_STORE_URI": uri,
         # With its job runners, the server is 16 processes and 2.4 GB.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }

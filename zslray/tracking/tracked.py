@@ -10,7 +10,6 @@ from zslray.experiment.groups import RunGroup
 from zslray.experiment.outcomes import joint_outcome
 from zslray.experiment.record import Outcome, Round, RunRecord, mean_round
 from zslray.experiment.spec import RunSpec
-from zslray.tracking.tags import run_tags, spec_tags
 
 Scored = Callable[[Mapping[str, float]], dict[str, float]]
 
@@ -66,18 +65,19 @@ class TrackedRun(Tracked):
     """A run record, read from storage as it grows."""
 
     def __init__(self, record: RunRecord, parent: Tracked | None = None, kind: str = "") -> None:
-        spec = record.spec
-        kind = kind or ("trial" if spec.is_trial else "run")
+        self.record, spec = record, record.spec
+        tags = spec_tags(spec, kind or ("trial" if spec.is_trial else "run"))
+        tags |= {f"version.{library}": version for library, version in record.versions.items()}
+        tags |= {"mlflow.source.git.commit": record.commit.id} if record.commit else {}
         super().__init__(
             id=record.id,
             name=spec.name,
             created=record.created,
             spec=spec,
             params=spec_params(spec),
-            tags=run_tags(record, kind),
+            tags=tags | {"group": spec.group or ""},
             parent=parent,
         )
-        self.record = record
 
     def rounds(self, after: int) -> list[Round]:
         return self.record.rounds(after)
@@ -115,13 +115,24 @@ class TrackedGroup(Tracked):
         return [entry for number in numbers if (entry := mean_round(self.folds, number))]
 
     def outcome(self) -> Outcome | None:
-        if not self.folds:
-            return self.ending
-        # Its last round holds the metrics already.
-        outcome = joint_outcome(self.folds)
-        return outcome and outcome.model_copy(update={"metrics": {}})
+        return joint_outcome(self.folds) if self.folds else self.ending
 
 
 def spec_params(spec: RunSpec) -> dict[str, Any]:
     run = spec.model_dump(include={"method", "data", "seed", "workers", "fold"}, exclude_none=True)
     return spec.settings | run
+
+
+def spec_tags(spec: RunSpec, kind: str) -> dict[str, str]:
+    """Users search by these, so docs/tracking.md explains each."""
+    pool = spec.settings["pool"]
+    names = {"method", "data", "fingerprint", "refit_of", "study"}
+    return {
+        "kind": kind,
+        "split": spec.split,
+        "pool": pool,
+        "oracle_prior": str(pool != "none" and spec.config.given_prior == "oracle").lower(),
+        "refit": str(spec.refit_of is not None).lower(),
+        **spec.model_dump(include=names, exclude_none=True),
+        **spec.digests(),
+    }

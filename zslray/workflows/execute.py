@@ -4,10 +4,11 @@ import logging
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import TypeVar
 
 import torch
@@ -17,22 +18,22 @@ from zslray.data.dataset import Dataset
 from zslray.data.store import push_dataset
 from zslray.errors import InputError, TrainingError
 from zslray.experiment.checkpoints import Checkpoints
-from zslray.experiment.groups import RunGroup
+from zslray.experiment.groups import all_groups, find
 from zslray.experiment.lockstep import train_in_lockstep
 from zslray.experiment.outcomes import end_open, failure
 from zslray.experiment.planning import problem_of
 from zslray.experiment.protocol import leak_notes
-from zslray.experiment.record import RUN, Outcome, RunRecord, report_workers
+from zslray.experiment.record import RUN, Outcome, RunRecord, State, report_workers
 from zslray.experiment.spec import RunSpec
 from zslray.hardware import best_device, require_cuda, usable_cpus
 from zslray.methods.workers import Workers
 from zslray.progress import progress
+from zslray.runtime.training import Training
 from zslray.storage import Folder, Workspace, check_name
 from zslray.storage.claims import claim
-from zslray.storage.formats import MANIFEST
 from zslray.storage.workspace import SHARE_STORAGE
 from zslray.tracking.location import is_on_disk, tracking_uri
-from zslray.tracking.publisher import Publisher, importing_ahead
+from zslray.tracking.publisher import Publisher
 from zslray.tracking.tracked import Tracked, TrackedGroup, TrackedRun
 from zslray.workflows.results import run_result
 
@@ -56,10 +57,9 @@ def check_owner_name(workspace: Workspace, kind: str, name: str) -> None:
     check_name(kind, name)
     if kind != "run" and len(name) > NAME_LENGTH:
         raise InputError(f"A {kind}'s name has up to {NAME_LENGTH} characters.")
-    places = {"run": workspace.runs, "study": workspace.studies, "sweep": workspace.sweeps}
-    for other, folder in places.items():
-        if other != kind and (folder / name).has(MANIFEST):
-            raise InputError(f"{name!r} names a {other}. Choose another name.")
+    found = find(workspace, name)
+    if found and (other := {"search": "study", "sweep": "sweep"}.get(found.kind, "run")) != kind:
+        raise InputError(f"{name!r} names a {other}. Choose another name.")
 
 
 def check_request(gpus: float | None, **counts: int | None) -> None:
@@ -69,12 +69,9 @@ def check_request(gpus: float | None, **counts: int | None) -> None:
             "For several GPUs, raise --workers."
         )
     for option, count in counts.items():
-        if count is None:
-            continue
-        if count < 1:
-            raise InputError(f"--{option} is 1 or more, not {count}.")
-        if count > MOST:
-            raise InputError(f"--{option} is at most {MOST}, not {count}.")
+        if count is not None and not 1 <= count <= MOST:
+            limit = "1 or more" if count < 1 else f"at most {MOST}"
+            raise InputError(f"--{option} is {limit}, not {count}.")
 
 
 def check_placement(gpus: float | None, workers: int, in_process: bool) -> None:
@@ -95,11 +92,7 @@ def leak_warnings(specs: Sequence[RunSpec], dataset: Dataset) -> list[str]:
 
 
 def run_all(
-    workspace: Workspace,
-    specs: Sequence[RunSpec],
-    *,
-    gpus: float | None = None,
-    in_process: bool = False,
+    workspace: Workspace, specs: Sequence[RunSpec], gpus: float | None, in_process: bool = False
 ) -> list[TrackedRun]:
     """Finish a run, or a group of seeds side by side, and upload them.
 
@@ -107,14 +100,18 @@ def run_all(
     """
     names = {name for spec in specs for name in (spec.name, spec.group) if name}
     with running(workspace, names, gpus, in_process) as runner:
-        runner = replace(runner, ray_train=True)
+        runner.ray_train = True
         runner.prepare(specs, "--in-process trains without it." if specs[0].workers == 1 else "")
         if (group := specs[0].group) is None:
             return runner.finish(specs)
-        records = [RunRecord.start(workspace, spec) for spec in specs]
-        parent = runner.follow(TrackedGroup(RunGroup(group, "seeds", records)))
+        for spec in specs:
+            RunRecord.start(workspace, spec)
+        # The parent stands for the whole group, with the seeds that earlier commands trained.
+        *_, seeds = (each for each in all_groups(workspace, group) if each.name == group)
+        parent = runner.follow(TrackedGroup(seeds))
         uploads = runner.finish(specs, {spec.name: parent for spec in specs})
-        parent.ending = summary_of(uploads)
+        earlier = (run for run in seeds.records if run.spec.name not in names and run.finished)
+        parent.ending = summary_of([*uploads, *map(TrackedRun, earlier)])
     return uploads
 
 
@@ -124,10 +121,18 @@ def running(
 ) -> Iterator["Runner"]:
     """Claim some names for one command. At its end Ray stops first, and then the uploads do."""
     with claim(workspace, sorted(names)), Publisher(workspace) as publisher, ExitStack() as stack:
-        yield Runner(workspace, publisher, gpus, in_process, stack)
+        runner = Runner(workspace, publisher, gpus, in_process, stack)
+        try:
+            yield runner
+        except Exception as error:
+            runner.abandon("failed", str(error))
+            raise
+        except BaseException:
+            runner.abandon("interrupted")
+            raise
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     """Starts every run, whether it stands alone or belongs to seeds, a sweep or a search."""
 
@@ -138,6 +143,8 @@ class Runner:
     _stack: ExitStack
     ray_train: bool = False
     """Whether, on a cluster, even one worker is worth Ray Train's start."""
+    _groups: list[Tracked] = field(default_factory=list)
+    _begun: list[RunRecord] = field(default_factory=list)
 
     def prepare(self, specs: Sequence[RunSpec], remedy: str = "") -> list[RunSpec]:
         """Return the runs that are not finished, and have Ray ready for them.
@@ -160,13 +167,39 @@ class Runner:
         return todo
 
     def use_ray(self, specs: Sequence[RunSpec], at_once: int, remedy: str = "") -> None:
-        if not self.in_process:
-            self._stack.enter_context(on_ray(self.workspace, specs, self.gpus, at_once, remedy))
+        """Have a Ray with room for one of these runs, whose nodes reach their methods and data."""
+        if self.in_process:
+            return
+        from zslray.runtime.cluster import plan_demand, spans_nodes
+        from zslray.runtime.session import ray_session
+
+        # Importing MLflow takes seconds, which can pass while Ray starts.
+        importer = self._stack.enter_context(ThreadPoolExecutor(1))
+        importer.submit(import_module, "zslray.tracking.upload")
+        self._stack.enter_context(ray_session({spec.trainer_type for spec in specs}, remedy))
+        cluster, workspace = "The cluster has several nodes, or may get them", self.workspace
+        if workspace.location is None and spans_nodes():
+            raise InputError(f"{cluster}, and ZSLRAY_HOME is on one. {SHARE_STORAGE}")
+        if is_on_disk(tracking_uri(workspace)) and spans_nodes():
+            raise InputError(
+                f"{cluster}, and MLflow's store is a file on one. "
+                "Set MLFLOW_TRACKING_URI to an MLflow server."
+            )
+        # A node may join a fixed cluster too.
+        for name in {spec.data for spec in specs} if workspace.location else ():
+            push_dataset(workspace, name)
+        plan_demand(specs[0].workers, self.gpus, at_once)
 
     def follow(self, group: GroupT) -> GroupT:
         """Show a group in MLflow. If an error or Ctrl-C ends the command, the group ends so."""
-        self._stack.enter_context(_on_error(partial(setattr, group, "ending")))
+        self._groups.append(group)
         return self.publisher.follow(group)
+
+    def abandon(self, state: State, *notes: str) -> None:
+        """Leave nothing looking alive."""
+        for group in self._groups:
+            group.ending = Outcome(state=state, notes=list(notes))
+        end_open(self._begun, state, *notes)
 
     def finish(
         self,
@@ -182,8 +215,8 @@ class Runner:
         ]
         if todo := [record for record in records if not record.finished]:
             title = todo[0].spec.name if len(todo) == 1 else f"{len(todo)} runs"
-            with _on_error(lambda outcome: end_open(todo, outcome.state, *outcome.notes)):
-                self._train(todo, title, sum(record.spec.rounds for record in todo))
+            self._begun += todo
+            self._train(todo, title, sum(record.spec.rounds for record in todo))
             report_workers(todo)
         if not may_fail:
             check_finished(todo)
@@ -218,46 +251,13 @@ class Runner:
             if self.in_process:
                 return _train_here(self.workspace, records, self.gpus)
             from zslray.runtime.cluster import plan_demand
-            from zslray.runtime.launcher import Training, launch
+            from zslray.runtime.launcher import launch
             from zslray.runtime.session import is_private
 
             demand = plan_demand(records[0].spec.workers, self.gpus, len(records))
             demand = replace(demand, always_train=self.ray_train and not is_private())
             trainings = (Training([record]) for record in records)
             launch(self.workspace, trainings, demand, len(records), stage_only=stage_only)
-
-
-@contextmanager
-def on_ray(
-    workspace: Workspace,
-    specs: Sequence[RunSpec],
-    gpus: float | None,
-    at_once: int,
-    remedy: str = "",
-) -> Iterator[None]:
-    """A Ray with room for one of these runs, whose nodes can reach their methods and data sets."""
-    from zslray.runtime.cluster import plan_demand, spans_nodes
-    from zslray.runtime.session import ray_session
-
-    with importing_ahead(), ray_session({spec.trainer_type for spec in specs}, remedy):
-        if spans_nodes():
-            _check_shared(workspace)
-        # A node may join a fixed cluster too.
-        for name in {spec.data for spec in specs} if workspace.location else ():
-            push_dataset(workspace, name)
-        plan_demand(specs[0].workers, gpus, at_once)
-        yield
-
-
-def _check_shared(workspace: Workspace) -> None:
-    cluster = "The cluster has several nodes, or may get them"
-    if workspace.location is None:
-        raise InputError(f"{cluster}, and ZSLRAY_HOME is on one. {SHARE_STORAGE}")
-    if is_on_disk(tracking_uri(workspace)):
-        raise InputError(
-            f"{cluster}, and MLflow's store is a file on one. "
-            "Set MLFLOW_TRACKING_URI to an MLflow server."
-        )
 
 
 def _train_here(workspace: Workspace, records: Sequence[RunRecord], gpus: float | None) -> None:
@@ -272,19 +272,6 @@ def check_finished(records: Sequence[RunRecord]) -> None:
     if failed := [record for record in records if failure([record]) is not None]:
         more = f"\n{len(failed) - 1} more failed too." if len(failed) > 1 else ""
         raise TrainingError(f"The run {failed[0].spec.name} failed. {failure(failed)}{more}")
-
-
-@contextmanager
-def _on_error(end: Callable[[Outcome], object]) -> Iterator[None]:
-    """Leave nothing looking alive when an error or Ctrl-C ends the block."""
-    try:
-        yield
-    except Exception as error:
-        end(Outcome(state="failed", notes=[str(error)]))
-        raise
-    except BaseException:
-        end(Outcome(state="interrupted"))
-        raise
 
 
 def summary_of(uploads: Sequence[TrackedRun]) -> Outcome:

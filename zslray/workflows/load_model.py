@@ -31,7 +31,7 @@ def load_model(source: str | Path | RunResult | StudyResult) -> Model[Any]:
         source = source.each_seed[0].name
     if isinstance(source, str):
         if source.startswith(("runs:/", "models:/")):
-            from zslray.tracking.read_model import fetch_model
+            from zslray.tracking.pyfunc import fetch_model
 
             return fetch_model(workspace, source)
         if record := find_run(workspace, source):
