@@ -49,24 +49,18 @@ class _StandardError(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Zero-shot learning on Ray, Optuna and MLflow. Start with: zslray demo"""
+    if version:
         print(f"zslray {__version__}")
         raise typer.Exit
 
 
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Zero-shot learning on Ray, Optuna and MLflow. Start with: zslray demo"""
-
-
 def build_app() -> typer.Typer:
-    app = typer.Typer(
-        callback=_root, no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False
-    )
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+    app.callback(invoke_without_command=True)(_root)
     for name, place in COMMANDS.items():
         command = resolve_name(f"zslray.cli.{place}")
         if isinstance(command, typer.Typer):

@@ -18,7 +18,6 @@ DataSets = Annotated[
 Recipe = Annotated[
     str | None,
     Option(
-        "--recipe",
         metavar="NAME|FILE|RUN",
         help="Start from a built-in recipe, a YAML file, a run's settings or a search's best.",
     ),
@@ -27,19 +26,15 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting: see zslray methods. Repeatable."),
 ]
-Seed = Annotated[int | None, Option("--seed", help="The first seed.", show_default="0")]
-SEEDS = Option("--seeds", help="How many seeds to train, for a mean and a spread.")
+Seed = Annotated[int | None, Option(help="The first seed.", show_default="0")]
+SEEDS = Option(help="How many seeds to train, for a mean and a spread.")
 Seeds = Annotated[int, SEEDS]
 Workers = Annotated[
-    int | None, Option("--workers", help="Data-parallel workers for each run.", show_default="1")
+    int | None, Option(help="Data-parallel workers for each run.", show_default="1")
 ]
 Gpus = Annotated[
     float | None,
-    Option(
-        "--gpus",
-        help="GPUs for each worker: 0, a fraction or 1.",
-        show_default="1 if the cluster has any",
-    ),
+    Option(help="GPUs for each worker: 0, a fraction or 1.", show_default="1 if there are any"),
 ]
 Name = Annotated[str, Option("--name", metavar="NAME", help="What to call the new data set.")]
 Attributes = Annotated[
@@ -68,25 +63,21 @@ EncoderGpus = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option(
-        "--out", metavar="FILE", help="A .csv, .xlsx or .parquet file.", show_default="print CSV"
-    ),
+    Option(metavar="FILE", help="A .csv, .xlsx or .parquet file.", show_default="print CSV"),
 ]
 OutOrFolder = Annotated[
     str | None,
     Option(
-        "--out",
         metavar="FILE|FOLDER/",
         help="A .csv, .xlsx or .parquet file, or a folder or URI for Ray's workers to fill.",
         show_default="print CSV",
     ),
 ]
-Among = Annotated[Literal["unseen", "all"], Option("--among", help="The classes to choose from.")]
-Top = Annotated[int, Option("--top", metavar="K", help="Classes for each sample.")]
+Among = Annotated[Literal["unseen", "all"], Option(help="The classes to choose from.")]
+Top = Annotated[int, Option(metavar="K", help="Classes for each sample.")]
 Reject = Annotated[
     float | None,
     Option(
-        "--reject",
         metavar="R",
         help="Answer (none) for samples stranger than all but this share of listed classes'.",
     ),
@@ -95,12 +86,9 @@ SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on past samples that are empty or can't be read.")
 ]
 Text = Annotated[
-    list[str] | None,
-    Option("--text", metavar="COLUMN", help="A table's column of text. Repeatable."),
+    list[str] | None, Option(metavar="COLUMN", help="A table's column of text. Repeatable.")
 ]
-Format = Annotated[
-    Literal["markdown", "latex", "csv", "html"], Option("--format", help="How to print it.")
-]
+Format = Annotated[Literal["markdown", "latex", "csv", "html"], Option(help="How to print it.")]
 Method = Annotated[str, Argument(help="See zslray methods; or module:Class.")]
 InProcess = Annotated[bool, Option("--in-process", help="Train without Ray.")]
 Images = Annotated[Path, Option(metavar="DIR", help="The folder that holds its images.")]

@@ -52,12 +52,9 @@ def show(
         return print_json(about)
     command, notes, settings, metrics = map(about.pop, ("command", "notes", "settings", "metrics"))
     about |= about.pop("versions") | {"seeds": ", ".join(map(str, about["seeds"]))}
-    print_table(
-        ["run", about.pop("name")], [(k, str(v)) for k, v in about.items() if v is not None]
-    )
-    print_table(
-        ["setting", "value"], [(key, str(value)) for key, value in settings.items()], title=" "
-    )
+    title = ["run", about.pop("name")]
+    print_table(title, [(key, str(value)) for key, value in about.items() if value is not None])
+    print_table(["setting", "value"], [(k, str(v)) for k, v in settings.items()], title=" ")
     print_table(["metric", "value"], metrics.items(), title=" ")
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
@@ -87,15 +84,11 @@ def methods(
         print_json({"methods": [asdict(method) for method in found]})
         return
     for method in found:
-        rows = [
-            [
-                f"{name} *" if setting.refit else name,
-                str(setting.default),
-                setting.description
-                + (f" [{'|'.join(setting.choices)}]" if setting.choices else ""),
-            ]
-            for name, setting in method.settings.items()
-        ]
+        rows = []
+        for name, setting in method.settings.items():
+            star = " *" if setting.refit else ""
+            choices = f" [{'|'.join(setting.choices)}]" if setting.choices else ""
+            rows.append([name + star, str(setting.default), setting.description + choices])
         title = f"{method.name}: {method.description}"
         print_table(["setting", "default", "meaning"], rows, title=title)
         print(f"Features: {method.features}. Recipes: {', '.join(method.recipes) or 'none'}.\n")

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from zslray.workflows.results import RunResult
 
 Name = Annotated[
-    str | None,
-    Option("--name", metavar="RUN", help="Give it again to resume the run, or print its result."),
+    str | None, Option(metavar="RUN", help="Give it again to resume the run, or print its result.")
 ]
 
 
@@ -39,8 +38,7 @@ def train(
         bool, Option("--oracle", help="Also log the best test scores over all rounds.")
     ] = False,
     shots: Annotated[
-        int | None,
-        Option("--shots", metavar="K", help="Give K labelled samples of each unseen class."),
+        int | None, Option(metavar="K", help="Give K labelled samples of each unseen class.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:

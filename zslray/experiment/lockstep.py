@@ -2,8 +2,7 @@
 
 import platform
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
 
 import torch
@@ -52,7 +51,7 @@ def train_in_lockstep(
         if device:
             torch.cuda.set_device(device)
 
-    with recording_failure(records, workers.count):
+    try:
         settle()
         runs = []
         for record in records:
@@ -74,21 +73,12 @@ def train_in_lockstep(
                 next(entry for entry in rounds if entry.number == number)
             yield number
             settle()
-
-
-@contextmanager
-def recording_failure(records: Iterable[RunRecord], workers: int = 1) -> Iterator[None]:
-    """Swallow and record an error that would only recur, and raise one that a retry may cure.
-
-    Those are a storage's faults and, among several workers, the echo of a lost one.
-    """
-    try:
-        yield
     except (InputError, TrainingError) as error:
         end_open(records, "failed", str(error))
     except (MemoryError, torch.OutOfMemoryError) as error:
         end_open(records, "failed", f"It ran out of memory. {error}".strip())
     except Exception as error:
-        if workers > 1 or isinstance(error, OSError):
+        # A retry may cure a storage's fault and, among several workers, the echo of a lost one.
+        if workers.count > 1 or isinstance(error, OSError):
             raise
         end_open(records, "failed", repr(error), traceback.format_exc())

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from zslray.calibration.counts import Counts
 from zslray.data.dataset import Floats, Indices
 from zslray.errors import TrainingError
-from zslray.experiment.metrics import Scorer, class_weights
+from zslray.experiment.metrics import CHOICES, Scorer, class_weights
 from zslray.methods.model import Model
 from zslray.methods.task import Samples
 
@@ -37,13 +37,7 @@ class Predictions:
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
         """By the names under which a run stores them."""
-        return {
-            "zsl": self.zsl,
-            "generalised": self.generalised,
-            "best_seen": self.best_seen,
-            "best_unseen": self.best_unseen,
-            "lead": self.lead,
-        }
+        return {name: getattr(self, name) for name in (*CHOICES, "lead")}
 
 
 def predict(model: Model[Any], samples: Samples, labels: Indices) -> Predictions:

@@ -25,22 +25,17 @@ def resolve_settings(
     dataset: Dataset | None = None,
     name: str | None = None,
 ) -> dict[str, Any]:
-    """The settings that a command gives. `name` is what they are for, if that may exist."""
+    """The settings that a command gives. `name` is what they are for, if that may exist.
+
+    Under an existing name, a recipe also asks for the default of whatever it leaves out. Another
+    release's defaults are not known, so its names keep those settings.
+    """
     if recipe is None:
         return dict(settings or {})
-    defaults = recipe_defaults(workspace, method, name) if name else {}
+    group, defaults = find(workspace, name) if name else None, {}
+    if group and all(run.versions.get("zslray") == __version__ for run in group.records):
+        defaults = find_method(method).config_type.model_construct().model_dump(mode="json")
     return {**defaults, **read_recipe(workspace, method, recipe, dataset), **(settings or {})}
-
-
-def recipe_defaults(workspace: Workspace, method: str, name: str) -> dict[str, Any]:
-    """Under an existing name, a recipe also asks for the default of whatever it leaves out.
-
-    Another release's defaults are not known, so its names keep what the recipe leaves out.
-    """
-    group = find(workspace, name)
-    if group is None or any(run.versions.get("zslray") != __version__ for run in group.records):
-        return {}
-    return find_method(method).config_type.model_construct().model_dump(mode="json")
 
 
 def setting_keys(method: str) -> dict[str, str]:
