@@ -21,7 +21,7 @@ from zslray.experiment.record import RunRecord, report_workers
 from zslray.methods.own import DEFINED
 from zslray.runtime.cluster import Demand, Waiting
 from zslray.runtime.session import environment, is_private
-from zslray.runtime.training import Training as Training
+from zslray.runtime.training import Training
 from zslray.runtime.trial import Result, Trainable
 from zslray.runtime.worker import WorkerConfig
 from zslray.storage import Workspace

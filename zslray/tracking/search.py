@@ -16,9 +16,8 @@ from zslray.experiment.spec import RunSpec
 from zslray.experiment.study import Choice, merit
 from zslray.reports.result import short
 from zslray.reports.study import study_artifacts
-from zslray.tracking import tags
 from zslray.tracking.publisher import Publisher
-from zslray.tracking.tracked import Scored, Tracked, TrackedGroup, TrackedRun
+from zslray.tracking.tracked import Scored, Tracked, TrackedGroup, TrackedRun, spec_tags
 
 
 class TrackedSearch(TrackedGroup):
@@ -93,8 +92,7 @@ class TrackedSearch(TrackedGroup):
                 created=trial.created,
                 spec=trial.spec,
                 params=trial.params | changes,
-                tags=trial.tags
-                | {tags.KIND: "refit", tags.REFIT: "true", tags.REFIT_OF: trial.name},
+                tags=trial.tags | {"kind": "refit", "refit": "true", "refit_of": trial.name},
                 parent=self,
                 ending=outcome.model_copy(update=ending),
                 scored=self._scored,
@@ -103,7 +101,7 @@ class TrackedSearch(TrackedGroup):
 
     def end(self, choice: Choice, final: RunSpec, summary: Outcome) -> None:
         spec = self.journal.spec
-        self.tags |= tags.spec_tags(final, "search") | {"best.runs": ", ".join(choice.runs)}
+        self.tags |= spec_tags(final, "search") | {"best.runs": ", ".join(choice.runs)}
         best = spec.shown(choice.arm, choice.settings)
         self.tags |= {f"best.{k}": str(v) for k, v in ({"trial": choice.trial} | best).items()}
         earlier, runs = self._earlier or choice, self.publisher.workspace.runs

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from zslray.experiment.record import Round
-from zslray.tracking.tags import SHARE
 
 KEY_LENGTH = 200
 UNTELLING = {"ACCENT", "MARK", "SIGN"}
@@ -22,7 +21,7 @@ def share_points(entry: Round) -> Iterator[tuple[str, float, int]]:
         if uses[key.casefold()] > 1:
             key += f".{hashlib.sha256(name.encode()).hexdigest()[:6]}"
         for step, share in enumerate(curve, (entry.number - 1) * len(curve) + 1):
-            yield SHARE + key, share, step
+            yield f"share/{key}", share, step
 
 
 def _key(name: str) -> str:

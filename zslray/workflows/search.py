@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from zslray.errors import InputError, TrainingError
 from zslray.experiment.groups import seed_places
 from zslray.experiment.outcomes import end_open, joint_outcome
 from zslray.experiment.planning import plan_in_study, plan_trial
-from zslray.experiment.record import OUTCOME, RunRecord
+from zslray.experiment.record import RunRecord
 from zslray.experiment.search.confirmation import SHARE, Contender, Scores, confirm
 from zslray.experiment.search.draws import Replay
 from zslray.experiment.search.journal import Callback
@@ -207,16 +208,10 @@ class Search:
         asked = json.dumps([contender.arm, settings], sort_keys=True).encode()
         name = f"{hashlib.sha256(asked).hexdigest()[:12]}-fold{fold}"
         folder = self.journal.record.folder / "confirmation" / name
-        if record := RunRecord.whole(folder):
-            if not record.finished:
-                folder.delete(OUTCOME)
-            return record
         # Nothing prunes it, so it is scored only at its end.
-        rarely = {"eval_every": plan_in_study(base, self.dataset, settings, fold=fold).rounds}
-        spec = plan_in_study(
-            base, self.dataset, settings | rarely, fold=fold, seed=base.seed + fold
-        )
-        return RunRecord.create(folder, spec)
+        settings = settings | {"eval_every": sys.maxsize}
+        spec = plan_in_study(base, self.dataset, settings, fold=fold, seed=base.seed + fold)
+        return (RunRecord.whole(folder) or RunRecord.create(folder, spec)).reopened()
 
     def _test(self, choice: Choice, seeds: int) -> Iterator[Training | None]:
         base = self.spec.arms[choice.arm].base
