@@ -2,8 +2,7 @@ import pytest
 
 from zslray.experiment.metrics import METRICS
 from zslray.methods.registry import find_method
-from zslray.reports.benchmarks import BENCHMARKS
-from zslray.reports.papers import read_table, table_names
+from zslray.reports.papers import BENCHMARKS, read_table, table_names
 from zslray.reports.result import DECIMALS
 
 

@@ -6,14 +6,14 @@ import pytest
 
 import zslray
 from tests.finished_runs import finished_run
+from tests.processes import mlflow_runs
 from zslray.data.dataset import Dataset, Source
 from zslray.data.store import open_dataset, save_dataset
 from zslray.experiment.metrics import best_on_test
 from zslray.experiment.record import Round, RunRecord
-from zslray.reports.benchmarks import find_benchmark
-from zslray.reports.papers import read_table, table_names
+from zslray.reports.papers import find_benchmark, read_table, table_names
 from zslray.reports.reproduction import reproduced_report
-from zslray.reports.result import RunResult, result_of
+from zslray.reports.result import RunResult, mean_result, result_of
 from zslray.storage.documents import read_yaml
 from zslray.workflows.reproduce import _plan
 
@@ -22,6 +22,16 @@ TINY = ("--data", "digit-sets", "--recipe", "tiny")
 
 def planned(table, **options):
     return zslray.reproduce(table, "digit-sets", recipe="tiny", dry_run=True, **options).table
+
+
+def made_up(grid, **metrics):
+    """For one data set, each row's mean over seeds whose zsl is 70, 71 and so on."""
+
+    def result(spec):
+        scores = {"test/zsl": 70 + spec.seed} | metrics
+        return RunResult(spec.name, None, scores, None, settings=spec.settings)
+
+    return [[mean_result("", list(map(result, specs))) for specs in grid.scored]]
 
 
 @pytest.mark.parametrize("table", table_names())
@@ -92,6 +102,8 @@ def test_a_table_runs_once_and_reports_its_runs(workspace, mlflow_db, private_ra
     assert set(planned("feature-spaces", seeds=1)["state"]) == {"finished"}
     assert "the features differ" in cli(*command).out
     (stored,) = workspace.sweeps.names()
+    runs, client = mlflow_runs(mlflow_db)
+    assert client.list_artifacts(runs[stored].info.run_id, "figures")
     assert set(zslray.report(stored, figures=False).runs) == set(result["runs"])
     assert [RunRecord.open(workspace, name).outcome() for name in result["runs"]] == outcomes
 
@@ -135,16 +147,7 @@ def test_a_benchmark_gets_the_papers_recipe_and_figures(workspace, cub_sized):
     assert {(spec.settings["epochs"], spec.settings["hidden"]) for spec in grid.specs} == {
         (600, 4096)
     }
-    outcomes = {
-        spec.name: RunResult(
-            spec.name,
-            None,
-            {"test/zsl": 70 + spec.seed, "oracle/zsl": 75},
-            None,
-            settings=spec.settings,
-        )
-        for spec in grid.specs
-    }
+    outcomes = made_up(grid, **{"oracle/zsl": 75})
     report = reproduced_report(table, [grid], outcomes, None)
     assert report.table["published"].tolist() == [68.1, 76.8, 76.9, 78.0]
     assert "| 70.5 ± 0.7 | 75.0         | 68.1 " in report.render()
@@ -169,7 +172,7 @@ def test_composition_is_scored_at_the_round_with_the_best_harmonic(workspace):
     assert 2 * seen * unseen / (seen + unseen) == pytest.approx(logged["oracle/harmonic"])
 
     _, grid = _plan(workspace, "composition", "digit-sets", "tiny", 1)
-    results = dict.fromkeys((spec.name for spec in grid.specs), result_of([record]))
+    results = [[result_of([record])] * len(grid.scored)]
     report = reproduced_report(read_table("composition"), [grid], results, None)
     assert report.table.groupby("metric")["at_best_harmonic"].first()["seen"] == seen
     assert "| at best harmonic |" in report.render()
@@ -178,16 +181,7 @@ def test_composition_is_scored_at_the_round_with_the_best_harmonic(workspace):
 def test_the_priors_table_shows_each_seed(workspace):
     table = read_table("prior-estimation")
     _, grid = _plan(workspace, "prior-estimation", "digit-sets", "tiny", 2)
-    outcomes = {
-        spec.name: RunResult(
-            spec.name,
-            None,
-            {"test/zsl": 70 + spec.seed, "prior/tv": 0.1},
-            None,
-            settings=spec.settings,
-        )
-        for spec in grid.specs
-    }
+    outcomes = made_up(grid, **{"prior/tv": 0.1})
     rounds = [Round(number=n, metrics={"oracle/zsl": n, "prior/tv": 1 / n}) for n in (1, 2)]
     page = reproduced_report(table, [grid], outcomes, lambda _: rounds).render("html")
     assert page.count("<td>70.0, 71.0</td>") == 2

@@ -19,47 +19,30 @@ def accuracy_table(
     names: Sequence[str], seen_count: int, labels: Indices, zsl: Indices, generalised: Indices
 ) -> pd.DataFrame:
     """A row for each class that has samples: its accuracy among unseen classes and among all."""
-    unseen = labels >= seen_count
-    hits = pd.DataFrame(
-        {
-            "zsl": np.where(unseen, 100.0 * (zsl == labels), np.nan),
-            "generalised": 100.0 * (generalised == labels),
-        }
-    ).groupby(labels)
-    table = hits.mean()
+    hits = 100.0 * pd.DataFrame({"zsl": zsl == labels, "generalised": generalised == labels})
+    hits.loc[labels < seen_count, "zsl"] = np.nan
+    table = hits.groupby(labels).mean()
     table.insert(0, "class", [names[number] for number in table.index])
     table.insert(1, "group", np.where(table.index >= seen_count, "unseen", "seen"))
-    table.insert(2, "samples", hits.size())
+    table.insert(2, "samples", hits.groupby(labels).size())
     return table.reset_index(drop=True)
 
 
 def confusion_table(names: Sequence[str], labels: Indices, predicted: Indices) -> pd.DataFrame:
     """The confusion matrix's cells that are not zero; `share` is of the class's samples."""
     (rows, columns), counts = np.unique(np.stack([labels, predicted]), axis=1, return_counts=True)
-    return pd.DataFrame(
-        {
-            "class": [names[row] for row in rows],
-            "predicted": [names[column] for column in columns],
-            "samples": counts,
-            "share": counts / np.bincount(labels)[rows],
-        }
-    )
+    table = pd.DataFrame({"class": pd.Index(names)[rows], "predicted": pd.Index(names)[columns]})
+    return table.assign(samples=counts, share=counts / np.bincount(labels)[rows])
 
 
 def accuracy_chart(table: pd.DataFrame) -> Figure:
     """From `accuracy_table`: every class in rank order, and the hardest by name."""
     groups = [group for group in ("unseen", "seen") if (table["group"] == group).any()]
     listed = min(LISTED, table["group"].value_counts().max())
-    figure = canvas(
-        7 * len(groups), height := 3.6 + ROW_INCHES * listed, "Accuracy by class", fitted=False
-    )
-    edges = {
-        "left": 0.33 / len(groups),
-        "right": 0.96,
-        "top": 1 - 0.7 / height,
-        "bottom": 0.9 / height,
-    }
-    figure.subplots_adjust(**edges, wspace=0.52, hspace=0.15)
+    height = 3.6 + ROW_INCHES * listed
+    figure = canvas(7 * len(groups), height, "Accuracy by class", fitted=False)
+    figure.subplots_adjust(left=0.33 / len(groups), right=0.96, wspace=0.52)
+    figure.subplots_adjust(bottom=0.9 / height, top=1 - 0.7 / height, hspace=0.15)
     panels = figure.subplots(2, len(groups), squeeze=False, height_ratios=[8, listed + 1])
     for group, (profile, hardest) in zip(groups, panels.T, strict=True):
         series = [("generalised", BLUE, "among all classes")]
@@ -100,16 +83,10 @@ def confusion_chart(table: pd.DataFrame, names: Sequence[str], title: str) -> Fi
     np.maximum.at(matrix, (down, across), 100 * table["share"].to_numpy())
 
     figure = canvas(14, 8, title, fitted=False)
-    cells, extent = (
-        figure.add_axes((0.13, 0.22, 0.43, 0.72)),
-        (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5),
-    )
-    image = cells.imshow(
-        matrix, "Blues", vmin=0, vmax=100, extent=extent, aspect="auto", interpolation="nearest"
-    )
-    figure.colorbar(
-        image, figure.add_axes((0.57, 0.4, 0.012, 0.36)), label="% of the class's samples"
-    )
+    cells, bar = map(figure.add_axes, [(0.13, 0.22, 0.43, 0.72), (0.57, 0.4, 0.012, 0.36)])
+    image = cells.imshow(matrix, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="nearest")
+    image.set_extent((-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5))
+    figure.colorbar(image, bar, label="% of the class's samples")
     cells.set(xlabel="predicted class", ylabel="true class")
     for axis, shown, turn in ((cells.xaxis, columns, 90), (cells.yaxis, rows, 0)):
         if len(shown) <= NAMED_CELLS:

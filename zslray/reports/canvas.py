@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zslray.reports.fonts import families, legible
+from zslray.storage import write_whole
 
 # matplotlib takes a second, so it is imported only to draw.
 if TYPE_CHECKING:
@@ -90,12 +91,10 @@ def with_fonts(figure: "Figure") -> "Figure":
     return figure
 
 
-def save(figure: "Figure", file: Path | BytesIO) -> None:
-    if isinstance(file, Path):
-        file.parent.mkdir(parents=True, exist_ok=True)
-    with_fonts(figure).savefig(file, format="png", pil_kwargs={"compress_level": 3})
-
-
 def png_of(figure: "Figure") -> bytes:
-    save(figure, png := BytesIO())
+    with_fonts(figure).savefig(png := BytesIO(), format="png", pil_kwargs={"compress_level": 3})
     return png.getvalue()
+
+
+def save(figure: "Figure", path: Path) -> None:
+    write_whole(path, png_of(figure))

@@ -1,8 +1,7 @@
 """The difference between two results, and whether it is more than chance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +10,14 @@ from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.experiment.bootstrap import Interval, bootstrap, lined_up, mean_interval
 from zslray.experiment.truth import DRAWS, METRICS, scores
-from zslray.reports.columns import MAIN_METRICS
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import legend, marks, where
-from zslray.reports.result import RunResult
+from zslray.reports.result import MAIN_METRICS, RunResult
 from zslray.reports.truth import has_truth
 
 SHOWN_CLASSES = 5
-KINDS: dict[object, str] = {False: "seen", True: "unseen"}
 ENDS = ("difference", "low", "high")
+CLASS_NOTE = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
 OVER_DATA_NOTE = (
     "The 95% interval is for other data sets like these: Student's t over their differences, "
     "and never narrower than their own intervals allow."
@@ -67,10 +65,9 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
         raise InputError(f"{a.data} has no labelled test samples. Train both with --validate.")
 
     intervals = bootstrap(mine, theirs, paired=paired)
-    rows = [
-        _row(a.key(k), a.metrics[a.key(k)], b.metrics[a.key(k)], v) for k, v in intervals.items()
-    ]
-    classes = _ranked(pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)}).reset_index())
+    keys = {a.key(name): found for name, found in intervals.items()}
+    table = _table((key, a.metrics[key], b.metrics[key], found) for key, found in keys.items())
+    classes = pd.DataFrame({"a": _by_class(mine), "b": _by_class(theirs)})
 
     notes = [_about("A", a.name, [a]), _about("B", b.name, [b])]
     seeds = "classes, samples and seeds" if paired else "classes and samples. The seeds differ"
@@ -82,12 +79,8 @@ def comparison(a: RunResult, b: RunResult) -> Comparison:
     ]
     if not (a.runs and b.runs):
         notes.append("One seed says nothing of the spread over seeds: train with --seeds 3.")
-    sections = [Section.of(f"{a.data}, {a.scored_on}", map(_line, rows), notes + legend([a, b]))]
-    note = "Accuracy among the unseen classes for an unseen class, and among all for a seen one."
-    sections += _class_sections(classes, [note])
-    names = tuple(run.name for side in (a, b) for run in side.each_seed)
-    title = f"{a.name} against {b.name}"
-    return Comparison(title, pd.DataFrame(rows), names, sections, classes)
+    main = Section.of(f"{a.data}, {a.scored_on}", _cells(table), notes + legend([a, b]))
+    return _of_two(a, b, table, main, classes, [CLASS_NOTE])
 
 
 def over_data(names: Sequence[str], pairs: Sequence[tuple[RunResult, RunResult]]) -> Comparison:
@@ -97,29 +90,22 @@ def over_data(names: Sequence[str], pairs: Sequence[tuple[RunResult, RunResult]]
         pd.concat([getattr(part, key).assign(data=data) for data, part in parts], ignore_index=True)
         for key in ("table", "classes")
     )
-    rows, lines = [], []
+    rows, ahead = [], []
     for metric, own in by_data.groupby("metric", sort=False):
         found = mean_interval([Interval(*ends) for ends in own[[*ENDS]].to_numpy()])
-        rows.append(_row(metric, own["a"].mean(), own["b"].mean(), found))
-        ahead = f"{(own['difference'] > 0).sum()} of {len(own)}"
-        lines.append(_line(rows[-1]) | {"A is ahead on": ahead})
-    mine, theirs = zip(*pairs, strict=True)
+        rows.append((metric, own["a"].mean(), own["b"].mean(), found))
+        ahead.append(f"{(own['difference'] > 0).sum()} of {len(own)}")
+    table, (mine, theirs) = _table(rows), zip(*pairs, strict=True)
     notes = [_about("A", names[0], mine), _about("B", names[1], theirs), OVER_DATA_NOTE]
-    notes += legend(mine + theirs)
-    main = by_data[by_data["metric"].isin(map(pairs[0][0].key, MAIN_METRICS))]
-    each = [{"data": row["data"]} | _line(row) for row in main.to_dict("records")]
+    means = _cells(table).assign(**{"A is ahead on": ahead})
+    each = _cells(by_data[by_data["metric"].isin(map(mine[0].key, MAIN_METRICS))])
+    title = f"The mean of {len(pairs)} data sets, {mine[0].scored_on}"
     sections = [
-        Section.of(f"The mean of {len(pairs)} data sets, {pairs[0][0].scored_on}", lines, notes),
+        Section.of(title, means, notes + legend(mine + theirs)),
         Section.of("Each data set", each, ["Each interval is from a paired bootstrap."]),
     ]
     runs = tuple(name for _, part in parts for name in part.runs)
-    title = " against ".join(names)
-    return Comparison(title, pd.DataFrame(rows), runs, sections, _ranked(classes), by_data)
-
-
-def _row(metric: str, a: float, b: float, found: Interval) -> dict[str, Any]:
-    ends = {"difference": found.value, "low": found.low, "high": found.high}
-    return {"metric": metric, "a": a, "b": b} | ends
+    return Comparison(" against ".join(names), table, runs, sections, _ranked(classes), by_data)
 
 
 def _about(letter: str, name: str, runs: Sequence[RunResult]) -> str:
@@ -153,34 +139,10 @@ def _against_truth(a: RunResult, b: RunResult) -> Comparison:
     table = table.assign(difference=one[0] - other[0], low=low, high=high)
     sides = {"a": mine, "b": theirs}
     right = pd.DataFrame({k: frame["class"] == frame["predicted"] for k, frame in sides.items()})
-    classes = _ranked((100 * right.groupby(mine["class"]).mean()).reset_index())
+    classes = 100 * right.groupby(mine["class"]).mean()
     notes = [f"A is {a.name}, and B is {b.name}.", "The 95% interval is from a paired bootstrap."]
     title = f"Against your labels, on the {len(mine):,} samples that neither learnt from"
-    sections = [Section.of(title, map(_line, table.to_dict("records")), notes)]
-    sections += _class_sections(classes, [])
-    title = f"{a.name} against {b.name}"
-    return Comparison(title, table, (a.name, b.name), sections, classes)
-
-
-def _ranked(classes: pd.DataFrame) -> pd.DataFrame:
-    classes["difference"] = classes["a"] - classes["b"]
-    return classes.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
-
-
-def _scores(row: dict[str, Any]) -> dict[str, str]:
-    return {"A": f"{row['a']:.1f}", "B": f"{row['b']:.1f}", "A − B": f"{row['difference']:+.1f}"}
-
-
-def _line(row: dict[str, Any]) -> dict[str, str]:
-    low, high = row["low"], row["high"]
-    better = "BA" if "error" in row["metric"] else "AB"
-    winner = better[0] if low > 0 else better[1] if high < 0 else None
-    return {
-        "metric": str(row["metric"]),
-        **_scores(row),
-        "95% interval": f"{low:+.1f} to {high:+.1f}",
-        "verdict": f"{winner} is better" if winner else "not separated",
-    }
+    return _of_two(a, b, table, Section.of(title, _cells(table), notes), classes, [])
 
 
 def _by_class(frames: Sequence[pd.DataFrame]) -> pd.Series:
@@ -190,17 +152,44 @@ def _by_class(frames: Sequence[pd.DataFrame]) -> pd.Series:
     return 100 * right.groupby([every["class"], every["unseen"]]).mean()
 
 
-def _class_sections(classes: pd.DataFrame, notes: list[str]) -> list[Section]:
-    moved = {
-        "Classes that gained most": classes[classes["difference"] > 0],
-        "Classes that lost most": classes[classes["difference"] < 0][::-1],
-    }
-    return [
-        Section.of(title, map(_class_line, rows.head(SHOWN_CLASSES).to_dict("records")), notes)
-        for title, rows in moved.items()
-        if len(rows)
-    ]
+def _of_two(
+    a: RunResult,
+    b: RunResult,
+    table: pd.DataFrame,
+    main: Section,
+    classes: pd.DataFrame,
+    class_notes: Sequence[str],
+) -> Comparison:
+    """The main section is followed by the classes that moved most."""
+    classes, sections = _ranked(classes.reset_index()), [main]
+    gained, lost = classes[classes["difference"] > 0], classes[classes["difference"] < 0][::-1]
+    for title, rows in (("Classes that gained most", gained), ("Classes that lost most", lost)):
+        if len(rows):
+            sections.append(Section.of(title, _cells(rows.head(SHOWN_CLASSES)), class_notes))
+    names = tuple(run.name for side in (a, b) for run in side.each_seed)
+    return Comparison(f"{a.name} against {b.name}", table, names, sections, classes)
 
 
-def _class_line(row: dict[str, Any]) -> dict[str, str]:
-    return {"class": row["class"], "kind": KINDS.get(row.get("unseen"), "")} | _scores(row)
+def _table(rows: Iterable[tuple[str, float, float, Interval]]) -> pd.DataFrame:
+    numbers = [(metric, a, b, found.value, found.low, found.high) for metric, a, b, found in rows]
+    return pd.DataFrame(numbers, columns=["metric", "a", "b", *ENDS])
+
+
+def _ranked(classes: pd.DataFrame) -> pd.DataFrame:
+    classes["difference"] = classes["a"] - classes["b"]
+    return classes.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
+
+
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of metrics or of classes, as text."""
+    cells, signed = table.filter(["data", "metric", "class"]), "{:+.1f}".format
+    if "unseen" in table:
+        cells["kind"] = np.where(table["unseen"], "unseen", "seen")
+    cells[["A", "B"]] = table[["a", "b"]].map("{:.1f}".format)
+    cells["A − B"] = table["difference"].map(signed)
+    if "low" in table:
+        cells["95% interval"] = table["low"].map(signed) + " to " + table["high"].map(signed)
+        a_wins = (table["low"] > 0) != table["metric"].str.contains("error")
+        cells["verdict"] = np.where(a_wins, "A is better", "B is better")
+        cells.loc[(table["low"] <= 0) & (table["high"] >= 0), "verdict"] = "not separated"
+    return cells

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from zslray.errors import unknown
+from zslray.reports.canvas import png_of
 from zslray.reports.tables import csv_text
 
 FORMATS = ("markdown", "latex", "csv", "html")
@@ -62,8 +63,8 @@ class Section:
     notes: Sequence[str] = ()
     figures: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     """PNG files, by run and then by name."""
-    chart: Callable[[], bytes] | None = None
-    """Draws the PNG file that compares the rows."""
+    chart: Callable[[], Any] | None = None
+    """Draws the figure that compares the rows."""
     caption: str = ""
     """What a paper says of it, and `label` what it is referred to by. Both default to the title."""
     label: str = ""
@@ -93,7 +94,9 @@ class Report:
 
     def render(self, format: str = "markdown") -> str:
         """The report as `markdown`, `latex`, `csv` or `html`."""
-        if check_format(format) == "csv":
+        if format not in FORMATS:
+            raise unknown("format", format, FORMATS)
+        if format == "csv":
             return csv_text(self.table)
         write = {"markdown": _markdown, "latex": _latex, "html": _html}[format]
         return "\n".join(write(self.title, self._sections)).rstrip() + "\n"
@@ -110,12 +113,6 @@ class Report:
 
     def _repr_html_(self) -> str:
         return "\n".join(map(html_table, self._sections))
-
-
-def check_format(format: str) -> str:
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
-    return format
 
 
 def _one_line(text: str) -> str:
@@ -196,7 +193,8 @@ def _html(title: str, sections: Sequence[Section]) -> Iterator[str]:
     yield f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n<h1>{escape(title)}</h1>"
     for section in sections:
         yield f"<h2>{escape(section.title)}</h2>"
-        yield from [image("The rows, compared", section.chart())] if section.chart else []
+        if section.chart:
+            yield image("The rows, compared", png_of(section.chart()))
         yield from _html_table(section)
         for run, pictures in section.figures.items():
             # Beside a chart they start folded, so that the page opens on the comparison.

@@ -44,11 +44,6 @@ def marks(run: RunResult, without: Iterable[str] = ()) -> list[str]:
     return [mark for mark in MARKS if applies.get(mark) and mark not in without]
 
 
-def was_told(run: RunResult) -> bool:
-    """Whether it had the unseen classes' labels or true shares, which others had to do without."""
-    return not {"oracle prior", "shots"}.isdisjoint(marks(run))
-
-
 def legend(runs: Iterable[RunResult], without: Iterable[str] = ()) -> list[str]:
     used = {mark for run in runs for mark in marks(run, without)}
     return [f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used]

@@ -1,33 +1,39 @@
-"""A paper's main table: methods by data sets, with each method's mean and mean rank."""
+"""Scores in columns with the best in bold, and a paper's main table of methods by data sets."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from zslray.reports.columns import MAIN_METRICS, competing, score_column, scores, with_best
-from zslray.reports.document import Section
+from zslray.errors import unknown
+from zslray.experiment.metrics import METRICS
+from zslray.reports.document import Bold, Section
 from zslray.reports.marks import ACCURACY_NOTE, MEANINGS, how_scored, legend, marks, where
-from zslray.reports.result import RunResult, mean_text, settings_text
+from zslray.reports.result import MAIN_METRICS, RunResult, mean_text, settings_text
+from zslray.reports.rows import Row
 
 RANK_NOTE = "Mean rank is a row's place on each data set, averaged; 1 is the best."
 GAPS_NOTE = "Only rows with a score on every data set have a mean, and are ranked."
 
 
-@dataclass(frozen=True)
-class Row:
-    method: str
-    settings: Mapping[str, Any]
-    """Those that set it apart from the method's other rows."""
-    results: dict[str, RunResult] = field(default_factory=dict)
-    """By data set."""
-    standing: dict[str, float] = field(default_factory=dict)
-    """Its means and mean ranks over the data sets, as `mean/test/zsl` and `rank/test/zsl`."""
+def chosen_metrics(names: str | Sequence[str] | None) -> list[str]:
+    """Those that a user asked for, if any."""
+    chosen = [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+    for name in chosen:
+        if name not in METRICS:
+            raise unknown("metric", name, METRICS)
+    return chosen
 
-    @property
-    def label(self) -> str:
-        return ", ".join(filter(None, [self.method, settings_text(self.settings)]))
+
+def was_told(run: RunResult) -> bool:
+    """Whether it had the unseen classes' labels or true shares, which others had to do without."""
+    return not {"oracle prior", "shots"}.isdisjoint(marks(run))
+
+
+def score_column(runs: Sequence[RunResult | None], metric: str) -> list[str]:
+    """One data set's scores, of which the best fair one is in bold."""
+    competes = _competing([[run] if run else [] for run in runs])
+    return _with_best(_texts(runs, metric), _scores(runs, metric).where(competes))
 
 
 def main_tables(
@@ -42,21 +48,21 @@ def main_tables(
 
 
 def _table(rows: Sequence[Row], data: Sequence[str], every: list[RunResult], name: str) -> Section:
-    metric, competes = every[0].key(name), competing([[*row.results.values()] for row in rows])
+    metric, competes = every[0].key(name), _competing([[*row.results.values()] for row in rows])
     runs = {each: [row.results.get(each) for row in rows] for each in data}
-    table = pd.DataFrame({each: scores(runs[each], metric) for each in data})
+    table = pd.DataFrame({each: _scores(runs[each], metric) for each in data})
     # Data sets differ in difficulty, so a row with a gap has no mean, and takes no other's rank.
     whole = table.dropna(axis="columns", how="all").dropna()
-    ranked = whole[pd.Series(competes)[whole.index]].rank(ascending=False)
+    ranked = whole[competes[whole.index]].rank(ascending=False)
     standing = pd.DataFrame({"mean": whole.mean(axis=1), "rank": ranked.mean(axis=1)}, table.index)
     for row, (_, numbers) in zip(rows, standing.iterrows(), strict=True):
         row.standing.update(numbers.dropna().add_suffix(f"/{metric}"))
 
-    cells = {each: score_column(runs[each], metric, competes) for each in data}
+    cells = {d: _with_best(_texts(runs[d], metric), table[d].where(competes)) for d in data}
     means, ranks = ([mean_text(key, value) for value in standing[key]] for key in standing)
     overall = {
-        "mean": with_best(means, standing["mean"].where(competes)),
-        "mean rank": with_best(ranks, -standing["rank"], decimals=2),
+        "mean": _with_best(means, standing["mean"].where(competes)),
+        "mean rank": _with_best(ranks, -standing["rank"], decimals=2),
     }
     # In parts, since a data set may have the name of another column.
     parts = [pd.DataFrame(part, dtype=object) for part in (map(_about, rows), cells, overall)]
@@ -79,3 +85,24 @@ def _about(row: Row) -> dict[str, str]:
         "settings": settings_text(row.settings, without=["pool"]),
         "marks": where({data: marks(run, apart) for data, run in row.results.items()}),
     }
+
+
+def _competing(rows: Sequence[Sequence[RunResult]]) -> pd.Series:
+    """A row that was told about the unseen classes competes only if all were."""
+    told = pd.Series([any(map(was_told, runs)) for runs in rows])
+    return ~told | told[[bool(runs) for runs in rows]].all()
+
+
+def _scores(runs: Sequence[RunResult | None], metric: str) -> pd.Series:
+    return pd.Series([run and run.metrics.get(metric) for run in runs], dtype=float)
+
+
+def _texts(runs: Sequence[RunResult | None], metric: str) -> list[str]:
+    return [run.text(metric) if run else "" for run in runs]
+
+
+def _with_best(texts: Sequence[str], values: pd.Series, decimals: int = 1) -> list[str]:
+    """The highest value's text in bold, and any that reads the same. One alone beats nothing."""
+    printed = values.map(lambda value: round(value, decimals))
+    best = (printed == printed.max()) & (printed.count() > 1)
+    return [Bold(text) if wins else text for text, wins in zip(texts, best, strict=True)]

@@ -1,22 +1,12 @@
 """A pool's class shares and counts, against the true ones, and the shares that a method assumed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from zslray.reports.canvas import (
-    BLUE,
-    GREY,
-    NAME_SIZE,
-    ORANGE,
-    ROW_INCHES,
-    canvas,
-    label,
-    name_rows,
-    tidy,
-)
+from zslray.experiment.record import Round
+from zslray.reports.canvas import BLUE, GREY, ORANGE, ROW_INCHES, canvas, label, name_rows, tidy
 
 LISTED = 25
 COUNTED = 60
@@ -43,9 +33,9 @@ def prior_table(
     return table
 
 
-def prior_history(priors: Mapping[int, Mapping[str, float]]) -> pd.DataFrame:
+def prior_history(rounds: Iterable[Round]) -> pd.DataFrame:
     """A row for each class and a column for each round."""
-    table = pd.DataFrame({f"round {number}": prior for number, prior in priors.items()})
+    table = pd.DataFrame({f"round {entry.number}": entry.prior for entry in rounds if entry.prior})
     return table.rename_axis("class").reset_index()
 
 
@@ -94,10 +84,10 @@ def history_chart(table: pd.DataFrame) -> Figure:
         axes.plot(rounds, shares.iloc[NAMED_LINES:].T, ".-", color=GREY, lw=0.6, ms=3)
     lines = axes.plot(rounds, shares.iloc[:NAMED_LINES].T, ".-")
     axes.set(xlabel="round", ylabel="share of the pool (%)", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.locator_params("x", integer=True, min_n_ticks=1)
     tidy(axes)
     names = [label(name) for name in shares.index[:NAMED_LINES]]
-    figure.legend(lines, names, loc="outside right center", fontsize=NAME_SIZE, frameon=False)
+    figure.legend(lines, names, loc="outside right center", fontsize=8, frameon=False)
     return figure
 
 
@@ -112,7 +102,7 @@ def count_chart(table: pd.DataFrame) -> Figure:
         axes.scatter(rows["true_count"], places, 60, ORANGE, marker="|", label="true", zorder=4)
     name_rows(axes, map(label, rows["class"]))
     chances = axes.secondary_yaxis("right")
-    chances.set_ticks(places, [f"{p:.0%}" for p in rows["present"]], fontsize=NAME_SIZE)
+    chances.set_ticks(places, [f"{p:.0%}" for p in rows["present"]], fontsize=8)
     chances.set_ylabel("probability of being present")
     unchecked = ", by estimates that no labels have checked" * ("checked" in table)
     axes.set_xlabel(f"samples{unchecked}")

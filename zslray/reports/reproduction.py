@@ -1,6 +1,6 @@
 """A paper's table as it came out here, beside the published figures."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from math import nan
 from typing import Any
@@ -9,12 +9,12 @@ import pandas as pd
 
 from zslray.experiment.record import Round
 from zslray.experiment.spec import RunSpec
-from zslray.reports.benchmarks import Benchmark
-from zslray.reports.curves import seed_curves
+from zslray.reports.canvas import png_of
+from zslray.reports.charts import seed_chart
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ORACLE_NOTE, how_scored, legend, marks, starting_points
-from zslray.reports.papers import PaperTable, Row
-from zslray.reports.result import RunResult, mean_result, mean_text
+from zslray.reports.papers import Benchmark, PaperTable, Row
+from zslray.reports.result import RunResult, mean_text
 
 PICKED = {
     "each metric": "Bi-VAEGAN's authors take the best over every epoch and every epoch of its "
@@ -66,31 +66,24 @@ def planned_report(
 def reproduced_report(
     table: PaperTable,
     grids: Sequence[Reproduction],
-    results: Mapping[str, RunResult],
+    results: Sequence[Sequence[RunResult]],
     rounds_of: Callable[[str], Sequence[Round]],
 ) -> Report:
+    """`results` are by data set, then by row."""
     sections, records = [], []
-    for grid in grids:
-        means = [mean_result("", [results[spec.name] for spec in specs]) for specs in grid.scored]
-        cells = [
-            _cell(table, grid, row, result, metric)
-            for row, result in zip(table.rows, means, strict=True)
-            for metric in table.metrics
-        ]
+    for grid, means in zip(grids, results, strict=True):
+        rows = list(zip(table.rows, means, strict=True))
+        cells = [_cell(table, grid, *row, metric) for row in rows for metric in table.metrics]
         records += [record for record, _ in cells]
-        hardware = sorted({str(results[spec.name].hardware) for spec in grid.specs})
-        notes = [
-            how_scored(means, unit=""),
-            f"Trained on {'; '.join(hardware)}.",
-            *_standing(table, grid),
-        ]
-        notes += [ORACLE_NOTE] * table.best_on_test + legend(means) + table.notes
+        hardware = sorted({str(run.hardware) for mean in means for run in mean.each_seed})
+        notes = [how_scored(means, unit=""), f"Trained on {'; '.join(hardware)}."]
+        notes += _standing(table, grid) + [ORACLE_NOTE] * table.best_on_test
+        notes += legend(means) + table.notes
         figures = {}
         if table.each_seed:
-            rows = zip(table.rows, grid.scored, strict=True)
-            rounds = {row.name: [rounds_of(spec.name) for spec in specs] for row, specs in rows}
+            rounds = {row.name: [rounds_of(r.name) for r in mean.each_seed] for row, mean in rows}
             keys = [metric if "/" in metric else f"oracle/{metric}" for metric in table.metrics]
-            figures["every seed"] = {"curves": seed_curves(rounds, keys)}
+            figures["every seed"] = {"curves": png_of(seed_chart(rounds, keys))}
         caption, lines = f"{table.title}, on {grid.data}. {notes[0]}", [line for _, line in cells]
         sections.append(Section.of(grid.data, lines, notes, figures=figures, caption=caption))
     return Report(table.title, pd.DataFrame(records), _names(grids), sections)

@@ -15,6 +15,7 @@ from zslray.experiment.truth import Truth, summary
 from zslray.reports.canvas import png_of
 from zslray.reports.document import Picture, Section, html_table
 
+MAIN_METRICS = ("zsl", "harmonic")
 DECIMALS = {"prior/tv": 3, "time/seconds": 0, "memory/peak_gb": 2, "rank": 2}
 
 
@@ -202,11 +203,8 @@ def mean_result(name: str, runs: Sequence[RunResult], run_id: str | None = None)
 
 
 def scored_on(split: str, fold: object, study: str | None) -> str:
-    if split == "test":
-        return split
-    return (
-        f"validation, {f'the mean over the folds of {study}' if fold is None else f'fold {fold}'}"
-    )
+    which = f"the mean over the folds of {study}" if fold is None else f"fold {fold}"
+    return split if split == "test" else f"validation, {which}"
 
 
 def mean_text(metric: str, mean: float | None, deviation: float | None = None) -> str:
@@ -217,10 +215,8 @@ def mean_text(metric: str, mean: float | None, deviation: float | None = None) -
 
 
 def headline(metrics: Mapping[str, float]) -> list[str]:
-    wanted = (f"{split}/{name}" for split in ("val", "test") for name in ("zsl", "harmonic"))
-    return [
-        f"{name}={metrics[name]:.1f}" for name in (*wanted, "truth/accuracy") if name in metrics
-    ]
+    wanted = (f"{split}/{name}" for split in ("val", "test") for name in MAIN_METRICS)
+    return [f"{key}={metrics[key]:.1f}" for key in (*wanted, "truth/accuracy") if key in metrics]
 
 
 def settings_text(settings: Mapping[str, Any], without: Sequence[str] = ()) -> str:

@@ -10,21 +10,12 @@ import pandas as pd
 
 from zslray.experiment.bootstrap import Interval, bootstrap, lined_up
 from zslray.experiment.metrics import METRICS
-from zslray.reports.columns import MAIN_METRICS, chosen_metrics, competing, score_column
+from zslray.reports.charts import ranking_chart
 from zslray.reports.document import Report, Section
-from zslray.reports.marks import (
-    ACCURACY_NOTE,
-    MEANINGS,
-    ORACLE_NOTE,
-    how_scored,
-    legend,
-    marks,
-    was_told,
-)
-from zslray.reports.matrix import Row, main_tables
-from zslray.reports.ranking import ranking_png
-from zslray.reports.result import RunResult, settings_text
-from zslray.reports.rows import deciding, differing, over_data, over_seeds
+from zslray.reports.marks import ACCURACY_NOTE, MEANINGS, ORACLE_NOTE, how_scored, legend, marks
+from zslray.reports.matrix import chosen_metrics, main_tables, score_column, was_told
+from zslray.reports.result import MAIN_METRICS, RunResult, settings_text
+from zslray.reports.rows import Row, deciding, differing, over_data, over_seeds
 from zslray.reports.truth import has_truth, truth_sections
 
 INTERVAL_NOTE = "In brackets, a 95% interval from a bootstrap over classes, samples and seeds."
@@ -45,11 +36,11 @@ def results_report(
     chosen = chosen_metrics(metrics)
     # A run of `label` has no test split, so its labels are all that there is to show.
     tables = _by_data([run for run in results if run.is_scored or not has_truth(run)])
-    sections, main, records = list[Section](), list[Row](), list[Record]()
+    sections, records, standings = list[Section](), list[Record](), {}
     for split in sorted({runs[0].scored_on for runs in tables}):
-        more, rows = _main_tables([runs for runs in tables if runs[0].scored_on == split], chosen)
-        sections, main = sections + more, main + rows
-    standings = {id(run): row.standing for row in main for run in row.results.values()}
+        main, rows = _main_tables([runs for runs in tables if runs[0].scored_on == split], chosen)
+        sections += main
+        standings |= {id(run): row.standing for row in rows for run in row.results.values()}
     for runs in tables:
         section, numbers = _section(runs, chosen, standings, figures, intervals)
         sections, records = [*sections, section], records + numbers
@@ -101,9 +92,8 @@ def _section(
     """One data set and split, as text and as a record for each row and metric."""
     first, keys = runs[0], _keys(runs[0], metrics)
     runs = sorted(runs, key=partial(_place, metric=next(iter(keys.values()))))
-    competes, unranked = competing([[run] for run in runs]), [False] * len(runs)
     columns = {
-        column: score_column(runs, key, competes if column in METRICS else unranked)
+        column: score_column(runs, key) if column in METRICS else [run.text(key) for run in runs]
         for column, key in keys.items()
     }
     apart = {run.method: differing([r for r in runs if r.method == run.method]) for run in runs}
@@ -135,7 +125,7 @@ def _section(
         lines,
         notes + legend(runs),
         figures=_figures(runs) if with_figures else {},
-        chart=partial(ranking_png, charted) if charted else None,
+        chart=partial(ranking_chart, charted) if charted else None,
         caption=f"Results on {data}. {how_scored(runs)}" + INTERVAL_CAPTION * intervals,
         label=f"{data} {first.scored_on}",
         unpublished=["run", "seeds"],

@@ -3,16 +3,33 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from zslray.methods.config import Config
 from zslray.methods.descriptions import built_in
 from zslray.reports.marks import marks
-from zslray.reports.matrix import Row
-from zslray.reports.result import RunResult, mean_result
+from zslray.reports.result import RunResult, mean_result, settings_text
 
 # They change when a run is scored or saved, and never its result.
 BOOKKEEPING = ("eval_every", "checkpoint_seconds")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of a main table."""
+
+    method: str
+    settings: Mapping[str, Any]
+    """Those that set it apart from the method's other rows."""
+    results: dict[str, RunResult] = field(default_factory=dict)
+    """By data set."""
+    standing: dict[str, float] = field(default_factory=dict)
+    """Its means and mean ranks over the data sets, as `mean/test/zsl` and `rank/test/zsl`."""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, [self.method, settings_text(self.settings)]))
 
 
 def over_seeds(results: Sequence[RunResult]) -> list[RunResult]:
@@ -70,9 +87,6 @@ def differing(runs: Sequence[RunResult]) -> list[str]:
 
 def deciding(run: RunResult) -> dict[str, Any]:
     """The settings that decide the result. An earlier release's run gets those added since."""
-    added = (
-        built_in()[run.method]["before_added"]
-        if run.method in built_in()
-        else Config.with_added({})
-    )
+    described = built_in().get(run.method)
+    added = described["before_added"] if described else Config.with_added({})
     return {k: v for k, v in (added | run.settings).items() if k not in BOOKKEEPING}

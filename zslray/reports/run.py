@@ -8,26 +8,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from zslray.experiment.record import RunRecord
-from zslray.methods.schema import Schema
-from zslray.reports.accuracy import accuracy_chart, accuracy_table, confusion_chart, confusion_table
-from zslray.reports.attention import attention_chart, composition_chart
+from zslray.reports import accuracy, attention, embeddings, priors
 from zslray.reports.canvas import save
 from zslray.reports.counts import stored_counts
-from zslray.reports.embeddings import Arrays, generated_chart, pretuning_chart
-from zslray.reports.priors import (
-    count_chart,
-    history_chart,
-    prior_chart,
-    prior_history,
-    prior_table,
-)
 from zslray.reports.tables import write_table
 
 CHARTS = {
-    "generated": generated_chart,
-    "pretuning": pretuning_chart,
-    "attention": attention_chart,
-    "composed": composition_chart,
+    "generated": embeddings.generated_chart,
+    "pretuning": embeddings.pretuning_chart,
+    "attention": attention.attention_chart,
+    "composed": attention.composition_chart,
 }
 """Each is drawn from the arrays that a run stored as `NAME.PART`."""
 
@@ -50,19 +40,24 @@ def run_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
     outcome = record.outcome()
     if outcome is None or outcome.model_schema is None:
         return {}
-    schema, arrays = outcome.model_schema, record.arrays()
-    tables, table = _score_tables(schema, arrays), stored_counts(record)
+    names, seen_count = outcome.model_schema.classes, outcome.model_schema.seen_count
+    tables, arrays, counts = {}, record.arrays(), stored_counts(record)
+    labels, zsl, chosen = (arrays[f"scores.{name}"] for name in ("labels", "zsl", "generalised"))
+    if len(labels):
+        tables["accuracy"] = accuracy.accuracy_table(names, seen_count, labels, zsl, chosen)
+        tables["confusion-all"] = accuracy.confusion_table(names, labels, chosen)
+    if (unseen := labels >= seen_count).any():
+        tables["confusion-unseen"] = accuracy.confusion_table(names, labels[unseen], zsl[unseen])
     if outcome.prior is not None:
-        tables["prior"] = prior_table(outcome.prior, outcome.true_prior, table)
-        priors = {entry.number: entry.prior for entry in record.rounds() if entry.prior}
-        tables["prior-by-round"] = prior_history(priors)
-    if table is not None:
-        tables["counts"] = table
+        tables["prior"] = priors.prior_table(outcome.prior, outcome.true_prior, counts)
+        tables["prior-by-round"] = priors.prior_history(record.rounds())
+    if counts is not None:
+        tables["counts"] = counts
         if not outcome.counts_checked:
-            table["checked"] = False
+            counts["checked"] = False
         if outcome.true_prior is not None:
-            shares = table["class"].map(outcome.true_prior)
-            table["true_count"] = (shares * table["count"].sum()).round().astype(int)
+            shares = counts["class"].map(outcome.true_prior)
+            counts["true_count"] = (shares * counts["count"].sum()).round().astype(int)
     return tables
 
 
@@ -71,15 +66,15 @@ def run_figures(record: RunRecord) -> Iterator[tuple[str, Figure]]:
     outcome = record.outcome()
     if outcome is None or (schema := outcome.model_schema) is None:
         return
-    unseen = partial(confusion_chart, names=schema.classes[schema.unseen])
-    every = partial(confusion_chart, names=schema.classes)
+    unseen = partial(accuracy.confusion_chart, names=schema.classes[schema.unseen])
+    every = partial(accuracy.confusion_chart, names=schema.classes)
     of_tables: dict[str, Callable[[pd.DataFrame], Figure]] = {
-        "accuracy": accuracy_chart,
+        "accuracy": accuracy.accuracy_chart,
         "confusion-unseen": partial(unseen, title="Confusion among unseen classes"),
         "confusion-all": partial(every, title="Confusion among all classes, the seen ones first"),
-        "prior": prior_chart,
-        "prior-by-round": history_chart,
-        "counts": count_chart,
+        "prior": priors.prior_chart,
+        "prior-by-round": priors.history_chart,
+        "counts": priors.count_chart,
     }
     tables, arrays = run_tables(record), record.arrays()
     yield from ((name, draw(tables[name])) for name, draw in of_tables.items() if name in tables)
@@ -87,14 +82,3 @@ def run_figures(record: RunRecord) -> Iterator[tuple[str, Figure]]:
         parts = (key.partition(".") for key in arrays)
         if own := {part: arrays[f"{name}.{part}"] for first, _, part in parts if first == name}:
             yield name, chart(own, schema)
-
-
-def _score_tables(schema: Schema, arrays: Arrays) -> dict[str, pd.DataFrame]:
-    labels, zsl, chosen = (arrays[f"scores.{name}"] for name in ("labels", "zsl", "generalised"))
-    unseen, tables = labels >= schema.seen_count, {}
-    if len(labels):
-        tables["accuracy"] = accuracy_table(schema.classes, schema.seen_count, labels, zsl, chosen)
-        tables["confusion-all"] = confusion_table(schema.classes, labels, chosen)
-    if unseen.any():
-        tables["confusion-unseen"] = confusion_table(schema.classes, labels[unseen], zsl[unseen])
-    return tables

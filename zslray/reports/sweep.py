@@ -9,12 +9,13 @@ import pandas as pd
 
 from zslray.experiment.metrics import METRICS
 from zslray.experiment.sweep import Cell
-from zslray.reports.canvas import png_of, save, with_fonts
-from zslray.reports.columns import competing, score_column
+from zslray.reports.canvas import save, with_fonts
+from zslray.reports.charts import sweep_chart
 from zslray.reports.document import Report, Section
 from zslray.reports.marks import ACCURACY_NOTE, how_scored, legend, marks, starting_points
-from zslray.reports.matrix import Row, main_tables
+from zslray.reports.matrix import main_tables, score_column
 from zslray.reports.result import RunResult, short
+from zslray.reports.rows import Row
 from zslray.reports.tables import write_table
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class SweepResult(Report):
 
     def figure(self) -> "Figure":
         """A curve with error bands for one varied setting, and heat maps for more."""
-        return with_fonts(_figure(self.rows))
+        return with_fonts(sweep_chart(self.rows))
 
     def write_artifacts(self, directory: Path) -> None:
         write_table(self.table, directory / "tables/sweep.csv")
@@ -82,25 +83,22 @@ def sweep_result(
         notes.append(starting_points({row.method: recipes.get(row.method) for row in rows}))
     several = len({row.data for row in rows}) > 1
     sections = (_by_data if several else _by_metric)(rows, metrics, notes)
-    sections[0] = replace(sections[0], chart=lambda: png_of(_figure(rows)))
+    sections[0] = replace(sections[0], chart=lambda: sweep_chart(rows))
     names = tuple(run.name for result in results for run in result.each_seed)
     return SweepResult(name, _numbers(rows), names, sections, name, run_id, rows)
 
 
 def _reasons(rows: Sequence[SweepRow]) -> list[str]:
+    """A method's settings are named only if its cells on that data set fared differently."""
     places: dict[tuple[str, str], list[str]] = {}
-    for row in rows:
-        if row.reason is not None:
-            alone = all(o.reason == row.reason for o in rows if _place(o) == _place(row))
-            places.setdefault((row.method if alone else row.label, row.reason), []).append(row.data)
+    for row in (row for row in rows if row.reason):
+        reasons = {o.reason for o in rows if (o.method, o.data) == (row.method, row.data)}
+        subject = row.method if len(reasons) == 1 else row.label
+        places.setdefault((subject, str(row.reason)), []).append(row.data)
     return [
-        f"{label} is empty on {', '.join(dict.fromkeys(data))}. {reason}"
-        for (label, reason), data in places.items()
+        f"{subject} is empty on {', '.join(dict.fromkeys(data))}. {reason}"
+        for (subject, reason), data in places.items()
     ]
-
-
-def _place(row: SweepRow) -> tuple[str, str]:
-    return row.method, row.data
 
 
 def _by_data(rows: Sequence[SweepRow], metrics: Sequence[str], notes: list[str]) -> list[Section]:
@@ -118,12 +116,11 @@ def _by_data(rows: Sequence[SweepRow], metrics: Sequence[str], notes: list[str])
 def _by_metric(rows: Sequence[SweepRow], metrics: Sequence[str], notes: list[str]) -> list[Section]:
     """The cells of one data set."""
     runs, results = [row.result for row in rows], [row.result for row in rows if row.result]
-    first, competes = results[0], competing([[run] if run else [] for run in runs])
-    columns = {key: [_value(row, key) for row in rows] for key in _varied(rows)}
+    first, columns = results[0], {key: [_value(row, key) for row in rows] for key in _varied(rows)}
     if len(methods := dict.fromkeys(row.method for row in rows)) > 1 or not columns:
         pools = [run.pool if run else "" for run in runs]
         columns = {"method": [row.method for row in rows], "pool": pools} | columns
-    columns |= {name: score_column(runs, first.key(name), competes) for name in metrics or METRICS}
+    columns |= {name: score_column(runs, first.key(name)) for name in metrics or METRICS}
     columns["run"] = [run.name if run else "" for run in runs]
     columns["marks"] = [", ".join(marks(run, UNMARKED)) if run else "" for run in runs]
     subject = f"{', '.join(methods)} on {first.data}"
@@ -165,20 +162,3 @@ def _numbers(rows: Sequence[SweepRow]) -> pd.DataFrame:
         for row in rows
     ]
     return pd.concat(map(pd.DataFrame, (cells, scores, about)), axis="columns")
-
-
-def _figure(rows: Sequence[SweepRow]) -> "Figure":
-    # Imported here, since matplotlib takes a second.
-    from zslray.reports.grids import grid_chart
-
-    filled = [row for row in rows if row.result]
-    first = filled[0]
-    scores = [key for key in first.metrics if key.startswith(("val/", "test/"))]
-    scores = [key for key in scores if all(key in row.metrics for row in filled)]
-    shown = [key for key in scores if key.endswith(("/zsl", "/harmonic"))] or scores[:1]
-    if len(set(map(_place, rows))) > 1 or not first.settings:
-        cells = [replace(row, settings={"method": row.label, "data": row.data}) for row in filled]
-        return grid_chart(cells, ["method", "data"], shown, "Methods by data sets")
-    varied = [key for key in first.settings if len({row.settings[key] for row in rows}) > 1]
-    title = f"{first.method} on {first.data}"
-    return grid_chart(rows, varied or list(first.settings)[:1], shown, title)

@@ -15,7 +15,7 @@ from zslray.experiment.sweep import SweepRecord
 from zslray.methods.registry import FINETUNING
 from zslray.reports.result import RunResult, mean_result, result_of
 from zslray.reports.rows import over_seeds
-from zslray.reports.study import SearchFiles
+from zslray.reports.study import open_journal, study_figures
 from zslray.storage import Workspace
 
 if TYPE_CHECKING:
@@ -46,14 +46,9 @@ class Catalogue:
             return []
 
     @cached_property
-    def searches(self) -> dict[str, SearchFiles]:
-        folders = (self.workspace.studies / name for name in StudyRecord.names(self.workspace))
-        return {s.spec.name: SearchFiles(s) for s in map(StudyRecord.whole, folders) if s}
-
-    @cached_property
     def results(self) -> list[RunResult]:
         """All but searches' trials."""
-        searches = {*self.searches, *(run.name for run in self.logged if run.objective)}
+        searches = StudyRecord.names(self.workspace) + [r.name for r in self.logged if r.objective]
         found = self._finished(all_groups(self.workspace), None)
         return [run for run in found if run.scored_on == "test" or run.study not in searches]
 
@@ -81,7 +76,8 @@ class Catalogue:
             trials = _best_trials([run for run in found if run.is_trial], objective, study)
             found = [run for run in found if run.scored_on == "test"] + trials
         if found:
-            return [result for result in found if result.name == name] or found
+            found = [run for run in found if run.name == name] or found
+            return [self._with_figures(run) if run.is_trial else run for run in found]
         if not self.has(name):
             known = [g.name for g in all_groups(self.workspace)] + [r.name for r in self.logged]
             raise unknown("run, search or sweep named", name, known)
@@ -118,14 +114,21 @@ class Catalogue:
             if group.error:
                 log.warning("%s", group.error)
             elif group.kind in ("run", "trial") and (run := result_of(group.records, group.name)):
-                search = run.is_trial and self.searches.get(str(run.study))
-                found[group.id] = _with_figures(run, search) if search else run
+                found[group.id] = run
         for logged in self.logged:
             if stored := found.get(logged.record):
                 found[logged.record] = replace(stored, run_id=logged.run_id)
             elif (run := logged.result) and name in (None, run.name, run.group, run.study):
                 found[logged.record] = run
         return list(found.values())
+
+    def _with_figures(self, trial: RunResult) -> RunResult:
+        """A trial has no figures, and gives its search's. One from MLflow does so already."""
+        if (study := StudyRecord.whole(self.workspace.studies / str(trial.study))) is None:
+            return trial
+        files = SimpleNamespace(tables=trial.tables, predictions=trial.predictions)
+        files.figures = lambda: study_figures(open_journal(study))
+        return replace(trial, files=files)
 
 
 def _best_trials(
@@ -134,10 +137,7 @@ def _best_trials(
     """In the order that a report shows. `study` is None for another machine's search."""
     if study and (choice := study.choice()):
         # Only the journal has a trial's best refit, and an objective function's value.
-        told = {
-            study.spec.trial_name(t.number): t
-            for t in SearchFiles(study).journal.trials("finished")
-        }
+        told = {study.spec.trial_name(t.number): t for t in open_journal(study).trials("finished")}
         trials = [
             replace(
                 run,
@@ -151,9 +151,3 @@ def _best_trials(
         ]
     trials.sort(key=lambda run: (not run.won, -merit(objective, {objective: 0} | run.metrics)))
     return trials[:BEST_TRIALS]
-
-
-def _with_figures(trial: RunResult, search: SearchFiles) -> RunResult:
-    """A trial has no figures, and gives its search's."""
-    own = {"tables": trial.tables, "predictions": trial.predictions}
-    return replace(trial, files=SimpleNamespace(**own, figures=lambda: search.figures))

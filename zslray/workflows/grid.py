@@ -41,6 +41,7 @@ class Grid:
     """Each with its seeds' runs, or with the reason why it can't be run."""
     runs: dict[str, RunSpec] = field(default_factory=dict)
     """By name: those runs, and the ones that they are refitted from."""
+    notes: list[str] = field(default_factory=list)
 
     def add(self, cell: Cell, specs: list[RunSpec], trainings: list[RunSpec]) -> None:
         self.request.add_runs(cell, specs)

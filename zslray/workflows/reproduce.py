@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,12 @@ from zslray.experiment.record import RunRecord
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import Cell, SweepRecord
 from zslray.methods.registry import find_method
-from zslray.reports.benchmarks import find_benchmark
 from zslray.reports.document import Report
-from zslray.reports.papers import read_table
+from zslray.reports.papers import find_benchmark, read_table
 from zslray.reports.reproduction import Reproduction, planned_report, reproduced_report
 from zslray.storage import Workspace
 from zslray.workflows.execute import check_request
 from zslray.workflows.grid import Grid
-from zslray.workflows.results import run_result
 from zslray.workflows.settings import resolve_settings
 from zslray.workflows.sweep import run_grids
 
@@ -54,9 +51,8 @@ def reproduce(
         specs = (spec for grid in grids for spec in grid.runs.values())
         records = filter(None, (RunRecord.whole(workspace.runs / spec.name) for spec in specs))
         return planned_report(paper, views, {r.spec.name for r in records if r.finished})
-    with ExitStack() as stack:
-        _, uploads = run_grids(stack, workspace, grids, gpus)
-    results = {upload.name: run_result([upload], upload.name) for upload in uploads}
+    sweeps = run_grids(workspace, grids, gpus)
+    results = [[row.result for row in sweep.rows if row.result] for sweep in sweeps]
     return reproduced_report(paper, views, results, lambda n: RunRecord.open(workspace, n).rounds())
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from zslray.experiment.record import Outcome
 from zslray.experiment.spec import RunSpec
 from zslray.experiment.sweep import SweepRecord
 from zslray.methods.own import Method, method_name
-from zslray.reports.columns import chosen_metrics
+from zslray.reports.matrix import chosen_metrics
 from zslray.reports.result import RunResult, mean_result
 from zslray.reports.sweep import SweepResult, sweep_result
 from zslray.storage import Workspace
@@ -82,59 +82,56 @@ def sweep(
         raise InputError(next(iter(reasons.values())))
     for place, reason in reasons.items():
         log.warning("%s can't run on %s. %s", *place, reason)
-    leaks = []
     for data_name, dataset in datasets.items():
         specs = [spec for spec in grid.runs.values() if spec.data == data_name]
-        leaks += execute.leak_warnings(specs[:1], dataset)
-
-    def report(tracked: Tracked, uploads: Sequence[TrackedRun]) -> SweepResult:
-        by_name = {upload.name: upload for upload in uploads}
-        cells = [(cell, _result(runs, by_name)) for cell, runs in grid.cells]
-        return sweep_result(grid.name, tracked.run_id, cells, grid.request.recipes, shown)
-
-    with ExitStack() as stack:
-        (tracked,), uploads = run_grids(stack, workspace, [grid], gpus, may_fail=is_matrix)
-        tracked.notes = leaks
-        tracked.write_artifacts = report(tracked, uploads).write_artifacts
-    return report(tracked, uploads)
+        grid.notes += execute.leak_warnings(specs[:1], dataset)
+    return run_grids(workspace, [grid], gpus, may_fail=is_matrix, metrics=shown)[0]
 
 
 def run_grids(
-    stack: ExitStack,
     workspace: Workspace,
     grids: Sequence[Grid],
     gpus: float | None,
     may_fail: bool = False,
-) -> tuple[list[Tracked], list[TrackedRun]]:
-    """Store sweeps and finish their runs, side by side. They are uploaded when `stack` closes.
+    metrics: Sequence[str] = (),
+) -> list[SweepResult]:
+    """Store sweeps, and finish and upload their runs, side by side.
 
     If runs `may_fail`, TrainingError is raised only when no cell has all of its own.
     """
     specs = list({name: spec for grid in grids for name, spec in grid.runs.items()}.values())
     # Papers' tables share their runs, so those belong to no one sweep.
     names = {grid.name for grid in grids} | {spec.study or spec.name for spec in specs}
-    runner = stack.enter_context(execute.running(workspace, names, gpus))
-    todo = runner.prepare(specs)
-    records = [SweepRecord.store(workspace, grid.request) for grid in grids]
-    parents = [runner.follow(_tracked(record)) for record in records]
-    under = {name: p for grid, p in zip(grids, parents, strict=True) for name in grid.runs}
-    # The runs of a stage that fails then fail on their own, each with the reason.
-    with suppress(TrainingError) if may_fail else nullcontext():
-        runner.share_stages(records[0].folder, todo, least=2)
-    uploads = runner.finish([spec for spec in specs if spec.refit_of is None], under, may_fail)
-    finished = {upload.name for upload in uploads if upload.record.finished}
-    uploads += runner.finish([spec for spec in specs if spec.refit_of in finished], under, may_fail)
-    by_name = {upload.name: upload for upload in uploads}
-    if all(isinstance(_result(runs, by_name), str) for g in grids for _, runs in g.cells):
-        execute.check_finished([upload.record for upload in uploads])
-    for upload in uploads:
-        if (reason := failure([upload.record])) is not None:
-            log.warning("The run %s failed. %s", upload.name, reason)
-    ended = max(outcome.time for tracked in uploads if (outcome := tracked.outcome()))
-    for parent in parents:
-        # Only now, so that the caller can first say what its artifacts are.
-        stack.callback(setattr, parent, "ending", Outcome(state="finished", time=ended))
-    return parents, uploads
+
+    def result(grid: Grid) -> SweepResult:
+        cells = [(cell, _result(runs, uploads)) for cell, runs in grid.cells]
+        run_id = parents[grid.name].run_id
+        return sweep_result(grid.name, run_id, cells, grid.request.recipes, metrics)
+
+    with execute.running(workspace, names, gpus) as runner:
+        todo = runner.prepare(specs)
+        records = [SweepRecord.store(workspace, grid.request) for grid in grids]
+        parents = {record.base.name: runner.follow(_tracked(record)) for record in records}
+        under = {name: parents[grid.name] for grid in grids for name in grid.runs}
+        # The runs of a stage that fails then fail on their own, each with the reason.
+        with suppress(TrainingError) if may_fail else nullcontext():
+            runner.share_stages(records[0].folder, todo, least=2)
+        runs = runner.finish([spec for spec in specs if spec.refit_of is None], under, may_fail)
+        trained = {run.name for run in runs if run.record.finished}
+        runs += runner.finish([spec for spec in specs if spec.refit_of in trained], under, may_fail)
+        uploads = {run.name: run for run in runs}
+        if all(isinstance(_result(own, uploads), str) for g in grids for _, own in g.cells):
+            execute.check_finished([run.record for run in runs])
+        for run in runs:
+            if (reason := failure([run.record])) is not None:
+                log.warning("The run %s failed. %s", run.name, reason)
+        ended = max(outcome.time for run in runs if (outcome := run.outcome()))
+        for grid in grids:
+            parent = parents[grid.name]
+            parent.notes, parent.write_artifacts = grid.notes, result(grid).write_artifacts
+            parent.ending = Outcome(state="finished", time=ended)
+    # Made anew, since only now do all runs have MLflow's ids.
+    return list(map(result, grids))
 
 
 def _listed(given: Any) -> list[Any]:
