@@ -27,7 +27,7 @@ def sweep(
     recipe: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME|FILE|STUDY",
+            metavar="NAME|FILE|RUN",
             help="What to start from, as in train. Each method takes the first that fits it.",
         ),
     ] = None,

@@ -189,7 +189,7 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
     cells["A − B"] = table["difference"].map(signed)
     if "low" in table:
         cells["95% interval"] = table["low"].map(signed) + " to " + table["high"].map(signed)
-        a_wins = (table["low"] > 0) != table["metric"].str.contains("error")
-        cells["verdict"] = np.where(a_wins, "A is better", "B is better")
+        a_is_higher, is_error = table["low"] > 0, table["metric"].str.contains("error")
+        cells["verdict"] = np.where(a_is_higher != is_error, "A is better", "B is better")
         cells.loc[(table["low"] <= 0) & (table["high"] >= 0), "verdict"] = "not separated"
     return cells

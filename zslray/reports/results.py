@@ -36,11 +36,11 @@ def results_report(
     chosen = chosen_metrics(metrics)
     # A run of `label` has no test split, so its labels are all that there is to show.
     tables = _by_data([run for run in results if run.is_scored or not has_truth(run)])
-    sections, records, standings = list[Section](), list[Record](), {}
+    sections, records, main_rows = list[Section](), list[Record](), list[Row]()
     for split in sorted({runs[0].scored_on for runs in tables}):
         main, rows = _main_tables([runs for runs in tables if runs[0].scored_on == split], chosen)
-        sections += main
-        standings |= {id(run): row.standing for row in rows for run in row.results.values()}
+        sections, main_rows = sections + main, main_rows + rows
+    standings = {id(run): row.standing for row in main_rows for run in row.results.values()}
     for runs in tables:
         section, numbers = _section(runs, chosen, standings, figures, intervals)
         sections, records = [*sections, section], records + numbers

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ class StudyResult:
         """That, in one line."""
 
     @classmethod
-    def of(cls, journal: "Journal", choice: Choice, final: RunResult, run_id: str | None) -> Any:
+    def of(cls, journal: "Journal", choice: Choice, final: RunResult, run_id: str | None) -> Self:
         return cls(journal, choice, final, run_id)
 
     @cached_property
