@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from zslray.data.dataset import Floats
+from zslray.data.dataset import Floats, Indices
 from zslray.experiment.metrics import Scorer, class_weights
 
-BOTH = ("harmonic", "ausuc")
-"""The metrics of seen and unseen classes together."""
+SIDES = {"zsl": ["unseen"], "unseen": ["unseen"], "seen": ["seen"]}
+"""The classes that a metric rests on, if not on both kinds."""
 DRAWS = 2000
 MOST_SEEDS = 30
 PLACES = 9
@@ -44,20 +45,16 @@ def bootstrap(
     Each frame is one seed's `RunResult.predictions`, all of the same samples. If `paired`, the two
     sides have the same seeds in the same order, and only their differences vary.
     """
-    random, samples = np.random.default_rng(0), runs[0]
-    parts = {
-        name: _Classes(samples["class"], samples["unseen"] == (name == "unseen"))
-        for name in ("seen", "unseen")
-    }
-    parts = {name: part for name, part in parts.items() if len(part.sizes)}
+    random, labels = np.random.default_rng(0), pd.factorize(runs[0]["class"])[0]
+    as_they_are = class_weights(labels, runs[0]["unseen"].to_numpy(bool))
+    parts = {side: _Classes(labels, weights[0] > 0) for side, weights in as_they_are.items()}
     scorers = [Scorer(frame["class"], frame) for frame in (*runs, *minus)]
-    as_they_are = class_weights(pd.factorize(samples["class"])[0], samples["unseen"].to_numpy(bool))
     found = [scorer(as_they_are) for scorer in scorers]
     names = [name for name in found[0] if all(name in scores for scores in found)]
     share = np.array([1 / len(runs)] * len(runs) + [-1 / max(1, len(minus))] * len(minus))
 
     drawn: dict[str, list[Floats]] = {name: [] for name in names}
-    block = max(1, BLOCK // len(samples))
+    block = max(1, BLOCK // len(labels))
     for start in range(0, draws, block):
         weights = {k: part.draw(min(block, draws - start), random) for k, part in parts.items()}
         scores = [scorer(weights) for scorer in scorers]
@@ -68,8 +65,7 @@ def bootstrap(
     for name in names:
         by_run = np.array([scores[name][0] for scores in found])
         value = round(float(share @ by_run), PLACES)
-        uses = [parts["unseen"]] if name in ("zsl", "unseen") else [parts["seen"]]
-        classes = min(len(part.sizes) for part in (parts.values() if name in BOTH else uses))
+        classes = min(len(parts[side].sizes) for side in SIDES.get(name, parts))
         errors = np.concatenate(drawn[name]) - value
         if classes > 1:
             errors *= np.sqrt(classes / random.chisquare(classes - 1, draws))
@@ -115,12 +111,11 @@ def _seeds_needed(value: float, fixed: float, sides: Sequence[Floats]) -> int | 
 class _Classes:
     """The seen or the unseen classes' samples. Weights count every class alike, and sum to 1."""
 
-    def __init__(self, classes: pd.Series, chosen: pd.Series) -> None:
-        self.total = len(classes)
-        codes, _ = pd.factorize(classes[chosen])
+    def __init__(self, labels: Indices, chosen: NDArray[np.bool_]) -> None:
+        codes, _ = pd.factorize(labels[chosen])
         order = np.argsort(codes, kind="stable")
         self.rows, self.codes = np.flatnonzero(chosen)[order], codes[order]
-        self.sizes = np.bincount(codes) if len(codes) else codes
+        self.total, self.sizes = len(labels), np.bincount(codes)
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """[count, samples]: classes drawn with replacement, then samples within each."""
