@@ -4,14 +4,7 @@ from pathlib import Path
 
 from zslray.data.dataset import Dataset, numbered
 from zslray.errors import InputError, suggest
-from zslray.readers.benchmarks.variables import (
-    SPLIT_KEYS,
-    blaming,
-    indices,
-    matrix,
-    read_mat,
-    read_splits,
-)
+from zslray.readers.benchmarks import variables
 from zslray.readers.classes import lists
 from zslray.storage import user_path
 
@@ -30,8 +23,8 @@ def read_xlsa17(
     splits_file = _find(directory, "--semantics", semantics, "_splits.mat")
 
     optional = ["allclasses_names", "train_loc", "val_loc"]
-    classes = read_mat(splits_file, ["att", *SPLIT_KEYS.values()], optional)
-    vectors = matrix(splits_file, "att", classes["att"].T)
+    classes = variables.read_mat(splits_file, ["att", *variables.SPLIT_KEYS.values()], optional)
+    vectors = variables.matrix(splits_file, "att", classes["att"].T)
     names = numbered("class", len(vectors))
     if "allclasses_names" in classes:
         names = tuple(map(str, classes["allclasses_names"].ravel()))
@@ -45,17 +38,17 @@ def read_xlsa17(
         file = user_path(attribute_names)
         attributes = lists.attribute_names(file if file.exists() else directory / file, vectors)
 
-    samples = read_mat(samples_file, ["features", "labels"], ["image_files"])
-    labels = indices(samples_file, "labels", samples["labels"], len(names), first=1)
-    pooled = matrix(samples_file, "features", samples.pop("features").T)
+    samples = variables.read_mat(samples_file, ["features", "labels"], ["image_files"])
+    labels = variables.indices(samples_file, "labels", samples["labels"], len(names), first=1)
+    pooled = variables.matrix(samples_file, "features", samples.pop("features").T)
     if len(pooled) != len(labels):
         raise InputError(
             f"{samples_file}: 'features' has {len(pooled)} columns for {len(labels)} labels. "
             "It must be dimensions × samples."
         )
-    roles = read_splits(splits_file, classes, labels, 1, "val_loc")
+    roles = variables.read_splits(splits_file, classes, labels, 1, "val_loc")
     images = samples.get("image_files")
-    with blaming(f"{samples_file} with {splits_file.name}"):
+    with variables.blaming(f"{samples_file} with {splits_file.name}"):
         dataset = Dataset(
             class_names=names,
             class_vectors=vectors,

@@ -51,11 +51,9 @@ def given_shares(given: Any, dataset: Dataset, where: str = "The prior") -> dict
             raise InputError(f"{where}: the data set has no class {name!r}. {nearest}")
         if not np.isnan(shares[label]):
             raise InputError(f"{where} lists {name!r} twice.")
-        if not 0 <= float(share) < np.inf:
-            raise InputError(
-                f"{where}: the share of {name!r} must be 0 or more, not {float(share):g}."
-            )
-        shares[label] = share
+        if not 0 <= (size := float(share)) < np.inf:
+            raise InputError(f"{where}: the share of {name!r} must be 0 or more, not {size:g}.")
+        shares[label] = size
 
     listed = ~np.isnan(shares)
     lists_seen = listed[dataset.seen_classes].any()

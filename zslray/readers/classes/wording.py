@@ -101,8 +101,8 @@ def _of_table(table: Table, attributes: Sequence[str] | None) -> ClassTable:
         )
     worded, repeats = layout.descriptions_in(key), bool(asked) and not key.is_distinct
     # Not "description", which is the role that an import sets aside where there are attributes.
-    given = dict.fromkeys(worded, "descriptions")
-    roles = assign_roles(table, "attribute", {key: "name", **given}, optional=True)
+    given: dict[Column | None, str] = dict.fromkeys(worded, "descriptions")
+    roles = assign_roles(table, "attribute", given | {key: "name"}, optional=True)
     if attributes is None:
         attributes = () if repeats else data_columns(roles)
     table.check_learnt(attributes)

@@ -1,7 +1,7 @@
 """What each column is for, by its heading and by what it holds."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,7 @@ from zslray.data.dataset import UNLABELLED, Floats, Indices
 from zslray.data.names import fold
 from zslray.errors import InputError
 from zslray.readers.tables import headings
-from zslray.readers.tables.cells import CROSSES, DASHES, NOTHING, TICKS, sums_up
-from zslray.readers.tables.cells import MISSING as MISSING
+from zslray.readers.tables.cells import CROSSES, DASHES, MISSING, NOTHING, TICKS, sums_up
 from zslray.readers.tables.table import INDEX, Column, Table
 
 MOST_WORDS, MOST_FOLDS = 50, 20
@@ -35,7 +34,7 @@ DECIDED = Role("data", "the label decides it, so it may give the label away", DR
 def assign_roles(
     table: Table,
     data: str,
-    given: Mapping[Any, str],
+    given: Mapping[Column | None, str],
     labels: Indices | None = None,
     optional: bool = False,
 ) -> dict[Column, str]:
