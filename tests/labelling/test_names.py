@@ -216,6 +216,15 @@ def test_it_keeps_the_contract_of_models(tmp_path):
     assert wider.predict(unit(TEXTS + MEANS)[20:21]) == ["new"]
 
 
+@pytest.mark.parametrize("limit", ["MOST_SCORES", "BATCH_ROWS", "BLOCK"])
+def test_training_in_pieces_equals_training_at_once(limit, monkeypatch):
+    pool = draw(labels := np.arange(90) % 6)
+    expected = trained(pool, pool[:4], labels[:4], components=8).scores(pool)
+    monkeypatch.setattr(f"zslray.labelling.names.trainer.{limit}", 7)
+    found = trained(pool, pool[:4], labels[:4], components=8).scores(pool)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_a_data_set_without_words_is_refused():
     with pytest.raises(zslray.InputError, match="zslray label"):
         plan_run("names", digits(), {}, name="run", data="digit-sets")

@@ -3,12 +3,15 @@ import threading
 import time
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import pandas as pd
 import pytest
 
 import zslray
+from benchmarks.review import review_of
 from tests.browser import browser
+from tests.labelling.test_review import clusters
 from tests.processes import command
 from tests.tiny_backbones import COLOURS, colour_folders
 from zslray.labelling.answers import Answer
@@ -66,6 +69,29 @@ def test_the_server_ends_only_after_its_requests(run):
     with connection.getresponse() as response:
         assert json.load(response)["run"] == save().name
     connection.close()
+
+
+def test_the_page_learns_any_answer_and_outlasts_a_refit_that_fails(workspace, monkeypatch):
+    review, truth = review_of(clusters(40), str(workspace.home), 0)
+
+    def settled():
+        while True:
+            with urlopen(f"{address}state") as response:
+                if not (state := json.load(response))["fitting"]:
+                    return state
+            time.sleep(0.05)
+
+    with serve(Session("job")) as address:
+        first = settled()
+        with monkeypatch.context() as patch:
+            patch.setattr("zslray.labelling.review.fitting.Learner.__call__", lambda *_: 1 / 0)
+            review.answer(truth[:1])
+            failed = settled()
+        review.answer(truth[1:2])
+        mended = settled()
+    assert (failed["answered"], failed["fit"]) == (1, first["fit"])
+    assert "could not learn from the answers: division" in failed["fault"]
+    assert ("fault" in mended, mended["fit"] == first["fit"]) == (False, False)
 
 
 def opened(context, server):

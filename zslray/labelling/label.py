@@ -18,13 +18,7 @@ from zslray.data.classes import ClassTable
 from zslray.data.dataset import UNLABELLED, Dataset, Floats, Source
 from zslray.data.names import NameIndex
 from zslray.data.samples import NONE, SKIPPED, SampleTable
-from zslray.encoders.captions import (
-    IMAGE_TEXT_MODEL,
-    attribute_names,
-    check_reads_text,
-    check_templates,
-    embed_classes,
-)
+from zslray.encoders import captions
 from zslray.encoders.encode import encode
 from zslray.encoders.hub import locate
 from zslray.encoders.images import pin_backbone
@@ -129,7 +123,7 @@ def label(
     check_request(top, reject)
     execute.check_request(gpus)
     NamesConfig.parse(settings or {})
-    templates = check_templates(templates)
+    templates = captions.check_templates(templates)
     target = check_target(out, samples, classes, examples)
     described = read_classes(classes, reading, worded=True)
     if bulk.is_folder(out):
@@ -254,8 +248,8 @@ def _earlier(workspace: Workspace, name: str, described: ClassTable, sizes: rang
 def _source(given: SampleTable, backbone: str | None, earlier: Source) -> Source:
     """The pinned encoder. A job that is given again encodes its texts by the steps that it took."""
     if given.pictures:
-        check_reads_text(backbone or IMAGE_TEXT_MODEL)
-        return pin_backbone(Source(backbone=backbone or IMAGE_TEXT_MODEL))
+        captions.check_reads_text(backbone or captions.IMAGE_TEXT_MODEL)
+        return pin_backbone(Source(backbone=backbone or captions.IMAGE_TEXT_MODEL))
     step = earlier.preprocessing.get("texts")
     if step and step["encoder"] == locate(backbone or TEXT_ENCODER)[0]:
         return Source(columns=tuple(step["columns"]), preprocessing={"texts": step})
@@ -300,7 +294,7 @@ def _encoded(
     given = replace(given, faults={row: f for row, f in both.faults.items() if row < len(given)})
     if not (count := len(given.kept)):
         raise InputError("No sample is left to label.")
-    vectors, source = embed_classes(described, source, templates, dtype)
+    vectors, source = captions.embed_classes(described, source, templates, dtype)
     batches = (batch for each in encoded for batch in each.batches)
     features = np.concatenate(list(with_progress("Encoding", len(both.kept), batches)))
     index, files = NameIndex(described.names), both.take(both.kept).pictures
@@ -309,7 +303,7 @@ def _encoded(
     dataset = Dataset(
         class_names=described.names,
         class_vectors=vectors,
-        attribute_names=attribute_names(described, vectors),
+        attribute_names=captions.attribute_names(described, vectors),
         unseen_classes=np.arange(len(vectors)),
         labels=np.array([UNLABELLED] * count + labels),
         splits={"unlabelled": np.arange(count)},

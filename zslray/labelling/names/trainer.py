@@ -31,6 +31,7 @@ from zslray.methods.whitening import inverse_root
 from zslray.methods.workers import Workers
 
 BLOCK = 192
+"""Columns of a scatter that are computed at once."""
 
 
 class Names(Trainer[NamesConfig]):
@@ -69,11 +70,10 @@ class Names(Trainer[NamesConfig]):
     def train_round(self, index: int) -> dict[str, float]:
         pool, (count, width) = self.task.pool, self.given["texts"].shape
         some = self.tensor(pool[spread_rows(len(pool), 4 * width)])
-        unit = normalize(torch.cat([some, self.examples]))
-        self.fitted = {"centre": (centre := unit.sum(0) / max(1, len(unit)))}
+        some = torch.cat([some, self.examples])
+        self.fitted = {"centre": (centre := normalize(some).sum(0) / max(1, len(some)))}
         self._learn_examples(*directions(self.examples, centre))
-        axes = _principal_axes(normalize(unit.sub_(centre), eps=1e-3, out=unit))
-        axes = axes[:, -self.config.components :]
+        axes = _principal_axes(directions(some, centre)[1])[:, -self.config.components :]
         zeros = axes.new_zeros(count, axes.shape[1])
         self.fitted |= {"projection": axes, "means": zeros, "biases": axes.new_zeros(count)}
         self.fitted["prior"] = axes.new_ones(count)
@@ -94,24 +94,24 @@ class Names(Trainer[NamesConfig]):
     def _refine(self, centre: Tensor, axes: Tensor) -> None:
         config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
 
-        def batches(rows: slice) -> Iterator[tuple[Tensor, Tensor]]:
+        def batches(rows: slice) -> Iterator[tuple[slice, tuple[Tensor, Tensor]]]:
             for start in range(rows.start, rows.stop, BATCH_ROWS):
-                batch = pool[start : min(start + BATCH_ROWS, rows.stop)]
-                yield directions(self.tensor(batch), centre)
+                part = slice(start, min(start + BATCH_ROWS, rows.stop))
+                yield part, directions(self.tensor(pool[part]), centre)
 
         # The logits are kept from this one pass, unless they would fill the memory.
-        projected, logits = [], []
-        for unit, centred in batches(slice(0, len(pool))):
-            projected.append(normalize(centred @ axes))
-            if len(pool) * count <= MOST_SCORES:
-                logits.append(model.before_pool(unit, centred))
-        z, kept = torch.cat(projected), torch.cat(logits) if logits else None
+        is_kept = len(pool) * count <= MOST_SCORES
+        z, kept = (axes.new_empty(len(pool), width) for width in (axes.shape[1], count * is_kept))
+        for part, (unit, centred) in batches(slice(0, len(pool))):
+            z[part] = normalize(centred @ axes)
+            if is_kept:
+                kept[part] = model.before_pool(unit, centred)
         examples, scatter = normalize(directions(self.examples, centre)[1] @ axes), z.T @ z
 
         def base(rows: slice) -> Tensor:
-            if kept is not None:
+            if is_kept:
                 return kept[rows]
-            return torch.cat([model.before_pool(*batch) for batch in batches(rows)])
+            return torch.cat([model.before_pool(*batch) for _, batch in batches(rows)])
 
         def update(assigned: Assignments) -> tuple[Tensor, Head]:
             found = Statistics(assigned.counts(), assigned.sums(z))
