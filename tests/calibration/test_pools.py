@@ -71,7 +71,7 @@ def test_a_generator_imitates_only_the_unseen_part_of_a_mixed_pool(prior):
     trainer, problem = make_trainer("bivaegan", {"prior": prior}, dataset=clusters())
     is_unseen = problem.held_out_labels >= 30
     unseen = set(map(bytes, problem.held_out[:][is_unseen]))
-    kept = np.array([bytes(row) in unseen for row in trainer.sifted.samples[:]])
+    kept = np.array([bytes(row) in unseen for row in trainer.pool.imitated[:]])
     assert kept.mean() > 0.9 and kept.sum() > 0.9 * len(unseen)
     shares = train(trainer).prior()
     assert shares.sum() == pytest.approx(1, abs=1e-5)

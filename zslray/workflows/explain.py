@@ -16,7 +16,7 @@ from zslray.data.samples import SampleTable
 from zslray.encoders.encode import Encoded
 from zslray.encoders.pixels import Preprocessor
 from zslray.errors import InputError
-from zslray.methods.explaining import ExplainingModel, Explanation
+from zslray.methods.composition.attention import AttentionModel, Explanation
 from zslray.methods.model import Among, Model
 from zslray.methods.registry import METHODS, find_method
 from zslray.reports.tables import write_table
@@ -31,8 +31,8 @@ class Explainer:
     """Takes predictions a batch at a time, and writes into one folder."""
 
     def __init__(self, model: Model[Any], folder: Path) -> None:
-        if not isinstance(model, ExplainingModel):
-            able = (n for n in METHODS if issubclass(find_method(n).model_type, ExplainingModel))
+        if not isinstance(model, AttentionModel):
+            able = (n for n in METHODS if issubclass(find_method(n).model_type, AttentionModel))
             raise InputError(f"Only a {' or '.join(able)} model can explain its predictions.")
         if folder.exists() and not folder.is_dir():
             raise InputError(f"Explanations go into a folder, and {folder} is a file.")

@@ -7,6 +7,7 @@ first guess at its pictures' mean. The words' logits stay as the base, and the m
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -25,10 +26,9 @@ from zslray.methods.model import BATCH_ROWS
 from zslray.methods.products import eigen
 from zslray.methods.prototypes.anchors import regress
 from zslray.methods.schema import Schema
-from zslray.methods.task import Task
+from zslray.methods.task import Samples, slices
 from zslray.methods.trainer import Trainer
 from zslray.methods.whitening import inverse_root
-from zslray.methods.workers import Workers
 
 BLOCK = 192
 """Columns of a scatter that are computed at once."""
@@ -42,10 +42,8 @@ class Names(Trainer[NamesConfig]):
     recipes: ClassVar[Recipes] = {"plain": {"iterations": 0}}
     uses_examples = True
 
-    def __init__(
-        self, config: NamesConfig, task: Task, device: torch.device, workers: Workers, seed: int
-    ) -> None:
-        super().__init__(config, task, device, workers, seed)
+    def set_up(self) -> None:
+        task = self.task
         vectors, (width,) = self.tensor(task.class_vectors), task.schema.feature_shape
         raw = vectors[:, width:]
         spread = (raw.amax(0) - raw.amin(0)).clamp(min=1e-12)
@@ -94,15 +92,14 @@ class Names(Trainer[NamesConfig]):
     def _refine(self, centre: Tensor, axes: Tensor) -> None:
         config, pool, model, count = self.config, self.task.pool, self.model(), len(self.attributes)
 
-        def batches(rows: slice) -> Iterator[tuple[slice, tuple[Tensor, Tensor]]]:
-            for start in range(rows.start, rows.stop, BATCH_ROWS):
-                part = slice(start, min(start + BATCH_ROWS, rows.stop))
-                yield part, directions(self.tensor(pool[part]), centre)
+        def batches(samples: Samples) -> Iterator[tuple[slice, tuple[Tensor, Tensor]]]:
+            for part in slices(len(samples), BATCH_ROWS):
+                yield part, directions(self.tensor(samples[part]), centre)
 
         # The logits are kept from this one pass, unless they would fill the memory.
         is_kept = len(pool) * count <= MOST_SCORES
         z, kept = (axes.new_empty(len(pool), width) for width in (axes.shape[1], count * is_kept))
-        for part, (unit, centred) in batches(slice(0, len(pool))):
+        for part, (unit, centred) in batches(pool):
             z[part] = normalize(centred @ axes)
             if is_kept:
                 kept[part] = model.before_pool(unit, centred)
@@ -111,7 +108,8 @@ class Names(Trainer[NamesConfig]):
         def base(rows: slice) -> Tensor:
             if is_kept:
                 return kept[rows]
-            return torch.cat([model.before_pool(*batch) for _, batch in batches(rows)])
+            some = pool.subset(np.arange(rows.start, rows.stop))
+            return torch.cat([model.before_pool(*batch) for _, batch in batches(some)])
 
         def update(assigned: Assignments) -> tuple[Tensor, Head]:
             found = Statistics(assigned.counts(), assigned.sums(z))
@@ -152,6 +150,6 @@ class Names(Trainer[NamesConfig]):
 def _principal_axes(z: Tensor) -> Tensor:
     """The leading ones last. `eigen` reads only the lower triangle, so little else is computed."""
     scatter = z.new_zeros(z.shape[1], z.shape[1])
-    for start in range(0, len(scatter), BLOCK):
-        scatter[start:, start : start + BLOCK] = z[:, start:].T @ z[:, start : start + BLOCK]
+    for block in slices(len(scatter), BLOCK):
+        scatter[block.start :, block] = z[:, block.start :].T @ z[:, block]
     return eigen(scatter)[1]
