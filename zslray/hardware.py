@@ -24,6 +24,10 @@ def usable_cpus() -> int:
     return max(1, min(found, int(allotted))) if allotted.isdecimal() else found
 
 
+def usable_gpus() -> int:
+    return torch.cuda.device_count() if best_device().type == "cuda" else 0
+
+
 def has_cuda() -> bool:
     # With an old driver PyTorch warns at length. `unusable_gpu` says it in a line.
     with warnings.catch_warnings(action="ignore"):

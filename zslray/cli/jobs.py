@@ -16,7 +16,7 @@ from zslray.cli.output import print_json, print_table
 from zslray.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from zslray.workflows.jobs import JobInfo
+    from zslray.runtime.jobs import JobInfo
 
 app = typer.Typer(help="List, read and stop a cluster's jobs.", no_args_is_help=True)
 

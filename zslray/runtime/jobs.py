@@ -1,9 +1,11 @@
-"""Ray's Jobs API."""
+"""A cluster's jobs, through Ray's Jobs API. `address` is the URL of the cluster's dashboard."""
 
 import logging
+import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,6 +20,8 @@ from zslray.runtime import job_files
 from zslray.runtime.session import environment
 from zslray.tracking.location import without_credentials
 
+DEFAULT_ADDRESS = "http://127.0.0.1:8265"
+POLL_SECONDS = 1.0
 # After `jobs stop`, a driver needs more than Ray's three seconds to end its MLflow runs.
 JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "60", "PYTHONUNBUFFERED": "1"}
 
@@ -35,78 +39,103 @@ class JobInfo:
     """Ray's account of the state."""
 
 
-class Jobs:
-    """The jobs of the cluster whose dashboard is at an address. Ray finds the token itself."""
+def start_job(
+    arguments: Sequence[str], code: list[Path], variables: dict[str, str], address: str | None
+) -> str:
+    """Run zslray from `code`, which comes before what is installed, and return the job's id."""
+    for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
+        logging.getLogger(talker).setLevel(logging.WARNING)
+    # Otherwise Ray leaves out whatever a .gitignore among the job's files names.
+    with _connect(address) as client, environment({"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}):
+        return client.submit_job(
+            entrypoint=shlex.join(["python", "-P", "-m", "zslray", *arguments]),
+            runtime_env={
+                "py_modules": list(map(str, code)),
+                "worker_process_setup_hook": f"{job_files.__name__}.enter",
+                "env_vars": JOB_VARIABLES | variables,
+            },
+        )
 
-    def __init__(self, address: str) -> None:
-        self.address = without_credentials(address)
-        if not address.startswith(("http://", "https://")):
-            raise InputError(
-                f"--address is the dashboard's URL, such as http://127.0.0.1:8265, "
-                f"not {self.address!r}."
-            )
-        # The client prefers this variable, and RAY_ADDRESS, to its argument.
-        with self._talking(InputError), environment({"RAY_API_SERVER_ADDRESS": address}):
-            # The client would ask for a token before it finds that nothing listens.
-            requests.head(address, timeout=60)
-            self._client = JobSubmissionClient(address)
-            self._client.list_jobs()
 
-    def submit(self, arguments: Sequence[str], code: list[Path], variables: dict[str, str]) -> str:
-        """Run zslray from `code`, which comes before what is installed."""
-        for talker in ("ray._private.runtime_env.packaging", "ray.dashboard.modules.dashboard_sdk"):
-            logging.getLogger(talker).setLevel(logging.WARNING)
-        # Otherwise Ray leaves out whatever a .gitignore among the job's files names.
-        with self._talking(), environment({"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}):
-            return self._client.submit_job(
-                entrypoint=shlex.join(["python", "-P", "-m", "zslray", *arguments]),
-                runtime_env={
-                    "py_modules": list(map(str, code)),
-                    "worker_process_setup_hook": f"{job_files.__name__}.enter",
-                    "env_vars": JOB_VARIABLES | variables,
-                },
-            )
+def list_jobs(*, address: str | None = None) -> list[JobInfo]:
+    """A cluster's jobs, oldest first."""
+    with _connect(address) as client:
+        jobs = [job for job in client.list_jobs() if job.submission_id]
+    return [_info(job) for job in sorted(jobs, key=lambda job: job.start_time or 0)]
 
-    def all(self) -> list[JobInfo]:
-        with self._talking():
-            jobs = [job for job in self._client.list_jobs() if job.submission_id]
-        return [_info(job) for job in sorted(jobs, key=lambda job: job.start_time or 0)]
 
-    def check(self, job: str) -> None:
-        if job not in (known := [info.id for info in self.all()]):
-            raise unknown("job", job, known)
+def job_logs(
+    job: str,
+    *,
+    address: str | None = None,
+    follow: bool = False,
+    on_log: Callable[[str], object] | None = None,
+) -> str:
+    """A job's output so far or, with `follow`, at its end. `on_log` gets each piece as it comes."""
 
-    def info(self, job: str) -> JobInfo:
-        with self._talking():
-            return _info(self._client.get_job_info(job))
+    def outputs() -> Iterator[str]:
+        """A generator, so that an error in `on_log` is not taken for the cluster's."""
+        with _connect(address, job) as client:
+            while follow and not client.get_job_status(job).is_terminal():
+                yield client.get_job_logs(job) if on_log else ""
+                time.sleep(POLL_SECONDS)
+            yield client.get_job_logs(job)
 
-    def logs(self, job: str) -> str:
-        with self._talking():
-            return self._client.get_job_logs(job)
+    shown = ""
+    for output in outputs():
+        shown += (new := output[len(shown) :])
+        if on_log and new:
+            on_log(new)
+    return shown
 
-    def stop(self, job: str) -> bool:
-        with self._talking():
-            return self._client.stop_job(job)
 
-    @contextmanager
-    def _talking(self, error_type: type[Exception] = TrainingError) -> Iterator[None]:
-        try:
-            yield
-        except AuthenticationError:
-            raise error_type(
-                f"Put the token of the cluster at {self.address} in RAY_AUTH_TOKEN or in "
-                "~/.ray/auth_token. If it has none, set RAY_AUTH_MODE=disabled."
-            ) from None
-        except OSError:
-            raise error_type(
-                f"No Ray dashboard answers at {self.address}.\n"
-                "To start a cluster on this machine: ray get-auth-token --generate > /dev/null && "
-                "ray start --head\n"
-                "For a remote cluster, forward its port: ray dashboard cluster.yaml"
-            ) from None
-        except (RuntimeError, ValueError) as error:
-            reason = without_credentials(str(error))
-            raise error_type(f"The cluster at {self.address} refused: {reason}") from None
+def stop_job(job: str, *, address: str | None = None) -> bool:
+    """Ask a job to end, and return whether it was still running. Its runs can be resumed."""
+    with _connect(address, job) as client:
+        return client.stop_job(job)
+
+
+@contextmanager
+def _connect(address: str | None, job: str | None = None) -> Iterator[JobSubmissionClient]:
+    """A client of a cluster that has this `job`. Ray finds the token itself."""
+    urls = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
+    address = address or next((url for url in urls if url.startswith("http")), DEFAULT_ADDRESS)
+    shown = without_credentials(address)
+    if not address.startswith(("http://", "https://")):
+        raise InputError(
+            f"--address is the dashboard's URL, such as {DEFAULT_ADDRESS}, not {shown!r}."
+        )
+    # The client prefers this variable, and RAY_ADDRESS, to its argument.
+    with _talking(shown, InputError), environment({"RAY_API_SERVER_ADDRESS": address}):
+        # The client would ask for a token before it finds that nothing listens.
+        requests.head(address, timeout=60)
+        client = JobSubmissionClient(address)
+        known = [each.submission_id for each in client.list_jobs() if each.submission_id]
+    if job is not None and job not in known:
+        raise unknown("job", job, known)
+    with _talking(shown, TrainingError):
+        yield client
+
+
+@contextmanager
+def _talking(address: str, error_type: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except AuthenticationError:
+        raise error_type(
+            f"Put the token of the cluster at {address} in RAY_AUTH_TOKEN or in "
+            "~/.ray/auth_token. If it has none, set RAY_AUTH_MODE=disabled."
+        ) from None
+    except OSError:
+        raise error_type(
+            f"No Ray dashboard answers at {address}.\n"
+            "To start a cluster on this machine: ray get-auth-token --generate > /dev/null && "
+            "ray start --head\n"
+            "For a remote cluster, forward its port: ray dashboard cluster.yaml"
+        ) from None
+    except (RuntimeError, ValueError) as error:
+        reason = without_credentials(str(error))
+        raise error_type(f"The cluster at {address} refused: {reason}") from None
 
 
 def _info(job: JobDetails) -> JobInfo:

@@ -18,10 +18,8 @@ from typing import Any
 
 import psutil
 import ray
-import torch
 
 from zslray.errors import InputError, TrainingError
-from zslray.hardware import best_device, usable_cpus
 from zslray.runtime import internals
 
 log = logging.getLogger(__name__)
@@ -93,6 +91,9 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def _start(stack: ExitStack, remedy: str) -> None:
+    # Imported here, so that the commands that only talk to a cluster don't wait for PyTorch.
+    from zslray.hardware import usable_cpus, usable_gpus
+
     scratch = stack.enter_context(tempfile.TemporaryDirectory("", "zslray-", SHORT_FOLDER, True))
     internals.stay_on_loopback(stack)
     earlier = set(psutil.Process().children())
@@ -109,7 +110,7 @@ def _start(stack: ExitStack, remedy: str) -> None:
                 "local",
                 num_cpus=usable_cpus(),
                 # Ray would also count an Apple GPU, or one beside a CPU build of PyTorch.
-                num_gpus=torch.cuda.device_count() if best_device().type == "cuda" else 0,
+                num_gpus=usable_gpus(),
                 labels={PRIVATE: "true"},
                 include_dashboard=False,
                 runtime_env={"env_vars": for_workers},

@@ -1,10 +1,8 @@
-"""Run zslray commands as jobs on a Ray cluster."""
+"""Send a zslray command, with its files, to a Ray cluster as a job."""
 
 import logging
-import os
 import shlex
 import shutil
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,17 +14,16 @@ import zslray
 from zslray.errors import InputError
 from zslray.experiment.commit import commit_variable
 from zslray.runtime import job_files
-from zslray.runtime.jobs import JobInfo as JobInfo
-from zslray.runtime.jobs import Jobs
+from zslray.runtime.jobs import JobInfo, job_logs, list_jobs, start_job, stop_job
 from zslray.storage import user_path
 from zslray.storage.documents import parse_document, read_yaml
 from zslray.tracking.location import without_credentials
 
+__all__ = ["job_logs", "list_jobs", "read_job", "stop_job", "submit"]
+
 log = logging.getLogger(__name__)
 
-DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 MAX_BYTES = 100 << 20
-POLL_SECONDS = 1.0
 
 
 class Job(BaseModel):
@@ -96,60 +93,13 @@ def submit(
         on_log: Called with each new piece of the job's output.
     """
     parsed = read_job(job)
-    jobs = _connect(address)
     variables = parsed.env | commit_variable(parsed.files)
     with TemporaryDirectory() as folder:
-        job_id = jobs.submit(parsed.command[1:], _pack(parsed, Path(folder)), variables)
+        job_id = start_job(parsed.command[1:], _pack(parsed, Path(folder)), variables, address)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
-    return jobs.info(job_id) if detach else _follow(jobs, job_id, on_log)
-
-
-def list_jobs(*, address: str | None = None) -> list[JobInfo]:
-    """A cluster's jobs, oldest first."""
-    return _connect(address).all()
-
-
-def job_logs(
-    job: str,
-    *,
-    address: str | None = None,
-    follow: bool = False,
-    on_log: Callable[[str], object] | None = None,
-) -> str:
-    """A job's output so far or, with `follow`, at its end. `on_log` gets each piece as it comes."""
-    jobs = _connect(address, job)
-    if follow:
-        _follow(jobs, job, on_log)
-    text = jobs.logs(job)
-    if on_log and not follow:
-        on_log(text)
-    return text
-
-
-def stop_job(job: str, *, address: str | None = None) -> bool:
-    """Ask a job to end, and return whether it was still running. Its runs can be resumed."""
-    return _connect(address, job).stop(job)
-
-
-def _connect(address: str | None, job: str | None = None) -> Jobs:
-    known = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
-    jobs = Jobs(address or next((url for url in known if url.startswith("http")), DEFAULT_ADDRESS))
-    if job is not None:
-        jobs.check(job)
-    return jobs
-
-
-def _follow(jobs: Jobs, job: str, on_log: Callable[[str], object] | None) -> JobInfo:
-    shown = 0
-    while True:
-        # Asked first, so that the output of a job that has ended is whole.
-        info = jobs.info(job)
-        if on_log and (text := jobs.logs(job)[shown:]):
-            on_log(text)
-            shown += len(text)
-        if info.exit_status is not None:
-            return info
-        time.sleep(POLL_SECONDS)
+    if not detach:
+        job_logs(job_id, address=address, follow=True, on_log=on_log)
+    return next(info for info in list_jobs(address=address) if info.id == job_id)
 
 
 def _pack(job: Job, folder: Path) -> list[Path]:
