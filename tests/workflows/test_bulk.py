@@ -20,10 +20,10 @@ from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_samples
 from zslray.storage import Folder
 from zslray.workflows import bulk
-from zslray.workflows.bulk import listing, parquet, reading
-from zslray.workflows.bulk.listing import Request
+from zslray.workflows.bulk import parquet, reading
+from zslray.workflows.bulk.jobs import PartClassifier
+from zslray.workflows.bulk.listing import Inputs
 from zslray.workflows.bulk.output import Output
-from zslray.workflows.bulk.workers import PartClassifier
 
 
 def touch(folder, *names):
@@ -41,17 +41,21 @@ def texts_in(folder, sizes, group=None):
     return folder
 
 
+def cut(inputs):
+    kind, files, _ = inputs.files()
+    read = reading.PartReader(inputs, Reading()).of(kind, files)
+    return read, read.parts(files)
+
+
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=4), *[st.integers(1, 12)] * 4)
 def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held, most):
     folder = texts_in(tmp_path_factory.mktemp("in"), sizes, group)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(listing, "TEXTS", part)
-        patch.setattr(listing, "PARTS", most)
+        patch.setattr(reading, "TEXTS", part)
+        patch.setattr(reading, "PARTS", most)
         patch.setattr(parquet, "ROWS", held)
-        request = Request.of(folder, False, True)
-        pieces = request.parts(*request.files()[:2])
-        read = reading.PartReader(request, Reading())
+        read, pieces = cut(Inputs(folder, False, True))
         tables = [table for _, own in pieces.groupby("part") for table in read(own)]
     assert pieces["part"].max() <= most
     assert [pair for table in tables for pair in zip(table.names, table.texts, strict=True)] == [
@@ -62,11 +66,9 @@ def test_the_parts_hold_each_row_once(tmp_path_factory, sizes, group, part, held
 
 
 def test_a_part_is_named_by_its_files_and_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "TEXTS", 4)
-    request = Request.of(touch(texts_in(tmp_path, [6, 2]), "2.csv"), False, True)
-    names = [
-        listing.name_part(own) for _, own in request.parts(*request.files()[:2]).groupby("part")
-    ]
+    monkeypatch.setattr(reading, "TEXTS", 4)
+    _, pieces = cut(Inputs(touch(texts_in(tmp_path, [6, 2]), "2.csv"), False, True))
+    names = [reading.name_part(own) for _, own in pieces.groupby("part")]
     assert [name.replace(f"{tmp_path}/", "") for name in names] == [
         "Part 0 (0.parquet to 0.parquet, row 4)",
         "Part 1 (0.parquet, row 5 to 1.parquet, row 2)",
@@ -75,10 +77,8 @@ def test_a_part_is_named_by_its_files_and_rows(tmp_path, monkeypatch):
 
 
 def read_in_parts(*inputs):
-    request = Request.of(inputs, True, True)
-    kind, files, _ = request.files()
-    read = reading.PartReader(request, Reading()).of(kind, files)
-    return [table for _, own in read.parts(files).groupby("part") for table in read(own)]
+    read, pieces = cut(Inputs(inputs, True, True))
+    return [table for _, own in pieces.groupby("part") for table in read(own)]
 
 
 TEXTS = pd.DataFrame({"text": [f"text {row}" for row in range(10)]})
@@ -104,7 +104,7 @@ NAMED = {
 
 @pytest.mark.parametrize("named", NAMED)
 def test_parts_name_their_rows_as_the_whole_file_does(tmp_path, monkeypatch, named):
-    monkeypatch.setattr(listing, "TEXTS", 4)
+    monkeypatch.setattr(reading, "TEXTS", 4)
     NAMED[named].to_parquet(file := tmp_path / "a.parquet", row_group_size=3)
     names = [name for table in read_in_parts(file) for name in table.names]
     assert names == list(read_samples(file, Reading()).names)
@@ -142,7 +142,7 @@ def test_files_are_read_as_one_process_reads_them(tmp_path):
 )
 def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
     touch(tmp_path, *names)
-    found = Request.of([tmp_path, tmp_path], True, True, Folder.at(tmp_path / "out")).files()
+    found = Inputs([tmp_path, tmp_path], True, True, Folder.at(tmp_path / "out")).files()
     assert (found[0], len(found[1])) == (kind, taken)
 
 
@@ -151,21 +151,25 @@ def test_a_folder_gives_files_of_one_kind(tmp_path, names, kind, taken):
 )
 def test_a_folder_whose_samples_may_be_either_kind_is_refused(tmp_path, names):
     with pytest.raises(InputError, match=r"hold tables, such as .*, and \w+, such as"):
-        Request.of(touch(tmp_path, *names.split()), True, True).files()
+        Inputs(touch(tmp_path, *names.split()), True, True).files()
 
 
 def test_a_link_that_leads_nowhere_is_refused(tmp_path):
     (touch(tmp_path, "a.png") / "b.png").symlink_to("unmounted/b.png")
     with pytest.raises(InputError, match=r"b\.png is a link that leads nowhere"):
-        Request.of(tmp_path, True, False).files()
+        Inputs(tmp_path, True, False).files()
 
 
 def test_inputs_of_two_kinds_are_refused(tmp_path):
     touch(tmp_path, "a/1.png", "a/2.png", "b/1.parquet")
     with pytest.raises(InputError, match="b holds no pictures"):
-        Request.of([tmp_path / "a", tmp_path / "b"], True, False).files()
+        Inputs([tmp_path / "a", tmp_path / "b"], True, False).files()
+
+
+@pytest.mark.parametrize("pictures", [True, False])
+def test_a_damaged_parquet_file_is_named(tmp_path, pictures):
     with pytest.raises(InputError, match=r"1\.parquet can't be read as Parquet"):
-        (request := Request.of(tmp_path / "b", True, False)).parts(*request.files()[:2])
+        cut(Inputs(touch(tmp_path, "1.parquet"), pictures, False))
 
 
 def test_only_what_one_process_cannot_read_needs_workers(tmp_path):
@@ -184,8 +188,8 @@ def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path)
     folder, output = texts_in(tmp_path / "in", [3]), Output(Folder.at(tmp_path / "out"))
 
     def plan():
-        read = reading.PartReader(Request.of(folder, False, True), Reading())
-        return output.plan(read, read.request.files()[1], output.check(model, "all", {"top": 1}))
+        read = reading.PartReader(Inputs(folder, False, True), Reading())
+        return output.plan(read, read.inputs.files()[1], output.check(model, "all", {"top": 1}))
 
     plan()
     assert output.check(other, "all", {"top": 2}), "no part is written yet"
@@ -203,7 +207,7 @@ def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path)
     with pytest.raises(InputError, match=r"0\.parquet has changed"):
         plan()
     with pytest.raises(InputError, match="holds other files"):
-        Output(Folder.at(folder)).manifest()
+        Output(Folder.at(folder)).begun()
 
 
 @pytest.mark.parametrize(
@@ -296,10 +300,9 @@ def test_a_worker_encodes_its_own_part_however_large(workspace, tmp_path, monkey
     finished_run(workspace, data="colours")
     monkeypatch.setattr("zslray.workflows.inputs.FOR_RAY", 1)
     monkeypatch.setattr("zslray.runtime.data_jobs.map_on_ray", None)
-    model, request = zslray.load_model("eszsl"), Request.of(tmp_path / "images", True, False)
-    kind, files, _ = request.files()
-    read = reading.PartReader(request, Reading()).of(kind, files)
-    _, totals = PartClassifier(read, model, "all", None).count(0, read.parts(files))
+    read, pieces = cut(Inputs(tmp_path / "images", True, False))
+    classifier = PartClassifier(zslray.load_model("eszsl"), Reading(), "all", None)
+    _, totals = classifier.count(0, read(pieces))
     assert (totals.samples, totals.skipped) == (42, 0)
 
 

@@ -9,10 +9,9 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar
 
 import ray
 import ray.data
@@ -22,7 +21,7 @@ from zslray.errors import InputError, TrainingError
 from zslray.experiment.outcomes import RETRIES
 from zslray.hardware import missing_cuda
 from zslray.progress import muted
-from zslray.runtime.cluster import may_grow, plan_demand, variable
+from zslray.runtime.cluster import Demand, may_grow, plan_demand, variable
 from zslray.runtime.session import ray_session
 
 log = logging.getLogger(__name__)
@@ -35,35 +34,14 @@ GROWN_FOR = 8
 READERS = 2
 
 
-@dataclass(frozen=True)
-class Held(Generic[Result]):
-    """A value in Ray's object store. Only a process that gets it holds it."""
+def run_beside(work: Callable[[], tuple[Result, Large]]) -> tuple[Result, Callable[[], Large]]:
+    """Run in another process of this node, which sees the user's paths.
 
-    reference: "ray.ObjectRef[Result]"
-
-    def get(self) -> Result:
-        return ray.get(self.reference)
-
-
-@dataclass(frozen=True)
-class _GivenUp:
-    number: int
-
-
-def run_beside(work: Callable[[], tuple[Result, Large]]) -> tuple[Result, Held[Large]]:
-    """Run in another process of this node, which sees the user's paths, and hold its large half."""
-
-    def task() -> tuple[Any, Any]:
-        try:
-            return work()
-        except InputError as error:
-            return error, None
-
-    halves: Any = ray.remote(num_returns=2, **_on_this_node())(task).remote()
+    The large half of the result stays in Ray's object store, for any process that calls for it.
+    """
+    halves: Any = ray.remote(num_returns=2, **_on_this_node())(work).remote()
     with _failing_plainly():
-        if isinstance(result := ray.get(halves[0]), InputError):
-            raise result
-    return cast(Result, result), Held(halves[1])
+        return ray.get(halves[0]), lambda: ray.get(halves[1])
 
 
 def map_on_ray(
@@ -83,8 +61,16 @@ def map_on_ray(
         fetch: Makes what `work` takes from an item, on this node. It is sent by value.
         name: What to call an item that is given up.
     """
-    with ray_session(), _quiet(), _counting_tries() as tries:
-        job = _job(work, items, tries, gpus, least, fetch, in_order)
+    with ray_session(), _configured(in_order), _counting_tries() as tries:
+        each, pool = _plan_pool(max(1, len(items) // least), gpus)
+        job = _dataset(items, fetch).map(
+            _Worker,
+            # In a list, a reference stays one until the worker gets it.
+            fn_constructor_args=([ray.put(work)], tries, int(each.cpus)),
+            compute=pool,
+            num_cpus=each.cpus,
+            num_gpus=each.gpus,
+        )
         # Unless it is closed, a traceback that a notebook keeps would hold the job and its CPUs.
         with closing(row for row in job.iter_rows()) as rows, _failing_plainly():
             # Ray's C++ core prints a harmless error about restarts when the actors start.
@@ -93,12 +79,12 @@ def map_on_ray(
             if first["warning"]:
                 log.warning("%s", first["warning"])
             for row in chain([first], rows):
-                if isinstance(result := pickle.loads(row["result"]), _GivenUp):
+                if row["given_up"]:
                     raise TrainingError(
-                        f"{name(items[result.number])} was lost with its worker {RETRIES + 1} "
+                        f"{name(items[row['number']])} was lost with its worker {RETRIES + 1} "
                         "times, perhaps for lack of memory. What was finished is kept."
                     )
-                if isinstance(result, InputError | TrainingError):
+                if isinstance(result := pickle.loads(row["item"]), InputError | TrainingError):
                     raise result
                 yield result
 
@@ -129,6 +115,8 @@ def _failing_plainly() -> Iterator[None]:
     try:
         yield
     except ray.exceptions.RayError as error:
+        if isinstance(refusal := getattr(error, "cause", None), InputError):
+            raise refusal from None
         # Ray's message is a chain of tracebacks, which starts from the cause.
         cause = re.search(r"^[\w.]*Error: .*", str(error), re.MULTILINE)
         raise TrainingError(
@@ -136,39 +124,28 @@ def _failing_plainly() -> Iterator[None]:
         ) from error
 
 
-def _job(
-    work: Callable[[Any], Any],
-    items: Sequence[Any],
-    tries: Any,
-    gpus: float | None,
-    least: int,
-    fetch: Callable[[Any], Any] | None,
-    in_order: bool,
-) -> ray.data.Dataset:
-    """Each item is one row of the Ray Dataset, and each row is one task."""
+def _plan_pool(wanted: int, gpus: float | None) -> tuple[Demand, ray.data.ActorPoolStrategy]:
+    """What each worker gets, and as many of those `wanted` as the cluster holds or may grow for."""
     cap = int(variable("ZSLRAY_ENCODERS", 0, math.inf))
-    wanted = min(max(1, len(items) // least), cap or len(items))
-    each = plan_demand(1, gpus, min(wanted, cap or GROWN_FOR))
-    count = min(wanted, max(each.places(), (cap or GROWN_FOR) if may_grow() else 1))
-    ray.data.DataContext.get_current().execution_options.preserve_order = in_order
+    wanted, grown_for = min(wanted, cap or wanted), cap or GROWN_FOR
+    each = plan_demand(1, gpus, min(wanted, grown_for))
+    count = min(wanted, max(each.places(), grown_for if may_grow() else 1))
+    return each, ray.data.ActorPoolStrategy(
+        min_size=1, max_size=count, initial_size=count, max_tasks_in_flight_per_actor=2
+    )
+
+
+def _dataset(items: Sequence[Any], fetch: Callable[[Any], Any] | None) -> Any:
+    """Each item is one row of the Ray Dataset, and each row is one task."""
     rows = [{"number": number, "item": pickle.dumps(item)} for number, item in enumerate(items)]
-    job: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-    if fetch:
-
-        def read(row: dict[str, Any]) -> dict[str, Any]:
-            """Nested, so that it is sent by value and its workers needn't import torch."""
-            return row | {"item": pickle.dumps(fetch(pickle.loads(row["item"])))}
-
-        readers = ray.data.TaskPoolStrategy(min(READERS, len(rows)))
-        job = job.map(read, compute=readers, **_on_this_node())
-    return job.map(
-        _Worker,
-        fn_constructor_args=(Held(ray.put(work)), tries, int(each.cpus)),
-        compute=ray.data.ActorPoolStrategy(
-            min_size=1, max_size=count, initial_size=count, max_tasks_in_flight_per_actor=2
-        ),
-        num_cpus=each.cpus,
-        num_gpus=each.gpus,
+    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    if fetch is None:
+        return dataset
+    return dataset.map(
+        # A lambda is sent by value, so its workers needn't import torch.
+        lambda row: row | {"item": pickle.dumps(fetch(pickle.loads(row["item"])))},
+        compute=ray.data.TaskPoolStrategy(min(READERS, len(rows))),
+        **_on_this_node(),
     )
 
 
@@ -179,34 +156,34 @@ def _on_this_node() -> dict[str, Any]:
 
 
 class _Worker:
-    def __init__(self, work: Held[Callable[[Any], Any]], tries: Any, cpus: int) -> None:
+    def __init__(self, work: list[Any], tries: Any, cpus: int) -> None:
         torch.set_num_threads(max(1, cpus))
         if not (given := ray.get_gpu_ids()):
             # Ray leaves a node's GPUs in sight of a worker that asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        self._warning = missing_cuda(ray.util.get_node_ip_address()) if given else None
-        self._held, self._tries = work, tries
+        self._warning = (missing_cuda(ray.util.get_node_ip_address()) or "") if given else ""
+        (self._reference,), self._tries = work, tries
 
     @cached_property
-    def _work(self) -> Callable[[Any], Any]:
+    def _work(self) -> Any:
         """Fetched within a try, since the model alone may be too much for a worker."""
-        return self._held.get()
+        return ray.get(self._reference)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        result: object = _GivenUp(number := int(row["number"]))
+        given_up = ray.get(self._tries.begin.remote(int(row["number"]))) > RETRIES + 1
         try:
-            if ray.get(self._tries.begin.remote(number)) <= RETRIES + 1:
-                result = self._work(pickle.loads(row["item"]))
+            result = None if given_up else self._work(pickle.loads(row["item"]))
         except (InputError, TrainingError) as error:
             result = error
-        return {"result": pickle.dumps(result), "warning": self._warning or ""}
+        return row | {"item": pickle.dumps(result), "given_up": given_up, "warning": self._warning}
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Ray Data's own bars and log lines stay out of the terminal."""
+def _configured(in_order: bool) -> Iterator[None]:
+    """Ray Data's settings for one job. Its own bars and log lines stay out of the terminal."""
     context, log = ray.data.DataContext.get_current().copy(), logging.getLogger("ray.data")
     context.enable_progress_bars = context.print_on_execution_start = False
+    context.execution_options.preserve_order = in_order
     level = log.level
     log.setLevel(logging.CRITICAL)
     try:

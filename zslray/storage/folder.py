@@ -31,12 +31,19 @@ class Folder:
     path: str
 
     @classmethod
-    def at(cls, location: str | Path) -> "Folder":
+    def at(cls, location: str | Path, called: str = "URI") -> "Folder":
         """The folder at a path or a pyarrow URI."""
-        if "://" in str(location):
+        if "://" not in str(location):
+            return cls(fs.LocalFileSystem(), user_path(location).resolve().as_posix())
+        try:
             filesystem, path = fs.FileSystem.from_uri(location)
-            return cls(filesystem, path.rstrip("/"))
-        return cls(fs.LocalFileSystem(), user_path(location).resolve().as_posix())
+        except (OSError, ValueError):
+            # pyarrow's message repeats the URI, credentials and all.
+            raise InputError(
+                f"pyarrow can't open the {str(location).partition(':')[0]}:// {called}. "
+                "It takes one such as s3://bucket/folder?region=eu-west-1."
+            ) from None
+        return cls(filesystem, path.rstrip("/"))
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.filesystem, self._path(name))

@@ -27,14 +27,7 @@ class Workspace:
 
     @cached_property
     def storage(self) -> Folder:
-        try:
-            return Folder.at(self.location or self.home)
-        except (OSError, ValueError):
-            # pyarrow's message repeats the URI, credentials and all.
-            raise InputError(
-                "ZSLRAY_STORAGE is neither a path nor a URI that pyarrow can open, "
-                "such as s3://bucket/zslray?region=eu-west-1."
-            ) from None
+        return Folder.at(self.location or self.home, "URI in ZSLRAY_STORAGE")
 
     def shared(self) -> "Workspace":
         """This workspace, or an InputError if it has no storage to push to."""

@@ -39,11 +39,9 @@ def needs_workers(inputs: object) -> bool:
     paths = [os.path.expanduser(each) for each in listed if not re.fullmatch(URI, each)]  # noqa: PTH111
     if len(paths) < len(listed):
         return all(map(os.path.exists, paths))
-    found = False
-    for file in (file for path in paths for file in _files(path)):
-        if not (found := file.lower().endswith(PARQUET)):
-            return False
-    return found and (len(paths) > 1 or any(map(os.path.isdir, paths)))
+    is_many = len(paths) > 1 or any(map(os.path.isdir, paths))
+    are_parquet = (file.lower().endswith(PARQUET) for path in paths for file in _files(path))
+    return is_many and next(are_parquet, False) and all(are_parquet)
 
 
 def _files(path: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,46 +16,51 @@ from zslray.errors import InputError
 from zslray.methods.model import Among, Model, assess
 from zslray.storage import Folder, Format
 from zslray.workflows.bulk import OWN
-from zslray.workflows.bulk.listing import THREADS
-from zslray.workflows.bulk.reading import PartReader
+from zslray.workflows.bulk.reading import THREADS, PartReader
 
 PREDICTIONS = Format("folder of predictions", 1, {"options": dict, "answers": list})
 PLAN, SUCCESS = "plan", "_SUCCESS"
 ANOTHER = "Choose another folder, or delete this one."
 
 
-class Written(NamedTuple):
-    file: str
-    samples: int
-    skipped: int
+@dataclass(frozen=True)
+class Totals:
+    """What is told of a part, or of several."""
+
+    samples: int = 0
+    skipped: int = 0
+    cut: int = 0
+    """Texts that were longer than the model reads."""
+    example: str = ""
+    """The name of a skipped sample."""
+
+    def __add__(self, other: "Totals") -> "Totals":
+        sums = self.samples + other.samples, self.skipped + other.skipped, self.cut + other.cut
+        return Totals(*sums, self.example or other.example)
 
 
 @dataclass(frozen=True)
 class Output:
     folder: Folder
 
-    def manifest(self) -> dict[str, Any] | None:
-        """None for a folder that is empty or not there."""
+    def begun(self) -> dict[str, Any]:
+        """The manifest, once any part is written. Until then, any job may take the folder."""
         try:
-            if PREDICTIONS.exists(self.folder / OWN):
-                return PREDICTIONS.read(self.folder / OWN)
             if self.folder.filesystem.get_file_info(self.folder.path).is_file:
                 raise InputError(f"{self.folder} is a file, and not a folder.")
-            if self._is_begun():
+            if not set(self.folder.names()) - {OWN}:
+                return {}
+            if not PREDICTIONS.exists(self.folder / OWN):
                 raise InputError(f"{self.folder} holds other files. Choose a new or empty folder.")
+            return PREDICTIONS.read(self.folder / OWN)
         except OSError as error:
             raise InputError(f"{self.folder} can't be reached: {error}") from None
-        return None
-
-    def run(self) -> str | None:
-        """The run that `label` made for this folder."""
-        return begun.get("run") if (begun := self.manifest()) and self._is_begun() else None
 
     def check(self, model: Model[Any], among: Among, options: Mapping[str, Any]) -> dict[str, Any]:
         """The manifest of this job. A folder that another has begun is refused."""
         about = {"classes": list(model.classes(among)), "examples": _examples(model)}
         options, answers = {**options, **about}, _answers(model)
-        if (begun := self.manifest()) is None or not self._is_begun():
+        if not (begun := self.begun()):
             return {"options": options, "answers": answers.tolist()}
         remedy = ANOTHER
         if predictor := begun.get("predictor"):
@@ -71,7 +76,7 @@ class Output:
     def plan(self, read: PartReader, files: pd.DataFrame, manifest: dict[str, Any]) -> pd.DataFrame:
         """The stored parts, and new ones for files that have come since."""
         own, plan = self.folder / OWN, read.parts(files[:0])
-        if PREDICTIONS.exists(own) and self._is_begun():
+        if self.begun():
             stored = pd.read_parquet(pa.BufferReader(own.read(PLAN)))
             plan = stored.merge(files, "left", ["name", "stamp"])
             if len(changed := plan["name"][plan["path"].isna()]):
@@ -90,33 +95,27 @@ class Output:
                 raise InputError(f"{self.folder} can't be written: {error}") from None
         return plan
 
-    def _is_begun(self) -> bool:
-        """Whether any part is written. Until then, another job may take the folder."""
-        return bool(set(self.folder.names()) - {OWN})
-
-    def written(self, parts: int) -> dict[int, Written]:
-        there = set(self.folder.names())
-
-        def read(part: int) -> Written:
-            path = (self.folder / _file(part)).path
+    def written(self, parts: int) -> dict[int, Totals]:
+        def read(part: int) -> Totals:
+            path = (self.folder / file_of(part)).path
             sums = pq.read_schema(path, filesystem=self.folder.filesystem).metadata
-            return Written(_file(part), int(sums[b"samples"]), int(sums[b"skipped"]))
+            return Totals(int(sums[b"samples"]), int(sums[b"skipped"]))
 
-        done = [part for part in range(parts) if _file(part) in there]
+        there = set(self.folder.names())
+        done = [part for part in range(parts) if file_of(part) in there]
         with ThreadPoolExecutor(THREADS) as pool:
             return dict(zip(done, pool.map(read, done), strict=True))
 
-    def write(self, part: int, table: pa.Table, samples: int, skipped: int) -> Written:
+    def write(self, part: int, table: pa.Table, totals: Totals) -> None:
         """Whole and under the part's own name, so a part that is done twice still stands once."""
         if not PREDICTIONS.exists(self.folder / OWN):
             raise InputError(f"A node can't see {self.folder}. Use a URI or a shared path.")
-        sums, content = {"samples": str(samples), "skipped": str(skipped)}, pa.BufferOutputStream()
-        pq.write_table(table.replace_schema_metadata(sums), content)
-        self.folder.write(_file(part), content.getvalue())
-        return Written(_file(part), samples, skipped)
+        sums = {"samples": str(totals.samples), "skipped": str(totals.skipped)}
+        pq.write_table(table.replace_schema_metadata(sums), content := pa.BufferOutputStream())
+        self.folder.write(file_of(part), content.getvalue())
 
 
-def _file(part: int) -> str:
+def file_of(part: int) -> str:
     return f"part-{part:06d}.parquet"
 
 

@@ -1,5 +1,6 @@
-"""A part's samples, read by the node that classifies them, a few at a time."""
+"""Files cut into parts, and a part's samples, read a few at a time by the node that takes it."""
 
+import math
 import os
 import platform
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from pyarrow import fs
 
 from zslray.data.dataset import Source
@@ -20,18 +21,23 @@ from zslray.errors import InputError
 from zslray.readers.files import is_image
 from zslray.readers.reading import Reading
 from zslray.readers.samples.reader import read_documents, read_samples
-from zslray.readers.tables.sheets import Frame
 from zslray.storage import Folder
-from zslray.workflows.bulk.listing import TABULAR, THREADS, Kind, Request, is_parquet
-from zslray.workflows.bulk.parquet import frames, unique_ids
+from zslray.workflows.bulk.listing import Inputs, Kind
+from zslray.workflows.bulk.parquet import frames, is_parquet, measure
 
-FILES = 64
-"""The most that are held at once."""
+TABULAR = ("tables", "lists")
+FILES, TEXTS, ROWS = 256, 4096, 250_000
+"""The size of a part. It takes a CPU some seconds, and a killed worker loses no more."""
+PARTS = 4096
+"""Beyond so many, the parts grow instead. The driver keeps track of each."""
+HELD = 64
+"""The most files that are read at once."""
+THREADS = 16
 
 
 @dataclass(frozen=True)
 class PartReader:
-    request: Request
+    inputs: Inputs
     reading: Reading
     source: Source | None = None
     width: int = 0
@@ -41,23 +47,39 @@ class PartReader:
 
     def of(self, kind: Kind, files: pd.DataFrame) -> Self:
         """The reader of these files. Only a table's rows can say whether it lists pictures."""
-        if kind == "tables" and self.request.pictures:
-            (file,) = self.request.located(files[:1])
-            first = next(self._tables(file, 0, FILES if is_parquet(file) else -1, False), None)
+        if kind == "tables" and self.inputs.pictures:
+            (file,) = self.inputs.located(files[:1])
+            first = next(self._tables(file, 0, HELD if is_parquet(file) else -1, False), None)
             kind = "lists" if first and first.pictures else kind
         return replace(self, kind=kind)
 
     def parts(self, files: pd.DataFrame) -> pd.DataFrame:
-        if self.kind == "lists":
-            return self.request.parts(self.kind, files, lambda file: len(self._whole(file)))
-        return self.request.parts(self.kind, files)
+        """A row for each piece of a file: its `part`, and a table's rows `start` to `stop`.
+
+        `counts` says whether a Parquet file's index only counts its rows. A table that is not cut
+        stops at -1.
+        """
+        size = FILES if self.kind != "tables" else TEXTS if self.inputs.texts else ROWS
+        found = [(1, False)] * len(files)
+        if self.kind in TABULAR:
+            with ThreadPoolExecutor(THREADS) as pool:
+                found = list(pool.map(self._measure, self.inputs.located(files)))
+        rows, counts = np.array(found, np.int64).reshape(-1, 2).T
+        files = files.assign(counts=counts > 0, rows=rows).reset_index(drop=True)
+        size = max(size, math.ceil(np.where(rows < 0, size, rows).sum() / PARTS))
+        pieces = files.loc[files.index.repeat(np.maximum(1, -(-rows // size)))]
+        pieces = pieces.assign(start=pieces.groupby(level=0).cumcount() * size)
+        pieces["stop"] = np.minimum(pieces["start"] + size, pieces.pop("rows"))
+        weights = (pieces["stop"] - pieces["start"]).where(pieces["stop"] >= 0, size)
+        pieces["part"] = pd.factorize((weights.cumsum() - weights) // size)[0]
+        return pieces.reset_index(drop=True)
 
     def __call__(self, pieces: pd.DataFrame) -> Iterator[SampleTable]:
         """A file that can't be reached is an error. Only its content can make a sample bad."""
-        size = 1 if self.kind in TABULAR else FILES
+        size = 1 if self.kind in TABULAR else HELD
         for start in range(0, len(pieces), size):
             few = pieces[start : start + size]
-            files, names = self.request.located(few), list(few["name"])
+            files, names = self.inputs.located(few), list(few["name"])
             _reach(file.path for file in files if file.is_local)
             if self.kind in TABULAR:
                 piece = (few[key].item() for key in ("start", "stop", "counts"))
@@ -66,14 +88,21 @@ class PartReader:
                 with ThreadPoolExecutor(THREADS) as pool:
                     yield SampleTable("", names, pictures=list(pool.map(_picture, files)))
             else:
-                with _here(files) as paths:
+                with _on_disk(files) as paths:
                     yield replace(read_documents("", paths), names=names)
+
+    def _measure(self, file: Folder) -> tuple[int, bool]:
+        if is_parquet(file):
+            return measure(file)
+        return len(self._whole(file)) if self.kind == "lists" else -1, False
 
     def _tables(self, file: Folder, start: int, stop: int, counts: bool) -> Iterator[SampleTable]:
         if stop < 0:
             yield self._whole(file)
         elif is_parquet(file):
-            yield from self._frames(file, start, stop, counts)
+            for frame in frames(file, start, stop, counts):
+                table = read_samples(frame, self.reading, self.source, self.width)
+                yield self._named(table, file, frame.first)
         else:
             if str(file) not in self._last:
                 self._last.clear()
@@ -81,32 +110,27 @@ class PartReader:
             yield self._last[str(file)].take(range(start, stop))
 
     def _whole(self, file: Folder) -> SampleTable:
-        with _here([file]) as (path,):
-            table = self._read(file, path)
-        return self._numbered(file, table, 0) if table.numbered else table
+        with _on_disk([file]) as (path,):
+            try:
+                table = read_samples(path, self.reading, self.source, self.width)
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), str(file))) from None
+        return self._named(table, file, 0)
 
-    def _frames(self, file: Folder, start: int, stop: int, counts: bool) -> Iterator[SampleTable]:
-        options: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
-        with pq.ParquetFile(file.path, filesystem=file.filesystem, **options) as parquet:
-            home = Path(file.path).parent if file.is_local else Path()
-            unique = unique_ids(parquet)
-            for first, frame in frames(parquet, start, stop):
-                frame = frame.reset_index(drop=True) if counts else frame
-                table = self._read(file, Frame(frame, str(file), not counts, home, first, unique))
-                yield self._numbered(file, table, first) if counts and table.numbered else table
+    def _named(self, table: SampleTable, file: Folder, first: int) -> SampleTable:
+        """Samples without ids go by their file, if there are several, and their row in it."""
+        if table.numbered:
+            prefix = "" if self.inputs.is_one_file else f"{file}:"
+            table = replace(table, names=[f"{prefix}{first + n + 1}" for n in range(len(table))])
+        return replace(table, title=str(file))
 
-    def _read(self, file: Folder, given: Path | Frame) -> SampleTable:
-        try:
-            return replace(
-                read_samples(given, self.reading, self.source, self.width), title=str(file)
-            )
-        except InputError as error:
-            known = given.name if isinstance(given, Frame) else str(given)
-            raise InputError(str(error).replace(known, str(file))) from None
 
-    def _numbered(self, file: Folder, table: SampleTable, first: int) -> SampleTable:
-        prefix, rows = "" if self.request.is_one_file else f"{file}:", range(len(table.names))
-        return replace(table, names=[f"{prefix}{first + row + 1}" for row in rows])
+def name_part(pieces: pd.DataFrame) -> str:
+    """A part by its number, and by where it starts and ends."""
+    first, last = pieces.iloc[0], pieces.iloc[-1]
+    start = first["name"] + f", row {first['start'] + 1:,}" * bool(first["start"])
+    end = last["name"] + f", row {last['stop']:,}" * bool(last["stop"] > 1)
+    return f"Part {first['part']} ({start if start == end else f'{start} to {end}'})"
 
 
 def reached(samples: SampleTable) -> SampleTable:
@@ -127,14 +151,12 @@ def _reach(paths: Iterable[str | Path]) -> None:
 
 
 def _picture(file: Folder) -> ImageFile:
-    if file.is_local:
-        return Path(file.path)
-    parent, _, name = file.path.rpartition("/")
-    return Folder(file.filesystem, parent).read(name)
+    parent = Folder(file.filesystem, file.path.rpartition("/")[0])
+    return Path(file.path) if file.is_local else parent.read(file.name)
 
 
 @contextmanager
-def _here(files: list[Folder]) -> Iterator[list[Path]]:
+def _on_disk(files: list[Folder]) -> Iterator[list[Path]]:
     """Paths on this node, to the files or to copies of them."""
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(THREADS) as pool:
 
