@@ -20,7 +20,7 @@ SILENCE_SECONDS = 12.0
 def claim(workspace: Workspace, names: Sequence[str]) -> Iterator[None]:
     """Hold the names of runs or studies, or refuse if a living command holds one."""
     folder = workspace.storage / "claims"
-    with _locks(folder, names) if folder.is_local else _Leases(folder, names).held():
+    with _locks(folder, names) if folder.is_local else _leases(folder, names):
         yield
 
 
@@ -28,7 +28,7 @@ def is_claimed(workspace: Workspace, name: str) -> bool:
     """A quick look, for listings: in an object store it trusts the machines' clocks."""
     folder = workspace.storage / "claims"
     if not folder.is_local:
-        return any(time.time() - at < SILENCE_SECONDS for at, _ in _beats(folder / name).values())
+        return any(time.time() - at < SILENCE_SECONDS for at, _ in _beats(folder, [name]).values())
     try:
         with _locks(folder, [name] if folder.has(name) else []):
             return False
@@ -52,66 +52,56 @@ def _locks(folder: Folder, names: Sequence[str]) -> Iterator[None]:
         yield
 
 
-def _beats(folder: Folder) -> dict[str, tuple[float, bool]]:
-    """When each contender last wrote, and whether it held the name."""
+def _beats(
+    folder: Folder, names: Sequence[str], mine: str = ""
+) -> dict[tuple[str, str], tuple[float, bool]]:
+    """By name and rival: when it last wrote, and whether it held the name."""
     beats = {}
-    for contender in folder.names():
-        with suppress(FileNotFoundError, ValueError):
-            moment, holding = folder.read(contender).split()
-            beats[contender] = float(moment), holding == b"1"
+    for name in names:
+        for rival in set((folder / name).names()) - {mine}:
+            with suppress(FileNotFoundError, ValueError):
+                moment, holding = (folder / name).read(rival).split()
+                beats[name, rival] = float(moment), holding == b"1"
     return beats
 
 
-class _Leases:
-    """Object stores have no locks. Each contender keeps rewriting a file of its own.
+@contextmanager
+def _leases(folder: Folder, names: Sequence[str]) -> Iterator[None]:
+    """Object stores have no locks. Each contender keeps rewriting a file of its own."""
+    mine, holding = f"{time.time_ns()}-{uuid.uuid4().hex}", False
 
-    A rival is alive if its file changes, so no two clocks are compared. Of two that arrive
-    together, at least one sees the other, and the one whose file name sorts later gives way.
-    """
-
-    def __init__(self, folder: Folder, names: Sequence[str]) -> None:
-        self.folders = {name: folder / name for name in names}
-        self.mine = f"{time.time_ns()}-{uuid.uuid4().hex}"
-        self.holding = False
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        try:
-            self._beat()
-            with every(BEAT_SECONDS, self._beat):
-                self._outwait_rivals()
-                self.holding = True
-                yield
-        finally:
-            for folder in self.folders.values():
-                with suppress(OSError):
-                    folder.delete(self.mine)
-
-    def _beat(self) -> None:
-        for folder in self.folders.values():
+    def beat() -> None:
+        for name in names:
             # The length is fixed, since a reader asks for the size before it asks for the bytes.
-            folder.write(self.mine, f"{time.time():020.6f} {self.holding:d}".encode())
+            (folder / name).write(mine, f"{time.time():020.6f} {holding:d}".encode())
 
-    def _rivals(self) -> dict[tuple[str, str], tuple[float, bool]]:
-        return {
-            (name, contender): beat
-            for name, folder in self.folders.items()
-            for contender, beat in _beats(folder).items()
-            if contender != self.mine
-        }
+    try:
+        beat()
+        with every(BEAT_SECONDS, beat):
+            _outwait_rivals(folder, names, mine)
+            holding = True
+            yield
+    finally:
+        for name in names:
+            with suppress(OSError):
+                (folder / name).delete(mine)
 
-    def _outwait_rivals(self) -> None:
-        first = waiting = self._rivals()
-        deadline = time.monotonic() + SILENCE_SECONDS
-        while waiting:
-            time.sleep(BEAT_SECONDS / 4)
-            waiting = {key: beat for key, beat in self._rivals().items() if key in first}
-            for (name, rival), beat in waiting.items():
-                if beat != first[name, rival]:
-                    if beat[1] or rival < self.mine:
-                        raise _taken(name)
-                elif time.monotonic() > deadline:
-                    self.folders[name].delete(rival)
-            # A living rival that should give way, and has died since, is not waited for.
-            if time.monotonic() > deadline + BEAT_SECONDS:
-                return
+
+def _outwait_rivals(folder: Folder, names: Sequence[str], mine: str) -> None:
+    """A rival is alive if its file changes, so no two clocks are compared.
+
+    Of two that arrive together, at least one sees the other, and the one whose file name sorts
+    later gives way.
+    """
+    first = waiting = _beats(folder, names, mine)
+    deadline = time.monotonic() + SILENCE_SECONDS
+    # A living rival that should give way, and has died since, is not waited for.
+    while waiting and time.monotonic() <= deadline + BEAT_SECONDS:
+        time.sleep(BEAT_SECONDS / 4)
+        waiting = {key: beat for key, beat in _beats(folder, names, mine).items() if key in first}
+        for (name, rival), beat in waiting.items():
+            if beat != first[name, rival]:
+                if beat[1] or rival < mine:
+                    raise _taken(name)
+            elif time.monotonic() > deadline:
+                (folder / name).delete(rival)
