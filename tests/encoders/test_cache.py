@@ -6,10 +6,9 @@ import pytest
 from tests.tiny_backbones import colour_folders, tiny_backbone
 from zslray.data.dataset import Source
 from zslray.data.samples import SampleTable
-from zslray.encoders.cache import FeatureCache
+from zslray.encoders.cache import FeatureCache, image_cache
 from zslray.encoders.encode import encode
 from zslray.encoders.images import ImageEncoder
-from zslray.workflows.extract import image_cache
 
 
 @pytest.fixture
@@ -80,3 +79,10 @@ def test_what_is_damaged_is_left_out_and_what_the_cache_lost_is_encoded(tmp_path
     batches = parts(source, [*files[:5], b"oops"], skip_bad=True)
     image_cache(clear=True)
     np.testing.assert_equal(next(batches).pooled, first.pooled)
+
+
+def test_a_file_that_went_before_it_was_kept_lends_its_features_to_no_other(tmp_path, workspace):
+    cache = FeatureCache(Source(backbone="b"))
+    cache.put([tmp_path / "gone.png"], "pooled", np.ones((1, 2)))
+    others = [tmp_path / "absent.png"]
+    assert (cache.missing(others, "pooled"), cache.get(others, "pooled")) == (others, {})

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -50,13 +51,16 @@ class CacheInfo:
     limit: int
 
 
-def describe_cache() -> CacheInfo:
+def image_cache(*, clear: bool = False) -> CacheInfo:
+    """Describe the cache of images' features, after emptying it if `clear`."""
     path = Workspace.from_environment().home / "cache" / "features.sqlite"
     text = os.environ.get("ZSLRAY_CACHE_GB")
     try:
         limit = max(0, int(float(text or GIGABYTES) * 1e9))
     except (ValueError, OverflowError):
         raise InputError(f"ZSLRAY_CACHE_GB is a number of gigabytes, not {text!r}.") from None
+    if clear and path.parent.exists():
+        shutil.rmtree(path.parent)
     return CacheInfo(path, path.stat().st_size if path.exists() else 0, limit)
 
 
@@ -67,12 +71,11 @@ class FeatureCache:
     """
 
     def __init__(self, source: Source, enabled: bool = True) -> None:
-        self.source, self._info, self._keys = source, describe_cache(), dict[ImageFile, bytes]()
+        self.source, self._info, self._keys = source, image_cache(), dict[ImageFile, bytes]()
         self._works = enabled and self._info.limit > 0
         step, files = source.preprocessing.get("images"), describe_files(str(source.backbone))
-        self._encoder = json.dumps(
-            [source.backbone, source.revision, files, step], sort_keys=True
-        ).encode()
+        encoder = json.dumps([source.backbone, source.revision, files, step], sort_keys=True)
+        self._digest = hashlib.sha256(encoder.encode())
 
     def missing(self, files: Sequence[ImageFile], *kinds: Kind) -> list[ImageFile]:
         """The files that lack any of these kinds of features."""
@@ -112,13 +115,13 @@ class FeatureCache:
                 if not database.execute(_EVICT).rowcount:
                     break
 
-    def _key(self, file: ImageFile) -> bytes:
+    def _key(self, file: ImageFile) -> bytes | None:
         if file not in self._keys:
             try:
                 with BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as stream:
-                    digest = hashlib.file_digest(stream, lambda: hashlib.sha256(self._encoder))
+                    digest = hashlib.file_digest(stream, self._digest.copy)
             except OSError:
-                return b""  # Whoever decodes it will say what is wrong.
+                return None  # It matches no entry. Whoever decodes it will say what is wrong.
             self._keys[file] = digest.digest()
         return self._keys[file]
 

@@ -6,7 +6,7 @@ which are in data sets' fingerprints. So only that library's pooling and dense l
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
@@ -45,7 +45,7 @@ def embed_texts(texts: Sequence[str], source: Source) -> tuple[Floats, Source]:
     steps = source.preprocessing
     name, revision = locate(str(source.text_encoder), steps.get("text_revision"))
     own = steps.get("text", {}) if "text_revision" in steps else _own_steps(name, revision)
-    rows, longest, cut = _embed(texts, sorted(set(texts)), name, revision, PLAIN | own)
+    rows, longest, cut = _Encoder(name, revision, PLAIN | own).embed(texts, sorted(set(texts)))
     if cut:
         log.warning(CUT_SHORT, cut)
     pinned: dict[str, Any] = {"text_revision": revision}
@@ -87,10 +87,10 @@ def embed_samples(texts: Sequence[str], source: Source, gpu: bool = True) -> tup
     from zslray.hardware import best_device
 
     step, device = source.preprocessing["texts"], str(best_device()) if gpu else "cpu"
-    name, revision = step["encoder"], step["revision"]
-    warn_of_language(texts, name, _load(name, revision)[1])
+    encoder = _Encoder(step["encoder"], step["revision"], step)
+    warn_of_language(texts, encoder.name, encoder.tokenizer)
     by_length = sorted(set(texts), key=lambda text: (len(text), text))
-    rows, _, cut = _embed(texts, by_length, name, revision, step, device)
+    rows, _, cut = encoder.embed(texts, by_length, device)
     return rows.astype(np.float32, copy=False), cut
 
 
@@ -99,56 +99,70 @@ def text_columns(source: Source) -> list[str]:
     return list(source.preprocessing.get("texts", {}).get("columns", ()))
 
 
-def _load(name: str, revision: str | None) -> tuple[Any, Any]:
-    """The model and its tokenizer. The last are kept, since a worker asks with each part."""
-    return _kept(name, revision, *describe_files(name))
+class _Encoder:
+    """A model with its tokenizer, and the steps around them that a source records."""
+
+    def __init__(self, name: str, revision: str | None, step: dict[str, Any]) -> None:
+        self.name, self.step, self.layers = name, step, list[Any]()
+        self.model, self.tokenizer = _load(name, revision, *describe_files(name))
+        with_prompt = step.get("include_prompt", True)
+        if step["pooling"] != ["mean"] or step["dense"] or not with_prompt:
+            dense = [_folder(name, revision, path, "model.safetensors") for path in step["dense"]]
+            with loading(name):
+                pooling = _modules(name).Pooling(1, step["pooling"], with_prompt)
+                self.layers += [pooling, *map(_modules(name).Dense.load, dense)]
+
+    def embed(
+        self, texts: Sequence[str], distinct: list[str], device: str = "cpu"
+    ) -> tuple[Floats, int, int]:
+        """The vectors, the most tokens in a text, and how many texts were cut.
+
+        They are run in the order of `distinct`, so equal texts get equal vectors.
+        """
+        length = min(self.step["length"], self.tokenizer.model_max_length)
+        vectors, longest, cut = dict[str, Floats](), 0, set[str]()
+        with loading(self.name), progress("Embedding text", len(distinct)) as update:
+            for module in (self.model, *self.layers):
+                module.to(device)
+            for start in range(0, len(distinct), BATCH):
+                tokens = self._tokens(batch := distinct[start : start + BATCH], length).to(device)
+                vectors |= zip(batch, self._pooled(tokens).cpu().numpy(), strict=True)
+                longest = max(longest, width := tokens["attention_mask"].shape[1])
+                if width == length:
+                    sizes = self._tokens(batch, length + 1)["attention_mask"].sum(1)
+                    cut.update(compress(batch, sizes > length))
+                update(len(vectors))
+        rows = np.array([vectors[text] for text in texts])
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows, longest, sum(text in cut for text in texts)
+
+    def _tokens(self, texts: Sequence[str], most: int, **options: bool) -> Any:
+        prompted = [self.step.get("prompt", "") + text for text in texts]
+        cased = [text.lower() for text in prompted] if self.step["lower"] else prompted
+        options |= {"padding": True, "truncation": True}
+        return self.tokenizer(cased, max_length=most, return_tensors="pt", **options)
+
+    def _pooled(self, tokens: Any) -> Any:
+        """[texts, e], at any length."""
+        words, mask = self.model(**tokens).last_hidden_state, tokens["attention_mask"]
+        if not self.layers:
+            # At length 1 the sum is the mean, but for its last bits, which are in fingerprints.
+            return (words * mask[..., None]).sum(1)
+        prompt = self._tokens([""], self.step["length"], return_special_tokens_mask=True)
+        special = prompt["special_tokens_mask"][0]
+        features = {"token_embeddings": words, "attention_mask": mask}
+        features["prompt_length"] = len(special) - special[-1:].sum(0, keepdim=True)
+        for layer in self.layers:
+            features = layer(features)
+        return features["sentence_embedding"].detach()
 
 
 @lru_cache(maxsize=1)
-def _kept(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
+def _load(name: str, revision: str | None, *files: object) -> tuple[Any, Any]:
+    """The last is kept until its `files` change, since a worker asks for it with each part."""
     model = load_pretrained(name, revision)
     with loading(name) as transformers:
         return model, transformers.AutoTokenizer.from_pretrained(name, revision=revision)
-
-
-def _embed(
-    texts: Sequence[str],
-    distinct: list[str],
-    name: str,
-    revision: str | None,
-    step: dict[str, Any],
-    device: str = "cpu",
-) -> tuple[Floats, int, int]:
-    """The vectors, the most tokens in a text, and how many texts were cut.
-
-    Equal texts get equal vectors, whatever their batches.
-    """
-    model, tokenizer = _load(name, revision)
-    length = min(step["length"], tokenizer.model_max_length)
-    vectors: dict[str, Floats] = {}
-    longest, cut = 0, set[str]()
-
-    def tokenize(batch: Sequence[str], most: int, **options: bool) -> Any:
-        prompted = [step.get("prompt", "") + text for text in batch]
-        cased = [text.lower() for text in prompted] if step["lower"] else prompted
-        options |= {"padding": True, "truncation": True}
-        return tokenizer(cased, max_length=most, return_tensors="pt", **options)
-
-    with loading(name), progress("Embedding text", len(distinct)) as update:
-        model.to(device)
-        head = _head(name, revision, step, tokenize)
-        for start in range(0, len(distinct), BATCH):
-            tokens = tokenize(batch := distinct[start : start + BATCH], length).to(device)
-            words, mask = model(**tokens).last_hidden_state, tokens["attention_mask"]
-            vectors |= dict(zip(batch, head(words, mask).cpu().numpy(), strict=True))
-            longest = max(longest, mask.shape[1])
-            if mask.shape[1] == length:
-                sizes = tokenize(batch, length + 1)["attention_mask"].sum(1)
-                cut.update(compress(batch, sizes > length))
-            update(len(vectors))
-    rows = np.array([vectors[text] for text in texts])
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows, longest, sum(text in cut for text in texts)
 
 
 def _own_steps(name: str, revision: str | None) -> dict[str, Any]:
@@ -187,29 +201,6 @@ def _prompt(name: str, revision: str | None) -> str | None:
     config = model_json(name, revision, "config_sentence_transformers.json") or {}
     prompts: dict[str, str] = config.get("prompts") or {}
     return prompts.get(config.get("default_prompt_name") or "query")
-
-
-def _head(
-    name: str, revision: str | None, step: dict[str, Any], tokenize: Callable[..., Any]
-) -> Callable[[Any, Any], Any]:
-    """From [texts, tokens, e] and their mask to [texts, e], at any length."""
-    with_prompt = step.get("include_prompt", True)
-    if step["pooling"] == ["mean"] and not step["dense"] and with_prompt:
-        # At length 1 the sum is the mean, but for its last bits, which are in fingerprints.
-        return lambda words, mask: (words * mask[..., None]).sum(1)
-    layers = [_modules(name).Pooling(1, step["pooling"], with_prompt)]
-    for path in step["dense"]:
-        layers.append(_modules(name).Dense.load(_folder(name, revision, path, "model.safetensors")))
-    prompt = tokenize([""], step["length"], return_special_tokens_mask=True)["special_tokens_mask"]
-
-    def head(words: Any, mask: Any) -> Any:
-        features = {"token_embeddings": words, "attention_mask": mask}
-        features["prompt_length"] = prompt.shape[1] - prompt[0, -1:].sum(0, keepdim=True)
-        for layer in layers:
-            features = layer.to(words.device)(features)
-        return features["sentence_embedding"].detach()
-
-    return head
 
 
 def _modules(name: str) -> Any:

@@ -13,7 +13,7 @@ from zslray.errors import InputError
 from zslray.experiment.protocol import Problem
 from zslray.methods.bivaegan.model import BiVAEGANModel
 from zslray.methods.bivaegan.trainer import SHOWN_CLASSES, SHOWN_SAMPLES
-from zslray.methods.explaining import ExplainingModel
+from zslray.methods.composition.attention import AttentionModel
 from zslray.methods.model import Model
 
 CLASSES = 4
@@ -33,7 +33,7 @@ def with_pictures(
     }
     classes, samples = np.unique(problem.held_out_labels, return_index=True)
     samples = samples[classes >= model.schema.seen_count][:CLASSES]
-    if isinstance(model, ExplainingModel) and len(samples):
+    if isinstance(model, AttentionModel) and len(samples):
         arrays |= _attention(model, problem, samples)
         shown["attention"] = problem.held_out_rows[samples]
     if isinstance(model, BiVAEGANModel) and model.config.pretune and len(classes):
@@ -44,7 +44,7 @@ def with_pictures(
     return arrays
 
 
-def _attention(model: ExplainingModel[Any], problem: Problem, samples: Indices) -> dict[str, Any]:
+def _attention(model: AttentionModel, problem: Problem, samples: Indices) -> dict[str, Any]:
     """Maps of the attributes that each sample's class has most above and most below the average."""
     classes, vectors = problem.held_out_labels[samples], problem.task.class_vectors
     order = np.argsort(vectors.mean(0) - vectors[classes], axis=1)

@@ -15,7 +15,8 @@ from zslray.data import BACKBONE, store
 from zslray.data.dataset import Dataset, Floats, Source, numbered
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
-from zslray.encoders.cache import CacheInfo, FeatureCache, describe_cache
+from zslray.encoders.cache import FeatureCache
+from zslray.encoders.cache import image_cache as image_cache
 from zslray.encoders.encode import encode
 from zslray.encoders.extraction import Extraction
 from zslray.encoders.pixels import image_faults
@@ -98,13 +99,6 @@ def import_deepfashion(
     _check_request(name, gpus)
     dataset = read_deepfashion(user_path(directory))
     return _extract(dataset, name, backbone, text_encoder, gpus)
-
-
-def image_cache(*, clear: bool = False) -> CacheInfo:
-    """Describe the cache of images' features, after emptying it if `clear`."""
-    if clear and (folder := describe_cache().path.parent).exists():
-        shutil.rmtree(folder)
-    return describe_cache()
 
 
 def _check_request(name: str, gpus: float | None) -> None:
