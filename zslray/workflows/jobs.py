@@ -61,7 +61,9 @@ def read_job(job: str | Path | Mapping[str, Any]) -> Job:
     else:
         place, folder, document = str(job), user_path(job).parent, read_yaml(user_path(job))
     parsed = parse_document(Job, document, place)
-    parsed.files = [(folder / user_path(path)).resolve() for path in parsed.files]
+    paths = [(folder / user_path(path)).absolute() for path in parsed.files]
+    # The command knows a link by its own name.
+    parsed.files = [path if path.is_symlink() else path.resolve() for path in paths]
     names, size = {"zslray"}, 0
     for path in parsed.files:
         if not path.exists():
@@ -93,7 +95,7 @@ def submit(
         on_log: Called with each new piece of the job's output.
     """
     parsed = read_job(job)
-    variables = parsed.env | commit_variable(parsed.files)
+    variables = parsed.env | commit_variable([path.resolve() for path in parsed.files])
     with TemporaryDirectory() as folder:
         job_id = start_job(parsed.command[1:], _pack(parsed, Path(folder)), variables, address)
     log.info("Submitted %s. It runs on without this command; zslray jobs stop ends it.", job_id)
