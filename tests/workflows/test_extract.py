@@ -8,9 +8,9 @@ import zslray
 from tests.processes import Cluster, command
 from tests.tiny_backbones import colour_folders, tiny_backbone, tiny_text_encoder
 from zslray.data.dataset import Source
-from zslray.encoders.extraction import Extraction
 from zslray.encoders.images import ImageEncoder
 from zslray.encoders.pixels import Features
+from zslray.workflows.extract import Extraction
 
 
 @pytest.fixture

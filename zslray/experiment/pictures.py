@@ -44,7 +44,7 @@ def with_pictures(
     return arrays
 
 
-def _attention(model: AttentionModel, problem: Problem, samples: Indices) -> dict[str, Any]:
+def _attention(model: AttentionModel[Any], problem: Problem, samples: Indices) -> dict[str, Any]:
     """Maps of the attributes that each sample's class has most above and most below the average."""
     classes, vectors = problem.held_out_labels[samples], problem.task.class_vectors
     order = np.argsort(vectors.mean(0) - vectors[classes], axis=1)

@@ -1,25 +1,30 @@
 """Making features from images."""
 
+import hashlib
+import json
 import logging
 import shutil
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from filelock import Timeout
 
+from zslray.background import every
 from zslray.data import BACKBONE, store
 from zslray.data.dataset import Dataset, Floats, Source, numbered
+from zslray.data.files import allocate_features
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.encoders.cache import FeatureCache
 from zslray.encoders.cache import image_cache as image_cache
 from zslray.encoders.encode import encode
-from zslray.encoders.extraction import Extraction
-from zslray.encoders.pixels import image_faults
+from zslray.encoders.hub import describe_files
+from zslray.encoders.pixels import BATCH, Features, image_faults
 from zslray.encoders.text import TEXT_ENCODER, embed_texts
 from zslray.errors import InputError
 from zslray.progress import progress
@@ -28,12 +33,15 @@ from zslray.readers.reading import ClassNames, Reading, Unseen
 from zslray.readers.samples.folders import match_images, read_images
 from zslray.readers.samples.tables import read_npy
 from zslray.readers.tables import TableLike
-from zslray.storage import Workspace, user_path
+from zslray.storage import Folder, Format, Workspace, user_path
 from zslray.storage.shelf import lock
 from zslray.workflows.data import DataInfo, load_data, save_data
 from zslray.workflows.inputs import run_anywhere
 
 log = logging.getLogger(__name__)
+
+EXTRACTION = Format("unfinished extraction", 1)
+SAVE_SECONDS = 5
 
 
 def extract_features(
@@ -122,7 +130,7 @@ def _extract(
     try:
         with lock(workspace, f"extracting-{name}").acquire(blocking=False):
             extraction = Extraction(directory, paths, source)
-            _fill(extraction, paths, source, gpus)
+            extraction.finish(gpus)
             finished = replace(
                 dataset,
                 pooled=extraction.pooled,
@@ -138,20 +146,61 @@ def _extract(
     return info
 
 
-def _fill(extraction: Extraction, paths: Sequence[str], source: Source, gpus: float | None) -> None:
-    total, rest = len(paths), paths[extraction.done :]
-    if extraction.done:
-        log.info(f"Resuming after {extraction.done:,} of {total:,} images.")
-    samples, run = SampleTable("images", rest, pictures=rest), partial(run_anywhere, gpus=gpus)
-    batches = encode(samples, source, regions=True, run=run, checked=True).parts
-    with progress("Extracting features", total) as update, closing(batches):
-        try:
-            update(extraction.done)
-            for features in batches:
-                extraction.add(features)
-                update(extraction.done)
-        finally:
-            extraction.save()
+class Extraction:
+    """Features on their way to disk, a batch at a time, so that a killed extraction resumes.
+
+    What was done earlier is kept only if the images and the encoder are the same.
+    """
+
+    def __init__(self, directory: Path, paths: Sequence[str], source: Source) -> None:
+        self._directory, self._paths, self._source = directory, paths, source
+        digest = hashlib.sha256(source.model_dump_json().encode())
+        digest.update(json.dumps(describe_files(str(source.backbone))).encode())
+        for file in map(Path, paths):
+            stat = file.stat()
+            digest.update(json.dumps([str(file), stat.st_size, stat.st_mtime_ns]).encode())
+        self._key, self.done = digest.hexdigest(), 0
+
+        folder = Folder.at(directory)
+        if EXTRACTION.exists(folder) and (earlier := EXTRACTION.read(folder))["key"] == self._key:
+            starts = set(earlier["batches"])
+            self.done = min(len(paths), next(row for row in count(0, BATCH) if row not in starts))
+            self.pooled = np.load(directory / "pooled.npy", mmap_mode="r+")
+            self.regions = np.load(directory / "regions.npy", mmap_mode="r+")
+            log.info(f"Resuming after {self.done:,} of {len(paths):,} images.")
+
+    def finish(self, gpus: float | None) -> None:
+        rest, run = self._paths[self.done :], partial(run_anywhere, gpus=gpus)
+        samples = SampleTable("images", rest, pictures=rest)
+        batches = encode(samples, self._source, regions=True, run=run, checked=True).parts
+        with progress("Extracting features", len(self._paths)) as update, closing(batches):
+            update(self.done)
+            try:
+                with every(SAVE_SECONDS, self.save):
+                    for features in batches:
+                        self.add(features)
+                        update(self.done)
+            finally:
+                self.save()
+
+    def add(self, features: Features) -> None:
+        """The next batch. The first shows how large the files must be."""
+        if not self.done:
+            shutil.rmtree(self._directory, ignore_errors=True)
+            self._directory.mkdir(parents=True)
+            shapes = features.finest.shape[1:], features.pooled.shape[1]
+            arrays = allocate_features(self._directory, len(self._paths), *shapes)
+            self.pooled, self.regions = arrays
+        rows = slice(self.done, self.done + len(features.pooled))
+        self.pooled[rows], self.regions[rows] = features
+        self.done = rows.stop
+
+    def save(self) -> None:
+        """The features reach the disk before the manifest that says they are there."""
+        if starts := list(range(0, self.done, BATCH)):
+            self.pooled.flush()
+            self.regions.flush()
+            EXTRACTION.write(Folder.at(self._directory), {"key": self._key, "batches": starts})
 
 
 def _read_embeddings(file: str | Path, attributes: int) -> Floats:

@@ -130,5 +130,4 @@ def _publish(workspace: Workspace, name: str, carried: Folder) -> None:
     shelf.check_free(workspace, name, shelf.fingerprint(carried))
     with shelf.publishing(workspace, shelf.home(workspace, name)) as draft:
         tuned.BACKBONE.copy(carried, Folder.at(draft), "Storing the backbone")
-    if workspace.location:
-        shelf.push(workspace, name)
+    shelf.push(workspace, name)
