@@ -1,6 +1,7 @@
 """The public names. Type checkers read this list, and so does `__init__.py`."""
 
 from .data.dataset import Dataset as Dataset
+from .encoders.cache import image_cache as image_cache
 from .errors import InputError as InputError
 from .errors import TrainingError as TrainingError
 from .experiment.bench.timing import BenchResult as BenchResult
@@ -22,6 +23,9 @@ from .readers.samples.arrays import make_dataset as make_dataset
 from .reports.comparison import Comparison as Comparison
 from .reports.document import Report as Report
 from .reports.sweep import SweepResult as SweepResult
+from .runtime.jobs import job_logs as job_logs
+from .runtime.jobs import list_jobs as list_jobs
+from .runtime.jobs import stop_job as stop_job
 from .tracking.server import ui as ui
 from .workflows.backbones import list_backbones as list_backbones
 from .workflows.backbones import push_backbone as push_backbone
@@ -42,13 +46,9 @@ from .workflows.data_import import import_xlsa17 as import_xlsa17
 from .workflows.demo import demo as demo
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.extract import extract_features as extract_features
-from .workflows.extract import image_cache as image_cache
 from .workflows.extract import import_deepfashion as import_deepfashion
 from .workflows.extract import import_images as import_images
 from .workflows.finetune import finetune as finetune
-from .workflows.jobs import job_logs as job_logs
-from .workflows.jobs import list_jobs as list_jobs
-from .workflows.jobs import stop_job as stop_job
 from .workflows.jobs import submit as submit
 from .workflows.load_model import load_model as load_model
 from .workflows.methods import list_methods as list_methods

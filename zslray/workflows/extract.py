@@ -21,7 +21,6 @@ from zslray.data.files import allocate_features
 from zslray.data.names import fold
 from zslray.data.samples import SampleTable
 from zslray.encoders.cache import FeatureCache
-from zslray.encoders.cache import image_cache as image_cache
 from zslray.encoders.encode import encode
 from zslray.encoders.hub import describe_files
 from zslray.encoders.pixels import BATCH, Features, image_faults

@@ -14,12 +14,10 @@ import zslray
 from zslray.errors import InputError
 from zslray.experiment.commit import commit_variable
 from zslray.runtime import job_files
-from zslray.runtime.jobs import JobInfo, job_logs, list_jobs, start_job, stop_job
+from zslray.runtime.jobs import JobInfo, job_logs, list_jobs, start_job
 from zslray.storage import user_path
 from zslray.storage.documents import parse_document, read_yaml
 from zslray.tracking.location import without_credentials
-
-__all__ = ["job_logs", "list_jobs", "read_job", "stop_job", "submit"]
 
 log = logging.getLogger(__name__)
 
