@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -47,10 +47,6 @@ class StudyResult:
         """Their lead over the starting settings on fresh folds, if those could be scored."""
         self.verdict: str = choice.verdict(spec.objective)
         """That, in one line."""
-
-    @classmethod
-    def of(cls, journal: "Journal", choice: Choice, final: RunResult, run_id: str | None) -> Self:
-        return cls(journal, choice, final, run_id)
 
     @cached_property
     def optuna(self) -> Any:

@@ -10,6 +10,7 @@ from zslray.experiment.groups import resolve
 from zslray.experiment.planning import plan_run
 from zslray.experiment.space import Space, Suggest
 from zslray.experiment.study import COMPUTED, METHOD, Arm, StudyRecord, StudySpec, merit
+from zslray.reports.study import open_journal
 from zslray.storage import Workspace
 from zslray.storage.records import refuse_differences
 from zslray.workflows.grid import own_recipes, own_settings
@@ -29,10 +30,8 @@ BORROWED = 3
 
 def stored_spec(workspace: Workspace, record: StudyRecord) -> StudySpec:
     """With the pool that a single method's runs had in place of `auto`, unless they drew it."""
-    from zslray.experiment.search.journal import Journal
-
     first, *others = record.spec.arms
-    if not (others or any("pool" in trial.settings for trial in Journal(record).trials())):
+    if not (others or any("pool" in trial.settings for trial in open_journal(record).trials())):
         first = first.model_copy(update={"base": resolve(workspace, record.folder.name).request})
     return record.spec.model_copy(update={"arms": [first, *others]})
 
@@ -118,9 +117,7 @@ def first_settings(
 
 
 def _best_of(record: StudyRecord) -> list[dict[str, Any]]:
-    from zslray.experiment.search.journal import Journal
-
-    spec, finished = record.spec, Journal(record).trials("finished")
+    spec, finished = record.spec, open_journal(record).trials("finished")
     finished.sort(key=lambda trial: -merit(spec.objective, trial.metrics))
     best = filter(None, [record.choice(), *finished[:BORROWED]])
     arms = ((spec.arms[each.arm], each.settings) for each in best)

@@ -170,7 +170,7 @@ def tune(
         assert choice
         search.tracked.end(choice, finals[0].spec, execute.summary_of(search.finals))
     final = run_result(search.finals, choice.final_name(name))
-    return StudyResult.of(journal, choice, final, search.tracked.run_id)
+    return StudyResult(journal, choice, final, search.tracked.run_id)
 
 
 def _conduct(time_budget: Any, sampler: Any, pruner: str | None) -> dict[str, Any]:
