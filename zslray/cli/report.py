@@ -30,7 +30,7 @@ def report(
     ] = None,
     format: Annotated[
         Literal["markdown", "latex", "csv", "html"] | None,
-        Option("--format", help="How to print it.", show_default="by --out's ending, or markdown"),
+        Option(help="How to print it.", show_default="by --out's ending, or markdown"),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .md, .tex, .csv or .html file to write.")

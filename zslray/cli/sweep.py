@@ -21,8 +21,7 @@ def sweep(
     ],
     data: options.DataSets,
     vary: Annotated[
-        list[str] | None,
-        Option("--vary", metavar="KEY=A,B,C", help="A setting's values. Repeatable."),
+        list[str] | None, Option(metavar="KEY=A,B,C", help="A setting's values. Repeatable.")
     ] = None,
     recipe: Annotated[
         list[str] | None,

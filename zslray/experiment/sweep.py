@@ -70,11 +70,6 @@ class SweepRequest(BaseModel):
             self.cells.append(cell)
         return next(number for number, known in enumerate(self.cells) if cell.is_at(known))
 
-    def add_runs(self, cell: Cell, specs: list[RunSpec]) -> None:
-        known = self.cells[self.place(cell)]
-        names = [name for spec in specs for name in (spec.name, spec.refit_of) if name]
-        known.runs = list(dict.fromkeys(known.runs + names))
-
     def settings_on(self, dataset: Dataset, settings: Mapping[str, Any]) -> dict[str, Any]:
         """The settings, with the pool named if `auto` would choose another today."""
         if not self.auto_is_unseen or settings["pool"] != "auto":

@@ -44,7 +44,9 @@ class Grid:
     notes: list[str] = field(default_factory=list)
 
     def add(self, cell: Cell, specs: list[RunSpec], trainings: list[RunSpec]) -> None:
-        self.request.add_runs(cell, specs)
+        stored = self.request.cells[self.request.place(cell)]
+        names = [name for spec in specs for name in (spec.name, spec.refit_of) if name]
+        stored.runs = list(dict.fromkeys(stored.runs + names))
         self.cells.append((cell, specs))
         self.runs |= {spec.name: spec for spec in trainings + specs}
 
