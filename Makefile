@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-# A file's tests share their fixtures, and a process's tests share one Ray. Each process has a core
-# of its own. The tests start hundreds of Pythons, which without bytecode would each compile zslray.
+UV := $(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt
+export UV_COMPILE_BYTECODE ?= true
+# The tests start hundreds of Pythons, which without bytecode would each compile zslray.
 TEST_ENV := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1
-PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 20
+# A file's tests share their fixtures, and a process's tests share one Ray. Tests often wait for Ray,
+# so it takes three processes to keep two cores busy.
+PYTEST := pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 20
 
 .PHONY: install demo ui test test-all test-tools test-lowest lint gpu-check
 
@@ -41,15 +44,15 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# PyTorch goes first and alone, so that the resolver never fetches another build of it.
+# PyTorch goes first and by pip, whose settings choose its build. uv keeps it, and is quicker.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) "$$(grep '^torch==' constraints.txt)"
-	$(PIP) --editable .
+	$(PIP) --no-compile uv "$$(grep '^torch==' constraints.txt)"
+	$(UV) --editable .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(PIP) --editable '.[dev,images]'
+	$(UV) --editable '.[dev,images]'
 	touch $@
 
 # pip can't ask for the lowest versions, and uv can.
