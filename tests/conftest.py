@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.processes import STARTUP, with_startup
 from tests.tiny_backbones import tiny_text_encoder
 from zslray.cli import main
 from zslray.data import digit_sets
@@ -28,6 +30,9 @@ os.environ |= {
 for name in list(os.environ):
     if name.startswith(("MLFLOW_EXPERIMENT_", "MLFLOW_TRACKING_URI", "RAY_ADDRESS", "ZSLRAY_")):
         del os.environ[name]
+# A private Ray's daemons take the first path, and its workers the second.
+os.environ["PYTHONPATH"] = with_startup(os.environ.get("PYTHONPATH", ""))
+sys.path.append(str(STARTUP))
 # A shell's background jobs ignore Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

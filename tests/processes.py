@@ -14,7 +14,13 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+STARTUP = ROOT / "tests/startup"
+"""Every Python with this folder on its path runs the file in it."""
 HOST = "127.0.0.1"
+
+
+def with_startup(python_path):
+    return os.pathsep.join(filter(None, [str(python_path), str(STARTUP)]))
 
 
 def wait_for(condition, seconds=600):
@@ -52,6 +58,7 @@ class Process:
         self._out, self._err = (Path(self._folder.name, name) for name in ("out", "err"))
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         variables = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)} | (env or {})
+        variables["PYTHONPATH"] = with_startup(variables["PYTHONPATH"])
         with self._out.open("w") as out, self._err.open("w") as err:
             words = [str(word) for word in command]
             self.popen = psutil.Popen(words, env=variables, cwd=cwd, stdout=out, stderr=err)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.processes import ROOT
+from tests.processes import ROOT, with_startup
 
 SCRIPT = """
 import importlib.util, zslray
@@ -31,7 +31,7 @@ def test_train_tune_sweep_predict_and_report_need_no_labelling(tmp_path, mlflow_
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        env=os.environ | {"PYTHONPATH": with_startup(tmp_path)},
         capture_output=True,
         text=True,
     )
