@@ -4,12 +4,14 @@ import re
 import shlex
 import shutil
 import subprocess
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
+import zslray
 from tests.processes import ROOT
 from tests.tiny_backbones import colour_folders, tiny_image_text_model, tiny_text_encoder
 from zslray.cli import build_app
@@ -142,6 +144,8 @@ def test_the_examples_files_are_at_hand(page, own_files):
 def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_path, monkeypatch):
     """Each after the last, as a reader would type them. Own data gets tiny models and recipes."""
     monkeypatch.chdir(shutil.copytree(own_files[0], tmp_path / "here"))
+    # Starting a second worker takes longer than these searches do.
+    monkeypatch.setattr(zslray, "tune", partial(zslray.tune, parallel=1))
     pages = [ROOT / name for name in names.split()]
     lines = [words for page in pages for words in examples(page)]
     assert lines or WALKS[names]
@@ -154,6 +158,8 @@ def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_pat
         # A search's name alone extends one that an earlier line began.
         embedded = given.get("data") == "digit-sets" or words[1:3] == ["tune", "--name"]
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
+        if words[1] == "tune":
+            tiny["parallel"] = 1
         if "backbone" in tiny and words[2].endswith(".csv"):
             tiny["backbone"] = own_files[1]["text_encoder"]
         tiny = {f"--{key.replace('_', '-')}": value for key, value in tiny.items()}
@@ -165,7 +171,7 @@ def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_pat
     for page in pages * WALKS[names]:
         assert blocks(page, "python")
         for block in blocks(page, "python"):
-            exec(block, {})
+            exec(block.replace('"demo"', '"tiny"'), {})
     assert cli("runs", "list", "--json").json["runs"] or names == "docs/data.md"
 
 

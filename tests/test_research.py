@@ -12,7 +12,7 @@ PAGE = ROOT / "docs/research.md"
 
 
 def tiny(text):
-    return text.replace("demo", "tiny").replace("--trials 12", "--trials 2")
+    return text.replace("demo", "tiny").replace("--trials 12", "--trials 2 --parallel 1")
 
 
 @pytest.mark.slow
