@@ -51,8 +51,9 @@ def test_a_killed_worker_resumes_to_the_same_weights(workspace, mlflow_db, tmp_p
     assert [run.info.run_id for run in runs.values()] == [result["run_id"]]
     assert steps(client, runs["broken"], "time/seconds") == [1, 2, 3, 4, 5, 6]
 
-    with command(*arguments, "--name", "whole", settings=settings) as run:
-        run.result()
+    zslray.train(
+        method, "digit-sets", recipe="tiny", settings=settings, name="whole", in_process=True
+    )
     assert same_weights(workspace, "broken", "whole")
 
 
