@@ -5,7 +5,7 @@ import pytest
 import ray
 
 from zslray import InputError, TrainingError
-from zslray.runtime.data_jobs import map_on_ray
+from zslray.runtime.data_jobs import map_on_ray, run_beside
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("private_ray")]
 
@@ -53,6 +53,8 @@ def test_a_workers_refusal_is_the_users_to_read():
 
     with pytest.raises(InputError, match=r"^No such column\.$"):
         list(doubled(refuse))
+    with pytest.raises(InputError, match=r"^No such column\.$"):
+        run_beside(refuse)
 
 
 def test_an_interrupted_job_gives_its_cpus_back():
