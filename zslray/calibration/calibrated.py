@@ -180,7 +180,8 @@ def teach(
     # The model's earlier examples come first, and are in none of the given rows.
     rows = np.pad(rows, (len(labels) - len(rows), 0), constant_values=-1)
     is_judged, is_probed = (torch.tensor(np.isin(rows, some)) for some in (judged, probed))
-    found = cross_validate(labels, count, without, is_judged | (not judged), is_probed)
+    fitted_on = is_judged if judged else torch.ones_like(is_judged)
+    found = cross_validate(labels, count, without, fitted_on, is_probed)
     blend = fit_blend(labels, found.take(~is_probed[found.rows]))
     examples = replace(examples, correction=learn(logits, white, labels, scale), blend=blend)
     model.calibration = replace(after, examples=examples)

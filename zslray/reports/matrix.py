@@ -90,7 +90,8 @@ def _about(row: Row) -> dict[str, str]:
 def _competing(rows: Sequence[Sequence[RunResult]]) -> pd.Series:
     """A row that was told about the unseen classes competes only if all were."""
     told = pd.Series([any(map(was_told, runs)) for runs in rows])
-    return ~told | told[[bool(runs) for runs in rows]].all()
+    all_told = told[[bool(runs) for runs in rows]].all()
+    return ~told | all_told
 
 
 def _scores(runs: Sequence[RunResult | None], metric: str) -> pd.Series:

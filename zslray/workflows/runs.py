@@ -170,6 +170,7 @@ def remove_run(name: str) -> list[str]:
     study = group.records[0].spec.study if group.records else None
     with claim(workspace, [study] if study else sorted(names)):
         # A search's or a sweep's own goes last, so that an interrupted removal can be repeated.
+        # Every format is removed alike.
         for folder in filter(None, [*folders, group.folder]):
             RUN.remove(folder)
         for record in group.records:

@@ -52,7 +52,8 @@ def score_against(
     if not (tables := [_answers(run, samples, batches) for samples, batches in parts if samples]):
         raise InputError(f"The run {name!r} skipped every sample that has a label.")
     answered = pd.concat(tables, ignore_index=True)
-    if (scored := answered[~answered.pop("learnt")]).empty:
+    learnt = answered.pop("learnt")
+    if (scored := answered[~learnt]).empty:
         raise InputError(
             f"The run {name!r} learnt from all {len(answered):,} of these labels, so they can't "
             "score it. Keep some labels back from --examples, or score a run without examples."
@@ -82,7 +83,8 @@ def _answers(run: RunPool, samples: SampleTable, batches: Iterable[Floats]) -> p
     labelled += [calibration.examples.features.numpy()] if calibration.examples else []
     whites = list(map(calibration.white, labelled))
     # Pictures and texts come out a little differently each time that they are encoded.
-    same, parts = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4, []
+    same = SAME if source.backbone or source.preprocessing.get("texts") else 1e-4
+    parts = []
     for features in batches:
         pool = ScoredPool.of(run.model, [features], "all", run.reject, kept=1)
         prepared, learnt = source.prepare(features), np.zeros(len(features), bool)

@@ -98,7 +98,8 @@ class Names(Trainer[NamesConfig]):
 
         # The logits are kept from this one pass, unless they would fill the memory.
         is_kept = len(pool) * count <= MOST_SCORES
-        z, kept = (axes.new_empty(len(pool), width) for width in (axes.shape[1], count * is_kept))
+        kept = axes.new_empty(len(pool), count if is_kept else 0)
+        z = axes.new_empty(len(pool), axes.shape[1])
         for part, (unit, centred) in batches(pool):
             z[part] = normalize(centred @ axes)
             if is_kept:
