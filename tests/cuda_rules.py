@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 REAL_GENERATOR = torch.Generator
@@ -17,7 +16,14 @@ MIXING = {"copy_", "__set__", "tensor_split", "view_as", "_has_compatible_shallo
 
 
 def tensors(*values):
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
+    """It is called twice for every operation, and PyTorch's own walk of a tree is slow."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (tuple, list, dict)):
+            found += tensors(*(value.values() if isinstance(value, dict) else value))
+    return found
 
 
 def storage(tensor):
