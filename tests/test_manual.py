@@ -1,5 +1,6 @@
 """The manual's commands run, or at least parse, and its links lead somewhere."""
 
+import math
 import re
 import shlex
 import shutil
@@ -159,7 +160,8 @@ def test_the_examples_run(names, private_ray, cli, mlflow_db, own_files, tmp_pat
         embedded = given.get("data") == "digit-sets" or words[1:3] == ["tune", "--name"]
         tiny = {key: value for key, value in own_files[1].items() if key in given and not embedded}
         if words[1] == "tune":
-            tiny["parallel"] = 1
+            # A share of the trials, so that a line that extends a search still has more.
+            tiny = {"trials": math.ceil((given["trials"] or 6) / 3), "parallel": 1} | tiny
         if "backbone" in tiny and words[2].endswith(".csv"):
             tiny["backbone"] = own_files[1]["text_encoder"]
         tiny = {f"--{key.replace('_', '-')}": value for key, value in tiny.items()}

@@ -93,7 +93,7 @@ def test_results_need_no_mlflow_and_only_like_is_compared(workspace, cli):
 
 @pytest.mark.slow
 def test_a_search_is_its_final_runs_and_its_best_trials(mlflow_db, private_ray):
-    study = zslray.tune("eszsl", "digit-sets", trials=3, name="search", folds=2)
+    study = zslray.tune("eszsl", "digit-sets", trials=3, name="search", folds=2, parallel=1)
     report = zslray.report("search")
     means = report.table.groupby("metric")["mean"].max()
     assert means["test/zsl"] == pytest.approx(study.metrics["test/zsl"])
