@@ -151,16 +151,14 @@ class Runner:
 
         No record is made, so what a name or the cluster refuses leaves nothing behind.
         """
-        workspace = self.workspace
-        known = [
-            RunRecord.start(workspace, s) for s in specs if RUN.exists(workspace.runs / s.name)
-        ]
+        stored = (spec for spec in specs if RUN.exists(self.workspace.runs / spec.name))
+        known = [RunRecord.start(self.workspace, spec) for spec in stored]
         finished = {record.spec.name for record in known if record.finished}
         if 0 < len(finished) < len(specs):
             log.info("Resuming: %d of %d runs are finished already.", len(finished), len(specs))
-        for record in (record for record in known if record.spec.name not in finished):
-            if done := record.checkpoints.latest()[0]:
-                spec = record.spec
+        for record in known:
+            spec = record.spec
+            if spec.name not in finished and (done := record.checkpoints.latest()[0]):
                 log.info("Resuming %s after round %d of %d.", spec.name, done, spec.rounds)
         if todo := [spec for spec in specs if spec.name not in finished]:
             self.use_ray(todo, len(todo), remedy)
