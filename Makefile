@@ -2,8 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-UV := $(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt
-export UV_COMPILE_BYTECODE ?= true
+INSTALL ?= $(PIP)
 # The tests start hundreds of Pythons, which without bytecode would each compile zslray.
 TEST_ENV := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1
 # A file's tests share their fixtures, and a process's tests share one Ray. Tests often wait for Ray,
@@ -44,15 +43,15 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# PyTorch goes first and by pip, whose settings choose its build. uv keeps it, and is quicker.
+# PyTorch goes first and by pip, whose settings choose its build. Whatever INSTALL is keeps it.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --no-compile uv "$$(grep '^torch==' constraints.txt)"
-	$(UV) --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(UV) --editable '.[dev,images]'
+	$(INSTALL) --editable '.[dev,images]'
 	touch $@
 
 # pip can't ask for the lowest versions, and uv can.
