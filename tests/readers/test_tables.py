@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from zslray import InputError
 from zslray.data.limits import LIMITS
 from zslray.readers.classes.reader import read_classes
+from zslray.readers.reading import Reading
+from zslray.readers.tables import open_table
 from zslray.readers.tables.cells import decimal_mark, number_of
 
 CLEAN = "class,size,wings\nNA,0.5,1\n007,1250.25,0\nblue jay,-3,1\n"
@@ -208,3 +210,10 @@ def test_a_workbook_and_json_lines_meet_their_limits_first(tmp_path, write, monk
     for worded in (False, True):
         with pytest.raises(InputError, match="more than 10 classes"):
             read_classes(write("{never parsed\n" * 99, "t.jsonl"), worded=worded)
+
+
+def test_a_word_that_was_never_learnt_is_named_and_so_is_an_empty_cell():
+    given, reading = pd.DataFrame({"size": [1, 5, 2], "coat": ["Brown", "", "pink"]}), Reading()
+    open_table(given, "samples", [], reading).check_learnt(["size", "coat=brown", "coat=white"])
+    said = [str(finding) for finding in reading.findings if finding.role == "skipped"]
+    assert [text.partition("(")[2].split()[0] for text in said] == ["''", "'pink'"]

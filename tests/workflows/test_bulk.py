@@ -194,6 +194,8 @@ def test_a_folder_is_finished_only_by_the_job_that_began_it(workspace, tmp_path)
     plan()
     assert output.check(other, "all", {"top": 2}), "no part is written yet"
     touch(tmp_path, "out/part-000000.parquet")
+    with pytest.raises(InputError, match=r"part-000000\.parquet is damaged"):
+        output.written(1)
     with pytest.raises(InputError, match="another model"):
         output.check(other, "all", {"top": 1})
     taught = model.with_examples(zslray.load_data("digit-sets").pooled[:1], model.classes()[1:2])

@@ -11,7 +11,7 @@ from PIL import Image
 import zslray
 from tests.finished_runs import finished_run
 from tests.own_data import sensors
-from tests.processes import mlflow_runs
+from tests.processes import mlflow_runs, steps
 from tests.tiny_backbones import COLOURS, colour_folders, tiny_image_text_model, tiny_text_encoder
 
 
@@ -91,6 +91,9 @@ def test_a_trained_run_is_not_scored_on_its_training_samples(workspace, mlflow_d
     assert table["predicted"].tolist() == expected[table["sample"]].tolist()
     assert "test/zsl" in scored.metrics
     assert {"test", "truth"} == set(zslray.report("eszsl", figures=False).table["scored_on"])
+    zslray.train("eszsl", "sensors", name="eszsl", in_process=True)
+    runs, client = mlflow_runs(mlflow_db)
+    assert steps(client, runs["eszsl"], "truth/accuracy") == [0]
 
 
 def test_a_tables_pool_is_scored_as_predict_scores_it(workspace, mlflow_db):

@@ -36,13 +36,14 @@ class Reading:
 
     def __post_init__(self) -> None:
         self.ignore, self.keep, self.text = map(_listed, (self.ignore, self.keep, self.text))
+        self._named = {"ignore": set(map(fold, self.ignore)), "keep": set(map(fold, self.keep))}
         self._met: set[str] = set()
         self.findings: list[Finding] = []
 
     def asks(self, option: str, name: str) -> bool:
         """Whether --ignore or --keep names this column or row."""
         self._met.add(name)
-        return fold(name) in map(fold, getattr(self, option))
+        return fold(name) in self._named[option]
 
     def say(
         self,
@@ -60,8 +61,8 @@ class Reading:
 
     def finish(self) -> tuple[Finding, ...]:
         """All findings, once every option has met its column."""
-        for option, names in (("ignore", self.ignore), ("keep", self.keep)):
-            for name in sorted(set(map(fold, names)) - set(map(fold, self._met))):
+        for option, names in self._named.items():
+            for name in sorted(names - set(map(fold, self._met))):
                 raise unknown(f"column to --{option} named", name, self._met)
         return tuple(self.findings)
 

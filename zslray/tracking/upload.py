@@ -24,6 +24,7 @@ from zslray.tracking.tracked import Tracked, TrackedRun
 log = logging.getLogger(__name__)
 
 UPLOADED_ROUND, UPLOADED_OUTCOME = "zslray.uploaded_round", "zslray.uploaded_outcome"
+UPLOADED_TRUTH = "zslray.uploaded_truth"
 STATUS = {"finished": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "interrupted": "KILLED"}
 NOTE_LENGTH = 4000
 LAST_BATCH = 500
@@ -52,7 +53,7 @@ class Uploader:
         if not outcome or self._tags[tracked].get(UPLOADED_OUTCOME) != repr(outcome.time):
             self._send(tracked, tracked.run_id, outcome, params)
         if outcome and isinstance(tracked, TrackedRun):
-            self._add_truth(tracked.record, tracked.run_id)
+            self._add_truth(tracked.record, tracked.run_id, self._tags[tracked])
         return outcome is not None
 
     def delete(self, record_id: str) -> None:
@@ -185,13 +186,16 @@ class Uploader:
         if complete:
             client.set_tag(run_id, UPLOADED_OUTCOME, repr(outcome.time))
 
-    def _add_truth(self, record: RunRecord, run_id: str) -> None:
+    def _add_truth(self, record: RunRecord, run_id: str, known: Mapping[str, str]) -> None:
         """A finished run may be scored against labels at any time, and again with others."""
-        if found := summary(record.folder):
-            self._add_files(run_id, record.spec.name, partial(_truth_files, record))
-            model = find_model(self.client, run_id)
-            metrics = _metrics(found["metrics"], time(), 0, model.model_id if model else None)
-            self.client.log_batch(run_id, metrics)
+        found = summary(record.folder)
+        mark = f"{found.get('table')} {found.get('precision')}"
+        if not found or known.get(UPLOADED_TRUTH) == mark:
+            return
+        complete = self._add_files(run_id, record.spec.name, partial(_truth_files, record))
+        model = find_model(self.client, run_id)
+        metrics = _metrics(found["metrics"], time(), 0, model.model_id if model else None)
+        self.client.log_batch(run_id, metrics, tags=[RunTag(UPLOADED_TRUTH, mark)] * complete)
 
     def _add_files(self, run_id: str, name: str, write: Callable[[Path], None]) -> bool:
         """Upload what `write` makes. A figure that can't be drawn is left for the next upload."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+import time
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +15,6 @@ from pathlib import Path
 import numpy as np
 from filelock import Timeout
 
-from zslray.background import every
 from zslray.data import BACKBONE, store
 from zslray.data.dataset import Dataset, Floats, Source, numbered
 from zslray.data.files import allocate_features
@@ -175,10 +175,13 @@ class Extraction:
         with progress("Extracting features", len(self._paths)) as update, closing(batches):
             update(self.done)
             try:
-                with every(SAVE_SECONDS, self.save):
-                    for features in batches:
-                        self.add(features)
-                        update(self.done)
+                due = time.monotonic() + SAVE_SECONDS
+                for features in batches:
+                    self.add(features)
+                    update(self.done)
+                    if time.monotonic() > due:
+                        self.save()
+                        due = time.monotonic() + SAVE_SECONDS
             finally:
                 self.save()
 

@@ -88,8 +88,9 @@ def open_texts(source: TableLike, reading: Reading, expected: Collection[str] = 
     if table.bare or len(columns := table.besides()) < 2:
         return table
     repeats = np.flatnonzero(columns[0].cells == columns[0].heading) if columns[0].is_text else ()
+    body = {column.heading: column.cells for column in columns}
     for at in (*range(len(table.rows))[:2], *repeats):
-        cells = {column.heading: text_of(column.cells[at]) for column in columns}
+        cells = {heading: text_of(body[heading][at]) for heading in body}
         echoes = [heading for heading in cells if _letters(cells[heading]) == _letters(heading)]
         # A survey's export has a row of its questions, and perhaps one of their ids.
         is_survey = any(map(SURVEY.fullmatch, cells.values()))

@@ -85,7 +85,8 @@ class Table:
         """Require all of a model's attributes or features, and warn of words that are none."""
         known, pairs = set(map(fold, names)), zip(names, self.require(names), strict=True)
         for column in dict.fromkeys(column for name, column in pairs if not self.find(name)):
-            for word in [w for w in column.words if fold(f"{column.heading}={w}") not in known][:5]:
+            words = sorted(set(map(cells.word_of, set(column.texts))))
+            for word in [w for w in words if fold(f"{column.heading}={w}") not in known][:5]:
                 column.say("skipped", f"{word!r} is none of the words that were learnt")
 
     def numbers(self, names: Sequence[str], faults: dict[int, str] | None = None) -> Floats:
@@ -259,7 +260,7 @@ class Column:
 
     @property
     def holds_dates(self) -> bool:
-        texts = filter(None, self.texts if self.is_text else ())
+        texts = filter(None, map(text_of, self.cells) if self.is_text else ())
         return bool(cells.DATE.fullmatch(next(texts, ""))) and all(map(cells.DATE.fullmatch, texts))
 
 

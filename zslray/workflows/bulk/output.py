@@ -98,7 +98,10 @@ class Output:
     def written(self, parts: int) -> dict[int, Totals]:
         def read(part: int) -> Totals:
             path = (self.folder / file_of(part)).path
-            sums = pq.read_schema(path, filesystem=self.folder.filesystem).metadata
+            try:
+                sums = pq.read_schema(path, filesystem=self.folder.filesystem).metadata
+            except pa.ArrowInvalid:
+                raise InputError(f"{path} is damaged. Remove it, and it is made again.") from None
             return Totals(int(sums[b"samples"]), int(sums[b"skipped"]))
 
         there = set(self.folder.names())
