@@ -13,7 +13,7 @@ from zslray.experiment.planning import plan_in_study
 from zslray.experiment.record import Outcome, Round, RunRecord
 from zslray.experiment.search.journal import Journal
 from zslray.experiment.spec import RunSpec
-from zslray.experiment.study import Choice, StudySpec, merit
+from zslray.experiment.study import Choice, merit
 from zslray.reports.result import short
 from zslray.reports.study import study_artifacts
 from zslray.tracking.publisher import Publisher
@@ -111,7 +111,7 @@ class TrackedSearch(TrackedGroup):
         finals |= {RunRecord.at(runs / run).id: True for run in choice.runs}
         points = ((self._point_id(earlier), False), (self._point_id(choice), True))
         self.chosen = finals | {point: is_chosen for point, is_chosen in points if point}
-        self._findings = _findings(choice, spec, summary.metrics, bool(replaced))
+        self._findings = _findings(choice, spec.objective, best, summary.metrics, bool(replaced))
         gain = choice.gain._asdict() if choice.gain else {}
         metrics = summary.metrics | {f"gain/{name}": value for name, value in gain.items()}
         # A cost that was the objective stays the best trial's.
@@ -135,17 +135,20 @@ class TrackedSearch(TrackedGroup):
 
 
 def _findings(
-    choice: Choice, spec: StudySpec, metrics: Mapping[str, float], replaces: bool
+    choice: Choice,
+    objective: str,
+    best: Mapping[str, object],
+    metrics: Mapping[str, float],
+    replaces: bool,
 ) -> list[str]:
     """Paragraphs of Markdown. The dashboard folds away all but the first five lines."""
     names = [name for name in ("zsl", "harmonic", "seen") if f"test/{name}" in metrics][:2]
     scores = ", ".join(f"{name} **{metrics[f'test/{name}']:.1f}**" for name in names)
-    best = spec.shown(choice.arm, choice.settings)
     settings = ", ".join(_code(f"{name}={short(value)}") for name, value in best.items())
     tested = f" On test: {scores}." if scores else ""
     replaced = " That replaces what was tested before the search was extended." if replaces else ""
     return [
-        f"{choice.verdict(spec.objective)}{tested} Chosen: {settings}.",
+        f"{choice.verdict(objective)}{tested} Chosen: {settings}.",
         f"Trained in full as {_code(', '.join(choice.runs))}.{replaced}",
     ]
 

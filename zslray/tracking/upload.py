@@ -128,7 +128,7 @@ class Uploader:
             split = "test" if tracked.objective.startswith("test/") else "val"
             scores = list(dict.fromkeys([tracked.objective, f"{split}/zsl", f"{split}/harmonic"]))
             under = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{run_id}'"
-            view = views.View(run_id, under, scores, tracked.varied, charts=True, name=tracked.name)
+            view = views.View(run_id, tracked.name, under, scores, tracked.varied, charts=True)
             views.save_view(self.client, self.experiment, view)
             tracked.table_link = views.view_link("", self.experiment, view).removeprefix("/")
             # A search's own page says what it found.

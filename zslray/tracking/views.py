@@ -27,16 +27,17 @@ MOST_SETTINGS = 8
 @dataclass(frozen=True)
 class View:
     key: str
+    name: str
     filter: str
     metrics: Sequence[str]
     """The runs are sorted by the first."""
     params: Sequence[str]
     charts: bool = False
-    name: str = "All runs but trials"
 
 
 ALL_RUNS = View(
     "zslray",
+    "All runs but trials",
     "tags.kind != 'trial' AND tags.kind != 'fold' AND tags.kind != 'refit'",
     ["test/zsl", "test/harmonic", "test/seen", "test/unseen", "val/zsl"],
     ["method", "data", "pool", "seed"],

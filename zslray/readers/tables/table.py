@@ -71,8 +71,9 @@ class Table:
 
     def require(self, names: Sequence[str], remedy: str = "") -> list["Column"]:
         """The source of each of these names."""
-        found = [column for column in map(self.source, names) if column]
-        if missing := [name for name in names if not self.source(name)]:
+        sources = {name: self.source(name) for name in names}
+        found = [column for name in names if (column := sources[name])]
+        if missing := [name for name in names if not sources[name]]:
             spare = self.body.keys() - {INDEX, *(column.heading for column in found)}
             more = f", nor {len(missing) - 1} more that are needed" if missing[1:] else ""
             hint = "It has no header." if self.bare else suggest(missing[0], spare) if spare else ""
